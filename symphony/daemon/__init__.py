@@ -1,0 +1,1 @@
+"""The loop, polling, starting and adopting workers, reload and cleanup."""

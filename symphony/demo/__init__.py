@@ -1,0 +1,1 @@
+"""A scripted model and a sample board."""

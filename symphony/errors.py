@@ -1,0 +1,80 @@
+"""Expected failures. Each message names the cause and the fix; anything else is a bug and keeps its traceback."""
+
+
+class SymphonyError(Exception):
+    """`code` is a stable category for logs and scripts."""
+
+    code = "error"
+
+    def __init__(self, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        if code:
+            self.code = code
+
+
+class WorkflowError(SymphonyError):
+    code = "workflow_parse_error"
+
+
+class TemplateError(SymphonyError):
+    code = "template_render_error"
+
+
+class TrackerError(SymphonyError):
+    code = "tracker_error"
+
+
+class TokenRefused(TrackerError):
+    code = "tracker_token_refused"
+
+
+class RateLimited(TrackerError):
+    code = "tracker_rate_limited"
+
+    def __init__(self, message: str, wait_s: float = 60) -> None:
+        super().__init__(message)
+        self.wait_s = wait_s
+
+
+class JournalError(SymphonyError):
+    """A journal is damaged, or was written by a newer release."""
+
+    code = "journal_damaged"
+
+
+class StorageError(SymphonyError):
+    """The state directory cannot be written for now."""
+
+    code = "storage_failed"
+
+
+class WorkspaceError(SymphonyError):
+    code = "workspace_error"
+
+
+class HookError(SymphonyError):
+    code = "hook_failed"
+
+
+class HostUnreachable(SymphonyError):
+    code = "host_unreachable"
+
+
+class CodexError(SymphonyError):
+    code = "response_error"
+
+
+class CodexUnavailable(CodexError):
+    """No issue is at fault: Codex is missing, too old, logged out, without a sandbox or out of allowance."""
+
+    code = "codex_not_found"
+
+
+class UnknownIssue(SymphonyError):
+    code = "issue_not_found"
+
+
+class Refused(SymphonyError):
+    """An operator's command does not fit the present state."""
+
+    code = "refused"

@@ -1,0 +1,1 @@
+"""Records, locks and durable writes."""

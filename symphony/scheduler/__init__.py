@@ -1,0 +1,1 @@
+"""Pure decisions: state and time in, journal entries and effects out."""

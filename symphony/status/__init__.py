@@ -1,0 +1,1 @@
+"""The read model that the CLI, the API and the dashboard show."""

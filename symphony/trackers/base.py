@@ -1,0 +1,94 @@
+"""What Symphony needs from a tracker."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from symphony.issue import Comment, Issue, Rules
+
+
+@dataclass(frozen=True)
+class Update:
+    """The answer to one poll."""
+
+    # Issues in any state that may have changed. An active issue is here too when one of its blockers changed.
+    issues: Sequence[Issue] = ()
+    # Ids that are confirmed deleted, hidden or moved out of scope.
+    gone: Sequence[str] = ()
+    # Every unreadable issue known at present: its file or identifier, and what is wrong. It is not gone.
+    problems: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    input_schema: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    success: bool
+    text: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of `symphonyctl check`."""
+
+    level: str  # ok, warning or error
+    subject: str
+    message: str
+
+
+class Tracker(ABC):
+    """Made from settings with no request. `poll` has one thread; the other calls may come from any, also during it.
+
+    A call fails with TrackerError, TokenRefused or RateLimited, and never passes a failure off as an empty answer.
+    """
+
+    scope: str  # names the space in which ids are unique, and holds no secret
+    rules: Rules
+    secret_names: frozenset[str]  # environment variables that hold a secret
+    secrets: tuple[str, ...]  # their values, for redaction
+    tools: Sequence[Tool]
+    listings_lag = False  # True where a poll's answer can be older than a read by id
+
+    @abstractmethod
+    def poll(self, watch: Collection[str], *, full: bool) -> Update:
+        """What changed since the last answer, with any change to the `watch` ids, even one that moves no timestamp.
+
+        `full` lists every active issue, and accounts for each watched or earlier listed id as an issue or as gone.
+        The first poll is full. A poll that fails leaves the next one to cover its time.
+        """
+
+    @abstractmethod
+    def fetch(self, ids: Collection[str]) -> Update:
+        """Reads issues afresh, blockers included. An id that is neither in `issues` nor `gone` was unreadable."""
+
+    @abstractmethod
+    def find(self, identifiers: Collection[str]) -> list[Issue]:
+        """The issues with these identifiers, in any case. A name that cannot be one costs no request."""
+
+    @abstractmethod
+    def comments(self, issue_id: str, since: str | None = None) -> list[Comment]:
+        """Comments created at or after `since`, oldest first."""
+
+    @abstractmethod
+    def post(self, issue_id: str, text: str, marker: str) -> Comment:
+        """Posts `text` as text, once: a repeat with the same marker (a UUID) returns the first comment."""
+
+    @abstractmethod
+    def call_tool(self, name: str, arguments: object, issue: Issue) -> ToolResult:
+        """Runs one of `tools` for the agent of `issue`. Every failure is a result."""
+
+    @abstractmethod
+    def check(self) -> list[Finding]:
+        """Tries the login, the project and the state names, and changes nothing."""
+
+    def pause_s(self) -> float:
+        """The least time until the next poll that keeps polling within its share of the tracker's allowance."""
+        return 0.0

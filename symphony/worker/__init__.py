@@ -1,0 +1,1 @@
+"""One run: workspace, hooks, turns and agent tools."""

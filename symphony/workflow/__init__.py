@@ -1,0 +1,1 @@
+"""WORKFLOW.md as settings and a prompt."""
