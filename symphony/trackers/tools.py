@@ -1,0 +1,98 @@
+"""What the agent tools of all trackers share."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from symphony.errors import SymphonyError
+from symphony.trackers.base import Tool, ToolResult
+from symphony.trackers.payload import redacted
+
+MAX_RESULT_CHARS = 100_000
+
+
+class BadArguments(SymphonyError):
+    code = "invalid_arguments"
+
+
+def result(success: bool, payload: dict[str, Any], secrets: Iterable[str] = ()) -> ToolResult:
+    """JSON without indentation, since the model is paid for by the token."""
+    text = redacted(json.dumps(payload, ensure_ascii=False), secrets).encode(errors="replace").decode()
+    if len(text) > MAX_RESULT_CHARS:
+        note = f"The result has {len(text)} characters and only its start is shown. Ask for less at a time."
+        kept = {key: payload[key] for key in ("status",) if key in payload}
+        # Quoting can double the length.
+        text = json.dumps(kept | {"truncated": note, "start": text[: MAX_RESULT_CHARS // 2 - 200]}, ensure_ascii=False)
+    return ToolResult(success, text)
+
+
+def failure(error: SymphonyError, secrets: Iterable[str] = ()) -> ToolResult:
+    return result(False, {"error": {"message": str(error), "reason": error.code}}, secrets)
+
+
+def unknown_tool(name: str, tools: Sequence[Tool]) -> ToolResult:
+    supported = [tool.name for tool in tools]
+    return result(False, {"error": {"message": f"There is no tool {name!r}.", "supportedTools": supported}})
+
+
+@dataclass(frozen=True)
+class RestCall:
+    method: str
+    path: str
+    query: dict[str, Any]
+    body: Any
+
+
+@dataclass(frozen=True)
+class RestTool:
+    """A tool that passes a request on to the tracker's REST API."""
+
+    name: str
+    description: str
+    methods: tuple[str, ...] = ("GET", "POST", "PUT", "DELETE")
+    query_key: str = "query"
+    prefix: str = "/"
+
+    @property
+    def tool(self) -> Tool:
+        properties = {
+            "method": {"type": "string", "enum": list(self.methods)},
+            "path": {"type": "string", "description": f"The path below the API's address. Starts with {self.prefix}"},
+            self.query_key: {"type": ["object", "null"], "additionalProperties": True, "description": "URL parameters"},
+            "body": {"description": "The request's JSON body"},
+        }
+        schema = {"type": "object", "additionalProperties": False, "required": ["method", "path"]}
+        return Tool(self.name, self.description, schema | {"properties": properties})
+
+    def read(self, arguments: object) -> RestCall:
+        if not isinstance(arguments, dict):
+            raise BadArguments(f"{self.name} takes an object with method and path.")
+        # A misnamed filter or body would otherwise be dropped, and the request would do something else.
+        if unknown := arguments.keys() - {"method", "path", self.query_key, "body"}:
+            raise BadArguments(f"There is no argument {min(unknown)!r}. Use method, path, {self.query_key} and body.")
+        method, path = str(arguments.get("method")).strip().upper(), arguments.get("path")
+        if method not in self.methods:
+            raise BadArguments(f"method must be one of: {', '.join(self.methods)}.")
+        if not isinstance(path, str) or not (path := path.strip()).startswith(self.prefix) or _leaves_api(path):
+            raise BadArguments(f"path must start with {self.prefix} and hold no host, '..', '#' or control character.")
+        query = arguments.get(self.query_key)
+        if not isinstance(query, dict | None):
+            raise BadArguments(f"{self.query_key} must be an object.")
+        pairs = {key: self._values(value) for key, value in (query or {}).items() if value is not None}
+        return RestCall(method, path, pairs, arguments.get("body"))
+
+    def _values(self, value: object) -> list[str]:
+        values = value if isinstance(value, list) else [value]
+        if any(isinstance(item, dict | list) for item in values):
+            raise BadArguments(f"Each value in {self.query_key} must be text, a number, a boolean or a list of those.")
+        return [item if isinstance(item, str) else json.dumps(item) for item in values]
+
+
+def _leaves_api(path: str) -> bool:
+    segments = re.split(r"[/;]", unquote(path.partition("?")[0]))
+    return bool(re.search(r"^//|://|[\\#\x00-\x1f\x7f]", path)) or ".." in segments
