@@ -1,0 +1,174 @@
+"""The names of everything in the state directory."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from symphony.issue import short_hash
+from symphony.journal import fifo
+
+# An issue's folder moves from the first shelf to the last, and back if the issue is reopened.
+LIVE, TRASHED, ENDED = SHELVES = ("issues", "trashed", "ended")
+# A worker takes this byte on its doorbell as a stop, which a full disk could keep out of its journal.
+STOP_BYTE = b"S"
+_UNSAFE = re.compile(r"[^A-Za-z0-9._-]|^\.")
+
+
+def safe_name(text: str) -> str:
+    """A file name that differs for different texts, and never starts with a dot."""
+    name = _UNSAFE.sub("_", text)[:100]
+    return name if name == text and name else f"{name}-{short_hash(text)}"
+
+
+def scope_prefix(scope: str) -> str:
+    return f"{short_hash(scope, length=6)}-"
+
+
+def issue_key(prefix: str, issue_id: str) -> str:
+    """Ids repeat between repositories, so the key tells their scopes apart."""
+    return prefix + safe_name(issue_id)
+
+
+def read_json(path: str) -> Any:
+    """A file that can be rebuilt, or None if it is missing or was cut short."""
+    with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
+        return json.load(file)
+    return None
+
+
+@dataclass(frozen=True)
+class IssueFolder:
+    path: str
+
+    @property
+    def key(self) -> str:
+        return os.path.basename(self.path)
+
+    @property
+    def journal(self) -> str:
+        return f"{self.path}/journal.jsonl"
+
+    @property
+    def execution_lock(self) -> str:
+        return f"{self.path}/execution.lock"
+
+    @property
+    def alive(self) -> str:
+        return f"{self.path}/alive.fifo"
+
+    @property
+    def doorbell(self) -> str:
+        return f"{self.path}/doorbell.fifo"
+
+    @property
+    def live(self) -> str:
+        return f"{self.path}/live.json"
+
+    @property
+    def transcript(self) -> str:
+        return f"{self.path}/transcript.log"
+
+
+@dataclass(frozen=True)
+class StateFolder:
+    path: str
+
+    @property
+    def journal(self) -> str:
+        return f"{self.path}/journal.jsonl"
+
+    @property
+    def history(self) -> str:
+        return f"{self.path}/history"
+
+    @property
+    def names(self) -> str:
+        return f"{self.path}/names"
+
+    @property
+    def lock(self) -> str:
+        return f"{self.path}/daemon.lock"
+
+    @property
+    def doorbell(self) -> str:
+        return f"{self.path}/doorbell.fifo"
+
+    @property
+    def snapshot(self) -> str:
+        return f"{self.path}/status.json"
+
+    @property
+    def board(self) -> str:
+        return f"{self.path}/board.json"
+
+    @property
+    def logs(self) -> str:
+        return f"{self.path}/logs"
+
+    @property
+    def spool(self) -> str:
+        """What workers logged while no daemon listened."""
+        return f"{self.path}/spool.log"
+
+    @property
+    def janitor(self) -> IssueFolder:
+        """The lock and FIFOs of the one job that belongs to no issue."""
+        return IssueFolder(f"{self.path}/janitor")
+
+    def segment(self, number: int) -> str:
+        """An earlier part of the daemon's journal."""
+        return f"{self.history}/{number:08}.jsonl"
+
+    def shelf(self, name: str) -> str:
+        return f"{self.path}/{name}"
+
+    def issue(self, key: str, shelf: str = LIVE) -> IssueFolder:
+        return IssueFolder(f"{self.path}/{shelf}/{key}")
+
+    def keys(self, shelf: str = LIVE) -> list[str]:
+        try:
+            return [name for name in os.listdir(self.shelf(shelf)) if not name.startswith(".")]
+        except FileNotFoundError:
+            return []
+
+    def find(self, key: str) -> IssueFolder | None:
+        folders = (self.issue(key, shelf) for shelf in SHELVES)
+        return next((folder for folder in folders if os.path.isdir(folder.path)), None)
+
+    def name_link(self, identifier: str) -> str:
+        """A symlink whose text is the key of the issue with this identifier."""
+        return f"{self.names}/{safe_name(identifier.casefold())}"
+
+    def key_of(self, identifier: str) -> str | None:
+        try:
+            return os.readlink(self.name_link(identifier))
+        except OSError:
+            return None
+
+    def link_name(self, identifier: str, key: str) -> None:
+        if self.key_of(identifier) != key:
+            link = self.name_link(identifier)
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(link)
+            with contextlib.suppress(FileExistsError):
+                os.symlink(key, link)
+
+    def wake_daemon(self, key: str = "") -> bool:
+        """Tells the daemon of news in an issue's journal, or in its own. False if there is no daemon."""
+        return fifo.ring(self.doorbell, f"{key}\n".encode())
+
+    def ask_daemon(self, request: str) -> bool:
+        """For requests that mean nothing to a later daemon, and so need no journal."""
+        return fifo.ring(self.doorbell, f"!{request}\n".encode())
+
+    def has_daemon(self) -> bool:
+        return fifo.ring(self.doorbell)
+
+    def daemon_pid(self) -> int | None:
+        pid = read_json(self.lock) if self.has_daemon() else None
+        return pid if isinstance(pid, int) else None

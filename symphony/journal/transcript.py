@@ -1,0 +1,61 @@
+"""What happened in an issue's runs, for people to read: JSON lines of `at`, `kind` and `text`, in two bounded files."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import time
+from typing import Any
+
+Event = dict[str, Any]
+FILE_BYTES = 4 * 2**20
+TEXT_CHARACTERS = 16_000
+
+
+def clipped(text: str, limit: int) -> str:
+    """Keeps both ends: a command's start says what it is, and its end how it went."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n[… {len(text) - limit} characters left out …]\n{text[-limit // 2 :]}"
+
+
+def append(path: str, kind: str, text: str) -> None:
+    """Best effort: no run fails for want of a transcript."""
+    line = json.dumps({"at": round(time.time(), 3), "kind": kind, "text": clipped(text, TEXT_CHARACTERS)})
+    with contextlib.suppress(OSError), open(path, "ab", buffering=0) as file:
+        # Starting with the line break keeps this event apart from one that a full disk cut short.
+        file.write(f"\n{line}".encode())
+        if file.tell() > FILE_BYTES:
+            os.replace(path, f"{path}.1")
+
+
+def read(path: str, cursor: str | None = None, last: int | None = None) -> tuple[list[Event], str]:
+    """The events after `cursor` (or all), at most the `last` ones, and the cursor for the next call."""
+    identity, _, position = (cursor or "").partition(":")
+    lines: list[bytes] = []
+    newest = None
+    for name in (path, f"{path}.1"):
+        with contextlib.suppress(FileNotFoundError), open(name, "rb") as file:
+            inode = str(os.fstat(file.fileno()).st_ino)
+            start = int(position) if inode == identity and position.isdecimal() and len(position) < 12 else 0
+            file.seek(start)
+            data = file.read()
+            # An event that is still being written is left for the next call.
+            tail = data[max(data.rfind(b"\n"), 0) :]
+            if not _decode(tail):
+                data = data[: len(data) - len(tail)]
+            newest = newest or f"{inode}:{start + len(data)}"
+            lines[:0] = filter(None, data.split(b"\n"))
+            if inode == identity or (last and len(lines) >= last):
+                break
+    events = filter(None, map(_decode, lines[-last:] if last else lines))
+    return list(events), newest or cursor or ""
+
+
+def _decode(line: bytes) -> Event | None:
+    try:
+        event = json.loads(line.decode())
+    except ValueError:
+        return None
+    return event if isinstance(event, dict) and event.keys() >= {"at", "kind", "text"} else None

@@ -1,0 +1,97 @@
+"""Appends to a journal that other processes append to as well."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import time
+from collections.abc import Iterator, Sequence
+
+from filelock import lock_descriptor
+
+from symphony.journal import durable
+from symphony.journal.reader import HEADER, Entry, JournalReader, encode
+
+# A holder needs milliseconds. One that is frozen must not freeze the daemon too.
+LOCK_WAIT_S = 3.0
+
+
+def take_lock(descriptor: int, wait_s: float) -> bool:
+    deadline = time.monotonic() + wait_s
+    pause_s = 0.0005
+    while not lock_descriptor(descriptor, blocking=False):
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(pause_s)
+        pause_s = min(pause_s * 2, 0.02)
+    return True
+
+
+def hold_lock(path: str, wait_s: float) -> int | None:
+    """A descriptor that holds the lock until it is closed or its process ends; None if another holds it."""
+    with durable.writing(path):
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    if take_lock(descriptor, wait_s):
+        return descriptor
+    os.close(descriptor)
+    return None
+
+
+class Journal(JournalReader):
+    """A writer learns of its own entries by reading, as it does of everyone's. So replay equals live state."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        self._descriptor: int | None = None
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[int]:
+        """Keeps other writers out, for a read and the append that depends on it."""
+        if self._descriptor is not None:
+            yield self._descriptor
+            return
+        with durable.writing(self.path):
+            self._descriptor = descriptor = self._open_locked()
+        try:
+            yield descriptor
+        finally:
+            self._descriptor = None
+            os.close(descriptor)
+
+    def append(self, entries: Sequence[Entry]) -> None:
+        """All of the entries or none. After a StorageError, only `read` can tell which."""
+        with self.locked() as descriptor, durable.writing(self.path):
+            unread = os.pread(descriptor, max(os.fstat(descriptor).st_size - self.offset, 0), self.offset)
+            end = self.offset + self._parse(unread)[1]
+            if end < self.offset + len(unread):
+                os.ftruncate(descriptor, end)
+            data = (b"" if end else HEADER) + encode(entries)
+            while data:
+                data = data[os.write(descriptor, data) :]
+            os.fsync(descriptor)
+            if not end:
+                durable.sync(os.path.dirname(self.path))
+
+    def start_over(self, checkpoint: Entry, keep_as: str) -> None:
+        """Replaces the journal with one entry that sums it up. Call it under the lock, with everything read."""
+        with durable.writing(keep_as):
+            with contextlib.suppress(FileExistsError):  # a crash came between the two steps last time
+                os.link(self.path, keep_as)
+            durable.sync(os.path.dirname(keep_as))
+        try:
+            durable.replace_file(self.path, HEADER + encode([checkpoint]))
+        finally:
+            self.offset = self._lines = 0
+
+    def _open_locked(self) -> int:
+        while True:
+            with contextlib.ExitStack() as cleanup:
+                descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+                cleanup.callback(os.close, descriptor)
+                if not take_lock(descriptor, LOCK_WAIT_S):
+                    raise OSError(errno.EAGAIN, "another process keeps it locked")
+                # The last holder may have replaced the file, or moved its folder.
+                if os.path.samestat(os.fstat(descriptor), os.stat(self.path)):
+                    cleanup.pop_all()
+                    return descriptor
