@@ -1,0 +1,144 @@
+"""The scheduler's one entry point. Call `decide`, record and act on its plan, and repeat until the plan is empty."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from symphony.issue import short_hash
+from symphony.scheduler import holds, reasons, resting, runs
+from symphony.scheduler.plan import REMOVE, RUN, Announce, Launch, Plan, Read, description
+from symphony.scheduler.record import Phase, Record
+from symphony.scheduler.slots import Placement, Slots
+from symphony.scheduler.state import Mode, Now, State, awaits_reply
+
+CHORES_AT_ONCE = 8  # of each kind
+READS_AT_ONCE = 3
+
+
+def decide(state: State, now: Now) -> Plan:
+    plan = Plan(now.wall)
+    _touch_what_is_due(state, now)
+    touched, state.touched = state.touched, set()
+    for key in sorted(touched):
+        _examine(state, key, now, plan)
+    # Later steps build on settled facts, so they wait until the earlier ones have nothing to record.
+    if not plan:
+        holds.review(state, now, plan)
+    if not plan:
+        _start_chores(state, plan)
+        _dispatch(state, now, plan)
+        _announce(state, plan)
+    return plan
+
+
+def next_deadline(state: State, now: Now) -> float | None:
+    """The monotonic time at which `decide` has something new to say, if nothing else happens."""
+    ends = [now.mono + hold["until"] - now.wall for hold in state.ledger.holds.values()]
+    return min([*state.timers.values(), *(at for at in (*ends, state.read_after) if at > now.mono)], default=None)
+
+
+def _touch_what_is_due(state: State, now: Now) -> None:
+    offset = now.wall - now.mono
+    if abs(offset - state.clock_offset) > 1:  # the clock was set, or the machine slept
+        state.clock_offset = offset
+        state.touched.update(state.records)
+    state.touched.update(key for key, at in state.timers.items() if at <= now.mono)
+
+
+def _examine(state: State, key: str, now: Now, plan: Plan) -> None:
+    state.timers.pop(key, None)
+    state.chores_due.pop(key, None)
+    record, issue = state.records.get(key), state.board.get(key)
+    unhindered = record is None and key not in state.damaged
+    if record and key in state.damaged:
+        runs.stop_unrecorded(state, key, plan)
+    elif record and record.is_live:
+        runs.supervise(state, key, record, now, plan)
+    elif record and record.phase is Phase.ENDED:
+        runs.judge(state, key, record, now, plan)
+    elif record and key not in state.jobs:
+        unhindered = resting.tend(state, key, record, now, plan)
+
+    if not (record and record.is_live and key in state.running):
+        state.revision += 1
+    if record and _occupies_slot(state, key, record):
+        state.running.add(key)
+    else:
+        state.running.discard(key)
+    if unhindered and issue and not issue.open_blockers and not state.policy.rules.objection(issue):
+        state.ready.add(key)
+        state.queue = None
+    elif key in state.ready:
+        state.ready.remove(key)
+        if state.queue and key in state.queue[:100]:
+            state.queue.remove(key)  # a dispatch leaves the order of the rest as it is
+        else:
+            state.queue = None
+    if not (record and awaits_reply(record)):
+        state.activity.pop(key, None)
+    if items := reasons.issue_attention(state, key):
+        state.attention[key] = items
+    else:
+        state.attention.pop(key, None)
+
+
+def _occupies_slot(state: State, key: str, record: Record) -> bool:
+    if key in state.damaged:
+        return key in state.jobs
+    # Leftovers keep the slot until they are gone, unless their host cannot be reached to find out.
+    return record.is_live or (record.unswept and record.chore_error is None)
+
+
+def _start_chores(state: State, plan: Plan) -> None:
+    under_way = Counter(state.jobs.values() if state.chores_due else ())
+    for key, chore in list(state.chores_due.items()):
+        if under_way[chore] < CHORES_AT_ONCE and not (chore == REMOVE and state.mode is not Mode.SERVING):
+            under_way[chore] += 1
+            del state.chores_due[key]
+            plan.effects.append(Launch(key, chore))
+
+
+def _dispatch(state: State, now: Now, plan: Plan) -> None:
+    wanted = sorted(state.unread) if state.mode is Mode.SERVING else []
+    ahead, state.read_ahead = state.read_ahead, 0
+    has_room = len(state.running) < state.policy.settings.agent.max_concurrent_agents
+    if state.ready and (ahead or has_room) and not state.reloading:
+        slots = Slots(state, now)
+        for key in state.ordered_queue():
+            if slots.closed() or (slots.free <= 0 and not ahead):
+                break
+            placement = slots.take(key)
+            is_fresh = state.fresh_until.get(key, 0) >= now.mono
+            if isinstance(placement, Placement) and is_fresh:
+                _start_run(state, key, placement, plan)
+            elif isinstance(placement, Placement):
+                wanted.append(key)
+            elif ahead:
+                # Read while the last run winds down, so that its slot does not stand empty for a round trip.
+                ahead -= 1
+                wanted.append(key)
+    ids = {key: state.id_of(key) for key in wanted if key not in state.reading}
+    if ids and now.mono >= state.read_after and state.reads_under_way < READS_AT_ONCE:
+        state.reading.update(ids)
+        state.reads_under_way += 1
+        plan.effects.append(Read(ids))
+
+
+def _start_run(state: State, key: str, placement: Placement, plan: Plan) -> None:
+    record = state.records.get(key) or Record()
+    number = record.run.number + 1
+    tag = short_hash(state.nonce, key, number, length=20)
+    plan.record(key, "described", **description(state.board[key]))
+    plan.record(key, "dispatched", run=number, attempt=record.attempt, tag=tag, **placement._asdict())
+    plan.effects.append(Launch(key, RUN))
+
+
+def _announce(state: State, plan: Plan) -> None:
+    current = {item.id: item for item in reasons.all_attention(state)}
+    announced = set(state.ledger.announced)
+    new = [name for name in current if name not in announced]
+    # Until the tracker has answered, a new daemon does not know whether the token is still refused.
+    settled = sorted(announced - current.keys() - (set() if state.polled else {reasons.TOKEN_REFUSED}))
+    if new or settled:
+        plan.record_ledger("announced", new=new, settled=settled)
+        plan.effects += [Announce(current[name]) for name in new]

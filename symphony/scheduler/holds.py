@@ -1,0 +1,87 @@
+"""Holds stop dispatch, everywhere or on one host, for a cause that is no issue's fault. Each lifts by itself."""
+
+from __future__ import annotations
+
+from symphony.journal.reader import Entry
+from symphony.scheduler import usage
+from symphony.scheduler.ledger import DAY_CAP
+from symphony.scheduler.plan import Plan
+from symphony.scheduler.record import Outcome, Run
+from symphony.scheduler.state import Now, State
+
+USAGE_LIMIT = "usage_limit"
+# Codex may not say when a limit resets, and buying credits ends it before the time that Codex names.
+USAGE_LIMIT_WAIT_S = 300
+LONGEST_WAIT_S = 3600
+
+
+def backoff_s(attempt: int, state: State, first_s: float = 10) -> float:
+    return min(first_s * 2.0 ** min(attempt - 1, 20), state.policy.settings.agent.max_retry_backoff_ms / 1000)
+
+
+def place(state: State, run: Run, now: Now, plan: Plan) -> None:
+    """Holds what the run found unable to serve."""
+    assert run.hold
+    kind = run.hold["kind"]
+    host = None if kind == USAGE_LIMIT or not run.host else run.host
+    name = f"{kind}@{host}" if host else kind
+    standing = state.ledger.holds.get(name)
+    if standing and name not in run.probes:
+        return
+    count = standing["count"] + 1 if standing else 1
+    if kind == USAGE_LIMIT:
+        named_s = (run.hold.get("until") or 0) - now.wall
+        wait_s = min(named_s if named_s > 0 else USAGE_LIMIT_WAIT_S, LONGEST_WAIT_S)
+    else:
+        wait_s = max(backoff_s(count, state), 1)
+    plan.record_ledger("held", id=name, kind=kind, host=host, reason=run.error, until=now.wall + wait_s, count=count)
+
+
+def lift_if_proved(state: State, run: Run, plan: Plan) -> None:
+    if run.progressed and run.outcome != Outcome.HELD:
+        for name in run.probes:
+            if name in state.ledger.holds and state.ledger.holds[name]["at"] <= run.started_at:
+                plan.record_ledger("lifted", id=name)
+
+
+def is_due(hold: Entry, now: Now) -> bool:
+    """Whether to try again. After the clock has gone back, trying early is better than waiting for days."""
+    return hold["kind"] != DAY_CAP and not hold["at"] - 1 <= now.wall < hold["until"]
+
+
+def review(state: State, now: Now, plan: Plan) -> None:
+    _review_day_cap(state, now, plan)
+    idle = state.polled and not (state.ready or state.jobs or state.unread)
+    for name, hold in state.ledger.holds.items():
+        if hold["host"] not in state.policy.hosts if hold["host"] else idle and is_due(hold, now):
+            plan.record_ledger("lifted", id=name)
+
+
+def tokens_left_today(state: State, now: Now) -> int | None:
+    cap, day = state.policy.settings.agent.max_tokens_per_day, usage.day_of(now.wall)
+    return cap + state.ledger.forgiven.get(day, 0) - state.spent_on(day) if cap else None
+
+
+def _review_day_cap(state: State, now: Now, plan: Plan) -> None:
+    left, day = tokens_left_today(state, now), usage.day_of(now.wall)
+    standing = state.ledger.holds.get(DAY_CAP)
+    if left is None or left > 0:
+        if standing:
+            plan.record_ledger("lifted", id=DAY_CAP)
+    elif not standing or (standing["day"], standing["spent"]) != (day, state.spent_on(day)):
+        cap = state.policy.settings.agent.max_tokens_per_day
+        reason = (
+            f"Today's tokens have reached agent.max_tokens_per_day ({cap:,}). "
+            "Work goes on at midnight UTC, or after `symphonyctl resume`, which grants as much again."
+        )
+        midnight = (now.wall // usage.DAY_S + 1) * usage.DAY_S
+        plan.record_ledger(
+            "held",
+            id=DAY_CAP,
+            kind=DAY_CAP,
+            host=None,
+            reason=reason,
+            until=midnight,
+            day=day,
+            spent=state.spent_on(day),
+        )

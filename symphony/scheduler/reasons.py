@@ -1,0 +1,62 @@
+"""Says in words why an issue waits and what releases it, and lists what needs a person."""
+
+from __future__ import annotations
+
+import time
+
+from symphony.scheduler.ledger import DAY_CAP
+from symphony.scheduler.record import Record, Waiting
+from symphony.scheduler.state import Attention, State
+
+TOKEN_REFUSED = "token_refused"
+
+
+def clock_time(moment: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
+
+
+def why_waiting(record: Record) -> str:
+    wait, name = record.wait, record.identifier
+    assert wait
+    release = f"Change or comment on the issue, or run `symphonyctl resume {name}`"
+    match wait.kind:
+        case Waiting.QUESTION:
+            return f"its agent asks: {wait.reason}\nReply on the issue, or run `symphonyctl say {name} TEXT`"
+        case Waiting.IDLE:
+            turns = f"{record.idle_turns} turns in a row had no command, edit or tool call"
+            return f"{turns} (agent.max_idle_turns). {release}"
+        case Waiting.RUNS:
+            last = f", and the last failed: {wait.reason.rstrip('.')}" if wait.reason else ""
+            return f"it has run {record.runs_counted} times since anyone changed it (agent.max_runs){last}. {release}"
+        case Waiting.TOKENS:
+            used = f"it has used {record.tokens:,} tokens (agent.max_tokens_per_issue)"
+            return f"{used}. `symphonyctl resume {name}` grants as much again"
+    until = clock_time(wait.until or 0)
+    if wait.kind == Waiting.SNOOZE:
+        return f"its agent snoozes until {until}, or until the issue changes: {wait.reason}"
+    if wait.reason:
+        return f"attempt {record.attempt or 1} is due at {until} (backoff), as the last run failed: {wait.reason}"
+    return f"its last run ended normally, and it is looked at again at {until}"
+
+
+def issue_attention(state: State, key: str) -> list[Attention]:
+    if key in state.damaged:
+        return [Attention(f"{key} damaged", "damaged", state.damaged[key], key)]
+    record = state.records.get(key)
+    if record is None or state.is_gone(key):
+        return []
+    items = [Attention(f"{key} {name}", "approval", item["text"], key) for name, item in record.approvals.items()]
+    if (wait := record.wait) and wait.kind == Waiting.QUESTION:
+        items.append(Attention(f"{key} {wait.serial}", "question", wait.reason or "", key))
+    elif wait and wait.kind in Waiting.LIMITS:
+        items.append(Attention(f"{key} {wait.serial}", "cap", why_waiting(record), key))
+    return items
+
+
+def all_attention(state: State) -> list[Attention]:
+    items = [
+        Attention(kind, kind if kind == TOKEN_REFUSED else "hold", reason) for kind, reason in state.troubles.items()
+    ]
+    for name, hold in state.ledger.holds.items():
+        items.append(Attention(name, "cap" if name == DAY_CAP else "hold", hold["reason"]))
+    return items + [item for issue_items in state.attention.values() for item in issue_items]

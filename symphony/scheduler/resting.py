@@ -1,0 +1,130 @@
+"""Decisions about an issue that has a record and no run: its waits, its limits and its cleanup."""
+
+from __future__ import annotations
+
+from symphony.issue import Issue
+from symphony.scheduler import usage
+from symphony.scheduler.plan import REMOVE, SWEEP, Listen, Plan, Shelve, description
+from symphony.scheduler.record import Record, Waiting
+from symphony.scheduler.state import Mode, Now, State, awaits_reply
+from symphony.workflow.settings import AgentSettings
+
+# An issue that is hidden for a while, by a slip in permissions say, keeps its place among the live ones.
+GONE_PATIENCE_S = 7 * usage.DAY_S
+LISTENERS = 4
+
+
+def tend(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:
+    """Takes at most one step for the issue. True if its record is no obstacle to a run."""
+    issue = None if key in state.unread else state.board.get(key)
+    if record.unswept:
+        state.quiet_since.setdefault(key, now.mono)
+    else:
+        state.quiet_since.pop(key, None)
+    if state.is_booked(key):
+        plan.record(key, "booked")
+    elif record.move_to is not None and _may_leave_host(state, key, record, now):
+        plan.record(key, "moved", host=record.move_to)
+    elif record.unswept:
+        _want_chore(state, key, record, SWEEP, now)
+    elif issue and state.policy.rules.is_terminal(issue.state):
+        if record.workspace and not record.kept:
+            _want_chore(state, key, record, REMOVE, now)
+        else:
+            _retire(key, record, issue, plan)
+    elif state.is_gone(key):
+        if now.wall - record.updated_at > GONE_PATIENCE_S:
+            _retire(key, record, None, plan)
+    elif issue is None:
+        return False
+    elif record.run.number and record.fingerprint != issue.fingerprint:
+        plan.record(key, "observed", fingerprint=issue.fingerprint)
+        plan.record(key, "described", **description(issue))
+    else:
+        return _tend_wait(state, key, record, issue, now, plan)
+    return False
+
+
+def _tend_wait(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:
+    wait, wanted = record.wait, not state.policy.rules.objection(issue)
+    limit = reached_limit(record, state.policy.settings.agent)
+    if not wanted and (record.attempt if wait is None else wait.kind not in (Waiting.QUESTION, Waiting.TOKENS)):
+        plan.record(key, "released", attempt=None)
+    elif wait and wait.kind in Waiting.LIMITS and wait.kind != limit:
+        plan.record(key, "released", attempt=record.attempt)
+    elif wanted and limit and (wait is None or wait.kind == Waiting.RETRY):
+        plan.record(key, "waiting", kind=limit, reason=record.run.error)
+    elif wait and wait.until is not None and now.wall < wait.at - 1:
+        # The clock went back. The wait keeps its length, not its end.
+        plan.record(key, "waiting", kind=wait.kind, reason=wait.reason, until=now.wall + wait.until - wait.at)
+    elif wait and wait.until is not None and now.wall >= wait.until:
+        if wait.kind == Waiting.RETRY:
+            return not record.paused
+        plan.record(key, "released", attempt=record.attempt)
+    elif wait:
+        if wait.until is not None:
+            state.timers[key] = now.mono + wait.until - now.wall
+        if awaits_reply(record):
+            _listen(state, key, (wait.serial, issue.activity), now, plan)
+    else:
+        return not record.paused
+    return False
+
+
+def reached_limit(record: Record, agent: AgentSettings) -> str | None:
+    if record.is_over_token_cap(agent.max_tokens_per_issue):
+        return Waiting.TOKENS
+    if 0 < agent.max_idle_turns <= record.idle_turns:
+        return Waiting.IDLE
+    return Waiting.RUNS if 0 < agent.max_runs <= record.runs_counted else None
+
+
+def _listen(state: State, key: str, activity: tuple[int, str | None], now: Now, plan: Plan) -> None:
+    if key in state.listening or state.activity.get(key) == activity or state.mode is Mode.STOPPING:
+        return
+    after = now.mono + 0.2 if len(state.listening) >= LISTENERS else state.listen_after.get(key, now.mono)
+    if now.mono < after:
+        state.timers[key] = min(after, state.timers.get(key, after))
+    else:
+        state.activity[key] = activity
+        state.listening.add(key)
+        plan.effects.append(Listen(key))
+
+
+def _may_leave_host(state: State, key: str, record: Record, now: Now) -> bool:
+    if not record.unswept:
+        return True
+    if not record.run.host or state.policy.lease_s is None:
+        return False
+    expiry = state.quiet_since[key] + state.policy.lease_s
+    if now.mono < expiry:
+        state.timers[key] = expiry
+    return now.mono >= expiry
+
+
+def _want_chore(state: State, key: str, record: Record, chore: str, now: Now) -> None:
+    failure = record.chore_error
+    if failure and failure["at"] - 1 <= now.wall < failure["until"]:
+        due = now.mono + failure["until"] - now.wall
+        state.timers[key] = min(due, state.timers.get(key, due))
+    else:
+        state.chores_due[key] = chore
+
+
+def _retire(key: str, record: Record, issue: Issue | None, plan: Plan) -> None:
+    if record.usage:
+        plan.record_ledger(
+            "booked",
+            key=key,
+            number=record.bookings + 1,
+            identifier=record.identifier,
+            usage=record.usage,
+            rate_limits=record.rate_limits,
+        )
+        plan.record(key, "booked")
+    if issue and record.state != issue.state:
+        plan.record(key, "described", **description(issue))
+    if issue and (record.wait or record.attempt):
+        plan.record(key, "released", attempt=None)
+    if key not in plan.entries:
+        plan.effects.append(Shelve(key))

@@ -1,0 +1,90 @@
+"""Decisions about a run: when to stop it, and what follows its end."""
+
+from __future__ import annotations
+
+from symphony.scheduler import holds
+from symphony.scheduler.ledger import DAY_CAP
+from symphony.scheduler.plan import Kill, Plan, Wake
+from symphony.scheduler.record import Outcome, Phase, Record, Waiting
+from symphony.scheduler.state import Mode, Now, State
+
+CONTINUATION_S = 1.0
+# What a stop may take, beyond the after_run hook, before the worker is killed.
+STOP_GRACE_S = 45.0
+
+
+def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
+    run = record.run
+    holds.lift_if_proved(state, run, plan)
+    if key not in state.jobs:
+        if run.pid is None:
+            plan.record(key, "ended", run=run.number, outcome=Outcome.NOT_STARTED, clean=True)
+        else:
+            plan.record(key, "ended", run=run.number, outcome=Outcome.LOST, error="its worker died", clean=False)
+    elif record.phase is Phase.STOPPING:
+        _hurry(state, key, now, plan)
+    elif reason := _reason_to_stop(state, key, record):
+        outcome = Outcome.SUSPENDED if state.mode is Mode.STOPPING or DAY_CAP in state.ledger.holds else Outcome.STOPPED
+        plan.record(key, "stop", run=run.number, reason=reason, outcome=outcome)
+        plan.effects.append(Wake(key, stop=True))
+    elif not run.last_turn and (state.ledger.paused or state.mode is Mode.DRAINING):
+        plan.record(key, "last_turn", run=run.number)
+        plan.effects.append(Wake(key))
+
+
+def stop_unrecorded(state: State, key: str, plan: Plan) -> None:
+    """A run whose journal is damaged could spend without being counted."""
+    if key in state.jobs:
+        plan.effects.append(Wake(key, stop=True))
+
+
+def _hurry(state: State, key: str, now: Now, plan: Plan) -> None:
+    grace_s = STOP_GRACE_S + state.policy.settings.hooks.timeout_ms / 1000
+    if now.mono >= state.kill_at.setdefault(key, now.mono + grace_s):
+        state.kill_at[key] = now.mono + grace_s
+        plan.effects.append(Kill(key))
+    state.timers[key] = state.kill_at[key]
+
+
+def _reason_to_stop(state: State, key: str, record: Record) -> str | None:
+    if state.mode is Mode.STOPPING:
+        return "the daemon is stopping"
+    if record.paused:
+        return "it was paused"
+    if state.is_gone(key):
+        return "it is no longer on the board"
+    if DAY_CAP in state.ledger.holds:
+        return "today's token cap was reached"
+    if record.is_over_token_cap(state.policy.settings.agent.max_tokens_per_issue):
+        return "its token cap was reached"
+    issue = state.board.get(key)
+    return state.policy.rules.objection(issue) if issue else None
+
+
+def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
+    run, intent = record.run, record.run.intent
+    holds.lift_if_proved(state, run, plan)
+    if run.hold:
+        holds.place(state, run, now, plan)
+    attempt = run.attempt
+    if intent and intent["type"] == "asked":
+        attempt = 1
+        if not intent.get("answered"):
+            plan.record(key, "waiting", kind=Waiting.QUESTION, reason=intent["question"], marker=intent["marker"])
+    elif intent:
+        attempt = 1
+        if not record.notes:
+            plan.record(key, "waiting", kind=Waiting.SNOOZE, reason=intent["reason"], until=intent["until"])
+    elif run.outcome in Outcome.FAILURES:
+        attempt = (attempt or 0) + 1
+        until = now.wall + holds.backoff_s(attempt, state)
+        plan.record(key, "waiting", kind=Waiting.RETRY, reason=run.error, until=until)
+    elif run.outcome == Outcome.COMPLETED:
+        attempt = 1
+        plan.record(key, "waiting", kind=Waiting.RETRY, reason=None, until=now.wall + CONTINUATION_S)
+    elif run.outcome == Outcome.HANDED_OFF:
+        attempt = None
+    elif record.misfires > 1:
+        until = now.wall + holds.backoff_s(record.misfires - 1, state, first_s=1)
+        plan.record(key, "waiting", kind=Waiting.RETRY, reason="its worker did not start; see the log", until=until)
+    plan.record(key, "judged", run=run.number, attempt=attempt)

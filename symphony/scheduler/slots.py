@@ -1,0 +1,88 @@
+"""Who gets a slot, and on which host. Dispatch and the explanations of `status` share this arithmetic."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from symphony.issue import normalized
+from symphony.scheduler import holds
+from symphony.scheduler.state import Mode, Now, State
+
+
+class Placement(NamedTuple):
+    host: str
+    probes: tuple[str, ...]
+
+
+class Slots:
+    def __init__(self, state: State, now: Now) -> None:
+        self._state, self._now = state, now
+        self._agent = state.policy.settings.agent
+        self._by_state: Counter[str] = Counter()
+        self.by_host: Counter[str] = Counter()
+        self._probed: set[str] = set()
+        self.free = self._agent.max_concurrent_agents
+        for key in state.running:
+            record = state.records[key]
+            issue = state.board.get(key)
+            self._occupy(issue.state if issue else record.state, Placement(record.run.host, record.run.probes))
+
+    def closed(self) -> str | None:
+        """Why nothing at all may start, whatever the number of free slots."""
+        state = self._state
+        if state.mode is not Mode.SERVING:
+            return f"the daemon is {state.mode.value}"
+        if state.ledger.paused:
+            return "all dispatch is paused. Run `symphonyctl resume`"
+        reason = next(iter(state.troubles.values()), None) or self._held(None)
+        return f"all dispatch is held: {reason}" if reason else None
+
+    def take(self, key: str) -> Placement | str:
+        """Occupies a slot for the issue, or says which limit it waits for."""
+        if self.free <= 0:
+            return f"all {self._agent.max_concurrent_agents} slots are taken (agent.max_concurrent_agents)"
+        name = self._state.board[key].state
+        limit = self._agent.max_concurrent_agents_by_state.get(normalized(name))
+        if limit and self._by_state[normalized(name)] >= limit:
+            return f"all {limit} slots for {name} are taken (agent.max_concurrent_agents_by_state)"
+        placement = self._place(key)
+        if isinstance(placement, Placement):
+            self._occupy(name, placement)
+        return placement
+
+    def _occupy(self, state_name: str, placement: Placement) -> None:
+        self.free -= 1
+        self._by_state[normalized(state_name)] += 1
+        self.by_host[placement.host] += 1
+        self._probed.update(placement.probes)
+
+    def _place(self, key: str) -> Placement | str:
+        record, hosts = self._state.records.get(key), self._state.policy.hosts
+        if record and record.host is not None:
+            host = record.host
+            if obstacle := self._host_obstacle(host) if host in hosts else "is not in worker.ssh_hosts":
+                move = f"`symphonyctl retry {record.identifier} --host NAME` starts it afresh elsewhere"
+                return f"its workspace is on {host or 'this machine'}, which {obstacle.rstrip('.')}. {move}"
+        else:
+            usable = [host for host in hosts if not self._host_obstacle(host)]
+            if not usable:
+                return "no host has room: " + "; ".join(f"{host} {self._host_obstacle(host)}" for host in hosts)
+            host = min(usable, key=self.by_host.__getitem__)
+        probes = [name for name, hold in self._state.ledger.holds.items() if hold["host"] in (None, host)]
+        return Placement(host, tuple(probes))
+
+    def _host_obstacle(self, host: str) -> str | None:
+        if reason := self._held(host):
+            return f"is down: {reason}"
+        limit = self._state.policy.settings.worker.max_concurrent_agents_per_host
+        if host and limit and self.by_host[host] >= limit:
+            return "is full (worker.max_concurrent_agents_per_host)"
+        return None
+
+    def _held(self, host: str | None) -> str | None:
+        """A hold that is due lets one run through, to try it."""
+        for name, hold in self._state.ledger.holds.items():
+            if hold["host"] == host and (name in self._probed or not holds.is_due(hold, self._now)):
+                return str(hold["reason"])
+        return None

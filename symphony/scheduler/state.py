@@ -1,0 +1,258 @@
+"""What the scheduler knows. The methods are the events that change it; none does I/O or reads a clock."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from symphony.issue import Issue, Rules
+from symphony.journal.layout import issue_key
+from symphony.journal.reader import Entry
+from symphony.scheduler import usage
+from symphony.scheduler.fold import fold
+from symphony.scheduler.ledger import Ledger
+from symphony.scheduler.record import Record, Waiting
+from symphony.workflow.settings import Settings
+
+# How long after an answer an issue counts as "just read" for a dispatch.
+FRESH_S = 0.25
+
+
+class Now(NamedTuple):
+    wall: float  # for what must outlast a reboot
+    mono: float  # for everything else
+
+
+class Mode(enum.Enum):
+    SERVING = "serving"
+    DRAINING = "draining"
+    STOPPING = "stopping"
+
+
+class Attention(NamedTuple):
+    """Something that needs a person. It is announced once for each `id`."""
+
+    id: str
+    kind: str
+    reason: str
+    key: str | None = None
+
+
+@dataclass(frozen=True)
+class Policy:
+    settings: Settings
+    rules: Rules
+    prefix: str  # of the keys of this tracker's issues
+    lease_s: float | None = None  # after this long, a run on a host that was cut off has ended itself
+
+    @property
+    def hosts(self) -> tuple[str, ...]:
+        return self.settings.worker.ssh_hosts or ("",)
+
+
+@dataclass
+class State:
+    policy: Policy
+    nonce: str = ""  # makes this daemon's run tags unique
+    mode: Mode = Mode.SERVING
+
+    # From the journals
+    ledger: Ledger = field(default_factory=Ledger)
+    records: dict[str, Record] = field(default_factory=dict)
+    damaged: dict[str, str] = field(default_factory=dict)
+
+    # From the tracker
+    board: dict[str, Issue] = field(default_factory=dict)  # active issues, and those with a record
+    gone: set[str] = field(default_factory=set)
+    polled: bool = False
+    read_at: dict[str, float] = field(default_factory=dict)
+    fresh_until: dict[str, float] = field(default_factory=dict)
+    unread: set[str] = field(default_factory=set)  # a run has ended since the last read
+    reading: set[str] = field(default_factory=set)
+    reads_under_way: int = 0
+    read_after: float = 0
+    read_ahead: int = 0  # slots that may free up in a moment
+    activity: dict[str, tuple[int, str | None]] = field(default_factory=dict)  # when comments were last read
+    listening: set[str] = field(default_factory=set)
+    listen_after: dict[str, float] = field(default_factory=dict)
+
+    # From the machine
+    jobs: dict[str, str] = field(default_factory=dict)  # the live worker or chore of each issue
+    kill_at: dict[str, float] = field(default_factory=dict)
+    quiet_since: dict[str, float] = field(default_factory=dict)  # when an unswept run was first seen without a worker
+    troubles: dict[str, str] = field(default_factory=dict)  # by kind; each holds all dispatch
+    reloading: bool = False  # the workflow file is unreadable, perhaps only while an editor saves it
+    clock_offset: float = 0
+
+    # Kept up to date for touched issues only, so that a step costs what changed
+    revision: int = 0  # grows whenever the reason why some issue waits may have changed
+    touched: set[str] = field(default_factory=set)
+    running: set[str] = field(default_factory=set)
+    ready: set[str] = field(default_factory=set)
+    queue: list[str] | None = None
+    chores_due: dict[str, str] = field(default_factory=dict)
+    timers: dict[str, float] = field(default_factory=dict)
+    attention: dict[str, list[Attention]] = field(default_factory=dict)
+
+    def key(self, issue_id: str) -> str:
+        return issue_key(self.policy.prefix, issue_id)
+
+    def touch_all(self) -> None:
+        self.touched.update(self.records, self.board, self.ready, self.damaged)
+
+    def configure(self, policy: Policy) -> None:
+        if policy.prefix != self.policy.prefix:
+            self.touch_all()
+            self.board.clear()
+        self.policy = policy
+        self.fresh_until.clear()
+        self.touch_all()
+
+    def enter(self, mode: Mode) -> None:
+        self.mode = mode
+        self.revision += 1
+        self.touched |= self.running
+
+    def apply(self, key: str, entries: list[Entry], now: Now, source: str = "The journal") -> None:
+        record = self.records.setdefault(key, Record())
+        was_live = record.is_live
+        fold(record, entries, source)
+        self.touched.add(key)
+        kinds = {item["type"] for item in entries}
+        if was_live and not record.is_live and key.startswith(self.policy.prefix):
+            # The run may have changed the issue, so what was read, or is being read, no longer counts.
+            self.unread.add(key)
+            self.read_at[key] = now.mono
+            self.fresh_until.pop(key, None)
+        elif key in self.running and kinds & {"turn_ended", "stop"}:
+            self.read_ahead += 1
+
+    def apply_ledger(self, entries: list[Entry], source: str = "The daemon's journal") -> None:
+        self.ledger.fold(entries, source)
+        self.revision += 1
+        if any(item["type"] in ("paused", "resumed", "held") for item in entries):
+            self.touched |= self.running
+
+    def set_trouble(self, kind: str, reason: str | None) -> bool:
+        """Whether that is news."""
+        if self.troubles.get(kind) == reason:
+            return False
+        self.troubles.pop(kind, None)
+        if reason:
+            self.troubles[kind] = reason
+        self.revision += 1
+        return True
+
+    def damage(self, key: str, problem: str) -> None:
+        self.damaged[key] = problem
+        self.touched.add(key)
+
+    def observe(self, issues: Iterable[Issue], gone: Iterable[str], began: float, fresh_at: float | None) -> None:
+        """Takes in an answer that was asked for at `began`. An answer asked for later stands."""
+        found: list[tuple[str, Issue | None]] = [(self.key(issue.id), issue) for issue in issues]
+        for key, issue in [*found, *((self.key(issue_id), None) for issue_id in gone)]:
+            if self.read_at.get(key, began) > began:
+                continue
+            self.read_at[key] = began
+            known = self.board.get(key)
+            if known != issue or (key in self.records and self._is_news(key, known, issue)):
+                self.touched.add(key)
+            self.unread.discard(key)
+            self.gone.discard(key)
+            if issue and (key in self.records or self.policy.rules.is_active(issue.state)):
+                self.board[key] = issue
+                if fresh_at is not None:
+                    self.fresh_until[key] = fresh_at + FRESH_S
+            else:
+                self._drop(key)
+                if key in self.records:
+                    self.gone.add(key)
+
+    def _is_news(self, key: str, known: Issue | None, issue: Issue | None) -> bool:
+        if known and issue:
+            return key in self.unread or known.activity != issue.activity
+        return key not in self.gone
+
+    def finish_poll(self, *, full: bool, began: float) -> None:
+        self.polled = True
+        if full:
+            self.touched.update(self.activity)
+            self.activity.clear()
+            # A time is kept past its issue only to outrank the answers that were under way.
+            self.read_at = {key: at for key, at in self.read_at.items() if key in self.board or at > began - 600}
+
+    def finish_read(self, keys: Collection[str], answered: Collection[str]) -> None:
+        """An issue that is unreadable leaves the board until a poll reads it, so that it holds up no other."""
+        self.reads_under_way -= 1
+        self.reading.difference_update(keys)
+        for key in set(keys).difference(answered):
+            self._drop(key)
+            self.unread.discard(key)
+            self.touched.add(key)
+
+    def fail_read(self, keys: Collection[str], retry_at: float) -> None:
+        self.finish_read(keys, keys)
+        self.read_after = retry_at
+
+    def finish_listening(self, key: str, retry_at: float | None = None) -> None:
+        self.listening.discard(key)
+        self.touched.add(key)
+        if retry_at is not None:
+            self.activity.pop(key, None)
+            self.listen_after[key] = retry_at
+
+    def start_job(self, key: str, kind: str) -> None:
+        self.jobs[key] = kind
+        self.touched.add(key)
+
+    def end_job(self, key: str) -> None:
+        """Call it after the job's journal has been read to its end."""
+        self.jobs.pop(key, None)
+        self.kill_at.pop(key, None)
+        self.touched.add(key)
+
+    def forget(self, key: str) -> None:
+        for table in (self.records, self.activity, self.listen_after):
+            table.pop(key, None)
+        self.gone.discard(key)
+        self.unread.discard(key)
+        self._drop(key)
+        self.touched.add(key)
+
+    def _drop(self, key: str) -> None:
+        self.board.pop(key, None)
+        self.fresh_until.pop(key, None)
+
+    def id_of(self, key: str) -> str:
+        return self.board[key].id if key in self.board else self.records[key].id
+
+    def is_gone(self, key: str) -> bool:
+        return key in self.gone or not key.startswith(self.policy.prefix)
+
+    def watched_ids(self, *, full: bool) -> list[str]:
+        """Those whose every change matters at once; on a full poll, all that have a record."""
+        keys = self.records.keys() if full else self.running | self.activity.keys() | self.unread
+        records = (self.records.get(key) for key in keys if key.startswith(self.policy.prefix))
+        return [record.id for record in records if record and record.id]
+
+    def is_booked(self, key: str) -> bool:
+        """Whether the ledger already has the usage that the issue's record still shows."""
+        return self.ledger.receipts.get(key) == self.records[key].bookings + 1
+
+    def usages(self) -> list[Mapping[str, usage.Counts]]:
+        live = (record.usage for key, record in self.records.items() if record.usage and not self.is_booked(key))
+        return [self.ledger.usage, *live]
+
+    def spent_on(self, day: str) -> int:
+        return sum(usage.tokens(part.get(day)) for part in self.usages())
+
+    def ordered_queue(self) -> list[str]:
+        if self.queue is None:
+            self.queue = sorted(self.ready, key=lambda key: self.board[key].rank)
+        return self.queue
+
+
+def awaits_reply(record: Record) -> bool:
+    return record.wait is not None and record.wait.kind in Waiting.ENDED_BY_REPLY

@@ -1,0 +1,36 @@
+"""What runs cost, by UTC day: tokens, seconds, runs, and a count for each outcome."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Mapping
+
+Counts = dict[str, float]
+Usage = dict[str, Counts]
+DAY_S = 86_400
+OUTCOME = "outcome:"
+
+
+def day_of(moment: float) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(moment))
+
+
+def add(total: Counts, counts: Mapping[str, float]) -> None:
+    for name, amount in counts.items():
+        total[name] = total.get(name, 0) + amount
+
+
+def merge(total: Usage, usage: Mapping[str, Mapping[str, float]]) -> None:
+    for day, counts in usage.items():
+        add(total.setdefault(day, {}), counts)
+
+
+def summed(parts: Iterable[Mapping[str, float]]) -> Counts:
+    total: Counts = {}
+    for counts in parts:
+        add(total, counts)
+    return total
+
+
+def tokens(counts: Mapping[str, float] | None) -> int:
+    return int(counts.get("input", 0) + counts.get("output", 0)) if counts else 0
