@@ -1,0 +1,143 @@
+"""An operator's commands. Each is on disk before it returns, with or without a daemon, and gives a line to show."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+
+from symphony.errors import Refused
+from symphony.journal import durable, fifo, transcript
+from symphony.journal.layout import StateFolder, read_json
+from symphony.journal.reader import entry
+from symphony.journal.writer import Journal
+from symphony.scheduler.fold import fold
+from symphony.scheduler.record import Record, Waiting
+from symphony.status.detail import find_folder
+
+MESSAGE_CHARACTERS = 100_000
+RESTART_WAIT_S = 90
+THIS_MACHINE = "local"
+_Fields = dict[str, object]
+
+
+def pause(folder: StateFolder, identifier: str | None = None) -> str:
+    if identifier is None:
+        _tell_daemon(folder, "paused")
+        return "Dispatch is paused. Turns under way finish, and no other starts."
+    return f"{_tell_issue(folder, identifier, 'paused').identifier} is paused, and its agent stops."
+
+
+def resume(folder: StateFolder, identifier: str | None = None) -> str:
+    if identifier is None:
+        _tell_daemon(folder, "resumed")
+        return "Dispatch is resumed, and any hold is tried again."
+    return f"{_tell_issue(folder, identifier, 'resumed').identifier} is resumed."
+
+
+def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:
+    def fields(record: Record) -> _Fields:
+        name = record.identifier
+        if record.is_live:
+            raise Refused(f"{name} is running. To move or restart it, run `symphonyctl pause {name}` first.")
+        if host is None and (record.paused or (record.wait and record.wait.kind == Waiting.TOKENS)):
+            raise Refused(f"{name} is paused or at its token cap. Run `symphonyctl resume {name}`.")
+        if host is None:
+            return {}
+        hosts = [row["name"] for row in (read_json(folder.snapshot) or {}).get("hosts", ())] or [THIS_MACHINE]
+        if host not in hosts:
+            raise Refused(f"{host} is not in worker.ssh_hosts. Use one of: {', '.join(hosts)}.")
+        target = "" if hosts == [THIS_MACHINE] else host
+        return {} if target == record.host else {"host": target}
+
+    record = _tell_issue(folder, identifier, "retried", fields)
+    where = f" on {host}" if host else ""
+    return f"{record.identifier} runs{where} as soon as it {'is resumed' if record.paused else 'has a slot'}."
+
+
+def say(folder: StateFolder, identifier: str, text: str) -> str:
+    if not text.strip() or len(text) > MESSAGE_CHARACTERS:
+        raise Refused(f"A message needs between 1 and {MESSAGE_CHARACTERS:,} characters.")
+    record = _tell_issue(folder, identifier, "said", lambda _: {"text": text})
+    transcript.append(find_folder(folder, identifier).transcript, "operator", text)
+    if record.is_live:
+        return f"Sent to the agent of {record.identifier}."
+    if record.wait and record.wait.kind == Waiting.QUESTION:
+        return f"Answered. {record.identifier} resumes its thread."
+    return f"Kept for the next turn of {record.identifier}."
+
+
+def settle(folder: StateFolder, identifier: str, *, approved: bool, request: str | None = None) -> str:
+    """Settles the named approval request, or else the oldest."""
+    texts = []
+
+    def fields(record: Record) -> _Fields:
+        name = request or next(iter(record.approvals), "")
+        if name not in record.approvals:
+            raise Refused(f"{record.identifier} has no such approval request. It may have been declined for its age.")
+        texts.append(record.approvals[name]["text"])
+        return {"id": name, "approved": approved}
+
+    _tell_issue(folder, identifier, "settled", fields)
+    return f"{'Approved' if approved else 'Denied'}: {texts[0]}"
+
+
+def refresh(folder: StateFolder) -> str:
+    _ask(folder, "refresh")
+    return "The tracker is being read."
+
+
+def stop(folder: StateFolder, *, drain: bool = False) -> str:
+    """Returns at once; `folder.has_daemon()` tells when it is done."""
+    _ask(folder, "drain" if drain else "stop")
+    return "The daemon exits once the turns under way have finished." if drain else "The daemon is stopping its agents."
+
+
+def restart(folder: StateFolder) -> str:
+    """Returns once the new daemon serves."""
+    request = os.urandom(4).hex()
+    _ask(folder, f"restart {request}")
+    deadline = time.monotonic() + RESTART_WAIT_S
+    while folder.has_daemon() and time.monotonic() < deadline:
+        answer = (read_json(folder.snapshot) or {}).get("daemon", {}).get("restart") or {}
+        if answer.get("request") == request:
+            if answer["error"]:
+                raise Refused(f"The old daemon keeps running, because a new one cannot start: {answer['error']}")
+            return "The daemon has restarted."
+        time.sleep(0.02)
+    raise Refused(f"The daemon did not confirm the restart. Its log is in {folder.logs}.")
+
+
+def _ask(folder: StateFolder, request: str) -> None:
+    if not folder.ask_daemon(request):
+        raise Refused("No daemon is running. Start one with `symphony`.", "daemon_not_running")
+
+
+def _tell_daemon(folder: StateFolder, kind: str) -> None:
+    durable.make_folder(folder.path)
+    Journal(folder.journal).append([entry(kind, time.time())])
+    folder.wake_daemon()
+
+
+def _tell_issue(
+    folder: StateFolder, identifier: str, kind: str, fields: Callable[[Record], _Fields] = lambda _: {}
+) -> Record:
+    """Returns the record as it was before. `fields` may refuse; nothing is written in between."""
+    files = find_folder(folder, identifier)
+    if files != folder.issue(files.key):
+        raise Refused(f"{identifier} has ended. Reopen it on the tracker first.")
+    durable.make_folder(files.path)
+    journal = Journal(files.journal)
+    with journal.locked():
+        record = fold(Record(), journal.read(), journal.path)
+        entries = []
+        if not record.id and (rows := [row for row in read_json(folder.board) or () if row["key"] == files.key]):
+            named = {name: rows[0][f"issue_{name}"] for name in ("id", "identifier", "url")}
+            entries.append(entry("described", time.time(), **named, title=rows[0]["title"], state=rows[0]["state"]))
+            fold(record, entries)
+            with durable.writing(folder.names):
+                folder.link_name(record.identifier, files.key)
+        journal.append([*entries, entry(kind, time.time(), **fields(record))])
+    fifo.ring(files.doorbell, b"\n")
+    folder.wake_daemon(files.key)
+    return record

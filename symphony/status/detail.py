@@ -1,0 +1,86 @@
+"""One issue in full: why it runs or waits, its runs, its workspace and its thread."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+
+from symphony.errors import JournalError, UnknownIssue
+from symphony.journal import transcript
+from symphony.journal.layout import LIVE, IssueFolder, StateFolder, read_json
+from symphony.scheduler.reasons import clock_time
+from symphony.scheduler.record import Record
+from symphony.status import rows
+from symphony.status.model import Row, read_status, read_waiting
+from symphony.status.replay import read_record
+
+RECENT_EVENTS = 20
+
+
+def find_key(folder: StateFolder, identifier: str) -> str:
+    """Identifiers match in any case."""
+    key = folder.key_of(identifier)
+    if key and folder.issue(key) == folder.find(key):
+        return key
+    # An issue that has never run is only on the board, and may have taken over an ended one's identifier.
+    for row in read_json(folder.board) or ():
+        if row["issue_identifier"].casefold() == identifier.casefold():
+            return str(row["key"])
+    if key and folder.find(key):
+        return key
+    raise UnknownIssue(f"Symphony knows no issue {identifier}. `symphonyctl status` lists those that it does.")
+
+
+def find_folder(folder: StateFolder, identifier: str) -> IssueFolder:
+    """Where the issue's files are, or will be once it runs."""
+    key = find_key(folder, identifier)
+    return folder.find(key) or folder.issue(key)
+
+
+def read_issue(folder: StateFolder, identifier: str) -> Row:
+    """The body of `symphonyctl show --json` and of GET /api/v1/<identifier>."""
+    files = find_folder(folder, identifier)
+    record = Record()
+    with contextlib.suppress(JournalError):  # the issue's row names the damage
+        record = read_record(files)
+    row = _row(folder, files, record)
+    runs = [run for run in (*record.earlier_runs, record.run) if run.number]
+    events = transcript.read(files.transcript, last=RECENT_EVENTS)[0]
+    names = ("issue_identifier", "issue_id", "issue_url", "title", "state", "status", "reason", "kind", "place")
+    return {name: row.get(name) for name in names} | {
+        "workspace": {"path": record.workspace, "host": record.host or None},
+        "attempts": {
+            "restart_count": max(record.run.number - 1, 0),
+            "current_retry_attempt": (record.run.attempt if record.is_live else record.attempt) or 0,
+        },
+        "running": row if row["status"] == "running" else None,
+        "retry": row if row["status"] == "retrying" else None,
+        "logs": {
+            "codex_session_logs": [{"label": "transcript", "path": files.transcript, "url": None}] if runs else []
+        },
+        "recent_events": [_event_row(event) for event in events],
+        "last_error": next((run.error for run in reversed(runs) if run.outcome), None),
+        "thread_id": next((run.thread for run in reversed(runs) if run.thread), None),
+        "total_tokens": record.tokens,
+        "runs": [rows.run_row(run) for run in runs],
+        "approvals": [{"id": name, "text": item["text"]} for name, item in record.approvals.items()],
+        "pending_messages": list(record.notes.values()),
+        "trash": [{"path": item["to"], "host": item["host"] or None} for item in record.trash],
+    }
+
+
+def _row(folder: StateFolder, files: IssueFolder, record: Record) -> Row:
+    status = read_status(folder)
+    shown = itertools.chain(*(status[name] for name in ("running", "retrying", "blocked", "queued")))
+    row = next((row for row in shown if row["key"] == files.key), None)
+    if files == folder.issue(files.key, LIVE):
+        row = row or next((row for row in read_waiting(folder) if row["key"] == files.key), None)
+        if row is None and not record.id:
+            seen = next((row for row in read_json(folder.board) or () if row["key"] == files.key), None)
+            row = seen and seen | {"status": "waiting", "reason": "no daemon is running", "place": None}
+        return row or rows.issue_row(files.key, record) | {"status": "waiting", "reason": "it is between two steps"}
+    return rows.issue_row(files.key, record) | {"status": "ended", "reason": "it has ended"}
+
+
+def _event_row(event: transcript.Event) -> Row:
+    return {"at": clock_time(event["at"]), "event": event["kind"], "message": transcript.clipped(event["text"], 400)}

@@ -1,0 +1,46 @@
+"""What was spent, by issue or by day."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from symphony.journal.layout import StateFolder
+from symphony.journal.reader import Entry, JournalReader
+from symphony.scheduler import usage
+from symphony.status.replay import read_state
+from symphony.status.rows import Row, cost
+
+
+def usage_by_day(folder: StateFolder, since: str = "") -> Row:
+    """`since` is a UTC day, such as 2026-01-31."""
+    by_day: usage.Usage = {}
+    for part in read_state(folder).usages():
+        usage.merge(by_day, {day: counts for day, counts in part.items() if day >= since})
+    return _report([{"day": day, **cost(by_day[day])} for day in sorted(by_day)], by_day)
+
+
+def usage_by_issue(folder: StateFolder, since: str = "") -> Row:
+    """The costliest first."""
+    state = read_state(folder)
+    parts = [(item["identifier"], item["usage"]) for item in _bookings(folder, state.ledger.segment)]
+    parts += [(record.identifier, record.usage) for key, record in state.records.items() if not state.is_booked(key)]
+    by_issue: dict[str, usage.Counts] = {}
+    for identifier, days in parts:
+        for day, counts in days.items():
+            if day >= since:
+                usage.add(by_issue.setdefault(identifier, {}), counts)
+    rows = [{"issue_identifier": identifier, **cost(counts)} for identifier, counts in by_issue.items()]
+    return _report(sorted(rows, key=lambda row: -row["total_tokens"]), by_issue)
+
+
+def _report(rows: list[Row], parts: dict[str, usage.Counts]) -> Row:
+    return {"rows": rows, "total": cost(usage.summed(parts.values()))}
+
+
+def _bookings(folder: StateFolder, segment: int) -> Iterator[Entry]:
+    names = os.listdir(folder.history) if os.path.isdir(folder.history) else []
+    # A crash in the middle of starting a segment leaves the present one in the history too.
+    earlier = sorted(set(map(folder.segment, range(segment))) & {f"{folder.history}/{name}" for name in names})
+    for path in [*earlier, folder.journal]:
+        yield from (item for item in JournalReader(path).read() if item["type"] == "booked")

@@ -1,0 +1,44 @@
+"""Rebuilds from the journals what a daemon would publish, for when there is none."""
+
+from __future__ import annotations
+
+import time
+
+from symphony.errors import JournalError
+from symphony.issue import Rules
+from symphony.journal import fifo
+from symphony.journal.layout import IssueFolder, StateFolder
+from symphony.journal.reader import JournalReader
+from symphony.scheduler import reasons
+from symphony.scheduler.fold import fold
+from symphony.scheduler.ledger import Ledger
+from symphony.scheduler.plan import RUN
+from symphony.scheduler.record import Record
+from symphony.scheduler.state import Now, Policy, State
+from symphony.status import rows
+from symphony.workflow.settings import Settings
+
+
+def read_record(folder: IssueFolder) -> Record:
+    return fold(Record(), JournalReader(folder.journal).read(), folder.journal)
+
+
+def read_state(folder: StateFolder) -> State:
+    state = State(Policy(Settings(), Rules(frozenset(), frozenset()), prefix=""))
+    state.ledger = Ledger().fold(JournalReader(folder.journal).read(), folder.journal)
+    for key in folder.keys():
+        try:
+            state.records[key] = read_record(folder.issue(key))
+        except JournalError as error:
+            state.damage(key, str(error))
+        if fifo.is_held(folder.issue(key).alive):
+            state.start_job(key, RUN)
+        state.attention[key] = reasons.issue_attention(state, key)
+    return state
+
+
+def rebuild(folder: StateFolder) -> tuple[rows.Row, list[rows.Row]]:
+    """The summary, and the rows of the issues that do not run."""
+    state, now = read_state(folder), Now(time.time(), time.monotonic())
+    waiting = rows.waiting_rows(state, now)
+    return rows.summary(state, now, waiting), waiting
