@@ -44,7 +44,7 @@ class Reading:
         return Update(list(self.issues.values()), sorted(self.gone), dict(self.problems.values()))
 
 
-def _same(one: Issue | None, other: Issue | None) -> bool:
+def same(one: Issue | None, other: Issue | None) -> bool:
     return one == other and (one and one.activity) == (other and other.activity)
 
 
@@ -67,7 +67,7 @@ class Memory:
         return updated_at is None or updated_at > self._stamps.get(id, "")
 
     def differs(self, id: str, issue: Issue | None) -> bool:
-        return not _same(self.issues.get(id), issue)
+        return not same(self.issues.get(id), issue)
 
     def dependents(self, ids: Collection[str]) -> set[str]:
         return {dependent for id in ids for dependent in self._dependents.get(id, ())}

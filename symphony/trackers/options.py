@@ -17,10 +17,10 @@ from symphony.workflow.settings import TrackerSettings
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """A sentence that names the nearest known word, with a space in front; or nothing."""
     spellings = {normalized(name): name for name in known}
-    near = difflib.get_close_matches(normalized(word), spellings, 1)
+    near = difflib.get_close_matches(normalized(word), spellings, 1, likeness)
     return f" Did you mean {spellings[near[0]]}?" if near else ""
 
 
