@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from symphony.errors import RateLimited
 
 POLLING_SHARE = 0.5  # the rest is left to the agents' tools
+BURST_S = 30  # how far polling may run ahead of a steady pace
 LONGEST_WAIT_S = 24 * 3600  # a longer one is taken for a mistake in a header
 
 
@@ -25,6 +26,7 @@ class Allowance:
     def __init__(self, service: str) -> None:
         self._service = service
         self._closed_until = 0.0
+        self._paced_until = 0.0
         self._budgets: dict[str, _Budget] = {}
 
     def close_for(self, wait_s: float) -> None:
@@ -41,6 +43,10 @@ class Allowance:
             budget.remaining, budget.refill_at = remaining, time.monotonic() + min(refill_s, LONGEST_WAIT_S)
             budget.spent += cost
 
+    def count(self, requests: int, per_minute: int) -> None:
+        """Records requests to a tracker that has a limit and no header for it."""
+        self._paced_until = max(self._paced_until, time.monotonic()) + requests * 60 / (per_minute * POLLING_SHARE)
+
     def begin_poll(self) -> None:
         for budget in list(self._budgets.values()):
             budget.spent_before_poll = budget.spent
@@ -52,7 +58,7 @@ class Allowance:
 
     def pause_s(self) -> float:
         now = time.monotonic()
-        pauses = [0.0, self._closed_until - now]
+        pauses = [0.0, self._closed_until - now, self._paced_until - BURST_S - now]
         for budget in list(self._budgets.values()):
             share = budget.remaining * POLLING_SHARE
             pauses.append((budget.refill_at - now) * (budget.poll_cost / share if share > budget.poll_cost else 1))

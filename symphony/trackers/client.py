@@ -7,9 +7,9 @@ import functools
 import json
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlencode, urljoin, urlsplit
 
 import requests
@@ -29,6 +29,7 @@ MAX_REPLY_BYTES = 64 * 2**20
 MAX_REDIRECTS = 3
 DEFAULT_LIMIT_WAIT_S = 60
 
+T = TypeVar("T")
 Query = Mapping[str, Any]
 
 
@@ -55,6 +56,11 @@ class Reply:
         """Seconds since 1970 on the tracker's clock, which ours need not agree with."""
         return _http_date(self.headers.get("Date")) or time.time()
 
+    def with_body(self, body: object) -> Reply:
+        """Supplies a body that is parsed already."""
+        self.__dict__["body"] = body
+        return self
+
     def number(self, header: str) -> float | None:
         try:
             value = float(self.headers.get(header, ""))
@@ -78,6 +84,16 @@ def _http_date(text: str | None) -> float | None:
         return email.utils.mktime_tz(parts) if parts else None
     except (ValueError, OverflowError):
         return None
+
+
+def retried(read: Callable[..., T], *arguments: object) -> T:
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(Unavailable),
+        stop=tenacity.stop_after_attempt(3) | tenacity.stop_after_delay(2),
+        wait=tenacity.wait_exponential(multiplier=RETRY_WAIT_S),
+        reraise=True,
+    )
+    return retrying(read, *arguments)
 
 
 class Client:
@@ -113,25 +129,19 @@ class Client:
         """Raises unless the status is 2xx or in `allow`. Only a GET, or a request marked `reads`, is tried again."""
 
         def attempt() -> Reply:
-            reply = self.send(method, path, query, body, headers)
-            if self.refuses_token(reply):
-                raise TokenRefused(
-                    f"{self.service} refused the token ({self.complaint(reply)}). "
-                    f"Put a valid one in tracker.provider.{self.token_key}, or in the variable that it names."
-                )
-            if not 200 <= reply.status < 300 and reply.status not in allow:
-                raise self.failure(reply, f"{method} {path or self.address}")
-            return reply
+            return self.accepted(self.send(method, path, query, body, headers), f"{method} {path}".strip(), allow)
 
-        if method != "GET" and not reads:
-            return attempt()
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(Unavailable),
-            stop=tenacity.stop_after_attempt(3) | tenacity.stop_after_delay(2),
-            wait=tenacity.wait_exponential(multiplier=RETRY_WAIT_S),
-            reraise=True,
-        )
-        return retrying(attempt)
+        return retried(attempt) if method == "GET" or reads else attempt()
+
+    def accepted(self, reply: Reply, asked: str, allow: Iterable[int]) -> Reply:
+        if self.refuses_token(reply):
+            raise TokenRefused(
+                f"{self.service} refused the token ({self.complaint(reply)}). "
+                f"Put a valid one in tracker.provider.{self.token_key}, or in the variable that it names."
+            )
+        if not 200 <= reply.status < 300 and reply.status not in allow:
+            raise self.failure(reply, asked)
+        return reply
 
     def send(
         self,
@@ -149,13 +159,16 @@ class Client:
             self.allowance.require_open()
             reply = self._exchange(method, url, body, headers or {})
             self.note_allowance(reply)
-            if (wait_s := self.limit_wait_s(reply)) is not None:
-                self.allowance.close_for(wait_s)
-                self.allowance.require_open()
+            self.heed_limit(reply)
             follows = reply.status in (307, 308) or (method == "GET" and reply.status in (301, 302, 303))
             if not follows or not (url := self._same_origin(url, reply.headers.get("Location"))):
                 break
         return reply
+
+    def heed_limit(self, reply: Reply) -> None:
+        if (wait_s := self.limit_wait_s(reply)) is not None:
+            self.allowance.close_for(wait_s)
+            self.allowance.require_open()
 
     def limit_wait_s(self, reply: Reply) -> float | None:
         """How long to send nothing, if the reply is a rate limit."""

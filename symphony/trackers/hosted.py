@@ -45,6 +45,7 @@ class Hosted(Tracker):
         self._memory = Memory(rules)
         self._fetched: dict[str, Issue | None] = {}
         self._lock = threading.Lock()
+        self._last_in_turn = ""
 
     @classmethod
     def preload(cls) -> None:
@@ -96,12 +97,13 @@ class Hosted(Tracker):
         with self.well_formed():
             if full or memory.server_time is None:
                 full, reading = True, self._list() if self.rules.active_states else Reading()
-                wanted = {*watch, *memory.active(), *filter(None, memory.problems)}
+                listed = (id for id, issue in memory.issues.items() if self._is_listed(issue))
+                wanted = {*watch, *listed, *filter(None, memory.problems)}
                 if self.listings_lag:
                     reading.merge(self._read(sorted({*watch, *doubted})))
             else:
                 reading, wanted = self._changes(watch, memory.server_time - self.overlap_s)
-            reading.merge(self._read(reading.unaccounted(wanted | doubted)))
+            reading.merge(self._read(reading.unaccounted(wanted | doubted) + sorted(doubted & reading.shallow)))
             reading.merge(self._read(reading.unaccounted(memory.dependents(reading.gone))))
         self.client.allowance.end_poll(full=full)
         with self._lock:
@@ -209,6 +211,16 @@ class Hosted(Tracker):
                 reading.problems[id] = self.client.quoted(called), self.client.quoted(why)
         return reading
 
+    def _is_listed(self, issue: Issue) -> bool:
+        """Whether a full listing would hold the issue."""
+        return self.rules.is_active(issue.state)
+
+    def _next_in_turn(self, ids: Iterable[str], count: int = 1) -> list[str]:
+        """For what can only be checked one by one: each tick takes the next few, so that its cost stays flat."""
+        ordered = sorted(ids, key=lambda id: (id <= self._last_in_turn, id))[:count]
+        self._last_in_turn = ordered[-1] if ordered else ""
+        return ordered
+
     def _called(self, name: object) -> str:
         return str(name)
 
@@ -218,6 +230,11 @@ class Hosted(Tracker):
     def _is_done(self, state: str, finished: bool) -> bool:
         """A blocker in another project can end in a state that this workflow does not name."""
         return self.rules.is_terminal(state) or (finished and not self.rules.is_active(state))
+
+
+def pass_on(client: Client, call: tools.RestCall) -> tuple[bool, Node]:
+    reply = client.send(call.method, call.path, call.query, call.body)
+    return 200 <= reply.status < 300, {"status": reply.status, "body": reply.body}
 
 
 def assignee_refusal(wanted: str | None, names: Collection[str | None], written: str | None = None) -> str | None:

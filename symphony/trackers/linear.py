@@ -162,9 +162,8 @@ class Linear(Hosted):
     def _changes(self, watch: Collection[str], since: float) -> tuple[Reading, set[str]]:
         """Changes after the newest one seen come whole. The overlap before it, and watched issues, come as stamps."""
         memory, ids = self._memory, sorted(filter(_UUID.fullmatch, watch))
-        groups = itertools.zip_longest(
-            batches(ids, queries.PAGE), batches(memory.awaited(lambda blocker: True), queries.PAGE), fillvalue=()
-        )
+        blockers = [id for id in memory.awaited() if not memory.is_active(id)]
+        groups = itertools.zip_longest(batches(ids, queries.PAGE), batches(blockers, queries.PAGE), fillvalue=())
         first, *others = [self._watching(*group, since) for group in groups] or [self._watching((), (), since)]
         changed = self._selection(updatedAt={"gt": memory.cursor})
         data, reply = self._ask(queries.TICK, first | changed)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from symphony.issue import Blocker, Issue, Rules
@@ -19,6 +19,7 @@ class Reading:
     problems: dict[str, tuple[str, str]] = field(default_factory=dict)  # the issue's name, and what is wrong
     blockers: dict[str, Blocker] = field(default_factory=dict)  # how issues now look to those that they block
     stamps: dict[str, str] = field(default_factory=dict)  # the update times of rows that were seen but not kept
+    shallow: set[str] = field(default_factory=set)  # issues whose blockers were remembered, not read
     server_time: float | None = None  # when the first request was answered
     cursor: str = ""  # the adapter's own place among the changes
 
@@ -34,6 +35,7 @@ class Reading:
     def merge(self, later: Reading) -> None:
         for id in (*later.gone, *later.problems):
             self.issues.pop(id, None)
+        self.shallow = self.shallow.difference(later.issues, later.gone, later.problems) | later.shallow
         self.issues |= later.issues
         self.gone |= later.gone
         self.problems |= later.problems
@@ -60,8 +62,8 @@ class Memory:
         self._stamps: dict[str, str] = {}
         self._dependents: defaultdict[str, set[str]] = defaultdict(set)  # a blocker's id → active issues
 
-    def active(self) -> set[str]:
-        return {id for id, issue in self.issues.items() if self._rules.is_active(issue.state)}
+    def is_active(self, id: str) -> bool:
+        return id in self.issues and self._rules.is_active(self.issues[id].state)
 
     def is_new(self, id: str, updated_at: str | None) -> bool:
         return updated_at is None or updated_at > self._stamps.get(id, "")
@@ -72,27 +74,23 @@ class Memory:
     def dependents(self, ids: Collection[str]) -> set[str]:
         return {dependent for id in ids for dependent in self._dependents.get(id, ())}
 
-    def awaited(self, wanted: Callable[[Blocker], bool]) -> list[str]:
-        """The open blockers of active issues that are `wanted`, without those that are active issues themselves."""
-        found = []
-        for id, dependents in self._dependents.items():
-            if id not in self.issues or not self._rules.is_active(self.issues[id].state):
-                blockers = self.issues[next(iter(dependents))].blocked_by
-                if any(blocker.id == id and not blocker.done and wanted(blocker) for blocker in blockers):
-                    found.append(id)
-        return sorted(found)
+    def awaited(self) -> dict[str, Blocker]:
+        """The open blockers of active issues, by id."""
+        waiting = (self.issues[id] for id in sorted(self.dependents(self._dependents)))
+        return {one.id: one for issue in waiting for one in issue.blocked_by if one.id and not one.done}
 
     def absorb(self, reading: Reading, *, full: bool, repeat: Collection[str] = ()) -> Update:
         """Takes in a poll, and returns its news. Issues in `repeat` count as news even if they are unchanged."""
         if full:
             self.issues, self.problems, self._stamps = {}, {}, {}
             self._dependents.clear()
-        news = {id: issue for id, issue in reading.issues.items() if id in repeat or self.differs(id, issue)}
-        for id in self.dependents(reading.blockers).difference(reading.issues, reading.gone):
-            issue = self.issues[id]
-            blockers = tuple(reading.blockers.get(blocker.id or "", blocker) for blocker in issue.blocked_by)
-            if blockers != issue.blocked_by:
-                news[id] = replace(issue, blocked_by=blockers)
+        seen = dict(reading.issues)
+        for id in self.dependents(reading.blockers).difference(seen, reading.gone) | reading.shallow:
+            issue = seen.get(id) or self.issues[id]
+            if issue.blocked_by:
+                blockers = tuple(reading.blockers.get(blocker.id or "", blocker) for blocker in issue.blocked_by)
+                seen[id] = replace(issue, blocked_by=blockers)
+        news = {id: issue for id, issue in seen.items() if id in repeat or self.differs(id, issue)}
         for id in (*reading.gone, *news):
             self._forget(id)
         for id, issue in news.items():

@@ -1,0 +1,190 @@
+"""What GitHub and GitLab share: numbered issues in two states, pages with ETags, and strangers."""
+
+from __future__ import annotations
+
+import math
+import re
+import time
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from urllib.parse import parse_qsl, urlsplit
+
+from requests.utils import parse_header_links
+
+from symphony.errors import TrackerError, WorkflowError
+from symphony.issue import Blocker, Issue
+from symphony.trackers.client import Client, Query, Reply
+from symphony.trackers.etags import ETagCache
+from symphony.trackers.hosted import Hosted, assignee_refusal
+from symphony.trackers.memory import Reading
+from symphony.trackers.options import Options
+from symphony.trackers.payload import MALFORMED, Node, rows, utc, utc_at
+
+PAGE, CHANGES_PAGE = 100, 50
+MEMBERSHIP_TTL_S = 60
+FEW_AUTHORS = 5  # more than these are looked up in the list of members, not one by one
+
+NUMBER = re.compile(r"[1-9][0-9]{0,8}")
+
+
+class Forge(Hosted):
+    prefix: str  # of identifiers
+    open_state: str
+
+    def __init__(self, options: Options, client: Client, project: str) -> None:
+        self._assignee = (options.optional("assignee") or "").removeprefix("@")
+        rules = options.rules([self.open_state], ["closed"])
+        for key, names, only in (
+            ("active_states", rules.active_states, self.open_state),
+            ("terminal_states", rules.terminal_states, "closed"),
+        ):
+            if others := names - {only}:
+                raise WorkflowError(
+                    f"tracker.{key} lists {min(others)!r}, but on {client.service} it can only be [{only}]. "
+                    "Choose issues with tracker.required_labels.",
+                    "invalid_tracker_config",
+                )
+        super().__init__(options, client, f"{client.service.lower()}:{client.address}:{project.lower()}", rules)
+        self._cache = ETagCache(client)
+        self._me: Node | None = None
+        self._members: dict[str, tuple[bool, float]] = {}  # whether a user is one, and when that was learnt
+
+    @abstractmethod
+    def _doubtful_author(self, node: Node) -> str | None:
+        """The key of an issue's or comment's author, if membership has to be asked for."""
+
+    @abstractmethod
+    def _ask_member(self, user: str) -> bool: ...
+
+    @abstractmethod
+    def _ask_members(self) -> set[str]: ...
+
+    @abstractmethod
+    def _not_found(self) -> TrackerError:
+        """The error for a project that the token cannot see."""
+
+    def me(self) -> Node:
+        """The token's user."""
+        self._me = self._me or dict(self.client.request("GET", "/user").body)
+        return self._me
+
+    def _pages(self, path: str, query: Query, *, cached: bool = True) -> Iterator[tuple[list[Node], Reply]]:
+        """A list below the project. The server's links give only parameters, so they cannot lead elsewhere."""
+
+        def read(cursor: tuple[tuple[str, str], ...] | None) -> tuple[tuple[list[Node], Reply], object]:
+            asked = {"per_page": PAGE, **query, **dict(cursor or ())}
+            reply = self._cache.get(path, asked, allow=[404]) if cached else None
+            # An ETag covers a page's rows, and need not show that a full page now has another after it.
+            if reply and reply.status == 304 and len(reply.body) >= int(asked["per_page"]) and not _following(reply):
+                reply = reply if "X-Next-Page" in reply.headers else None
+            reply = reply or self.client.request("GET", path, asked, allow=[404])
+            if reply.status == 404:
+                raise self._missing(reply, path)
+            return (rows(reply.body), reply), _following(reply)
+
+        return self.paged(read)
+
+    def _missing(self, reply: Reply, path: str) -> TrackerError:
+        if path.endswith("/issues"):
+            return self._not_found()
+        return TrackerError(str(self.client.failure(reply, f"GET {path}")), "tracker_not_found")
+
+    def _rows(self, path: str, query: Query | None = None) -> list[Node]:
+        return [row for page, _ in self._pages(path, query or {}) for row in page]
+
+    def _listing(self, path: str, query: Query) -> tuple[list[Node], Reading]:
+        nodes, reading = [], Reading()
+        for page, reply in self._pages(path, query, cached=False):
+            nodes += page
+            reading.server_time = reading.server_time or reply.server_time
+        reading.stamps = dict(map(self._stamp, nodes))
+        return nodes, reading
+
+    def _latest(self, path: str, query: Query, since: float) -> tuple[list[Node], Reading, str]:
+        """Reads a list in the order of update until it reaches what is known. Also gives the time that it got to.
+
+        The address never changes, so its ETag holds from tick to tick.
+        """
+        nodes, reading, start, reached = [], Reading(), utc_at(since), ""
+        for page, reply in self._pages(path, {**query, "per_page": CHANGES_PAGE}):
+            reading.server_time = reading.server_time or reply.server_time
+            stamps = list(map(self._stamp, page))
+            reading.stamps.update(stamps)
+            for node, (id, stamp) in zip(page, stamps, strict=True):
+                if not stamp or stamp >= start or id in self._memory.issues or node.get("state") == self.open_state:
+                    nodes.append(node)
+            id, stamp = next((pair for pair in reversed(stamps) if pair[1]), ("", ""))
+            if stamp and _following(reply) and (stamp < start or not self._memory.is_new(id, stamp)):
+                reached = stamp
+                break
+        return nodes, reading, reached
+
+    def _stamp(self, node: Node) -> tuple[str, str]:
+        return (str(node.get(self.id_key)), utc(node.get("updated_at")) or "") if isinstance(node, dict) else ("", "")
+
+    def _parsed(self, reading: Reading, nodes: Sequence[Node], max_age_s: float = MEMBERSHIP_TTL_S) -> Reading:
+        if not self._assignee and not self.rules.required_labels:
+            opened = (node for node in nodes if isinstance(node, dict) and node.get("state") == self.open_state)
+            self._learn_members(opened, max_age_s)
+        return self._take(reading, nodes)
+
+    def _learn_members(self, nodes: Iterable[Node], max_age_s: float = MEMBERSHIP_TTL_S) -> None:
+        now, unknown = time.monotonic(), set()
+        for node in nodes:
+            try:
+                user = self._doubtful_author(node)
+            except MALFORMED:
+                continue  # reported when the record is parsed
+            if user and now - self._members.get(user, (False, -math.inf))[1] >= max_age_s:
+                unknown.add(user)
+        members = self._ask_members() if len(unknown) > FEW_AUTHORS else set(filter(self._ask_member, unknown))
+        self._members |= {user: (user in members, now) for user in unknown}
+
+    def _is_member(self, user: str | None) -> bool:
+        return self._members.get(user or "", (False, 0))[0]
+
+    def _refusal(self, state: str, assignees: Collection[str], author: str | None, by_member: bool) -> str | None:
+        """A stranger can neither label nor assign an issue, so either shows that a member wants it worked on."""
+        if self._assignee:
+            wanted = self._assignee
+            if wanted.lower() == "me":
+                wanted = self.me().get("login") or self.me()["username"]
+            return assignee_refusal(wanted, assignees, self._assignee)
+        if by_member or self.rules.required_labels or state != self.open_state:
+            return None
+        return (
+            f"its author, {self.client.quoted(author or 'a deleted user')}, is not a member of the project; to run "
+            "such issues, set tracker.required_labels or tracker.provider.assignee, and label or assign them"
+        )
+
+    def _block(self, reading: Reading, id: str, blockers: Iterable[Blocker]) -> None:
+        reading.issues[id] = replace(reading.issues[id], blocked_by=tuple(blockers))
+
+    def _keep_blockers(self, reading: Reading, id: str) -> None:
+        if (known := self._memory.issues.get(id)) and known.blocked_by:
+            self._block(reading, id, known.blocked_by)
+        reading.shallow.add(id)
+
+    def _wanted(self, reading: Reading) -> list[Issue]:
+        """The issues that could run. Only their blockers are worth a request."""
+        return [issue for issue in reading.issues.values() if not self.rules.objection(issue)]
+
+    def _blocked_from_outside(self) -> set[str]:
+        return self._memory.dependents([id for id in self._memory.awaited() if not NUMBER.fullmatch(id)])
+
+    def _find(self, identifiers: set[str]) -> Reading:
+        numbers = (name.removeprefix(self.prefix) for name in identifiers if name.startswith(self.prefix))
+        return self._read(sorted(filter(NUMBER.fullmatch, numbers)))
+
+    def _called(self, name: object) -> str:
+        return f"{self.prefix}{name}"
+
+
+def _following(reply: Reply) -> tuple[tuple[str, str], ...] | None:
+    if "X-Next-Page" in reply.headers:
+        return (("page", page),) if (page := reply.headers["X-Next-Page"].strip()) else None
+    for link in parse_header_links(reply.headers.get("Link", "")):
+        if link.get("rel") == "next":
+            return tuple(pair for pair in parse_qsl(urlsplit(link["url"]).query) if not pair[0].endswith("[]"))
+    return None
