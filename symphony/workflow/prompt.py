@@ -1,0 +1,105 @@
+"""Renders a workflow's prompt for an issue."""
+
+from __future__ import annotations
+
+import traceback
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Template, TemplateSyntaxError
+
+from symphony.errors import TemplateError
+from symphony.issue import Blocker, Issue
+from symphony.workflow.budget import BUDGET, require_room
+from symphony.workflow.compiler import compile_template
+from symphony.workflow.liquid import VARIABLES
+from symphony.workflow.sandbox import variables
+
+if TYPE_CHECKING:
+    from symphony.workflow.loader import Workflow
+
+DEFAULT_PROMPT = """\
+Work on this issue until it is done.
+
+{{ issue.identifier }}: {{ issue.title }}
+
+{{ issue.description | default: "The issue has no description." }}"""
+
+_PLAIN_FIELDS = (
+    *("id", "identifier", "title", "description", "priority", "state", "branch_name", "url"),
+    *("created_at", "updated_at", "assignee_id"),
+)
+# Its native_ref is null, because each tracker has its own keys there and any field of a null is null.
+_SAMPLE = Issue(
+    id="1",
+    identifier="SAMPLE-1",
+    title="A sample issue",
+    state="Todo",
+    description="What should change, and why.",
+    priority=2,
+    branch_name="sample-1",
+    url="https://tracker.example/SAMPLE-1",
+    labels=("bug", "ui"),
+    blocked_by=(Blocker("2", "SAMPLE-2", "Done", done=True),),
+    created_at="2026-01-31T12:00:00.000Z",
+    updated_at="2026-01-31T12:00:00.000Z",
+    assignee_id="3",
+)
+_MAX_SAMPLED_STATES = 12
+
+
+class Prompt:
+    def __init__(self, workflow: Workflow) -> None:
+        self._workflow = workflow
+
+    def render(self, issue: Issue, attempt: int | None) -> str:
+        template = self._compiled
+        if isinstance(template, str):
+            raise TemplateError(template, "template_parse_error")
+        BUDGET.reset()
+        try:
+            text = template.render({VARIABLES: variables(issue=_fields(issue), attempt=attempt)})
+            require_room(len(text))
+        except Exception as error:  # a template can misuse any operator or filter, and each has its own exceptions
+            frames = traceback.walk_tb(error.__traceback__)
+            lines = [line for frame, line in frames if frame.f_code.co_filename == template.filename]
+            raise TemplateError(self._located(lines[-1] if lines else 1, str(error))) from None
+        return text
+
+    def check(self) -> None:
+        """Renders a full issue in each active state and a bare one, on a first and on a later attempt."""
+        states = (self._workflow.settings.tracker.active_states or ("Todo", "In Progress"))[:_MAX_SAMPLED_STATES]
+        bare = Issue(_SAMPLE.id, _SAMPLE.identifier, _SAMPLE.title, states[0])
+        for issue in (*(replace(_SAMPLE, state=state) for state in states), bare):
+            for attempt in (None, 2):
+                self.render(issue, attempt)
+
+    @cached_property
+    def _compiled(self) -> Template | str:
+        """The template, or why there is none."""
+        try:
+            return compile_template(self._workflow.prompt_source or DEFAULT_PROMPT)
+        except TemplateSyntaxError as error:
+            return self._located(error.lineno, str(error.message))
+        except (RecursionError, MemoryError, IndentationError):
+            return self._located(1, "tags or expressions are nested too deeply")
+        except SyntaxError as error:  # Python's own compiler refuses a few things that Jinja2 lets through
+            return self._located(1, error.msg)
+        except ValueError:
+            return self._located(1, "a number has too many digits")
+
+    def _located(self, line: int, cause: str) -> str:
+        cause = cause[:400] if cause.endswith((".", "?")) else f"{cause[:400]}."
+        return f"{self._workflow.path}:{self._workflow.prompt_line + line - 1}: in the prompt: {cause}"
+
+
+def _fields(issue: Issue) -> dict[str, Any]:
+    return {
+        **{name: getattr(issue, name) for name in _PLAIN_FIELDS},
+        "labels": list(issue.labels),
+        "blocked_by": [
+            {"id": each.id, "identifier": each.identifier, "state": each.state} for each in issue.blocked_by
+        ],
+        "native_ref": None if issue.native_ref is None else dict(issue.native_ref),
+    }
