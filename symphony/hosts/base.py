@@ -9,13 +9,19 @@ from typing import Literal
 
 Kind = Literal["missing", "folder", "link", "file"]
 TAG_VARIABLE = "SYMPHONY_RUN"
+GRACE_S = 2  # between asking a process to end and killing it
+PATIENCE_S = 30  # after which `end` gives up
 
 
 class Host(ABC):
-    """Paths are the host's own. A call fails with HostUnreachable, or with OSError where the host refused it."""
+    """Paths are the host's own. A call fails with HostUnreachable, or with OSError where the host refused it.
+
+    A tag is `RUN` or `RUN.part`, where RUN is unique to one run and holds no dot.
+    """
 
     name = ""  # as in `worker.ssh_hosts`; empty for this machine and for a cluster
     queues = False  # True where a spawned command may wait in a queue before it starts
+    lease_s: int | None = None  # a run that is cut off from its worker has ended itself after this long
 
     @abstractmethod
     def resolve(self, path: str) -> str:
@@ -71,12 +77,20 @@ class Host(ABC):
         input, and one pipe for both outputs.
         """
 
-    @abstractmethod
     def end(self, tag: str) -> None:
         """Ends every process whose tag starts with `tag`, and their descendants, whoever spawned them.
 
         Asks first and kills after a short grace. Returns only once they are proved gone.
         """
+        if not tag:
+            raise ValueError("An empty tag would match every process.")
+        self._end(tag)
+
+    @abstractmethod
+    def _end(self, tag: str) -> None: ...
 
     def confirm_connection(self, process: subprocess.Popen[bytes]) -> None:  # noqa: B027 - only remote hosts can fail
-        """Raises HostUnreachable if the process exited because the host was cut off."""
+        """Raises HostUnreachable if the process exited because the host was cut off, or never got to start."""
+
+    def close(self) -> None:  # noqa: B027 - only remote hosts hold anything
+        """Lets go of the connection, as the exit of this process does."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import importlib.util
 import os
 import shlex
@@ -12,8 +13,8 @@ import subprocess
 from collections.abc import Collection, Mapping
 
 from symphony.hosts.base import TAG_VARIABLE, Host, Kind
-from symphony.hosts.processes import end_tagged
-from symphony.hosts.shell import after_profile
+from symphony.hosts.processes import end_tagged, start
+from symphony.hosts.shell import REMOVE_TREE, after_profile, bash, login_shell, refusal
 
 _CODEX_PACKAGE = importlib.util.find_spec("codex_cli_bin")
 _BUNDLED_FOLDERS = [
@@ -47,9 +48,11 @@ class LocalHost(Host):
             return os.fsdecode(file.read(4096))
 
     def claim(self, path: str, text: str) -> str:
-        draft = f"{path}.{os.getpid()}.draft"
+        if (held := self.read(path)) is not None:
+            return held
+        draft = f"{path}.{os.urandom(4).hex()}.draft"
         try:
-            with open(draft, "wb") as file:
+            with open(draft, "xb") as file:
                 file.write(os.fsencode(text))
                 file.flush()
                 os.fsync(file.fileno())
@@ -60,6 +63,8 @@ class LocalHost(Host):
         return self.read(path) or ""
 
     def move(self, source: str, target: str) -> None:
+        if os.path.lexists(target):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), target)
         os.rename(source, target)
 
     def remove(self, path: str) -> None:
@@ -67,13 +72,13 @@ class LocalHost(Host):
         if kind == "folder":
             try:
                 shutil.rmtree(path)
-            except PermissionError:
-                _make_writable(path)
-                shutil.rmtree(path)
+            except (OSError, RecursionError):
+                _remove_stubborn(path)
         elif kind != "missing":
             os.unlink(path)
 
     def free_mb(self, path: str) -> int:
+        path = os.path.abspath(path)
         while not os.path.exists(path):
             path = os.path.dirname(path)
         return shutil.disk_usage(path).free >> 20
@@ -92,28 +97,20 @@ class LocalHost(Host):
         fallback = os.pathsep.join([os.environ.get("PATH", os.defpath), *_BUNDLED_FOLDERS])
         text = f'PATH="$PATH":{shlex.quote(fallback)}; {after_profile(script, cwd, env, hide)}'
         inherited = {name: value for name, value in os.environ.items() if name not in hide}
-        return subprocess.Popen(
-            self.command_line(text.encode(errors="surrogateescape"), tag),
-            cwd=cwd,
-            env=inherited | {TAG_VARIABLE: tag},
-            stdin=subprocess.PIPE if interactive else subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE if interactive else subprocess.STDOUT,
-            bufsize=0,
-            start_new_session=True,
-        )
+        return self._start(login_shell(tag, '"$1"'), text, cwd, inherited | {TAG_VARIABLE: tag}, interactive)
 
-    def command_line(self, script: bytes, tag: str) -> list[str | bytes]:
-        return ["bash", "-lc", script]
+    def _start(
+        self, login: str, text: str, cwd: str, environment: dict[str, str], interactive: bool
+    ) -> subprocess.Popen[bytes]:
+        """Runs `login` in bash, with `text` as its first argument."""
+        return start(bash(login, text), cwd=cwd, env=environment, interactive=interactive)
 
-    def end(self, tag: str) -> None:
+    def _end(self, tag: str) -> None:
         end_tagged(tag)
 
 
-def _make_writable(tree: str) -> None:
-    """Some tools, Go's module cache among them, leave read-only folders."""
-    os.chmod(tree, 0o700)
-    for parent, folders, _ in os.walk(tree):
-        for folder in (os.path.join(parent, name) for name in folders):
-            if not os.path.islink(folder):
-                os.chmod(folder, 0o700)
+def _remove_stubborn(tree: str) -> None:
+    """For read-only folders, such as Go's module cache leaves, and trees deeper than Python recurses."""
+    done = subprocess.run(bash(REMOVE_TREE, tree), stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        raise refusal(done.stderr, tree)

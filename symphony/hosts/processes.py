@@ -1,24 +1,50 @@
-"""Finds and ends the processes of a run on this machine."""
+"""Starts, finds and ends the processes of a run on this machine."""
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
 import os
+import resource
 import signal
+import subprocess
 import sys
+import threading
 import time
+from collections.abc import Mapping, Sequence
 
 import psutil
 
-from symphony.errors import WorkspaceError
-from symphony.hosts.base import TAG_VARIABLE
+from symphony.errors import HostUnreachable
+from symphony.hosts.base import GRACE_S, PATIENCE_S, TAG_VARIABLE
+from symphony.hosts.shell import mark_of
 
-GRACE_S = 2.0
-PATIENCE_S = 30.0
+_RLIMIT_LOCKS = 10
 _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 _adopted_tag: str | None = None
+_started: list[subprocess.Popen[bytes]] = []
+_starting = threading.Lock()
+
+
+def start(
+    command: Sequence[str], *, cwd: str, env: Mapping[str, str], interactive: bool, pass_fds: Sequence[int] = ()
+) -> subprocess.Popen[bytes]:
+    """With the session and the pipes that `Host.spawn` promises."""
+    with _starting:
+        process = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE if interactive else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if interactive else subprocess.STDOUT,
+            pass_fds=pass_fds,
+            bufsize=0,
+            start_new_session=True,
+        )
+        _started[:] = [process, *(other for other in _started if other.returncode is None)]
+    return process
 
 
 def adopt_orphans(tag: str) -> None:
@@ -26,6 +52,17 @@ def adopt_orphans(tag: str) -> None:
     global _adopted_tag
     if _prctl and _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0:
         _adopted_tag = tag
+        signal.signal(signal.SIGCHLD, _reap_orphans)
+
+
+def _reap_orphans(*_: object) -> None:
+    """A zombie still answers `kill -0`, so a script that waits for a server to stop would wait for ever."""
+    with contextlib.suppress(OSError):
+        while not _starting.locked() and (child := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)):
+            awaited = (process.pid for process in _started if process.returncode is None)
+            if child.si_pid in awaited or os.getsid(child.si_pid) == os.getsid(0):
+                return  # its status belongs to whoever started it
+            os.waitpid(child.si_pid, 0)
 
 
 def end_tagged(tag: str) -> None:
@@ -37,10 +74,11 @@ def end_tagged(tag: str) -> None:
         waited_s = time.monotonic() - began
         if waited_s > PATIENCE_S:
             pids = ", ".join(str(process.pid) for process in found)
-            raise WorkspaceError(f"Process {pids} of an earlier run outlives SIGKILL. End it, and work goes on.")
+            raise HostUnreachable(f"Process {pids} of an earlier run outlives SIGKILL. End it, and work goes on.")
         for process in found if waited_s > GRACE_S else found - known:
             with contextlib.suppress(psutil.Error):
                 process.send_signal(signal.SIGKILL if waited_s > GRACE_S else signal.SIGTERM)
+                process.resume()  # a stopped process would not hear
         known = found
         time.sleep(pause_s)
         pause_s = min(pause_s * 2, 0.1)
@@ -60,13 +98,14 @@ def _search(tag: str) -> set[psutil.Process]:
     children: dict[int, list[psutil.Process]] = {}
     sessions: dict[int, list[psutil.Process]] = {}
     pending = []
+    mark = mark_of(tag)
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             children.setdefault(process.ppid(), []).append(process)
             session = os.getsid(pid)
             sessions.setdefault(session, []).append(process)
-            if process.environ().get(TAG_VARIABLE, "").startswith(tag):
+            if _has_mark(pid, mark) or process.environ().get(TAG_VARIABLE, "").startswith(tag):
                 pending.append(process)
     sessions.pop(os.getsid(0), None)
     found = set()
@@ -80,6 +119,13 @@ def _search(tag: str) -> set[psutil.Process]:
     return found
 
 
+def _has_mark(pid: int, mark: int) -> bool:
+    try:
+        return sys.platform == "linux" and resource.prlimit(pid, _RLIMIT_LOCKS)[0] == mark
+    except PermissionError:  # root may read another user's environment and still lack the right to this
+        return False
+
+
 def _is_childless() -> bool:
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
@@ -90,6 +136,7 @@ def _is_childless() -> bool:
 
 def _is_alive(process: psutil.Process) -> bool:
     try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        # A process shows as a zombie as soon as its first thread is gone.
+        return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
     except psutil.Error:
         return False

@@ -2,22 +2,75 @@
 
 from __future__ import annotations
 
+import errno
+import hashlib
+import os
 import re
 import shlex
 from collections.abc import Collection, Mapping
+from pathlib import Path
 
+from symphony.hosts.base import TAG_VARIABLE
+
+# Only folders are made writable: a file may be a hard link into a package store that others share.
+REMOVE_TREE = (
+    'rm -rf -- "$1" 2>/dev/null || { find "$1" -type d ! -perm -700 -exec chmod u+rwx {} \\; ; rm -rf -- "$1"; }'
+)
+_RELAY = Path(__file__).with_name("relay.sh").read_text("utf-8")
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_ERROR_NUMBERS = {os.strerror(number): number for number in errno.errorcode}
+
+
+def bash(text: str, *arguments: str) -> list[str]:
+    return ["bash", "--norc", "-c", text, "bash", *arguments]
+
+
+def run_of(tag: str) -> str:
+    return tag.partition(".")[0]
+
+
+def mark_of(tag: str) -> int:
+    """A second label for a run's processes, kept in their limit on file locks, which Linux inherits and ignores.
+
+    It finds those that the environment does not: `env -i` drops it, and servers write their titles over it.
+    """
+    return 1 << 60 | int.from_bytes(hashlib.blake2b(tag.encode(), digest_size=7).digest(), "big")
+
+
+def login_shell(tag: str, arguments: str) -> str:
+    """Becomes a tagged `bash -lc ARGUMENTS`. Input and output wait on 8 and 9, out of the profile's reach."""
+    label = f"export {TAG_VARIABLE}={shlex.quote(tag)}; ulimit -Sx {mark_of(run_of(tag))} 2>/dev/null"
+    return f"{label}; exec bash -lc {arguments} 8<&0 9>&1 </dev/null >/dev/null"
+
+
+def relayed(login: str, interactive: bool) -> str:
+    """For the far end of ssh or a launcher. Outputs are merged there, where their order is still known."""
+    return f"run() {{ {'' if interactive else 'exec 2>&1; '}{login}; }}\n{_RELAY}"
 
 
 def after_profile(script: str, cwd: str, env: Mapping[str, str], hide: Collection[str]) -> str:
     """Undoes what a login profile may have done. It shares the script's first line, to keep bash's line numbers."""
-    steps = [f"cd -- {shlex.quote(cwd)} || exit 125"]
+    steps = ["exec <&8 >&9 8<&- 9>&-", f"builtin cd -- {shlex.quote(cwd)} || exit 125"]
     if hidden := sorted(filter(_VARIABLE_NAME.fullmatch, hide)):
         steps.append(f"unset -v {' '.join(hidden)}")
     if env:
         steps.append("export " + " ".join(f"{name}={_quoted(value)}" for name, value in env.items()))
-    return "; ".join([*steps, script])
+    return "; ".join([*steps, script.replace("\0", "")])
+
+
+def refusal(complaint: bytes, path: str) -> OSError:
+    """The error that Python would have raised where a tool printed `complaint`."""
+    text = complaint.decode(errors="replace").strip()
+    reason = text.rpartition(": ")[2]
+    return OSError(_ERROR_NUMBERS[reason], reason, path) if reason in _ERROR_NUMBERS else OSError(text[-500:])
+
+
+def last_words(output: bytes) -> str:
+    """The end of a program's complaints, as one printable line."""
+    text = output[-600:].decode(errors="replace")
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split()).rstrip(".")
 
 
 def _quoted(value: str) -> str:
-    return shlex.quote(value.replace("\0", ""))
+    """On one line, whatever the value holds."""
+    return shlex.quote(value.replace("\0", "")).replace("\n", "'$'\\n''")
