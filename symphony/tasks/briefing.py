@@ -1,0 +1,71 @@
+"""What an agent is told about its task, after the workflow's own prompt."""
+
+from __future__ import annotations
+
+from symphony.tasks import wire
+from symphony.tasks.notices import terms_text
+from symphony.tasks.reducer import Task, duration
+from symphony.tasks.sources import Source, replies
+
+REPLIES_SHOWN = 10
+NOTE_CHARACTERS = 20_000
+
+_RULES = """\
+Work only within this agreement. Deliver through the tools, which stop your run where a person has to act:
+
+- `task_report` posts a report, and gives the url and version for its manifest item.
+- `task_publish` puts one merge request up for review while other work remains.
+- `task_handoff` submits the manifest of all deliverables. Nothing is delivered until you have called it.
+- `ask_human` asks a question that blocks you.
+
+Only people authorize, pause, resume, accept, cancel, merge or close. Do not try any of it, with any client."""
+
+
+def objective(task: Task) -> str:
+    """The native Goal, which may have 4,000 characters."""
+    issue = task.facts.issue
+    return (
+        f"Meet the agreement of issue #{issue.iid} ({issue.title[:300]}) for these criteria: "
+        f"{', '.join(task.available)[:3000]}. The goal is complete once task_handoff has succeeded."
+    )
+
+
+def instructions(task: Task) -> str:
+    assert task.agreement
+    parts = [f"## Your task agreement\n\n{terms_text(task.agreement)}", _RULES]
+    parts.append(f"{duration(task.limit_ms - task.used_ms)} of the budget remain.")
+    if restricted := [criterion for criterion in task.agreement.criteria if criterion not in task.available]:
+        reasons = "; ".join(restriction.reason for restriction in task.restrictions)
+        parts.append(
+            f"Work on {', '.join(task.available)} only, and leave {', '.join(restricted)} alone for now ({reasons}). "
+            "When nothing else is left to do, mark the goal complete."
+        )
+    parts += (
+        f"{held.condition} has been merged."
+        for held in task.ledger.restrictions.values()
+        if held.kind == "continuation"
+    )
+    parts += (_rework(task, source) for source in task.ledger.reworks)
+    if asked := task.ledger.question:
+        parts.append(f"You asked: {task.history.requests[asked.data['key']]['text']}")
+        notes = replies(task.facts, asked)[:REPLIES_SHOWN]
+        parts += (f"The assignee then wrote: {note.body[:NOTE_CHARACTERS]}" for note in notes)
+    if task.history.stop and (failure := task.history.stop.get("failure")):
+        parts.append(f"Your last run failed: {failure}")
+    return "\n\n".join(parts)
+
+
+def _rework(task: Task, source: Source) -> str:
+    note = task.facts.notes.get(source.note or 0)
+    words = note.body if note and note.body_digest == source.note_digest else wire.canonical(source.data)
+    criteria = ", ".join(source.data["criteria"])
+    return f"Rework is requested for {criteria}; hand off again afterwards: {words[:NOTE_CHARACTERS]}"
+
+
+def reminder(task: Task) -> str:
+    assert task.agreement
+    return (
+        "You marked the goal complete, but no manifest has been submitted, so nothing is delivered. "
+        f"Call task_handoff with an item for each of: {', '.join(task.agreement.deliverables)}. "
+        "If something keeps you from that, call ask_human."
+    )

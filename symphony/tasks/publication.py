@@ -1,0 +1,76 @@
+"""Checks what an agent wants to put before people. One journal entry then stops it and makes the notice due."""
+
+from __future__ import annotations
+
+import re
+import uuid
+
+from symphony.tasks import manifest, wire
+from symphony.tasks.facts import MergeRequest
+from symphony.tasks.reducer import Task
+from symphony.tasks.wire import Invalid, Json
+
+MAX_TEXT_CHARACTERS = 20_000
+# GitLab's default pattern, up to the list of issues that follows the verb.
+_CLOSING = re.compile(
+    r"\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):? +"
+    r"((?:(?:issues? +)?[^\s,]{0,200}?(?:#|/issues/|/work_items/)\d+(?: *,? +and +| *,? *))+)",
+    re.I,
+)
+
+
+def question(task: Task, text: object) -> Json:
+    if not isinstance(text, str) or not text.strip():
+        raise Invalid("the question must be text")
+    return _request(task, "question", text)
+
+
+def review(task: Task, request: MergeRequest, continue_after: object, text: object) -> Json:
+    if continue_after is not None:
+        wire.one_of(continue_after, "continue_after", "merged")
+    if task.agreement and "mr" not in task.agreement.deliverables.values():
+        raise Invalid("the agreement has no merge request among its deliverables")
+    _verify(task, request, may_close=False)
+    return _request(task, "review", text, mr=request.iid, version=request.sha, continue_after=continue_after)
+
+
+def handoff(task: Task, data: Json, request: MergeRequest | None, text: object) -> Json:
+    """`task.facts` must hold the merge requests that the manifest names."""
+    entry = _request(task, "handoff", text)
+    assert task.agreement and task.ledger.authorization
+    if not task.ledger.authorization.is_named(data.get("contract")):
+        raise Invalid(f"the manifest's contract must be {task.contract}")
+    bound = {"contract": data["contract"], "items": manifest.bind(data, request)["items"]}
+    items = manifest.parse_items(wire.parse_object(wire.canonical(bound), "the manifest"), task.agreement, task.facts)
+    for gap in manifest.gaps(items, task.facts):
+        if gap.kind == "evidence":
+            raise Invalid(gap.reason)
+    for item in items:
+        if item.kind == "mr" and (delivered := task.facts.merge_requests[item.number]):
+            _verify(task, delivered, may_close=task.agreement.acceptance_mode == "merge")
+    return entry | {"contract": data["contract"], "manifest": bound}
+
+
+def named_merge_requests(data: Json) -> set[int]:
+    urls = (str(item.get("url")) for item in wire.objects(data.get("items"), "items"))
+    return {int(found[1]) for url in urls if (found := re.search(r"/-/merge_requests/([0-9]{1,18})$", url))}
+
+
+def _verify(task: Task, request: MergeRequest, *, may_close: bool) -> None:
+    what, iid = f"merge request !{request.iid}", task.facts.issue.iid
+    if request.state == "closed" or not request.sha:
+        raise Invalid(f"{what} is closed, or has no commit")
+    closes = any(re.search(rf"[#/]{iid}\b", found[1]) for found in _CLOSING.finditer(request.text))
+    if closes and not may_close and request.state != "merged":
+        raise Invalid(f"merging {what} would close the issue before it is accepted; write `Related to #{iid}` in it")
+
+
+def _request(task: Task, kind: str, text: object, **fields: object) -> Json:
+    if not isinstance(text, str) or len(text) > MAX_TEXT_CHARACTERS:
+        raise Invalid(f"the text may have at most {MAX_TEXT_CHARACTERS:,} characters; put more in a report")
+    if not task.proof or task.conclusion:
+        raise Invalid(f"the task takes no {kind}: {task.objection}")
+    if task.pending:
+        raise Invalid(f"a {task.pending[0]['kind']} is already waiting to be posted")
+    key = f"{kind}-{uuid.uuid4().hex}"
+    return {"type": "task_request", "key": key, "kind": kind, "contract": task.contract, "text": text, **fields}

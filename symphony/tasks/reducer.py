@@ -1,0 +1,253 @@
+"""The one reducer: native facts, journal entries and the time give a task's state and all that is due.
+
+It is pure. The poll, the worker, cleanup and the command line all call it, and none decides anything besides.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from symphony.tasks import agreement, manifest, wire
+from symphony.tasks.agreement import Condition
+from symphony.tasks.authority import Policy
+from symphony.tasks.facts import Facts
+from symphony.tasks.history import History
+from symphony.tasks.ledger import Ledger
+from symphony.tasks.restrictions import Restriction
+from symphony.tasks.sources import Intake, Source
+from symphony.tasks.wire import Json
+
+READY, RUNNING, WAITING, REVIEW, ENDED = "ready", "running", "waiting", "review", "ended"
+# An open interval is written down this often, which bounds what a clock that is set back can hide.
+CHECKPOINT_S = 60
+CLOCK_SLACK_S = 1
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the workflow's settings contribute."""
+
+    default_budget_ms: int
+    policy: Policy | None = None
+
+
+class Task:
+    """The outcome of one reduction. It holds only once `entries` are in the journal."""
+
+    def __init__(self, facts: Facts, entries: Iterable[Mapping[str, Any]], now: float, terms: Terms) -> None:
+        self.facts, self.history, self.now, self._policy = facts, History.of(entries), now, terms.policy
+        self.entries: list[Json] = []
+        history = self.history
+        self.authorizer = history.authorizer or facts.sole_assignee
+        intake = Intake(facts, terms.policy, history.sources, history.requests, self.authorizer)
+        for source in intake.fresh:
+            self._record(source.entry())
+        if clock_went_back := now < history.meter.at - CLOCK_SLACK_S:
+            self._record({"type": "task_clock"})
+        self.ledger = ledger = Ledger(history, facts, self.authorizer)
+        self.ignored = intake.ignored | ledger.ignored
+        self.agreement = ledger.authorization.terms if ledger.authorization else None
+        self.proof, self._doubt = self._prove()
+        if self.proof and not history.authorizer:
+            self._record({"type": "task_authorizer", "user": self.authorizer})
+
+        agreed_ms = self.agreement.budget_ms if self.agreement else None
+        self.limit_ms = (agreed_ms or history.default_budget_ms or terms.default_budget_ms) + ledger.added_ms
+        self.used_ms = history.meter.read(now)
+        self.pending = [
+            request
+            for key, request in history.requests.items()
+            if key not in ledger.posted and ledger.authorization and ledger.authorization.is_named(request["contract"])
+        ]
+        self.conclusion, undelivered = self._conclude()
+        self.restrictions = (
+            [*self._after_conclusion()] if self.conclusion else [*self._before_conclusion(), *undelivered]
+        )
+        if history.unconfirmed:
+            reason = f"its last run is not proved stopped: {history.unconfirmed}"
+            self.restrictions.insert(0, _whole("unconfirmed_stop", reason, history.run and history.run["run"]))
+        self.available = self._available()
+        self.brief = self._brief()
+        if self.available and history.stop and history.stop.get("finished") == self.brief:
+            self.restrictions.append(_whole("scope_done", "the criteria that are not restricted have been worked on"))
+            self.available = ()
+        self.state = self._state()
+        self._meter(clock_went_back)
+
+    @property
+    def contract(self) -> str | None:
+        """The reference that a decision names."""
+        authorization = self.ledger.authorization
+        return (self.proof or authorization.proofs[-1]).ref if authorization else None
+
+    @property
+    def is_touched(self) -> bool:
+        """Whether anyone has tried to start it. Until then the engine writes nothing on the issue."""
+        return bool(self.agreement or self.ledger.refused_offer or wire.READY in self.facts.issue.labels)
+
+    @property
+    def labels(self) -> frozenset[str]:
+        """The engine's labels that belong on the issue."""
+        failed = {wire.FAILED} if self._has("incident", "unconfirmed_stop") else set()
+        if self.history.live:
+            return frozenset({wire.RUNNING, *failed})
+        if self.state in (READY, ENDED) or not self.is_touched:
+            return frozenset()
+        return frozenset(failed or {wire.REVIEW if self.state == REVIEW else wire.BLOCKED})
+
+    @property
+    def closes(self) -> bool:
+        return self._has("closing") and not self.history.live
+
+    @property
+    def objection(self) -> str | None:
+        """Why no agent may start or go on."""
+        if self.state == ENDED:
+            return f"the task has ended ({self.conclusion or 'it was never authorized'})"
+        if not self.available:
+            return "; ".join(restriction.reason for restriction in self.restrictions) or f"it is {self.conclusion}"
+        if self.history.live and self.history.run and self.history.run["brief"] != self.brief:
+            return "its instructions have changed"
+        return None
+
+    @property
+    def wanted(self) -> set[Condition]:
+        """The merge requests and other issues that the outcome depends on."""
+        held = (restriction.condition for restriction in self.ledger.restrictions.values())
+        items = self.ledger.delivery.items if self.ledger.delivery else ()
+        delivered = {Condition("mr", item.number) for item in items if item.kind == "mr"}
+        return delivered | {Condition(condition.kind, condition.number) for condition in held if condition}
+
+    def _record(self, entry: Json) -> None:
+        self.entries.append(stamped := entry | {"at": round(self.now, 3)})
+        self.history.add(stamped)
+
+    def _has(self, *kinds: str) -> bool:
+        return any(restriction.kind in kinds for restriction in self.restrictions)
+
+    def _prove(self) -> tuple[Source | None, str | None]:
+        """The first proof of the authorization that still holds, or else what is wrong with the last."""
+        doubt = None
+        for proof in self.ledger.authorization.proofs if self.ledger.authorization else ():
+            description, by_label = self.facts.issue.description, proof.origin == "label"
+            doubt = self._flaw(proof) or agreement.mismatch(dict(proof.data), description, by_label=by_label)
+            if not doubt:
+                return proof, None
+        return None, doubt
+
+    def _flaw(self, source: Source) -> str | None:
+        return source.flaw(self.facts, self._policy)
+
+    def _conclude(self) -> tuple[str | None, list[Restriction]]:
+        """`accepted` or `cancelled`, or else what a submitted delivery still lacks."""
+        ledger = self.ledger
+        if ledger.cancellation:
+            return "cancelled", []
+        if not (delivery := ledger.delivery) or not self.agreement:
+            return None, []
+        ref = delivery.source.ref
+        if flaw := self._flaw(delivery.source):
+            return None, [_whole("evidence", f"the manifest no longer counts: {flaw}", ref)]
+        if gaps := manifest.gaps(delivery.items, self.facts):
+            return None, [Restriction(f"{gap.kind}-{gap.item.id}", gap.kind, gap.reason, ref) for gap in gaps]
+        if self.agreement.acceptance_mode == "separate" and all(map(self._flaw, ledger.acceptances)):
+            return None, [_whole("acceptance", "the delivery is complete and awaits acceptance", ref)]
+        return "accepted" if self.proof else None, []
+
+    def _after_conclusion(self) -> Iterator[Restriction]:
+        if not self.facts.issue.closed:
+            granted = self.proof and self.agreement and self.agreement.close_on_conclusion
+            yield _whole("closing" if granted else "closure", f"it is {self.conclusion}, and its issue is still open")
+
+    def _before_conclusion(self) -> Iterator[Restriction]:
+        issue, terms = self.facts.issue, self.agreement
+        if issue.closed and terms:
+            yield _whole("closed", "its issue was closed without an acceptance or a cancellation", self.contract)
+        if not self.facts.sole_assignee:
+            yield _whole("assignee", "its issue does not have the configured assignee as its only one")
+        if not self.proof:
+            yield self._unproved()
+        if not terms:
+            return
+        if issue.labels & _TYPE_LABELS != {f"type:{terms.type}"}:
+            yield _whole("type", f"its only type label must be type:{terms.type}", self.contract)
+        if "external_routing" not in self.ledger.restrictions and (
+            wire.READY not in issue.labels or self.ledger.foreign_ready
+        ):
+            yield _whole("routing", f"the authorizer has not put {wire.READY} on its issue")
+        yield from filter(None, map(self._outstanding, self.ledger.restrictions.values()))
+        for request in self.pending:
+            yield _whole("request", f"the agent's {request['kind']} is about to be posted", request["key"])
+        if not self.ledger.delivery:
+            if self.used_ms >= self.limit_ms:
+                yield _whole("budget", f"its budget of {duration(self.limit_ms)} is used up", self.limit_ms)
+            if terms.deadline and self.now * 1000 >= terms.deadline:
+                yield _whole("deadline", "its deadline has passed", terms.deadline)
+
+    def _unproved(self) -> Restriction:
+        if not self.is_touched:
+            return _whole("proposal", "nobody has authorized it yet")
+        refused = self.ledger.refused_offer
+        reasons = [self._doubt, refused and self.ignored[refused.ref]]
+        reason = "; ".join(filter(None, reasons)) or f"no event shows who added {wire.READY}"
+        return _whole("authorization", f"no authorization is proved: {reason}", [self.contract, reason])
+
+    def _outstanding(self, restriction: Restriction) -> Restriction | None:
+        condition = restriction.condition
+        if condition is None or restriction.kind == "review":
+            return restriction
+        if condition.kind == "issue":
+            issue = self.facts.issues.get(condition.number)
+            return None if issue and issue.closed else restriction
+        if not (request := self.facts.merge_requests.get(condition.number)):
+            return restriction
+        if condition.version not in (None, request.sha):
+            return replace(restriction, kind="review", reason=f"the source of {condition} is not the published version")
+        return None if request.state == "merged" else restriction
+
+    def _available(self) -> tuple[str, ...]:
+        """The criteria that an agent may work on."""
+        scopes = [restriction.scope for restriction in self.restrictions]
+        if not self.agreement or self.conclusion or None in scopes:
+            return ()
+        blocked = {criterion for scope in scopes for criterion in scope or ()}
+        return tuple(criterion for criterion in self.agreement.criteria if criterion not in blocked)
+
+    def _brief(self) -> str:
+        """Changes when an agent at work has to be told something else."""
+        version = self.ledger.authorization and self.ledger.authorization.version
+        return wire.digest([version, self.available, [source.ref for source in self.ledger.reworks]])[:16]
+
+    def _state(self) -> str:
+        if self.history.live:
+            return WAITING if self.history.unconfirmed else RUNNING
+        if self.facts.issue.closed and (self.conclusion or not self.agreement):
+            return ENDED
+        if self._has("acceptance", "review", "continuation") and not self._has("closed", "authorization", "incident"):
+            return REVIEW
+        return READY if self.available else WAITING
+
+    def _meter(self, clock_went_back: bool) -> None:
+        meter = self.history.meter
+        # Waits that end by themselves are charged; waits for a person are not, once the stop is confirmed.
+        automatic = not self.conclusion and all(held.kind in ("dependency", "scope_done") for held in self.restrictions)
+        charging = self.history.live or (meter.charging and (bool(self.available) or automatic))
+        moved = charging and (self.now - meter.at >= CHECKPOINT_S or meter.limit_ms != self.limit_ms)
+        if charging != meter.charging or moved or clock_went_back:
+            reading = {"used_ms": self.used_ms, "limit_ms": self.limit_ms, "charging": charging}
+            self._record({"type": "task_meter", **reading})
+
+
+_TYPE_LABELS = {f"type:{name}" for name in agreement.KINDS_BY_TYPE}
+
+
+def _whole(kind: str, reason: str, source: object = "") -> Restriction:
+    return Restriction(kind, kind, reason, str(source))
+
+
+def duration(milliseconds: int) -> str:
+    minutes, seconds = divmod(round(milliseconds / 1000), 60)
+    parts = zip((*divmod(minutes, 60), seconds), ("h", "min", "s"), strict=True)
+    return " ".join(f"{count} {unit}" for count, unit in parts if count) or "0 s"
