@@ -48,8 +48,8 @@ class LauncherHost(LocalHost):
     def confirm_connection(self, process: subprocess.Popen[bytes]) -> None:
         report = self._reports[process].fileno()
         said = os.pread(report, 2048, max(os.fstat(report).st_size - 2048, 0))
-        if _STARTED.encode() not in said:
-            cause = last_words(said) or f"it exited with status {process.poll()}"
+        if process.poll() is not None and _STARTED.encode() not in said:
+            cause = last_words(said) or f"it exited with status {process.returncode}"
             raise HostUnreachable(f"The launcher started no job: {cause}. Check the cluster and worker.launcher.")
 
     def close(self) -> None:

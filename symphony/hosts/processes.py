@@ -9,7 +9,6 @@ import resource
 import signal
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Mapping, Sequence
 
@@ -23,28 +22,23 @@ _RLIMIT_LOCKS = 10
 _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 _adopted_tag: str | None = None
-_started: list[subprocess.Popen[bytes]] = []
-_starting = threading.Lock()
 
 
 def start(
     command: Sequence[str], *, cwd: str, env: Mapping[str, str], interactive: bool, pass_fds: Sequence[int] = ()
 ) -> subprocess.Popen[bytes]:
     """With the session and the pipes that `Host.spawn` promises."""
-    with _starting:
-        process = subprocess.Popen(
-            command,
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.PIPE if interactive else subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE if interactive else subprocess.STDOUT,
-            pass_fds=pass_fds,
-            bufsize=0,
-            start_new_session=True,
-        )
-        _started[:] = [process, *(other for other in _started if other.returncode is None)]
-    return process
+    return subprocess.Popen(
+        command,
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.PIPE if interactive else subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE if interactive else subprocess.STDOUT,
+        pass_fds=pass_fds,
+        bufsize=0,
+        start_new_session=True,
+    )
 
 
 def adopt_orphans(tag: str) -> None:
@@ -52,17 +46,6 @@ def adopt_orphans(tag: str) -> None:
     global _adopted_tag
     if _prctl and _prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0:
         _adopted_tag = tag
-        signal.signal(signal.SIGCHLD, _reap_orphans)
-
-
-def _reap_orphans(*_: object) -> None:
-    """A zombie still answers `kill -0`, so a script that waits for a server to stop would wait for ever."""
-    with contextlib.suppress(OSError):
-        while not _starting.locked() and (child := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)):
-            awaited = (process.pid for process in _started if process.returncode is None)
-            if child.si_pid in awaited or os.getsid(child.si_pid) == os.getsid(0):
-                return  # its status belongs to whoever started it
-            os.waitpid(child.si_pid, 0)
 
 
 def end_tagged(tag: str) -> None:
