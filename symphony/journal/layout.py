@@ -130,7 +130,7 @@ class StateFolder:
     def issue(self, key: str, shelf: str = LIVE) -> IssueFolder:
         return IssueFolder(f"{self.path}/{shelf}/{key}")
 
-    def keys(self, shelf: str = LIVE) -> list[str]:
+    def shelved(self, shelf: str = LIVE) -> list[str]:
         try:
             return [name for name in os.listdir(self.shelf(shelf)) if not name.startswith(".")]
         except FileNotFoundError:

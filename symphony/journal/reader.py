@@ -47,6 +47,10 @@ class JournalReader:
         self._lines += data.count(b"\n", 0, size)
         return entries
 
+    def read_again(self) -> list[Entry]:
+        self.offset = self._lines = 0
+        return self.read()
+
     def _parse(self, data: bytes) -> tuple[list[Entry], int]:
         """The entries in what follows `offset`, and their size without a torn last line."""
         entries: list[Entry] = []

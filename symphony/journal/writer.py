@@ -74,15 +74,12 @@ class Journal(JournalReader):
                 durable.sync(os.path.dirname(self.path))
 
     def start_over(self, checkpoint: Entry, keep_as: str) -> None:
-        """Replaces the journal with one entry that sums it up. Call it under the lock, with everything read."""
+        """Replaces the journal with one entry that sums it up. Call it under the lock, then `read_again`."""
         with durable.writing(keep_as):
             with contextlib.suppress(FileExistsError):  # a crash came between the two steps last time
                 os.link(self.path, keep_as)
             durable.sync(os.path.dirname(keep_as))
-        try:
-            durable.replace_file(self.path, HEADER + encode([checkpoint]))
-        finally:
-            self.offset = self._lines = 0
+        durable.replace_file(self.path, HEADER + encode([checkpoint]))
 
     def _open_locked(self) -> int:
         while True:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Collection
 
 from symphony.issue import short_hash
 from symphony.scheduler import holds, reasons, resting, runs
 from symphony.scheduler.plan import REMOVE, RUN, Announce, Launch, Plan, Read, description
 from symphony.scheduler.record import Phase, Record
 from symphony.scheduler.slots import Placement, Slots
-from symphony.scheduler.state import Mode, Now, State, awaits_reply
+from symphony.scheduler.state import TOKEN_REFUSED, Mode, Now, State, awaits_reply
 
 CHORES_AT_ONCE = 8  # of each kind
-READS_AT_ONCE = 3
+READS_AT_ONCE = 4
 
 
 def decide(state: State, now: Now) -> Plan:
@@ -99,7 +100,7 @@ def _start_chores(state: State, plan: Plan) -> None:
 
 
 def _dispatch(state: State, now: Now, plan: Plan) -> None:
-    wanted = sorted(state.unread) if state.mode is Mode.SERVING else []
+    wanted = []
     ahead, state.read_ahead = state.read_ahead, 0
     has_room = len(state.running) < state.policy.settings.agent.max_concurrent_agents
     if state.ready and (ahead or has_room) and not state.reloading:
@@ -117,8 +118,15 @@ def _dispatch(state: State, now: Now, plan: Plan) -> None:
                 # Read while the last run winds down, so that its slot does not stand empty for a round trip.
                 ahead -= 1
                 wanted.append(key)
-    ids = {key: state.id_of(key) for key in wanted if key not in state.reading}
-    if ids and now.mono >= state.read_after and state.reads_under_way < READS_AT_ONCE:
+    _read(state, wanted, now, plan, READS_AT_ONCE)
+    if state.mode is Mode.SERVING:
+        _read(state, state.unread, now, plan, READS_AT_ONCE - 1)  # never in the way of a dispatch
+
+
+def _read(state: State, keys: Collection[str], now: Now, plan: Plan, most_at_once: int) -> None:
+    if not keys or now.mono < state.read_after or state.reads_under_way >= most_at_once:
+        return
+    if ids := {key: state.id_of(key) for key in sorted(keys) if key not in state.reading}:
         state.reading.update(ids)
         state.reads_under_way += 1
         plan.effects.append(Read(ids))
@@ -138,7 +146,7 @@ def _announce(state: State, plan: Plan) -> None:
     announced = set(state.ledger.announced)
     new = [name for name in current if name not in announced]
     # Until the tracker has answered, a new daemon does not know whether the token is still refused.
-    settled = sorted(announced - current.keys() - (set() if state.polled else {reasons.TOKEN_REFUSED}))
+    settled = sorted(announced - current.keys() - (set() if state.polled else {TOKEN_REFUSED}))
     if new or settled:
         plan.record_ledger("announced", new=new, settled=settled)
         plan.effects += [Announce(current[name]) for name in new]

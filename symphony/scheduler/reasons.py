@@ -6,9 +6,7 @@ import time
 
 from symphony.scheduler.ledger import DAY_CAP
 from symphony.scheduler.record import Record, Waiting
-from symphony.scheduler.state import Attention, State
-
-TOKEN_REFUSED = "token_refused"
+from symphony.scheduler.state import TOKEN_REFUSED, Attention, State
 
 
 def clock_time(moment: float) -> str:

@@ -103,9 +103,14 @@ def _may_leave_host(state: State, key: str, record: Record, now: Now) -> bool:
 
 
 def _want_chore(state: State, key: str, record: Record, chore: str, now: Now) -> None:
-    failure = record.chore_error
-    if failure and failure["at"] - 1 <= now.wall < failure["until"]:
+    failure, due = record.chore_error, now.mono
+    if failure and state.mode is not Mode.SERVING:
+        return
+    if failure and failure["at"] - 1 <= now.wall:
         due = now.mono + failure["until"] - now.wall
+    if (last := state.last_job.get(key)) and last[0] == chore:
+        due = max(due, last[1] + 1)  # it may have died without a word
+    if due > now.mono:
         state.timers[key] = min(due, state.timers.get(key, due))
     else:
         state.chores_due[key] = chore

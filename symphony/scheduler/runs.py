@@ -20,7 +20,8 @@ def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> N
         if run.pid is None:
             plan.record(key, "ended", run=run.number, outcome=Outcome.NOT_STARTED, clean=True)
         else:
-            plan.record(key, "ended", run=run.number, outcome=Outcome.LOST, error="its worker died", clean=False)
+            clean = record.host is None  # nothing is spawned before the workspace is recorded
+            plan.record(key, "ended", run=run.number, outcome=Outcome.LOST, error="its worker died", clean=clean)
     elif record.phase is Phase.STOPPING:
         _hurry(state, key, now, plan)
     elif reason := _reason_to_stop(state, key, record):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from symphony.issue import normalized
 from symphony.scheduler import holds
-from symphony.scheduler.state import Mode, Now, State
+from symphony.scheduler.state import STORAGE, Mode, Now, State
 
 
 class Placement(NamedTuple):
@@ -35,7 +35,8 @@ class Slots:
             return f"the daemon is {state.mode.value}"
         if state.ledger.paused:
             return "all dispatch is paused. Run `symphonyctl resume`"
-        reason = next(iter(state.troubles.values()), None) or self._held(None)
+        # A write that fails starts nothing, and only trying again shows that writes work.
+        reason = next((text for kind, text in state.troubles.items() if kind != STORAGE), None) or self._held(None)
         return f"all dispatch is held: {reason}" if reason else None
 
     def take(self, key: str) -> Placement | str:

@@ -18,6 +18,7 @@ from symphony.workflow.settings import Settings
 
 # How long after an answer an issue counts as "just read" for a dispatch.
 FRESH_S = 0.25
+TOKEN_REFUSED, WORKFLOW, DISK, STORAGE = "token_refused", "workflow", "disk", "storage"
 
 
 class Now(NamedTuple):
@@ -80,14 +81,16 @@ class State:
 
     # From the machine
     jobs: dict[str, str] = field(default_factory=dict)  # the live worker or chore of each issue
+    last_job: dict[str, tuple[str, float]] = field(default_factory=dict)  # its kind, and when it ended
     kill_at: dict[str, float] = field(default_factory=dict)
     quiet_since: dict[str, float] = field(default_factory=dict)  # when an unswept run was first seen without a worker
-    troubles: dict[str, str] = field(default_factory=dict)  # by kind; each holds all dispatch
+    troubles: dict[str, str] = field(default_factory=dict)  # by kind; each but STORAGE holds all dispatch
     reloading: bool = False  # the workflow file is unreadable, perhaps only while an editor saves it
     clock_offset: float = 0
 
     # Kept up to date for touched issues only, so that a step costs what changed
     revision: int = 0  # grows whenever the reason why some issue waits may have changed
+    entries_applied: int = 0
     touched: set[str] = field(default_factory=set)
     running: set[str] = field(default_factory=set)
     ready: set[str] = field(default_factory=set)
@@ -106,6 +109,8 @@ class State:
         if policy.prefix != self.policy.prefix:
             self.touch_all()
             self.board.clear()
+            self.unread.clear()
+            self.polled = False
         self.policy = policy
         self.fresh_until.clear()
         self.touch_all()
@@ -119,6 +124,7 @@ class State:
         record = self.records.setdefault(key, Record())
         was_live = record.is_live
         fold(record, entries, source)
+        self.entries_applied += len(entries)
         self.touched.add(key)
         kinds = {item["type"] for item in entries}
         if was_live and not record.is_live and key.startswith(self.policy.prefix):
@@ -176,6 +182,10 @@ class State:
         return key not in self.gone
 
     def finish_poll(self, *, full: bool, began: float) -> None:
+        if not self.polled:
+            # The first listing has active issues only, so that cleanup does not delay the first dispatch.
+            unlisted = {key for key in self.records.keys() - self.board.keys() if not self.is_gone(key)}
+            self.unread |= {key for key in unlisted if self.records[key].id}
         self.polled = True
         if full:
             self.touched.update(self.activity)
@@ -207,14 +217,21 @@ class State:
         self.jobs[key] = kind
         self.touched.add(key)
 
-    def end_job(self, key: str) -> None:
+    def end_job(self, key: str, now: Now) -> None:
         """Call it after the job's journal has been read to its end."""
-        self.jobs.pop(key, None)
+        self.last_job[key] = self.jobs.pop(key), now.mono
         self.kill_at.pop(key, None)
         self.touched.add(key)
 
+    def put_off(self, key: str, until: float) -> None:
+        """What was decided for the issue could not be done, and is decided again then."""
+        self.touched.discard(key)
+        self.ready.discard(key)
+        self.queue = None
+        self.timers[key] = until
+
     def forget(self, key: str) -> None:
-        for table in (self.records, self.activity, self.listen_after):
+        for table in (self.records, self.activity, self.listen_after, self.last_job):
             table.pop(key, None)
         self.gone.discard(key)
         self.unread.discard(key)
@@ -233,7 +250,9 @@ class State:
 
     def watched_ids(self, *, full: bool) -> list[str]:
         """Those whose every change matters at once; on a full poll, all that have a record."""
-        keys = self.records.keys() if full else self.running | self.activity.keys() | self.unread
+        if not self.polled:
+            return []
+        keys = self.records.keys() if full else self.running | self.activity.keys()
         records = (self.records.get(key) for key in keys if key.startswith(self.policy.prefix))
         return [record.id for record in records if record and record.id]
 

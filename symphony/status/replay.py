@@ -26,7 +26,7 @@ def read_record(folder: IssueFolder) -> Record:
 def read_state(folder: StateFolder) -> State:
     state = State(Policy(Settings(), Rules(frozenset(), frozenset()), prefix=""))
     state.ledger = Ledger().fold(JournalReader(folder.journal).read(), folder.journal)
-    for key in folder.keys():
+    for key in folder.shelved():
         try:
             state.records[key] = read_record(folder.issue(key))
         except JournalError as error:

@@ -1,0 +1,173 @@
+"""One Codex with one thread: starts its turns, steers them, and holds them to their timeouts and caps."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from collections.abc import Collection
+
+from symphony.codex import events, startup
+from symphony.codex.connection import Connection
+from symphony.codex.policy import Policy
+from symphony.codex.protocol import Json, Reply, pick
+from symphony.errors import CodexError
+from symphony.scheduler.record import Outcome
+from symphony.worker.answers import Answers
+from symphony.worker.context import Context, Stopped
+from symphony.worker.observer import Observer, Turn
+from symphony.worker.tools import Toolbox
+
+INTERRUPT_WAIT_S = 2.0
+# An agent that has just moved its own issue is usually one sentence from the end of its turn.
+HANDOFF_GRACE_S = 3.0
+
+
+class Agent:
+    def __init__(self, context: Context, connection: Connection, policy: Policy, toolbox: Toolbox) -> None:
+        self._context, self._settings = context, context.settings.codex
+        self.connection, self.policy, self.toolbox = connection, policy, toolbox
+        self.observer = Observer(context)
+        self._answers = Answers(context, connection, self.observer, toolbox)
+        self._steered: set[int] = set()
+        connection.on_notification = self.observer.on_notification
+        connection.on_request = self._answers.on_request
+
+    def check(self) -> None:
+        wait_s = startup.startup_wait_s(self._settings)
+        startup.initialize(self.connection, wait_s)
+        startup.check_login_and_sandbox(self.connection, self.policy, wait_s)
+
+    def open_thread(self, params: Json) -> None:
+        """Resumes the recorded thread if Codex has it, and else starts one."""
+        context, wait_s = self._context, startup.startup_wait_s(self._settings)
+        recorded = self.observer.thread = context.record.thread or ""
+        if not (recorded and startup.resume_thread(self.connection, recorded, params, wait_s)):
+            if recorded:
+                context.log(logging.WARNING, "thread resume failed, starting a new one: Codex no longer has it")
+            self.observer.thread = startup.start_thread(self.connection, params, self.toolbox.declarations(), wait_s)
+        context.write("thread", id=self.observer.thread, replaces=bool(recorded))
+
+    def start_turn(self, text: str, *, notes: Collection[int], briefed: str) -> None:
+        """`notes` and `briefed` say what the text tells the thread."""
+        context, observer = self._context, self.observer
+        self.raise_if_stopped()
+        context.write("turn_started")
+        turn = observer.turn = Turn()
+        self._steered.clear()
+        params = {"threadId": observer.thread, "input": _input(text), **self.policy.turn_params()}
+        try:
+            result = self.connection.call("turn/start", params, self._settings.read_timeout_ms / 1000)
+        except (CodexError, Stopped):
+            turn.status = turn.status or "interrupted"
+            raise
+        turn.id = pick(result, str, "turn", "id")
+        context.note("told", notes=list(notes), briefed=briefed)
+        context.flush()
+        self._steered.update(notes)
+        context.live.show(session_id=f"{observer.thread}-{turn.id}", activity=None, at_once=True)
+        context.tell("prompt", text)
+        context.log(logging.INFO, "turn started", turn=context.record.run.turns)
+
+    def finish_turn(self, deadline: float = math.inf) -> None:
+        """Returns when the turn has completed or the agent has ended its run, and raises otherwise.
+
+        `deadline` is a monotonic time at which the run stops through no fault.
+        """
+        turn = self.observer.turn
+        try:
+            self._follow(turn, deadline)
+        finally:
+            self.interrupt()
+            self._answers.settle_approvals(decline_all=True)
+            status = turn.status or "interrupted"
+            self._context.note("turn_ended", status=status, worked=turn.worked)
+            self._context.flush()
+            self._context.log(logging.INFO, "turn ended", status=status)
+        if turn.status == "completed" or self.toolbox.ends_run:
+            return
+        if turn.status == "interrupted":
+            raise CodexError("Codex interrupted the turn.", "turn_cancelled")
+        raise events.turn_failure(turn.error)
+
+    def _follow(self, turn: Turn, deadline: float) -> None:
+        timeout_at = turn.started_at + self._settings.turn_timeout_ms / 1000
+        while turn.status is None:
+            if self.toolbox.ends_run:
+                # The thread should have the tool's result before it is put aside.
+                self._context.loop.wait(lambda: turn.status or self._has_all_results(), INTERRUPT_WAIT_S)
+                return
+            if self.connection.is_broken() and turn.status is None:
+                self.connection.raise_if_broken()
+            now = time.monotonic()
+            grace_ends_at = self._grace_ends_at()
+            if now >= grace_ends_at:
+                self.raise_if_stopped()
+            if now >= deadline:
+                raise Stopped(Outcome.SUSPENDED, "the run reached its time limit")
+            if now >= timeout_at:
+                limit = self._settings.turn_timeout_ms
+                raise CodexError(f"The turn ran longer than codex.turn_timeout_ms ({limit}).", "turn_timeout")
+            stall_at = self._stall_at(turn)
+            if now >= stall_at and not self._context.loop.spin(0):
+                limit = self._settings.stall_timeout_ms
+                raise CodexError(f"Codex was silent for longer than codex.stall_timeout_ms ({limit}).", "stalled")
+            self._steer(turn)
+            moments = deadline, timeout_at, stall_at, self._answers.settle_approvals()
+            if turn.status is None:
+                self._context.spin(max(min(*moments, grace_ends_at if grace_ends_at > now else math.inf) - now, 0))
+
+    def _has_all_results(self) -> bool:
+        return self.observer.tool_calls_ended >= self._answers.calls_answered
+
+    def _grace_ends_at(self) -> float:
+        return self.toolbox.tracker_used_at + HANDOFF_GRACE_S if self.is_stopped_by_tracker() else -math.inf
+
+    def is_stopped_by_tracker(self) -> bool:
+        record = self._context.record
+        is_stopped = record.run.stop is not None and record.run.stop_outcome == Outcome.STOPPED
+        return is_stopped and not record.paused and not self._spent_cap()
+
+    def _stall_at(self, turn: Turn) -> float:
+        if self._settings.stall_timeout_ms <= 0 or turn.quiet_items or self._answers.is_owed:
+            return math.inf
+        return turn.last_sign_at + self._settings.stall_timeout_ms / 1000
+
+    def raise_if_stopped(self) -> None:
+        self._context.raise_if_stopped()
+        if cap := self._spent_cap():
+            raise cap
+
+    def _spent_cap(self) -> Stopped | None:
+        record, job = self._context.record, self._context.job
+        if record.is_over_token_cap(job.settings.agent.max_tokens_per_issue):
+            return Stopped(Outcome.STOPPED, "its token cap was reached")
+        spent, left = record.run.input_tokens + record.run.output_tokens, job.tokens_left_today
+        if left is not None and spent >= left and not job.state.has_daemon():
+            return Stopped(Outcome.SUSPENDED, "today's token cap was reached")
+        return None
+
+    def _steer(self, turn: Turn) -> None:
+        """A note that Codex refuses stays in the record, and opens the next turn."""
+        notes = {number: text for number, text in self._context.record.notes.items() if number not in self._steered}
+        if not notes:
+            return
+
+        def confirm(reply: Reply) -> None:
+            if not reply.error:
+                self._context.note("told", notes=list(notes))
+
+        self._steered.update(notes)
+        params = {"threadId": self.observer.thread, "expectedTurnId": turn.id}
+        self.connection.send("turn/steer", {**params, "input": _input("\n\n".join(notes.values()))}, confirm)
+
+    def interrupt(self) -> None:
+        """Waits briefly for the turn's end, which brings its last token counts."""
+        turn = self.observer.turn
+        if turn.status is None and not self.connection.is_broken():
+            self.connection.send("turn/interrupt", {"threadId": self.observer.thread, "turnId": turn.id})
+            self._context.loop.wait(lambda: turn.status or self.connection.is_broken(), INTERRUPT_WAIT_S)
+
+
+def _input(text: str) -> list[Json]:
+    return [{"type": "text", "text": text}]

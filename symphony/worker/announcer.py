@@ -1,0 +1,33 @@
+"""Runs `hooks.on_attention`, on the daemon's machine."""
+
+from __future__ import annotations
+
+import logging
+import os
+
+from symphony.hosts.local import LocalHost
+from symphony.loop import Loop
+from symphony.text import known_secrets, redacted
+from symphony.trackers.registry import open_tracker
+from symphony.worker import log
+from symphony.worker.job import Job
+from symphony.worker.shell import Shell
+from symphony.worker.site import hook_environment, hook_problem
+
+
+def announce(job: Job, loop: Loop) -> None:
+    hooks, attention = job.settings.hooks, job.attention
+    assert hooks.on_attention and attention
+    env = hook_environment(job.workflow_folder, job.workspace, job.issue) | {
+        "SYMPHONY_REASON": attention.reason,
+        "SYMPHONY_ATTENTION": attention.kind,
+        "SYMPHONY_ISSUE_URL": (job.issue and job.issue.url) or "",
+    }
+    shell = Shell(LocalHost(), os.urandom(10).hex(), loop)
+    status, output = shell.run(
+        "on_attention", hooks.on_attention, job.workflow_folder, env, hooks.timeout_ms / 1000, loop.wait
+    )
+    if status != 0:
+        secrets = known_secrets(open_tracker(job.settings.tracker, job.workflow_folder).secrets)
+        problem = hook_problem("on_attention", status, redacted(output, secrets), hooks.timeout_ms)
+        log.send(job.state, logging.WARNING, f"hook failed, ignored: {problem}", {"hook": "on_attention"})

@@ -1,0 +1,157 @@
+"""What every part of a worker shares: the issue's journal and record, the loop, and the ways to tell people."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from symphony.errors import JournalError, StorageError
+from symphony.journal import fifo, transcript
+from symphony.journal.layout import STOP_BYTE
+from symphony.journal.reader import Entry, entry
+from symphony.journal.writer import Journal
+from symphony.loop import Loop
+from symphony.scheduler.fold import fold
+from symphony.scheduler.plan import RUN
+from symphony.scheduler.record import Outcome, Record
+from symphony.text import known_secrets, redacted
+from symphony.trackers.registry import open_tracker
+from symphony.worker import log
+from symphony.worker.job import Job
+from symphony.worker.live import Live
+
+T = TypeVar("T")
+# A ring can be lost with the process that owed it.
+JOURNAL_CHECK_S = 5.0
+STORAGE_RETRY_S = 0.5
+
+
+class Stopped(Exception):
+    def __init__(self, outcome: str, reason: str) -> None:
+        super().__init__(reason)
+        self.outcome = outcome
+
+
+class Context:
+    def __init__(self, job: Job, loop: Loop) -> None:
+        self.job, self.settings, self.loop = job, job.settings, loop
+        self.tracker = open_tracker(job.settings.tracker, job.workflow_folder)
+        self._secrets = known_secrets(self.tracker.secrets)
+        self._journal = Journal(job.files.journal)
+        self._unwritten: list[Entry] = []
+        self._told_to_stop = self._warned_of_storage = False
+        self._damage: JournalError | None = None
+        self.record = Record()
+        self.refresh()
+        self.live = Live(job.files.live, self.record.run.number)
+
+    def listen(self) -> None:
+        """Takes signals and rings. A process that is not a worker has no need of this."""
+        doorbell = fifo.hold(self.job.files.doorbell)
+        self.loop.on_readable(doorbell, lambda: self._on_ring(fifo.drain(doorbell)))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            self.loop.on_signal(number, lambda: self._on_ring(STOP_BYTE))
+        self.refresh()
+
+    def _on_ring(self, message: bytes) -> None:
+        self._told_to_stop |= STOP_BYTE in message
+        self.refresh()
+
+    def refresh(self) -> None:
+        try:
+            fold(self.record, self._journal.read(), self._journal.path)
+        except JournalError as damage:
+            self._damage = damage
+
+    def note(self, type: str, /, **fields: object) -> None:
+        """Keeps an entry for the next write. On a full disk it waits in memory, and the turn goes on."""
+        self._unwritten.append(entry(type, time.time(), **fields))
+
+    def flush(self) -> bool:
+        if not self._unwritten:
+            return True
+        try:
+            self._journal.append(self._unwritten)
+        except StorageError as error:
+            if not os.path.isdir(self.job.files.path):
+                self._damage = JournalError(f"{self.job.files.path} has gone")
+                return False
+            if not self._warned_of_storage:
+                self.log(logging.WARNING, f"journal write failed, retrying: {error}")
+            self._warned_of_storage = True
+            return False
+        except JournalError as damage:
+            self._damage = damage
+            return False
+        self._unwritten, self._warned_of_storage = [], False
+        self.refresh()
+        self.job.state.wake_daemon(self.job.files.key)
+        return True
+
+    def write(self, type: str, /, **fields: object) -> None:
+        """Returns once the entry is on disk, however long the disk is full. Only a stop ends the wait."""
+        self.note(type, **fields)
+        while not self.flush():
+            if self._told_to_stop or self._damage:
+                raise Stopped(Outcome.SUSPENDED, "its journal cannot be written")
+            self.loop.spin(STORAGE_RETRY_S)
+
+    @property
+    def stop(self) -> Stopped | None:
+        if self._damage:
+            return Stopped(Outcome.STOPPED, str(self._damage))
+        run = self.record.run
+        if self.job.kind == RUN and run.stop:
+            return Stopped(run.stop_outcome, run.stop)
+        if self.job.kind == RUN and self.record.paused:
+            return Stopped(Outcome.STOPPED, "it was paused")
+        return Stopped(Outcome.SUSPENDED, "its worker was told to stop") if self._told_to_stop else None
+
+    def raise_if_stopped(self) -> None:
+        if stop := self.stop:
+            raise stop
+
+    def wait(self, done: Callable[[], object], timeout_s: float | None = None) -> bool:
+        """Whether `done` came true in time. Raises Stopped if the job is to stop first."""
+        deadline = float("inf") if timeout_s is None else time.monotonic() + timeout_s
+        while not done():
+            self.raise_if_stopped()
+            if (left_s := deadline - time.monotonic()) <= 0:
+                return False
+            self.spin(left_s)
+        return True
+
+    def spin(self, timeout_s: float) -> None:
+        pause_s = STORAGE_RETRY_S if self._unwritten else JOURNAL_CHECK_S
+        if not self.loop.spin(min(timeout_s, pause_s, self.live.publish())):
+            self.refresh()
+        self.flush()
+
+    def call(self, work: Callable[[], T]) -> T:
+        """Runs what may hang, such as a request to the tracker, so that a stop need not wait for it."""
+        results: list[T | Exception] = []
+        self.loop.in_thread(work, results.append)
+        self.wait(lambda: results)
+        if isinstance(results[0], Exception):
+            raise results[0]
+        return results[0]
+
+    def redact(self, text: str) -> str:
+        return redacted(text, self._secrets)
+
+    def tell(self, kind: str, text: str) -> None:
+        """Adds to the transcript."""
+        text = self.redact(text)
+        transcript.append(self.job.files.transcript, kind, text)
+        if kind != "output":
+            self.live.show(last_event=kind, last_message=text[:300])
+
+    def log(self, level: int, message: str, **fields: object) -> None:
+        about: dict[str, object] = {"issue_id": self.record.id, "issue_identifier": self.record.identifier}
+        if session := self.live.fields.get("session_id"):
+            about["session_id"] = session
+        log.send(self.job.state, level, self.redact(message), about | fields)

@@ -1,0 +1,29 @@
+"""A worker's log lines go to whichever daemon is running, and wait in a file while none is."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import logging
+import select
+import time
+
+from symphony.journal import fifo
+from symphony.journal.layout import StateFolder
+from symphony.journal.transcript import clipped
+
+SPOOL_BYTES = 2**20
+
+
+def send(state: StateFolder, level: int, message: str, fields: dict[str, object]) -> None:
+    limit = select.PIPE_BUF
+    while True:  # only a line that fits arrives in one piece
+        record = {"at": time.time(), "level": level, "message": clipped(message, limit), "fields": fields}
+        line = json.dumps(record, default=str).encode() + b"\n"
+        if len(line) <= select.PIPE_BUF or limit < 50:
+            break
+        limit = limit * 3 // 4
+    if not fifo.ring(state.doorbell, line):
+        with contextlib.suppress(OSError), open(state.spool, "ab", buffering=0) as spool:
+            if spool.tell() < SPOOL_BYTES * (1 if level < logging.WARNING else 2):
+                spool.write(line)

@@ -1,0 +1,55 @@
+"""Where a worker process begins."""
+
+from __future__ import annotations
+
+import logging
+import traceback
+
+from symphony.errors import SymphonyError
+from symphony.journal.writer import hold_lock
+from symphony.loop import Loop
+from symphony.scheduler.plan import RUN
+from symphony.trackers import registry
+from symphony.worker import log
+from symphony.worker.announcer import announce
+from symphony.worker.chores import perform_chore
+from symphony.worker.context import Context, Stopped
+from symphony.worker.janitor import Janitor
+from symphony.worker.job import ANNOUNCE, PURGE, Job
+from symphony.worker.run import Run
+from symphony.workflow.settings import TrackerSettings
+
+# The last holder is a process that is just exiting, or symphonyctl restoring a workspace.
+LOCK_WAIT_S = 30
+
+
+def preload(tracker: TrackerSettings) -> None:
+    """A worker imports nothing after it starts, so that an upgrade cannot change it mid-turn."""
+    registry.preload(tracker.kind)
+
+
+def work(job: Job) -> None:
+    """The process's exit releases the lock."""
+    try:
+        if job.kind == ANNOUNCE:
+            announce(job, Loop())
+            return
+        if hold_lock(job.files.execution_lock, LOCK_WAIT_S) is None:
+            raise SymphonyError(f"Another process holds {job.files.execution_lock}. End it.")
+        if job.kind == PURGE:
+            Janitor(job, Loop()).perform()
+            return
+        context = Context(job, Loop())
+        context.listen()
+        if job.kind != RUN:
+            perform_chore(context)
+        elif context.record.is_live and context.record.run.pid is None:
+            Run(context).perform()
+    except (SymphonyError, Stopped) as error:
+        log.send(job.state, logging.ERROR, f"{job.kind} failed: {error}", _about(job))
+    except Exception:
+        log.send(job.state, logging.ERROR, f"{job.kind} failed: {traceback.format_exc()}", _about(job))
+
+
+def _about(job: Job) -> dict[str, object]:
+    return {"issue_id": job.issue.id, "issue_identifier": job.issue.identifier} if job.issue else {}

@@ -1,0 +1,48 @@
+"""The words that open a turn. A thread is told once what it already knows."""
+
+from __future__ import annotations
+
+from symphony.issue import Issue, short_hash
+from symphony.scheduler.record import Outcome, Record
+
+_GO_ON = "Continue from where the workspace and this conversation stand, and do not redo finished work."
+_NO_PROCESSES = "Processes that you started earlier have ended."
+
+
+def version_of(issue: Issue) -> str:
+    """The part before the dot covers the issue's text, and the rest its state, on which a prompt may depend."""
+    return f"{short_hash(issue.title, issue.description)}.{short_hash(issue.state)}"
+
+
+def opening(record: Record, issue: Issue, prompt: str) -> str:
+    """For a run's first turn."""
+    if record.briefed is None:
+        return _with_notes(prompt, [*record.told, *record.notes.values()])
+    text = f"{_why_resumed(record)} {_NO_PROCESSES} {_GO_ON}"
+    if record.briefed != version_of(issue):
+        text += f"\n\nThe issue has changed meanwhile. Your instructions now read:\n\n{prompt}"
+    return _with_notes(text, list(record.notes.values()))
+
+
+def continuation(record: Record, issue: Issue, max_turns: int) -> str:
+    text = (
+        f"{issue.identifier} is still in the state {issue.state}, so this is turn {record.run.turns + 1} of at most "
+        f"{max_turns}. {_GO_ON} When the work is done, hand the issue off as your instructions say. If you can only "
+        "wait, call `snooze`; if you need a person, call `ask_human`."
+    )
+    if (record.briefed or "").partition(".")[0] != version_of(issue).partition(".")[0]:
+        text += f"\n\nThe issue has been edited. It now reads:\n\n{issue.title}\n\n{issue.description or ''}"
+    return _with_notes(text, list(record.notes.values()))
+
+
+def _why_resumed(record: Record) -> str:
+    last = next((run for run in reversed(record.earlier_runs) if run.turns), None)
+    if last and last.intent:
+        return "Your snooze is over." if last.intent["type"] == "snoozed" else "Your wait for a person is over."
+    if last and last.outcome in Outcome.FAILURES:
+        return f"Your last turn did not finish ({last.error}), so check what it left half done."
+    return "Your work on this issue was interrupted."
+
+
+def _with_notes(text: str, notes: list[str]) -> str:
+    return "\n\n".join([text, "From the people who own this issue:", *notes]) if notes else text

@@ -1,0 +1,85 @@
+"""Follows Codex's notifications: the state of the turn, the tokens, and what goes into the transcript."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+
+from symphony.codex import events
+from symphony.codex.protocol import DELTA, Json, Notification, pick
+from symphony.worker.context import Context
+
+RATE_LIMIT_CHARACTERS = 4000
+
+
+@dataclass
+class Turn:
+    id: str = ""
+    status: str | None = None  # None while it runs
+    error: Json = field(default_factory=dict)
+    worked: bool = False
+    started_at: float = field(default_factory=time.monotonic)
+    last_sign_at: float = field(default_factory=time.monotonic)
+    quiet_items: set[tuple[str, str]] = field(default_factory=set)  # by thread and id
+
+
+class Observer:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.thread = ""
+        self.turn = Turn(status="completed")
+        self.rate_limits: Json = {}
+        self.tool_calls_ended = 0
+        self._has_progressed = False
+
+    def on_notification(self, notification: Notification) -> None:
+        method, params = notification
+        thread = pick(params, str, "threadId")
+        # Codex's own retries can go on for ever, so `error` is not among the signs of life.
+        if method.startswith(("item/", "turn/", "hook/", "thread/tokenUsage/")):
+            self.turn.last_sign_at = time.monotonic()
+        if notification is DELTA:
+            self._progress()
+            self._context.live.show()
+        elif method in ("item/started", "item/completed"):
+            self._on_item(thread, pick(params, dict, "item"), started=method == "item/started")
+        elif method == "thread/tokenUsage/updated" and (totals := events.token_totals(params)):
+            # Sub-agents count too, each under its own thread.
+            self._context.note("tokens", thread=thread or self.thread, input=totals[0], output=totals[1])
+        elif method == "account/rateLimits/updated":
+            self._on_rate_limits(pick(params, dict, "rateLimits"))
+        elif method == "turn/completed":
+            self._on_turn_end(thread, pick(params, dict, "turn"))
+        elif method == "error" and params.get("willRetry"):
+            self._context.tell("error", f"Codex is retrying: {pick(params, str, 'error', 'message')}")
+
+    def _on_item(self, thread: str, item: Json, *, started: bool) -> None:
+        kind, name = pick(item, str, "type"), (thread, pick(item, str, "id"))
+        self.turn.worked |= kind in events.WORK_ITEMS
+        if kind in events.MODEL_ITEMS:
+            self._progress()
+        if started and kind in events.QUIET_ITEMS:
+            self.turn.quiet_items.add(name)
+        elif not started:
+            self.turn.quiet_items.discard(name)
+            self.tool_calls_ended += kind == "dynamicToolCall"
+        if told := events.describe_start(item) if started else events.describe_end(item):
+            self._context.tell(told[0], told[1] if thread == self.thread else f"[sub-agent] {told[1]}")
+
+    def _on_rate_limits(self, limits: Json) -> None:
+        if limits != self.rate_limits and len(str(limits)) < RATE_LIMIT_CHARACTERS:
+            self.rate_limits = limits
+            self._context.note("rate_limits", limits=limits)
+
+    def _on_turn_end(self, thread: str, ended: Json) -> None:
+        turn = self.turn
+        turn.quiet_items = {name for name in turn.quiet_items if name[0] != thread}
+        if thread == self.thread and turn.status is None and turn.id in ("", ended.get("id", turn.id)):
+            turn.status, turn.error = pick(ended, str, "status") or "completed", pick(ended, dict, "error")
+            if turn.status == "completed":
+                self._progress()
+
+    def _progress(self) -> None:
+        if not self._has_progressed:
+            self._has_progressed = True
+            self._context.note("progressed")

@@ -1,0 +1,124 @@
+"""One run from its workspace to its `ended` entry."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import traceback
+from typing import Any
+
+from symphony.codex import events
+from symphony.codex.policy import make_policy
+from symphony.errors import CodexError, CodexUnavailable, HostUnreachable, SymphonyError, TemplateError, TrackerError
+from symphony.scheduler.record import Outcome
+from symphony.worker import workspace
+from symphony.worker.agent import Agent
+from symphony.worker.context import Context, Stopped
+from symphony.worker.shell import AGENT
+from symphony.worker.site import Site
+from symphony.worker.tools import Toolbox
+from symphony.worker.turns import Turns
+
+_OUTCOME_BY_CODE = {"turn_timeout": Outcome.TIMED_OUT, "stalled": Outcome.STALLED}
+_Ending = dict[str, Any]
+
+
+class Run:
+    def __init__(self, context: Context) -> None:
+        assert context.job.issue
+        self._context, self._issue = context, context.job.issue
+        self._site = Site(context, context.record.run.host, context.record.run.tag)
+        self._turns = Turns(context, self._issue)
+        self._agent: Agent | None = None
+
+    def perform(self) -> None:
+        context, run = self._context, self._context.record.run
+        context.write("started", run=run.number, pid=os.getpid())
+        self._site.shell.adopt_orphans()
+        context.tell("run", f"Run {run.number} started" + (f" on {run.host}." if run.host else "."))
+        try:
+            ending: _Ending = {"outcome": self._work()}
+        except Exception as error:
+            ending = self._explain(error)
+        ending["clean"] = self._wind_down()
+        self._read_what_the_run_left()
+        why = ending.pop("reason", None) or ending.get("error")
+        context.tell("run", f"Run {run.number} ended: {ending['outcome']}" + (f". {why}" if why else "."))
+        level = logging.WARNING if "error" in ending else logging.INFO
+        tokens = run.input_tokens + run.output_tokens
+        context.log(level, f"run ended: {why}" if why else "run ended", outcome=ending["outcome"], tokens=tokens)
+        context.write("ended", run=run.number, fingerprint=self._turns.fingerprint, **ending)
+
+    def _work(self) -> str:
+        context, site = self._context, self._site
+        context.raise_if_stopped()
+        if context.job.prompt_error:
+            raise TemplateError(context.job.prompt_error)
+        if site.host.name:
+            self._require_disk()
+        path = workspace.prepare(context, site)
+        site.run_hook("before_run")
+        if context.settings.hooks.before_run:
+            workspace.require_real_folder(site, path)
+        policy = make_policy(context.settings.codex, path, workspace.git_roots(context, site.host, path))
+        assert site.temp_folder
+        site.host.make_folder(site.temp_folder, private=True)
+        context.raise_if_stopped()
+        env = {"TMPDIR": site.temp_folder}
+        connection = site.shell.start_codex(context.settings.codex, context.tracker, path, env, context.wait)
+        self._agent = agent = Agent(context, connection, policy, Toolbox(context, self._issue))
+        try:
+            agent.check()
+            return self._turns.run(agent)
+        except CodexError:
+            site.host.confirm_connection(connection.process)
+            raise
+
+    def _require_disk(self) -> None:
+        """The daemon watches its own disk, and cannot see a host's."""
+        host, settings = self._site.host, self._context.settings.workspace
+        free_mb = host.free_mb(host.resolve(settings.root))
+        if free_mb < settings.min_free_mb:
+            problem = f"{host.name} has {free_mb} MB free, less than workspace.min_free_mb ({settings.min_free_mb})."
+            raise HostUnreachable(f"{problem} Free some disk there.", "disk")
+
+    def _explain(self, error: Exception) -> _Ending:
+        if isinstance(error, Stopped):
+            return {"outcome": error.outcome, "reason": f"Stopped because {error}."}
+        text = self._context.redact(str(error))[:2000]
+        if isinstance(error, CodexUnavailable | HostUnreachable):
+            until = events.reset_time(self._agent.observer.rate_limits) if self._agent else None
+            return {"outcome": Outcome.HELD, "error": text, "hold": {"kind": error.code, "until": until}}
+        if isinstance(error, SymphonyError):
+            return {"outcome": _OUTCOME_BY_CODE.get(error.code, Outcome.FAILED), "error": text, "code": error.code}
+        if not isinstance(error, OSError):
+            self._context.log(logging.ERROR, f"worker failed: {traceback.format_exc()}")
+        return {"outcome": Outcome.FAILED, "error": f"{type(error).__name__}: {text}"}
+
+    def _wind_down(self) -> bool:
+        """Whether every process of the run is proved gone. If not, the daemon has a sweep try again."""
+        context, site = self._context, self._site
+        try:
+            if self._agent:
+                self._agent.connection.close()
+                context.flush()
+                if context.settings.hooks.after_run:
+                    site.shell.end(AGENT)
+            if not context.job.prompt_error:
+                site.run_hook("after_run")
+            if site.shell.has_spawned:
+                site.clear()
+        except (SymphonyError, OSError) as error:
+            context.log(logging.WARNING, f"cleanup failed, retrying: {error}")
+            return not site.shell.has_spawned
+        return True
+
+    def _read_what_the_run_left(self) -> None:
+        """Only a change after this read is someone else's. Without it, the daemon's next read serves."""
+        context = self._context
+        if context.settings.hooks.after_run:
+            self._turns.fingerprint = None
+        if self._turns.fingerprint is None and context.record.run.turns and not context.job.state.has_daemon():
+            with contextlib.suppress(TrackerError, Stopped):
+                self._turns.read_issue()

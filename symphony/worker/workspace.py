@@ -1,0 +1,126 @@
+"""Makes, finds, trashes and restores an issue's workspace, on any host. Each step is journaled before it is taken."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import time
+
+from symphony.errors import WorkspaceError
+from symphony.hosts.base import Host
+from symphony.issue import short_hash
+from symphony.journal.layout import safe_name
+from symphony.journal.reader import Entry
+from symphony.worker.context import Context
+from symphony.worker.ownership import claim, may_own, owner_of, release
+from symphony.worker.site import Site
+
+_SHARED_BY_WORKTREES = ("objects", "refs", "logs")
+
+
+def prepare(context: Context, site: Site) -> str:
+    """A workspace that exists stays where it is, also after `workspace.root` has changed."""
+    record, host = context.record, site.host
+    path = record.workspace
+    if path and not record.workspace_ready and host.kind(path) == "folder":
+        _trash_unfinished(context, host, path)
+    if not path or host.kind(path) == "missing":
+        path = _claim(context, host)
+    if host.kind(path) == "missing":
+        context.write("workspace", path=path, host=host.name, ready=False)
+        host.make_folder(path)
+        site.run_hook("after_create")
+        context.write("workspace", path=path, host=host.name, ready=True)
+    elif path != record.workspace and site.is_real_folder(path):
+        context.write("workspace", path=path, host=host.name, ready=True)
+    require_real_folder(site, path)
+    return path
+
+
+def require_real_folder(site: Site, path: str) -> None:
+    if not site.is_real_folder(path):
+        raise WorkspaceError(
+            f"{path} is not a plain folder, or a symlink leads to it. Move it away, and the workspace is made anew.",
+            "invalid_workspace_cwd",
+        )
+
+
+def _claim(context: Context, host: Host) -> str:
+    root = host.resolve(context.settings.workspace.root)
+    name, key, workflow = safe_name(context.record.identifier), context.job.files.key, context.job.workflow
+    for path in (f"{root}/{name}", f"{root}/{name}-{short_hash(key, workflow)}"):
+        if claim(host, path, key, workflow):
+            return path
+    raise WorkspaceError(f"{root}/{name} belongs to another workflow. Give this one a workspace.root of its own.")
+
+
+def git_roots(context: Context, host: Host, workspace: str) -> list[str]:
+    """What must be writable for a commit. A worktree's paths are read once, before an agent could have edited them."""
+    own = f"{workspace}/.git"
+    if context.record.git_roots is None:
+        context.note("git_roots", paths=(roots := _worktree_roots(host, workspace)))
+    else:
+        roots = context.record.git_roots
+    return roots or ([own] if host.kind(own) == "folder" else [])
+
+
+def _worktree_roots(host: Host, workspace: str) -> list[str]:
+    pointer = (host.read(f"{workspace}/.git") or "").strip()
+    if not pointer.startswith("gitdir:"):
+        return []
+    git_folder = host.resolve(posixpath.join(workspace, pointer.removeprefix("gitdir:").strip()))
+    if not (common := host.read(f"{git_folder}/commondir")):
+        return [git_folder] if host.kind(f"{git_folder}/HEAD") == "file" else []
+    common = host.resolve(posixpath.join(git_folder, common.strip()))
+    host.make_folder(f"{common}/logs")
+    return [git_folder, *(f"{common}/{name}" for name in _SHARED_BY_WORKTREES)]
+
+
+def remove(context: Context, site: Site) -> None:
+    """Moves the workspace to the trash. After a crash at any point, doing it again finishes the job."""
+    host, path = site.host, context.record.workspace
+    assert path
+    if may_own(owner_of(host, path), context.job.files.key, context.job.workflow):
+        site.run_hook("before_remove")
+        if site.shell.has_spawned:
+            site.shell.end()
+        if host.kind(path) != "missing":
+            _trash(context, host, path)
+        release(host, path)
+    context.write("removed")
+
+
+def _trash(context: Context, host: Host, path: str) -> None:
+    root, name = posixpath.split(path)
+    if host.resolve(root) != root:
+        raise WorkspaceError(f"{root} has become a symlink, so {name} is left alone. Put the folder back.")
+    record, now = context.record, time.time()
+    target = f"{root}/.trash/{name}.{time.strftime('%Y%m%dT%H%M%S', time.gmtime(now))}.{os.urandom(2).hex()}"
+    host.make_folder(f"{root}/.trash")
+    details = {"git_roots": record.git_roots, "ready": record.workspace_ready}
+    context.write("trashing", path=path, to=target, host=host.name, **details)
+    host.move(path, target)
+    context.tell("run", f"The workspace went to the trash, as {target}.")
+
+
+def _trash_unfinished(context: Context, host: Host, path: str) -> None:
+    """Only the latest is kept, or a hook that keeps failing would fill the disk. No agent has worked in any."""
+    for item in [item for item in context.record.trash if not item["ready"] and item["host"] == host.name]:
+        purge(context, host, item)
+    _trash(context, host, path)
+
+
+def purge(context: Context, host: Host, item: Entry) -> None:
+    folder = posixpath.dirname(item["to"])
+    if host.resolve(folder) == folder:
+        host.remove(item["to"])
+    context.write("purged", path=item["to"])
+
+
+def restore(context: Context, host: Host, item: Entry) -> None:
+    path = item["path"]
+    if host.kind(path) != "missing" or not claim(host, path, context.job.files.key, context.job.workflow):
+        raise WorkspaceError(f"{path} is in use. Move it away first, or take the files from {item['to']} by hand.")
+    context.write("restored", path=path, host=host.name, git_roots=item["git_roots"])
+    host.move(item["to"], path)
+    context.write("purged", path=item["to"])
