@@ -1,0 +1,88 @@
+"""The `symphony` command. Heavy imports wait until the fork server is loading on another core."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+import threading
+
+import click
+
+from symphony import __version__
+from symphony.errors import SymphonyError
+from symphony.text import printable
+
+GUARDRAILS_FLAG = "--i-understand-that-this-will-be-running-without-the-usual-guardrails"
+
+
+@click.command(context_settings={"help_option_names": ["-h", "--help"]})
+@click.argument("workflow", default="WORKFLOW.md", type=click.Path())
+@click.option("--port", type=click.IntRange(0, 65535), help="Serve the dashboard and API here; 0 picks a free port.")
+@click.option("--logs-root", type=click.Path(file_okay=False), help="Write the JSON log in this folder.")
+@click.option("--demo", is_flag=True, help="Work through a sample board with a scripted model. Needs no account.")
+@click.option("--detach", is_flag=True, help="Run in the background, also after you log out.")
+@click.option("--trial", hidden=True)
+@click.option(GUARDRAILS_FLAG, is_flag=True, hidden=True, expose_value=False)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def main(workflow: str, port: int | None, logs_root: str | None, demo: bool, detach: bool, trial: str | None) -> None:
+    """Gives each active issue of WORKFLOW's tracker a workspace and a Codex agent."""
+    from symphony.workflow.location import workflow_path
+
+    try:
+        if demo:
+            from symphony.demo.main import run_demo
+
+            sys.exit(run_demo(port))
+        elif detach:
+            from symphony.cli.detach import run_detached
+
+            run_detached(workflow_path(workflow))
+        elif trial:
+            _try(workflow_path(workflow), trial, port)
+        else:
+            _run(workflow_path(workflow), port, logs_root and os.path.abspath(logs_root))
+    except SymphonyError as error:
+        click.echo(f"symphony: {printable(str(error))} ({error.code})", err=True)
+        sys.exit(1)
+
+
+def _run(path: str, port: int | None, logs_root: str | None) -> None:
+    gc.disable()  # start-up makes no garbage worth the search
+    from symphony.daemon.handover import take_handover
+    from symphony.daemon.spawner import Spawner
+
+    handover = take_handover()
+    spawner = Spawner()
+
+    from symphony.daemon.main import run
+    from symphony.journal.layout import StateFolder
+    from symphony.workflow.settings import Settings
+
+    def serve(settings: Settings) -> str | None:
+        gc.freeze()
+        gc.enable()
+        if (chosen := settings.server.port if port is None else port) is None:
+            return None
+        from symphony.web import server
+
+        listener = server.listen(settings.server.host, chosen)
+        arguments = listener, StateFolder(settings.state.root), path
+        threading.Thread(target=server.serve, args=arguments, daemon=True).start()
+        return server.url_of(listener)
+
+    run(path, spawner, handover, logs_root, serve)
+    os._exit(0)  # a thread may be waiting on the tracker
+
+
+def _try(path: str, state_root: str, port: int | None) -> None:
+    from symphony.daemon.main import trial
+    from symphony.journal.layout import StateFolder, read_json
+
+    settings = trial(path, state_root)
+    if (chosen := settings.server.port if port is None else port) is not None:
+        import symphony.web.app  # noqa: F401
+        from symphony.web import server
+
+        serving = (read_json(StateFolder(state_root).snapshot) or {}).get("daemon", {}).get("url") or ""
+        server.listen(settings.server.host, 0 if serving.rstrip("/").endswith(f":{chosen}") else chosen).close()

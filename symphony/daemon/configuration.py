@@ -1,0 +1,101 @@
+"""The workflow that is in force, and its live reload."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import logging
+import os
+from typing import TYPE_CHECKING
+
+from symphony.daemon import logs
+from symphony.daemon.logs import log
+from symphony.errors import SymphonyError, TemplateError
+from symphony.hosts.ssh import SshHost
+from symphony.journal.layout import scope_prefix
+from symphony.scheduler.state import WORKFLOW, Policy, State
+from symphony.trackers.base import Tracker
+from symphony.trackers.registry import open_tracker
+from symphony.workflow.loader import Workflow, load_workflow
+
+if TYPE_CHECKING:
+    from symphony.workflow.prompt import Prompt
+
+# An editor can leave the file missing or empty for a moment, which is nothing to report.
+SAVE_S = 1.0
+
+
+class Configuration:
+    def __init__(self, workflow: Workflow, earlier: Configuration | None = None) -> None:
+        self.workflow, self.settings = workflow, workflow.settings
+        self.tracker: Tracker
+        if earlier and earlier.settings.tracker == self.settings.tracker:
+            self.tracker = earlier.tracker  # it knows of any rate limit
+        else:
+            self.tracker = open_tracker(self.settings.tracker, workflow.folder)
+        logs.hide(self.tracker.secrets)
+        self.policy = Policy(self.settings, self.tracker.rules, scope_prefix(self.tracker.scope), SshHost.lease_s)
+
+    @functools.cached_property
+    def prompt(self) -> Prompt:
+        from symphony.workflow.prompt import Prompt  # loads while the first request is under way
+
+        return Prompt(self.workflow)
+
+    def report_flaws(self) -> None:
+        for sentence in self.workflow.ignored:
+            log(logging.WARNING, sentence)
+        try:
+            self.prompt.check()
+        except TemplateError as error:
+            log(logging.ERROR, f"prompt check failed: {error}", code=error.code)
+
+
+def signature(path: str) -> tuple[int, ...] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class Reloader:
+    """Looks at the file before each decision. A broken one keeps the last good settings, and holds dispatch."""
+
+    def __init__(self, current: Configuration, seen: tuple[int, ...] | None, state: State) -> None:
+        self.current, self._seen, self._state = current, seen, state
+        self._error: tuple[str, float] | None = None
+
+    def check(self, now: float) -> bool:
+        """Whether other settings are now in force."""
+        path, state = self.current.workflow.path, self._state
+        if (seen := signature(path)) != self._seen:
+            self._seen = seen
+            try:
+                loaded = self._load(path)
+            except SymphonyError as error:
+                self._error, state.reloading = (logs.without_secrets(str(error)), now + SAVE_S), True
+            else:
+                self._error, state.reloading = None, False
+                was_broken = state.set_trouble(WORKFLOW, None)
+                if was_broken or loaded.workflow != self.current.workflow:
+                    self.current = loaded
+                    log(logging.INFO, "workflow reloaded")
+                    loaded.report_flaws()
+                    return True
+        if self._error and now >= self._error[1]:
+            reason = f"{self._error[0]} Running agents keep the last good settings."
+            if WORKFLOW in state.troubles:  # the first error is announced; later ones are only logged
+                log(logging.ERROR, f"workflow reload failed: {reason}")
+            state.set_trouble(WORKFLOW, reason)
+            self._error = None
+        return False
+
+    def _load(self, path: str) -> Configuration:
+        workflow, old = load_workflow(path), self.current.settings
+        if workflow.settings.server != old.server:
+            log(logging.WARNING, "server settings changed, and apply after `symphonyctl restart`")
+        if workflow.settings.state != old.state:
+            log(logging.WARNING, "state.root changed, and applies after the daemon is stopped and started")
+            workflow = dataclasses.replace(workflow, settings=dataclasses.replace(workflow.settings, state=old.state))
+        return Configuration(workflow, self.current)

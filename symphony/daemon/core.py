@@ -1,0 +1,198 @@
+"""The daemon's loop. Each step decides, records and acts; whatever is slow runs elsewhere and reports back."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import signal
+import subprocess
+import time
+
+from symphony import __version__
+from symphony.daemon import logs
+from symphony.daemon.configuration import Configuration, Reloader
+from symphony.daemon.handover import SIGNALS, Handover, own_command
+from symphony.daemon.jobs import Jobs
+from symphony.daemon.listener import Listener
+from symphony.daemon.logs import log
+from symphony.daemon.poller import Poller
+from symphony.daemon.publisher import Publisher
+from symphony.daemon.spawner import Spawner
+from symphony.daemon.store import RETRY_S, Store, clock
+from symphony.daemon.strays import Strays
+from symphony.daemon.upkeep import Upkeep
+from symphony.journal import fifo
+from symphony.loop import Loop
+from symphony.scheduler import plan as effects
+from symphony.scheduler.decide import decide, next_deadline
+from symphony.scheduler.reasons import clock_time
+from symphony.scheduler.state import Mode, State
+from symphony.status.rows import Row
+
+TRIAL_FLAG = "--trial"
+TRIAL_WAIT_S = 60
+_DECISIONS_PER_STEP = 100
+
+
+class Daemon:
+    def __init__(self, reloader: Reloader, state: State, store: Store, office: Handover, spawner: Spawner) -> None:
+        self._reloader, self._state, self._store, self._spawner = reloader, state, store, spawner
+        self._doorbell = office.doorbell
+        self._loop = loop = Loop()
+        self._jobs = Jobs(state, store, loop, spawner)
+        self._poller = Poller(state, store, loop, reloader.current.tracker)
+        self._listener = Listener(state, store, loop)
+        self._strays = Strays(state, store, loop)
+        self._upkeep = Upkeep(state, store, self._jobs)
+        self._publisher = Publisher(store.folder, state, self._about)
+        self._poller.after_full_poll = lambda: self._strays.search(self._configuration)
+        self._rings = b""
+        self._started_at = clock_time(time.time())
+        self._restart: Row | None = {"request": office.request, "error": None} if office.request else None
+        self._announced_unrecorded: set[str] = set()
+        self._leaves = False
+        self.restart_request: str | None = None
+        self.url: str | None = None
+
+    @property
+    def _configuration(self) -> Configuration:
+        return self._reloader.current
+
+    def run(self) -> None:
+        loop, state = self._loop, self._state
+        self._poller.tick(time.monotonic())
+        loop.on_readable(self._doorbell, self._on_ring)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.on_signal(number, self._on_stop_signal)
+        loop.on_signal(signal.SIGUSR1, self._leave)
+        loop.on_signal(signal.SIGHUP, lambda: None)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
+        workflow, folder = self._configuration.workflow.path, self._store.folder.path
+        log(
+            logging.INFO,
+            f"Symphony {__version__} started",
+            workflow=workflow,
+            state=folder,
+            url=self.url,
+            pid=os.getpid(),
+        )
+        self._jobs.adopt()
+        self._configuration.report_flaws()
+        while not self._leaves:
+            due = self._step()
+            if state.mode is not Mode.SERVING and not state.jobs:
+                self._jobs.stop_janitor()
+                break
+            loop.spin(max(due - time.monotonic(), 0))
+        self._on_ring()
+        log(logging.INFO, "restarting" if self.restart_request else "stopped", workers_left=len(state.jobs) or None)
+
+    def _step(self) -> float:
+        """Returns the monotonic time of the next step, unless something happens sooner."""
+        state, now = self._state, time.monotonic()
+        if self._reloader.check(now):
+            state.configure(self._configuration.policy)
+            self._poller.use(self._configuration.tracker)
+            self._spawner.preload(self._configuration.settings.tracker)
+        upkeep_due = self._upkeep.tick(now, self._configuration)
+        decision_due = self._settle()
+        poll_due = math.inf if state.mode is Mode.STOPPING else self._poller.tick(time.monotonic())
+        return min(upkeep_due, decision_due, poll_due, self._publisher.tick(clock()))
+
+    def _settle(self) -> float:
+        for _ in range(_DECISIONS_PER_STEP):
+            now = clock()
+            plan = decide(self._state, now)
+            if not plan:
+                return next_deadline(self._state, now) or math.inf
+            failed = self._store.commit(plan)
+            for effect in plan.effects:
+                self._perform(effect, failed if failed is not None else set(plan.entries), recorded=failed is not None)
+            if failed is None:
+                return now.mono + RETRY_S
+        return 0
+
+    def _perform(self, effect: effects.Effect, unrecorded: set[str], *, recorded: bool) -> None:
+        """Nothing starts unless it is on disk. A stop, and a call for help, must work on a full disk too."""
+        match effect:
+            case effects.Launch(key, job) if key not in unrecorded:
+                self._jobs.launch(key, job, self._configuration)
+            case effects.Wake(key, stop):
+                self._jobs.wake(key, stop=stop)
+            case effects.Kill(key):
+                self._jobs.kill(key)
+            case effects.Read(ids):
+                self._poller.read(ids)
+            case effects.Listen(key):
+                self._listener.listen(key, self._configuration.tracker)
+            case effects.Shelve(key):
+                self._store.shelve(key)
+            case effects.Announce(attention):
+                if attention.id not in self._announced_unrecorded:
+                    self._jobs.announce(attention, self._configuration)
+                (self._announced_unrecorded.discard if recorded else self._announced_unrecorded.add)(attention.id)
+
+    def _on_ring(self) -> None:
+        *lines, self._rings = (self._rings + fifo.drain(self._doorbell)).split(b"\n")
+        keys = set()
+        for line in lines:
+            if line.startswith(b"{"):
+                logs.relay(line)
+            elif line.startswith(b"!"):
+                self._on_request(*line[1:].decode(errors="replace").partition(" ")[::2])
+            else:
+                keys.add(line.decode(errors="replace"))
+        for key in keys:
+            if key:
+                self._store.refresh(key)
+            else:
+                self._store.refresh_ledger()
+
+    def _on_request(self, request: str, argument: str) -> None:
+        if request == "refresh":
+            self._poller.refresh()
+        elif request == "stop" or (request == "drain" and self._state.mode is Mode.SERVING):
+            self._enter(Mode.STOPPING if request == "stop" else Mode.DRAINING)
+        elif request == "restart":
+            self._loop.in_thread(self._try_new_daemon, lambda error: self._finish_trial(argument, error))
+
+    def _enter(self, mode: Mode) -> None:
+        log(logging.INFO, mode.value, running=len(self._state.running))
+        self._state.enter(mode)
+
+    def _on_stop_signal(self) -> None:
+        """A second signal does not wait: the workers have been told, and finish stopping by themselves."""
+        if self._state.mode is Mode.STOPPING:
+            self._settle()
+            self._leave()
+        else:
+            self._enter(Mode.STOPPING)
+
+    def _leave(self) -> None:
+        self._leaves = True
+
+    def _try_new_daemon(self) -> str | None:
+        """What stops the installed code from starting with the present settings, if anything does."""
+        command = [*own_command(), TRIAL_FLAG, self._store.folder.path]
+        trial = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=TRIAL_WAIT_S)
+        said = trial.stderr.decode(errors="replace").strip()[-2000:]
+        return (said or f"It exited with status {trial.returncode}.") if trial.returncode else None
+
+    def _finish_trial(self, request: str, error: str | Exception | None) -> None:
+        if self._state.mode is not Mode.SERVING:
+            error = f"The daemon is {self._state.mode.value}."
+        if error is None:
+            self.restart_request, self._leaves = request or "-", True
+        else:
+            self._restart = {"request": request, "error": logs.without_secrets(str(error))}
+            log(logging.ERROR, f"restart failed, keeping this daemon: {error}")
+
+    def _about(self) -> Row:
+        configuration = self._configuration
+        daemon: Row = {"pid": os.getpid(), "mode": self._state.mode.value, "version": __version__, "url": self.url}
+        daemon |= {"started_at": self._started_at, "workflow": configuration.workflow.path, "restart": self._restart}
+        return {
+            "daemon": daemon,
+            "tracker": {"kind": configuration.settings.tracker.kind or "local", **self._poller.health},
+        }

@@ -1,0 +1,130 @@
+"""Starts workers, adopts those of an earlier daemon, and notices when they end."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import signal
+
+from symphony.daemon.configuration import Configuration
+from symphony.daemon.logs import log
+from symphony.daemon.spawner import Spawner
+from symphony.daemon.store import Store, clock
+from symphony.errors import TemplateError
+from symphony.issue import Issue
+from symphony.journal import fifo
+from symphony.journal.layout import STOP_BYTE
+from symphony.loop import Loop
+from symphony.scheduler import holds
+from symphony.scheduler.plan import RUN, SWEEP
+from symphony.scheduler.state import Attention, State
+from symphony.worker.job import ANNOUNCE, PURGE, Job
+
+
+class Jobs:
+    def __init__(self, state: State, store: Store, loop: Loop, spawner: Spawner) -> None:
+        self._state, self._store, self._loop, self._spawner = state, store, loop, spawner
+        self._folder = store.folder
+        self._watched: dict[str, int] = {}
+
+    def adopt(self) -> None:
+        for key in self._folder.shelved():
+            record = self._state.records.get(key)
+            is_run = bool(record and record.is_live)
+            if self._watch(key, RUN if is_run else SWEEP) and record and is_run:
+                log(logging.INFO, "worker adopted", issue_id=record.id, issue_identifier=record.identifier)
+            self._store.refresh(key)  # it may have ended since the journal was read
+
+    def launch(self, key: str, kind: str, configuration: Configuration) -> None:
+        files, issue = self._folder.issue(key), self._issue(key)
+        prompt, error = "", None
+        if kind == RUN:
+            try:
+                prompt = configuration.prompt.render(issue, self._state.records[key].run.attempt)
+            except TemplateError as flaw:
+                error = str(flaw)
+        left = holds.tokens_left_today(self._state, clock()) if kind == RUN else None
+        job = Job(kind, configuration.workflow.path, configuration.settings, files, issue, prompt, error, left)
+        with contextlib.ExitStack() as cleanup:
+            try:
+                alive = fifo.hold(files.alive)
+                cleanup.callback(os.close, alive)
+                self._watch(key, kind)
+            except OSError as problem:
+                log(
+                    logging.ERROR,
+                    f"{kind} failed to start: {problem}",
+                    issue_id=issue.id,
+                    issue_identifier=issue.identifier,
+                )
+                self._state.start_job(key, kind)
+                self._state.end_job(key, clock())
+                return
+            cleanup.pop_all()
+        self._spawner.start(job, alive)
+
+    def announce(self, attention: Attention, configuration: Configuration) -> None:
+        issue = self._issue(attention.key) if attention.key in self._state.records else None
+        about = {"issue_id": issue.id, "issue_identifier": issue.identifier} if issue else {}
+        log(logging.WARNING, f"needs you: {attention.reason}", **about, kind=attention.kind)
+        if configuration.settings.hooks.on_attention:
+            workspace = self._state.records[attention.key].workspace if issue and attention.key else None
+            path, settings, files = configuration.workflow.path, configuration.settings, self._folder.janitor
+            job = Job(ANNOUNCE, path, settings, files, issue, attention=attention, workspace=workspace)
+            self._spawner.start(job, os.open(os.devnull, os.O_RDONLY))
+
+    def start_janitor(self, configuration: Configuration) -> None:
+        files = self._folder.janitor
+        with contextlib.suppress(OSError):
+            if not fifo.is_held(files.alive):
+                job = Job(PURGE, configuration.workflow.path, configuration.settings, files)
+                self._spawner.start(job, fifo.hold(files.alive))
+
+    def stop_janitor(self) -> None:
+        fifo.ring(self._folder.janitor.doorbell, STOP_BYTE)
+
+    def wake(self, key: str, *, stop: bool) -> None:
+        fifo.ring(self._folder.issue(key).doorbell, STOP_BYTE if stop else b"\n")
+
+    def kill(self, key: str) -> None:
+        """Only the worker holds its sign of life, so while that lasts its pid is nobody else's."""
+        record = self._state.records[key]
+        if record.run.pid and key in self._watched and not fifo.has_ended(self._watched[key]):
+            log(
+                logging.WARNING,
+                "stop timed out, killing the worker",
+                issue_id=record.id,
+                issue_identifier=record.identifier,
+            )
+            with contextlib.suppress(OSError):
+                os.kill(record.run.pid, signal.SIGKILL)
+
+    def review(self) -> None:
+        """Catches up with any ring that was lost, and any end that the platform's selector does not report."""
+        for key in list(self._watched):
+            self._check(key)
+
+    def _issue(self, key: str | None) -> Issue:
+        assert key
+        record = self._state.records[key]
+        return self._state.board.get(key) or Issue(
+            record.id, record.identifier, record.title, record.state, url=record.url
+        )
+
+    def _watch(self, key: str, kind: str) -> bool:
+        descriptor = fifo.watch(self._folder.issue(key).alive)
+        if descriptor is not None:
+            self._watched[key] = descriptor
+            self._loop.on_readable(descriptor, lambda: self._check(key))
+            self._state.start_job(key, kind)
+        return descriptor is not None
+
+    def _check(self, key: str) -> None:
+        has_ended = fifo.has_ended(self._watched[key])
+        self._store.refresh(key)
+        if has_ended:
+            descriptor = self._watched.pop(key)
+            self._loop.forget(descriptor)
+            os.close(descriptor)
+            self._state.end_job(key, clock())

@@ -1,0 +1,60 @@
+"""Brings a daemon up and takes it down. Every start is a recovery."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+
+from symphony.daemon import logs
+from symphony.daemon.configuration import Configuration, Reloader, signature
+from symphony.daemon.core import Daemon
+from symphony.daemon.handover import Handover, hand_over
+from symphony.daemon.spawner import Spawner
+from symphony.daemon.store import Store
+from symphony.daemon.tenure import take_office
+from symphony.errors import Refused
+from symphony.journal.layout import StateFolder
+from symphony.journal.reader import JournalReader
+from symphony.scheduler.state import State
+from symphony.workflow.loader import load_workflow
+from symphony.workflow.settings import Settings
+
+# Starts the HTTP server, if the settings or the command line ask for one, and returns its address.
+Serve = Callable[[Settings], str | None]
+
+
+def run(path: str, spawner: Spawner, handover: Handover | None, logs_root: str | None, serve: Serve) -> None:
+    seen = signature(path)
+    workflow = load_workflow(path)
+    spawner.preload(workflow.settings.tracker)
+    configuration = Configuration(workflow)
+    folder = StateFolder(workflow.settings.state.root)
+    JournalReader(folder.journal).read()  # a later release's state is refused before anything is touched
+    office = handover or take_office(path, folder)
+    state = State(configuration.policy, nonce=os.urandom(16).hex())
+    store = Store(folder, state)
+    store.load()
+    store.prepare()
+    daemon = Daemon(Reloader(configuration, seen, state), state, store, office, spawner)
+    daemon.url = serve(workflow.settings)
+    logs.start(logs_root or folder.logs)
+    try:
+        daemon.run()
+    finally:
+        logs.flush()
+        spawner.close()
+    if daemon.restart_request:
+        hand_over(office._replace(request=daemon.restart_request))
+
+
+def trial(path: str, state_root: str) -> Settings:
+    """Goes through a start without changing anything, for a daemon that is about to become this code."""
+    import symphony.worker.forkserver
+
+    configuration = Configuration(load_workflow(path))
+    if configuration.settings.state.root != state_root:
+        raise Refused("state.root has changed. Run `symphonyctl stop`, move the folder, and start again.")
+    configuration.prompt.check()
+    symphony.worker.main.preload(configuration.settings.tracker)
+    Store(StateFolder(state_root), State(configuration.policy)).load()
+    return configuration.settings

@@ -1,0 +1,133 @@
+"""Asks the tracker, always from a thread, and hands the answers to the scheduler."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+import traceback
+from collections.abc import Callable
+
+from symphony.daemon import logs
+from symphony.daemon.logs import log
+from symphony.daemon.store import Store
+from symphony.errors import RateLimited, SymphonyError, TokenRefused
+from symphony.loop import Loop
+from symphony.scheduler.reasons import clock_time
+from symphony.scheduler.state import TOKEN_REFUSED, State
+from symphony.trackers.base import Tracker, Update
+
+FULL_LISTING_S = 300.0
+# Anyone on this machine may ask for a refresh, and a full listing is dear.
+FULL_REFRESH_S = 10.0
+# A listing that took longer is stale at its start, and its issues are read again before they are dispatched.
+FRESH_LISTING_S = 1.0
+LONGEST_RETRY_S = 30.0
+
+
+class Poller:
+    def __init__(self, state: State, store: Store, loop: Loop, tracker: Tracker) -> None:
+        self._state, self._store, self._loop = state, store, loop
+        self.tracker = tracker
+        self.after_full_poll: Callable[[], None] = lambda: None
+        self.health: dict[str, object] = {"status": "starting", "error": None, "last_success_at": None, "problems": {}}
+        self._polling: Tracker | None = None
+        self._began_at = self._full_at = self._not_before = -math.inf
+        self._wants_poll = self._wants_full = True
+        self._read_failures = 0
+
+    def use(self, tracker: Tracker) -> None:
+        if tracker is not self.tracker:
+            self.tracker, self._not_before, self._state.read_after = tracker, -math.inf, 0
+        self._wants_poll = self._wants_full = True
+
+    def refresh(self) -> None:
+        self._wants_poll = True
+        self._wants_full |= time.monotonic() > self._full_at + FULL_REFRESH_S
+
+    def tick(self, now: float) -> float:
+        """Starts a poll if one is due, and returns when the next is."""
+        tracker = self.tracker
+        if self._polling is tracker:
+            return math.inf
+        interval_s = max(self._state.policy.settings.polling.interval_ms / 1000, tracker.pause_s())
+        due = max(now if self._wants_poll else self._began_at + interval_s, self._not_before)
+        if now < due:
+            return due
+        full = self._wants_full or now >= self._full_at + FULL_LISTING_S
+        watch = self._state.watched_ids(full=full)
+        self._polling, self._began_at, self._wants_poll, self._wants_full = tracker, now, False, False
+        self._loop.in_thread(lambda: tracker.poll(watch, full=full), lambda got: self._polled(tracker, got, now, full))
+        return math.inf
+
+    def _polled(self, tracker: Tracker, answer: Update | Exception, began: float, full: bool) -> None:
+        if tracker is not self.tracker:
+            return
+        self._polling, now = None, time.monotonic()
+        if isinstance(answer, Exception):
+            self._wants_full |= full
+            self._not_before = now + self._complain("poll", answer)
+            self._wants_poll |= isinstance(answer, RateLimited)
+            return
+        is_fresh = now - began < FRESH_LISTING_S and not tracker.listings_lag
+        self._observe(answer, began, now if is_fresh else None)
+        self._state.finish_poll(full=full, began=began)
+        self._state.set_trouble(TOKEN_REFUSED, None)
+        self._report(answer)
+        if full:
+            self._full_at = now
+            self.after_full_poll()
+
+    def read(self, ids: dict[str, str]) -> None:
+        tracker, began = self.tracker, time.monotonic()
+
+        def finish(answer: Update | Exception) -> None:
+            state, now = self._state, time.monotonic()
+            if tracker is not self.tracker:
+                state.fail_read(ids, now)
+            elif isinstance(answer, Exception):
+                self._read_failures += 1
+                backoff_s = min(0.5 * 2 ** min(self._read_failures, 10), LONGEST_RETRY_S)
+                state.fail_read(ids, now + (self._complain("issue read", answer) or backoff_s))
+            else:
+                self._read_failures = 0
+                self._observe(answer, began, now)
+                state.finish_read(
+                    ids, [*(state.key(issue.id) for issue in answer.issues), *map(state.key, answer.gone)]
+                )
+
+        self._loop.in_thread(lambda: tracker.fetch(list(ids.values())), finish)
+
+    def _observe(self, update: Update, began: float, fresh_at: float | None) -> None:
+        state = self._state
+        for issue in update.issues:
+            if (key := state.key(issue.id)) not in state.board and state.policy.rules.is_active(issue.state):
+                self._store.unshelve(key)
+        state.observe(update.issues, update.gone, began, fresh_at)
+
+    def _complain(self, what: str, error: Exception) -> float:
+        """Returns how long the tracker wants to be left alone."""
+        text = logs.without_secrets(describe(error))
+        status = {TokenRefused: "refused", RateLimited: "rate_limited"}.get(type(error), "failing")
+        if isinstance(error, TokenRefused):
+            self._state.set_trouble(TOKEN_REFUSED, text)
+        elif self.health["error"] != text:
+            log(logging.WARNING, f"{what} failed, retrying: {text}", code=getattr(error, "code", None))
+        self.health = self.health | {"status": status, "error": text}
+        return error.wait_s if isinstance(error, RateLimited) else 0
+
+    def _report(self, update: Update) -> None:
+        if self.health["error"]:
+            log(logging.INFO, "the tracker answers again")
+        known = self.health["problems"]
+        assert isinstance(known, dict)
+        for name, problem in update.problems.items():
+            if known.get(name) != problem:
+                log(logging.WARNING, f"issue unreadable, skipped: {problem}", source=name)
+        at = clock_time(time.time())
+        self.health = {"status": "ok", "error": None, "last_success_at": at, "problems": dict(update.problems)}
+
+
+def describe(error: Exception) -> str:
+    """A bug keeps its traceback, and stops no agent."""
+    return str(error) if isinstance(error, SymphonyError) else "".join(traceback.format_exception(error))

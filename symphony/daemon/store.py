@@ -1,0 +1,158 @@
+"""Keeps the scheduler's state equal to the journals: reads what others append, and appends what it decides."""
+
+from __future__ import annotations
+
+import logging
+import os
+import time
+
+from symphony.daemon import narration
+from symphony.daemon.logs import log
+from symphony.errors import JournalError, StorageError
+from symphony.journal import durable
+from symphony.journal.layout import SHELVES, TRASHED, StateFolder
+from symphony.journal.reader import Entry, entry
+from symphony.journal.writer import Journal
+from symphony.scheduler.ledger import Ledger
+from symphony.scheduler.plan import Plan
+from symphony.scheduler.state import STORAGE, Now, State
+
+SEGMENT_BYTES = 256 * 1024
+RETRY_S = 1.0
+
+
+def clock() -> Now:
+    return Now(time.time(), time.monotonic())
+
+
+class Store:
+    def __init__(self, folder: StateFolder, state: State) -> None:
+        self.folder, self._state = folder, state
+        self._ledger = Journal(folder.journal)
+        self._journals: dict[str, Journal] = {}
+        self._segment_start = 0  # past the checkpoint, whose own size must not call for the next
+        self._failed_at = 0.0
+
+    def load(self) -> None:
+        """Writes nothing."""
+        self.refresh_ledger()
+        for key in self.folder.shelved():
+            self.refresh(key)
+
+    def prepare(self) -> None:
+        for path in (
+            *map(self.folder.shelf, SHELVES),
+            self.folder.names,
+            self.folder.history,
+            self.folder.janitor.path,
+        ):
+            durable.make_folder(path)
+        if not self._ledger.offset:
+            self._append_to_ledger([entry("opened", time.time())])  # the header tells later releases the format
+
+    def refresh_ledger(self) -> None:
+        if entries := self._ledger.read():
+            self._state.apply_ledger(entries, self._ledger.path)
+
+    def refresh(self, key: str) -> None:
+        if key in self._state.damaged:
+            return
+        journal = self._journals.get(key) or Journal(self.folder.issue(key).journal)
+        try:
+            if entries := journal.read():
+                self._journals[key] = journal
+                self._state.apply(key, entries, clock(), journal.path)
+        except JournalError as error:
+            self._state.damage(key, str(error))
+
+    def unshelve(self, key: str) -> None:
+        """Brings back the history of an issue that had ended."""
+        if key not in self._journals and (found := self.folder.find(key)):
+            try:
+                if found != self.folder.issue(key):
+                    durable.move(found.path, self.folder.issue(key).path)
+            except StorageError as error:
+                self._fail(error)
+            self.refresh(key)
+
+    def shelve(self, key: str) -> None:
+        journal = self._journals[key]
+        try:
+            with journal.locked():
+                self.refresh(key)
+                if key in self._state.touched:  # someone has just written to it
+                    return
+                durable.move(self.folder.issue(key).path, self.folder.issue(key, TRASHED).path)
+        except StorageError as error:
+            self._fail(error, key)
+            return
+        del self._journals[key]
+        self._state.forget(key)
+
+    def commit(self, plan: Plan) -> set[str] | None:
+        """Returns the issues whose entries failed, or None if the ledger's did, and so nothing was written."""
+        try:
+            if plan.ledger:
+                self._append_to_ledger(plan.ledger)
+        except StorageError as error:
+            self._fail(error, *plan.entries)
+            return None
+        return {key for key, entries in plan.entries.items() if not self.append(key, entries)}
+
+    def append(self, key: str, entries: list[Entry]) -> bool:
+        files = self.folder.issue(key)
+        try:
+            if key not in self._journals:
+                if (found := self.folder.find(key)) and found != files:
+                    self.unshelve(key)  # what was decided without its history is decided again
+                    return False
+                durable.make_folder(files.path)
+                self._journals[key] = Journal(files.journal)
+            for item in entries:
+                if item["type"] == "described":
+                    with durable.writing(self.folder.names):
+                        self.folder.link_name(item["identifier"], key)
+            self._journals[key].append(entries)
+        except JournalError as error:
+            self._state.damage(key, str(error))
+            return False
+        except StorageError as error:
+            self.refresh(key)
+            self._fail(error, key)
+            return False
+        self.refresh(key)
+        narration.narrate_issue(self._state.records[key], entries)
+        return True
+
+    def _append_to_ledger(self, entries: list[Entry]) -> None:
+        with self._ledger.locked():
+            try:
+                self._ledger.append(entries)
+            finally:
+                self.refresh_ledger()
+            narration.narrate_ledger(entries)
+            if self._ledger.offset > self._segment_start + SEGMENT_BYTES:
+                self._start_segment()
+
+    def _start_segment(self) -> None:
+        """Keeps start-up from replaying every issue that has ever ended."""
+        ledger = self._state.ledger
+        try:
+            self._ledger.start_over(ledger.checkpoint(time.time(), self._journals), self.folder.segment(ledger.segment))
+        except StorageError as error:
+            self._fail(error)
+        self._state.ledger = Ledger().fold(self._ledger.read_again(), self._ledger.path)
+        self._segment_start = self._ledger.offset
+
+    def _fail(self, error: StorageError, *keys: str) -> None:
+        self._failed_at = time.monotonic()
+        for key in keys:
+            self._state.put_off(key, self._failed_at + RETRY_S)
+        if STORAGE not in self._state.troubles:
+            self._state.set_trouble(STORAGE, str(error))
+
+    def review(self) -> None:
+        if not os.path.exists(self._ledger.path):
+            raise JournalError(f"{self.folder.path} was deleted while the daemon ran. Start it again.")
+        if time.monotonic() > self._failed_at + 3 * RETRY_S and self._state.set_trouble(STORAGE, None):
+            log(logging.INFO, "journal writes work again")

@@ -1,0 +1,81 @@
+"""What the daemon does by the clock: watches the disk, catches up with lost rings, and sends the janitor out."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import time
+
+from symphony.daemon import logs
+from symphony.daemon.configuration import Configuration
+from symphony.daemon.jobs import Jobs
+from symphony.daemon.logs import log
+from symphony.daemon.store import Store
+from symphony.hosts.local import LocalHost
+from symphony.journal.layout import ENDED, TRASHED
+from symphony.scheduler.state import DISK, Mode, State
+
+TICK_S = 1.0
+REVIEW_JOBS_S = 10.0
+REVIEW_JOURNALS_S = 120.0
+JANITOR_S = 3600.0
+HURRIED_JANITOR_S = 60.0
+FIRST_JANITOR_S = 2.0
+
+
+class Upkeep:
+    def __init__(self, state: State, store: Store, jobs: Jobs) -> None:
+        self._state, self._store, self._jobs = state, store, jobs
+        now = time.monotonic()
+        self._due = 0.0
+        self._jobs_at, self._journals_at = now - REVIEW_JOBS_S, now
+        self._janitor_from, self._janitor_at = now + FIRST_JANITOR_S, now - JANITOR_S
+
+    def tick(self, now: float, configuration: Configuration) -> float:
+        if now < self._due:
+            return self._due
+        self._due = now + TICK_S
+        self._store.review()
+        self._watch_disk(configuration)
+        if now >= self._jobs_at + REVIEW_JOBS_S:
+            self._jobs_at = now
+            self._store.refresh_ledger()
+            self._jobs.review()
+            self._relay_spool()
+        if now >= self._journals_at + REVIEW_JOURNALS_S:
+            self._journals_at = now
+            self._store.load()
+        is_hurried = DISK in self._state.troubles or not configuration.settings.workspace.trash_days
+        due = max(self._janitor_from, self._janitor_at + (HURRIED_JANITOR_S if is_hurried else JANITOR_S))
+        if now >= due and self._state.mode is Mode.SERVING and self._has_ended_issues():
+            self._janitor_at = now
+            self._jobs.start_janitor(configuration)
+        return self._due
+
+    def _has_ended_issues(self) -> bool:
+        for shelf in (TRASHED, ENDED):
+            with contextlib.suppress(OSError), os.scandir(self._store.folder.shelf(shelf)) as found:
+                if any(found):
+                    return True
+        return False
+
+    def _watch_disk(self, configuration: Configuration) -> None:
+        settings, problem = configuration.settings, None
+        floor_mb = settings.workspace.min_free_mb
+        for path in {settings.state.root, *([] if settings.worker.ssh_hosts else [settings.workspace.root])}:
+            with contextlib.suppress(OSError):
+                if LocalHost().free_mb(path) < floor_mb:
+                    problem = (
+                        f"The disk of {path} has less than workspace.min_free_mb ({floor_mb} MB) free. "
+                        "Free some, and work goes on by itself."
+                    )
+        if self._state.set_trouble(DISK, problem) and not problem:
+            log(logging.INFO, "hold lifted", hold=DISK)
+
+    def _relay_spool(self) -> None:
+        path = self._store.folder.spool
+        with contextlib.suppress(OSError), open(path, "rb") as spool:
+            os.unlink(path)
+            for line in spool:
+                logs.relay(line)
