@@ -92,19 +92,19 @@ def _width(width: Any) -> int:
 
 
 def _formatted(pattern: Any, *values: Any, **named: Any) -> int:
-    pattern = str(pattern)
-    widths = [int(digits[:12]) for digits in re.findall("[1-9][0-9]*", pattern)]
-    if "*" in pattern:
+    text = str(pattern)
+    widths = [int(digits[:12]) for digits in re.findall("[1-9][0-9]*", text)]
+    if "*" in text:
         widths += [abs(value) for value in values if isinstance(value, int)]
-    widest: int = max(map(size, [*values, *named.values()]), default=0)
-    return len(pattern) + pattern.count("%") * (max(widths, default=0) + widest)
+    widest = max(map(size, [*values, *named.values()]), default=0)
+    return len(text) + text.count("%") * (max(widths, default=0) + widest)
 
 
-def _searched(text: Any, chars: Any = None, *_: Any, **__: Any) -> int:
+def _searched(text: Any, chars: Any = None) -> int:
     return size(text) * size(chars) // 100
 
 
-# For each filter or method whose result or work can dwarf its arguments: its cost in characters, known beforehand.
+# For each Jinja2 filter or text method whose result or work can dwarf its arguments: its cost in characters.
 COSTS: dict[str, Callable[..., float]] = {
     "batch": lambda value, linecount, fill_with=None: _width(linecount) * ITEM_SIZE,
     "center": lambda value, width=80: _width(width),
@@ -112,10 +112,10 @@ COSTS: dict[str, Callable[..., float]] = {
     "indent": lambda s, width=4, first=False, blank=False: (len(str(s).splitlines()) + 1) * _width(width),
     "join": lambda value, d="", attribute=None: len(value) * len(str(d)) if hasattr(value, "__len__") else 0,
     "replace": lambda s, old, new="", count=None: str(s).count(str(old)) * len(str(new)),
-    "round": lambda value, precision=0, method="": abs(float(precision or 0)) * 10_000,
+    "round": lambda value, precision=0, method="": _width(precision) * 10_000,
     "slice": lambda value, slices, fill_with=None: _width(slices) * ITEM_SIZE,
     "wordwrap": lambda s, width=79, break_long_words=True, wrapstring=None, break_on_hyphens=True: (
         size(s) * (size(wrapstring) + 4) + size(s) ** 2 // max(_width(width), 1) // 1000
     ),
-    **dict.fromkeys(("trim", "strip", "lstrip", "rstrip", "remove_last", "replace_last"), _searched),
+    **dict.fromkeys(("trim", "strip", "lstrip", "rstrip"), _searched),
 }

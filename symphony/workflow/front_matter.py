@@ -218,22 +218,25 @@ class _Reader:
     def mapping(self, place: tuple[str, ...]) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         merged: dict[str, Any] = {}
+        seen: dict[str, int] = {}
         while not isinstance(event := self.next_event(), yaml.MappingEndEvent):
             offset = event.start_mark.line
             if not isinstance(event, yaml.ScalarEvent):
                 raise self.error(offset, "a key must be plain text. Quote a value that starts with { or [.")
-            here = (*place, event.value.lower())
-            if here in self.lines:
-                message = f"the key {event.value[:80]!r} is already set on line {self.lines[here]}. Keep one of them."
-                raise self.error(offset, message)
-            self.lines[here] = self.first_line + offset
-            self.characters += len(event.value)
+            key = event.value if place else event.value.lower()
+            if key[:1].isspace() and not event.style:
+                raise self.error(offset, "this line is indented with no-break or other special spaces. Use plain ones.")
+            if key in seen:
+                raise self.error(offset, f"the key {key[:80]!r} is already set on line {seen[key]}. Keep one of them.")
+            here = (*place, key.lower())
+            seen[key] = self.lines[here] = self.first_line + offset
+            self.characters += len(key)
             value = self.value(self.next_event(), here)
-            if event.value != "<<" or event.style:
-                fields[event.value if place else here[0]] = value
+            if key != "<<" or event.style:
+                fields[key] = value
                 continue
             for source in reversed(value) if isinstance(value, list) else [value]:
                 if not isinstance(source, dict):
                     raise self.error(offset, "<< must be followed by a map, or by a list of maps.")
-                merged.update(source if place else {key.lower(): item for key, item in source.items()})
+                merged.update(source if place else {name.lower(): item for name, item in source.items()})
         return merged | fields

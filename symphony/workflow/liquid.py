@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, NoReturn
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 from jinja2.lexer import Token, TokenStream
@@ -33,6 +33,13 @@ _MARKUP = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _JINJA_WORDS = frozenset({"elif", "set", "macro", "not", "is", "loop"})
+_CONDITIONS = ("if", "elsif", "unless", "when")
+_LIQUID_PLACES = {
+    "and": _CONDITIONS,
+    "or": _CONDITIONS,
+    "if": ("if",),
+    "in": ("for",),
+}  # the tags that a word may be in
 _JINJA_TOKENS = frozenset({"tilde", "add", "mul", "div", "floordiv", "mod", "pow", "lbrace"})
 _OTHER_FILES = frozenset({"include", "render", "import", "from", "extends", "block", "autoescape"})
 _ORDERINGS = frozenset({"eq", "ne", "lt", "lteq", "gt", "gteq"})
@@ -82,11 +89,18 @@ def _with_liquid_tokens(stream: TokenStream) -> list[Token]:
 
 def _is_liquid(tokens: list[Token]) -> bool:
     types = [token.type for token in tokens]
-    words = {token.value for before, token in pairwise(tokens) if token.type == "name" and before.type != "dot"}
     # Liquid has parentheses only around a range.
-    return not (
-        _JINJA_WORDS & words or _JINJA_TOKENS.intersection(types) or types.count("lparen") > types.count("range")
-    )
+    if _JINJA_TOKENS.intersection(types) or types.count("lparen") > types.count("range"):
+        return False
+    tag = ""  # "{{" for an output
+    for before, token in pairwise(tokens):
+        if before.type in ("block_begin", "variable_begin"):
+            tag = token.value if before.type == "block_begin" else "{{"
+        if token.type != "name" or before.type == "dot":
+            continue
+        if token.value in _JINJA_WORDS or tag not in _LIQUID_PLACES.get(token.value, (tag,)):
+            return False
+    return True
 
 
 class LiquidParser(Parser):
@@ -95,6 +109,7 @@ class LiquidParser(Parser):
         tokens = _with_liquid_tokens(self.stream)
         self.stream = TokenStream(tokens, None, None)
         self.liquid = _is_liquid(tokens)
+        self.open_tags: list[Token] = []
         tags: dict[str, Callable[[Any], Any]] = {
             "assign": LiquidParser.parse_assign,
             "capture": LiquidParser.parse_capture,
@@ -107,9 +122,19 @@ class LiquidParser(Parser):
         self.extensions.update(tags)
 
     def parse_statement(self) -> nodes.Node | list[nodes.Node]:
-        if (tag := self.stream.current.value) in _OTHER_FILES:
-            self.fail(f"the tag {tag!r} is not supported: a prompt is one file of plain text")
-        return super().parse_statement()
+        tag = self.stream.current
+        if tag.value in _OTHER_FILES:
+            self.fail(f"the tag {tag.value!r} is not supported: a prompt is one file of plain text")
+        if tag.value in ("break", "continue") and not any(outer.value == "for" for outer in self.open_tags):
+            self.fail(f"the tag {tag.value!r} is outside any loop")
+        self.open_tags.append(tag)
+        statement = super().parse_statement()
+        self.open_tags.pop()
+        return statement
+
+    def fail_eof(self, end_tokens: tuple[str, ...] | None = None, lineno: int | None = None) -> NoReturn:
+        tag = self.open_tags[-1]
+        self.fail(f"this {tag.value!r} never ends. Close it with {{% end{tag.value} %}}", tag.lineno)
 
     def parse_nothing(self) -> list[nodes.Node]:
         next(self.stream)

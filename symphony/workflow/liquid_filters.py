@@ -13,7 +13,7 @@ from datetime import datetime, timezone
 from typing import Any
 from urllib.parse import quote_plus, unquote_plus
 
-from symphony.workflow.budget import require_room, size
+from symphony.workflow.budget import COSTS, require_room, size
 from symphony.workflow.values import Nothing, equal, is_truthy, listed, text
 
 _TAG = re.compile(r"<[^<>]*>")
@@ -80,8 +80,8 @@ def _slice(value: Any, offset: Any, length: Any = 1) -> Any:
 
 
 def _truncate(value: Any, length: Any = 50, ending: Any = "...") -> str:
-    whole, ending = text(value), text(ending)
-    return whole if len(whole) <= int(length) else whole[: max(int(length) - len(ending), 0)] + text(ending)
+    whole, end = text(value), text(ending)
+    return whole if len(whole) <= int(length) else whole[: max(int(length) - len(end), 0)] + end
 
 
 def _truncatewords(value: Any, count: Any = 15, ending: Any = "...") -> str:
@@ -90,12 +90,24 @@ def _truncatewords(value: Any, count: Any = 15, ending: Any = "...") -> str:
     return text(value) if len(words) <= count else " ".join(words[:count]) + text(ending)
 
 
+def _join(items: Any, separator: Any = " ") -> str:
+    parts, between = [text(item) for item in listed(items)], text(separator)
+    require_room(COSTS["join"](parts, between))
+    return between.join(parts)
+
+
+def _replace(whole: str, old: str, new: str = "") -> str:
+    require_room(COSTS["replace"](whole, old, new))
+    return whole.replace(old, new)
+
+
 def _replace_last(whole: str, old: str, new: str = "") -> str:
-    return new.join(whole.rsplit(old, 1))
+    # Python's search from the right can take quadratic time.
+    return whole[::-1].replace(old[::-1], new[::-1], 1)[::-1]
 
 
 def _round(value: Any, digits: Any = 0) -> int | float:
-    number, scale = _number(value), 10 ** int(_number(digits))
+    number, scale = _number(value), 10 ** max(-18, min(int(_number(digits)), 18))
     rounded = math.copysign(math.floor(abs(number) * scale + 0.5), number) / scale  # halves go away from zero
     return float(rounded) if scale > 1 and isinstance(number, float) else int(rounded)
 
@@ -156,7 +168,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "first": first,
     "floor": _on_numbers(math.floor),
     "has": lambda items, key, wanted=None: bool(_where(items, key, wanted)),
-    "join": lambda items, separator=" ": text(separator).join(map(text, listed(items))),
+    "join": _join,
     "json": _json,
     "last": last,
     "lstrip": _on_text(str.lstrip),
@@ -170,7 +182,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "remove": _on_text(lambda value, old: value.replace(old, "")),
     "remove_first": _on_text(lambda value, old: value.replace(old, "", 1)),
     "remove_last": _on_text(_replace_last),
-    "replace": _on_text(lambda value, old, new="": value.replace(old, new)),
+    "replace": _on_text(_replace),
     "replace_first": _on_text(lambda value, old, new="": value.replace(old, new, 1)),
     "replace_last": _on_text(_replace_last),
     "reverse": lambda items: listed(items)[::-1],

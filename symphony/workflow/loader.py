@@ -20,6 +20,7 @@ MAX_FILE_BYTES = 512 * 1024
 MAX_DURATION_MS = 2_000_000_000  # the system's timers overflow a little above this
 MAX_SUGGESTIONS = 50  # each takes about a millisecond to find
 
+_STRAY_SETTINGS = re.compile(r"^tracker: *\n[ \t]+\w+:", re.MULTILINE)
 _SSH_HOST = re.compile(r"(?:\w[\w.+@-]*@)?(?:\w[\w.-]*|\[[0-9A-Fa-f:.]+(?:%\w+)?\])(?::([0-9]{1,5}))?", re.ASCII)
 
 
@@ -39,6 +40,12 @@ def load_workflow(path: str) -> Workflow:
     if not text.strip():
         raise WorkflowError(f"{path}:1: the file is empty. Write settings and a prompt, or run `symphonyctl init`.")
     document = front_matter.split(text, path)
+    if not document.fields and (stray := _STRAY_SETTINGS.search(document.body)):
+        line = document.body_line + document.body.count("\n", 0, stray.start())
+        raise WorkflowError(
+            f"{path}:{line}: these settings are outside the front matter. "
+            "Put them at the very top of the file, between two lines of just ---"
+        )
     reader = _SettingsReader(path, document)
     settings = reader.read()
     ignored = tuple(f"{path}:{line}: {note}" for line, note in sorted(reader.notes))
@@ -87,10 +94,19 @@ class _SettingsReader:
         hint = suggestion(name, [*SECTIONS, *KEYS]) if len(self.notes) < MAX_SUGGESTIONS else ""
         self.notes.append((self.document.line(*keys), f"the unknown key {name[:80]!r} is ignored.{hint}"))
 
+    def lower_keys(self, name: str, entries: dict[str, Any]) -> dict[str, Any]:
+        lowered = {}
+        for key, value in entries.items():
+            if normalized(key) in lowered:
+                with self.checking(name, key):
+                    raise ValueError(f"sets {key[:80]!r} twice, in different letter case. Keep one of them")
+            lowered[normalized(key)] = value
+        return lowered
+
     def read_section(self, section: str, written: Any) -> None:
         with self.checking(section):
-            entries = MAP.apply(written)
-        for key, value in _lower_keys(entries).items():
+            entries = self.lower_keys(section, MAP.apply(written))
+        for key, value in entries.items():
             name = f"{section}.{key}"
             if name not in RULES:
                 if section == "tracker":
@@ -106,7 +122,7 @@ class _SettingsReader:
     def settle_tracker(self) -> None:
         values = self.values
         values["tracker.kind"] = normalized(values.get("tracker.kind", ""))
-        layers = self.flat_provider, _lower_keys(values.get("tracker.provider", {}))
+        layers = self.flat_provider, self.lower_keys("tracker.provider", values.get("tracker.provider", {}))
         values["tracker.provider"] = {key: item for layer in layers for key, item in layer.items() if item is not None}
         for name in ("tracker.active_states", "tracker.terminal_states", "codex.pass_env", "worker.ssh_hosts"):
             if name in values:
@@ -130,9 +146,9 @@ class _SettingsReader:
     def settle_state_limits(self) -> None:
         name = "agent.max_concurrent_agents_by_state"
         limits = {}
-        for state, limit in self.values.get(name, {}).items():
+        for state, limit in self.lower_keys(name, self.values.get(name, {})).items():
             try:
-                limits[normalized(state)] = POSITIVE.apply(limit)
+                limits[state] = POSITIVE.apply(limit)
             except ValueError as error:
                 self.note(name, f"ignores {state[:80]!r}, whose limit {error}", state)
         self.values[name] = limits
@@ -178,7 +194,3 @@ class _SettingsReader:
             if not isinstance(roots, list) or not all(isinstance(root, str) and root for root in roots):
                 raise ValueError('needs a list of paths as its writableRoots. Write "~" in quotes')
             policy["writableRoots"] = [paths.with_home(paths.with_variables(root)) for root in roots]
-
-
-def _lower_keys(entries: dict[str, Any]) -> dict[str, Any]:
-    return {key.lower(): value for key, value in entries.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Iterator, MappingView
 from typing import Any, NoReturn
 
@@ -34,6 +35,12 @@ _METHODS: dict[type, list[str]] = {
 }
 _LOOP_FIELDS = {"rindex": "revindex", "rindex0": "revindex0"}
 _LEFT_OUT = ("attr", "pprint", "random", "urlize", "xmlattr")
+# Jinja2's own apply % to whatever they get, which would format text outside the budget.
+_ARITHMETIC_TESTS: dict[str, Any] = {
+    "divisibleby": lambda value, num: divmod(defined(value), num)[1] == 0,
+    "even": lambda value: divmod(defined(value), 2)[1] == 0,
+    "odd": lambda value: divmod(defined(value), 2)[1] == 1,
+}
 
 
 class Variables(Namespace):
@@ -68,19 +75,24 @@ def _settled(result: Any) -> Any:
     return BUDGET.charge(result)
 
 
-def _metered(function: Callable[..., Any], cost: Callable[..., float] | None, null: Any) -> Callable[..., Any]:
-    """`null` is what the filter gets in place of a null."""
+def _metered(name: str, function: Callable[..., Any], *, jinja: bool = False) -> Callable[..., Any]:
+    """Jinja2's own filters know neither limits nor nulls, which they would print as "None"."""
+    cost = COSTS.get(name) if jinja else None
     skipped = int(hasattr(function, "jinja_pass_arg"))
 
     @functools.wraps(function)
     def metered(*arguments: Any, **named: Any) -> Any:
         value, *rest = arguments[skipped:]
-        value = null if value is None else value
+        value = "" if jinja and value is None else value
         for argument in (value, *rest, *named.values()):
             BUDGET.charge(argument)
-        if cost:
-            budget.require_room(cost(value, *rest, **named))
-        return _settled(function(*arguments[:skipped], value, *rest, **named))
+        try:
+            if cost:
+                budget.require_room(cost(value, *rest, **named))
+            return _settled(function(*arguments[:skipped], value, *rest, **named))
+        except (TypeError, ValueError, ArithmeticError) as error:
+            cause = re.sub(r"^\S+\(\) ", "", str(error))  # without the name of the Python function
+            raise TemplateRuntimeError(f"the filter {name!r} cannot take these values: {cause}") from None
 
     return metered
 
@@ -105,7 +117,10 @@ def _variable(local: Any, shared: Variables, name: str) -> Any:
     try:
         return getattr(shared, name)
     except AttributeError:
-        return StrictUndefined(f"unknown variable {name!r}. A prompt has `issue`, `attempt` and what it assigns")
+        return StrictUndefined(
+            f"unknown variable {name!r}. A prompt has `issue`, `attempt` and what it assigns. "
+            "To print braces as they are, put them between {% raw %} and {% endraw %}"
+        )
 
 
 def _unknown_filter(_: Any, name: str) -> NoReturn:
@@ -119,17 +134,12 @@ def _print(_: Context, *parts: Any) -> Any:
 
 
 def _filters() -> dict[str, Callable[..., Any]]:
-    liquid = {
-        name: _metered(function, None if name == "slice" else COSTS.get(name), None)
-        for name, function in liquid_filters.FILTERS.items()
-    }
-    jinja = {
-        name: _metered(function, COSTS.get(name), "") for name, function in FILTERS.items() if name not in _LEFT_OUT
-    }
+    liquid = {name: _metered(name, function) for name, function in liquid_filters.FILTERS.items()}
+    jinja = {name: _metered(name, function, jinja=True) for name, function in FILTERS.items() if name not in _LEFT_OUT}
     # Jinja2's versions of these fail on an empty list, escape for HTML, or can take quadratic time.
     borrowed = {"first": "first", "last": "last", "sum": "sum", "tojson": "json", "striptags": "strip_html"}
     jinja |= {name: liquid[other] for name, other in borrowed.items()}
-    jinja |= {"default": _default, "d": _default, "string": _metered(values.text, None, None)}
+    jinja |= {"default": _default, "d": _default, "string": _metered("string", values.text)}
     helpers: dict[str, Callable[..., Any]] = {
         "charge": BUDGET.charge,
         "compare": values.compare,
@@ -164,7 +174,7 @@ class Sandbox(SandboxedEnvironment):
         )
         self.globals = {}
         self.filters = _FILTERS
-        self.tests = {name: _timed(test) for name, test in self.tests.items()}
+        self.tests = {name: _timed(test) for name, test in (self.tests | _ARITHMETIC_TESTS).items()}
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         if isinstance(obj, dict) and attribute in obj:

@@ -20,6 +20,9 @@ KEYS: dict[str, Field[Any]] = {
 }
 
 _SWITCHES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
+_POLICY_KEYS = {
+    key.lower(): key for key in ("type", "writableRoots", "networkAccess", "excludeSlashTmp", "excludeTmpdirEnvVar")
+}
 
 
 class Rule:
@@ -40,6 +43,10 @@ def _as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, int | float) else value
 
 
+def _as_script(value: Any) -> Any:
+    return "" if value == [] else _as_text(value)
+
+
 def _as_names(value: Any) -> Any:
     if isinstance(value := _as_text(value), str):
         return [name for name in value.split(",") if name.strip()]
@@ -50,12 +57,14 @@ def _as_map(value: Any) -> Any:
     return {} if value in (None, "", []) else value
 
 
-def _with_switches(policy: Any) -> Any:
-    """Codex takes only true and false, and the text "no" must never count as a yes."""
+def _as_policy(policy: Any) -> Any:
+    """Codex takes only true and false, and drops a key in another letter case without a word."""
     if not isinstance(policy, dict):
         return policy
     return {
-        key: _SWITCHES.get(value.lower(), value) if isinstance(value, str) else _with_switches(value)
+        _POLICY_KEYS.get(key.lower(), key): _SWITCHES.get(value.lower(), value)
+        if isinstance(value, str)
+        else _as_policy(value)
         for key, value in policy.items()
     }
 
@@ -66,6 +75,7 @@ def _whole(expectation: str, least: int = -(10**18), most: int = 10**18) -> Rule
 
 
 _NO_NUL = r"^[^\x00]*$"
+_UNTRIMMED = core_schema.str_schema(pattern=_NO_NUL)
 _TRIMMED = core_schema.str_schema(pattern=_NO_NUL, strip_whitespace=True)
 _FILLED = core_schema.str_schema(pattern=_NO_NUL, strip_whitespace=True, min_length=1)
 
@@ -80,8 +90,8 @@ _COUNT = _whole("a whole number of 0 or more, in plain digits", 0)
 _INTEGER = _whole("a whole number, in plain digits")
 _TEXT = Rule("text", _TRIMMED, _as_text)
 _REQUIRED_TEXT = Rule("text that is not empty", _FILLED, _as_text)
-_SCRIPT = Rule("a shell script. Start one of several lines with |", core_schema.str_schema(pattern=_NO_NUL), _as_text)
-_POLICY = Rule("a name or a map", core_schema.union_schema([_FILLED, core_schema.dict_schema()]), _with_switches)
+_SCRIPT = Rule("one shell script. For several lines, write | after the colon", _UNTRIMMED, _as_script)
+_POLICY = Rule("a name or a map", core_schema.union_schema([_FILLED, core_schema.dict_schema()]), _as_policy)
 
 _BY_TYPE = {
     "int": POSITIVE,
