@@ -54,6 +54,7 @@ class Daemon:
         self._leaves = False
         self.restart_request: str | None = None
         self.url: str | None = None
+        self.logs = store.folder.logs
 
     @property
     def _configuration(self) -> Configuration:
@@ -191,6 +192,7 @@ class Daemon:
     def _about(self) -> Row:
         configuration = self._configuration
         daemon: Row = {"pid": os.getpid(), "mode": self._state.mode.value, "version": __version__, "url": self.url}
+        daemon["logs"] = self.logs
         daemon |= {"started_at": self._started_at, "workflow": configuration.workflow.path, "restart": self._restart}
         return {
             "daemon": daemon,

@@ -37,7 +37,8 @@ def run(path: str, spawner: Spawner, handover: Handover | None, logs_root: str |
     store.prepare()
     daemon = Daemon(Reloader(configuration, seen, state), state, store, office, spawner)
     daemon.url = serve(workflow.settings)
-    logs.start(logs_root or folder.logs)
+    daemon.logs = logs_root or folder.logs
+    logs.start(daemon.logs)
     try:
         daemon.run()
     finally:

@@ -14,6 +14,7 @@ from symphony.journal import durable
 from symphony.journal.layout import StateFolder
 from symphony.scheduler.state import Now, State
 from symphony.status import rows
+from symphony.status.replay import last_shown_runs
 
 SHORTEST_PAUSE_S = 0.05
 PAUSE_PER_COST = 25
@@ -23,6 +24,7 @@ class Publisher:
     def __init__(self, folder: StateFolder, state: State, about: Callable[[], rows.Row]) -> None:
         self._folder, self._state, self._about = folder, state, about
         self._waiting: list[rows.Row] = []
+        self._recent = last_shown_runs(folder)
         self._board_revision = -1
         self._published: object = None
         self._board_due = self._summary_due = 0.0
@@ -44,7 +46,11 @@ class Publisher:
                 return min(due, self._summary_due)
             began = time.thread_time()
             self._published = version
-            self._write(self._folder.snapshot, rows.summary(state, now, self._waiting) | about)
+            if state.ended_runs:
+                self._recent = rows.recent_runs(self._recent, state.ended_runs)
+                state.ended_runs.clear()
+            summary = rows.summary(state, now, self._waiting)
+            self._write(self._folder.snapshot, summary | about | {"recent_runs": self._recent})
             self._summary_due = _next_time(now, began)
         return due
 

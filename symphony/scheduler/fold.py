@@ -150,7 +150,7 @@ def _moved(record: Record, entry: Entry) -> None:
 
 @_handles
 def _booked(record: Record, entry: Entry) -> None:
-    record.usage = {}
+    record.usage, record.hours = {}, {}
     record.bookings += 1
 
 
@@ -214,6 +214,7 @@ def _tokens(record: Record, entry: Entry) -> None:
     record.run.last_entry_at = entry["at"]
     record.tokens += spent_in + spent_out
     _count(record, entry, {"input": spent_in, "output": spent_out})
+    usage.add_hours(record.hours, {usage.hour_of(entry["at"]): spent_in + spent_out})
 
 
 @_handles

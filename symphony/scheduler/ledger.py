@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from symphony.errors import JournalError
 from symphony.journal.reader import Entry, entry
-from symphony.scheduler import usage
+from symphony.scheduler.usage import Counts, Usage, add_hours, merge
 
 DAY_CAP = "day_tokens"
 
@@ -19,7 +19,8 @@ class Ledger:
     holds: dict[str, Entry] = field(default_factory=dict)
     forgiven: dict[str, int] = field(default_factory=dict)  # tokens that a day's cap no longer counts
     announced: list[str] = field(default_factory=list)
-    usage: usage.Usage = field(default_factory=dict)
+    usage: Usage = field(default_factory=dict)
+    hours: Counts = field(default_factory=dict)
     # The last booking of each issue. With it, a crash before the issue's journal confirms cannot double the cost.
     receipts: dict[str, int] = field(default_factory=dict)
     rate_limits: Entry | None = None
@@ -61,7 +62,8 @@ class Ledger:
             case "announced":
                 self.announced = [*(name for name in self.announced if name not in item["settled"]), *item["new"]]
             case "booked":
-                usage.merge(self.usage, item["usage"])
+                merge(self.usage, item["usage"])
+                add_hours(self.hours, item["hours"])
                 self.receipts[item["key"]] = item["number"]
                 self.rate_limits = newest([self.rate_limits, item["rate_limits"]])
             case _:

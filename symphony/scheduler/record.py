@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from symphony.journal.reader import Entry
-from symphony.scheduler.usage import Usage
+from symphony.scheduler.usage import Counts, Usage
 
 
 class Phase(enum.Enum):
@@ -136,6 +136,7 @@ class Record:
     tokens_forgiven: int = 0
     rate_limits: Entry | None = None
     usage: Usage = field(default_factory=dict)  # what the daemon's journal has not yet booked
+    hours: Counts = field(default_factory=dict)  # the latest of those tokens, by hour
     bookings: int = 0
 
     task_entries: list[Entry] = field(default_factory=list)

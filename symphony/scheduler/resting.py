@@ -124,6 +124,7 @@ def _retire(key: str, record: Record, issue: Issue | None, plan: Plan) -> None:
             number=record.bookings + 1,
             identifier=record.identifier,
             usage=record.usage,
+            hours=record.hours,
             rate_limits=record.rate_limits,
         )
         plan.record(key, "booked")

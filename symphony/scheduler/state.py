@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Collection, Iterable, Mapping
+from collections import deque
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from symphony.journal.reader import Entry
 from symphony.scheduler import usage
 from symphony.scheduler.fold import fold
 from symphony.scheduler.ledger import Ledger
-from symphony.scheduler.record import Record, Waiting
+from symphony.scheduler.record import Record, Run, Waiting
 from symphony.workflow.settings import Settings
 
 # How long after an answer an issue counts as "just read" for a dispatch.
@@ -91,6 +92,7 @@ class State:
     # Kept up to date for touched issues only, so that a step costs what changed
     revision: int = 0  # grows whenever the reason why some issue waits may have changed
     entries_applied: int = 0
+    ended_runs: deque[tuple[str, Record, Run]] = field(default_factory=lambda: deque(maxlen=10_000))  # until shown
     touched: set[str] = field(default_factory=set)
     running: set[str] = field(default_factory=set)
     ready: set[str] = field(default_factory=set)
@@ -122,11 +124,14 @@ class State:
 
     def apply(self, key: str, entries: list[Entry], now: Now, source: str = "The journal") -> None:
         record = self.records.setdefault(key, Record())
-        was_live = record.is_live
+        was_live, last_run = record.is_live, record.run
         fold(record, entries, source)
         self.entries_applied += len(entries)
         self.touched.add(key)
         kinds = {item["type"] for item in entries}
+        if "ended" in kinds:
+            runs = (*record.earlier_runs, record.run)
+            self.ended_runs += [(key, record, run) for run in runs if run.outcome and run.number >= last_run.number]
         if was_live and not record.is_live and key.startswith(self.policy.prefix):
             # The run may have changed the issue, so what was read, or is being read, no longer counts.
             self.unread.add(key)
@@ -260,12 +265,12 @@ class State:
         """Whether the ledger already has the usage that the issue's record still shows."""
         return self.ledger.receipts.get(key) == self.records[key].bookings + 1
 
-    def usages(self) -> list[Mapping[str, usage.Counts]]:
-        live = (record.usage for key, record in self.records.items() if record.usage and not self.is_booked(key))
-        return [self.ledger.usage, *live]
+    def accounts(self) -> list[Ledger | Record]:
+        """Between them, they have all usage once."""
+        return [self.ledger, *(item for key, item in self.records.items() if item.usage and not self.is_booked(key))]
 
     def spent_on(self, day: str) -> int:
-        return sum(usage.tokens(part.get(day)) for part in self.usages())
+        return sum(usage.tokens(account.usage.get(day)) for account in self.accounts())
 
     def ordered_queue(self) -> list[str]:
         if self.queue is None:

@@ -8,11 +8,22 @@ from collections.abc import Iterable, Mapping
 Counts = dict[str, float]
 Usage = dict[str, Counts]
 DAY_S = 86_400
+HOURS_KEPT = 48
 OUTCOME = "outcome:"
 
 
 def day_of(moment: float) -> str:
     return time.strftime("%Y-%m-%d", time.gmtime(moment))
+
+
+def hour_of(moment: float) -> str:
+    return time.strftime("%Y-%m-%dT%H", time.gmtime(moment))
+
+
+def add_hours(total: Counts, tokens_by_hour: Mapping[str, float]) -> None:
+    add(total, tokens_by_hour)
+    for hour in sorted(total)[:-HOURS_KEPT]:
+        del total[hour]
 
 
 def add(total: Counts, counts: Mapping[str, float]) -> None:

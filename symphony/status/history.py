@@ -15,8 +15,8 @@ from symphony.status.rows import Row, cost
 def usage_by_day(folder: StateFolder, since: str = "") -> Row:
     """`since` is a UTC day, such as 2026-01-31."""
     by_day: usage.Usage = {}
-    for part in read_state(folder).usages():
-        usage.merge(by_day, {day: counts for day, counts in part.items() if day >= since})
+    for account in read_state(folder).accounts():
+        usage.merge(by_day, {day: counts for day, counts in account.usage.items() if day >= since})
     return _report([{"day": day, **cost(by_day[day])} for day in sorted(by_day)], by_day)
 
 

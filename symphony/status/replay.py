@@ -7,7 +7,7 @@ import time
 from symphony.errors import JournalError
 from symphony.issue import Rules
 from symphony.journal import fifo
-from symphony.journal.layout import IssueFolder, StateFolder
+from symphony.journal.layout import IssueFolder, StateFolder, read_json
 from symphony.journal.reader import JournalReader
 from symphony.scheduler import reasons
 from symphony.scheduler.fold import fold
@@ -41,4 +41,11 @@ def rebuild(folder: StateFolder) -> tuple[rows.Row, list[rows.Row]]:
     """The summary, and the rows of the issues that do not run."""
     state, now = read_state(folder), Now(time.time(), time.monotonic())
     waiting = rows.waiting_rows(state, now)
-    return rows.summary(state, now, waiting), waiting
+    ended = [(key, item, run) for key, item in state.records.items() for run in (*item.earlier_runs, item.run)]
+    recent = rows.recent_runs(last_shown_runs(folder), (found for found in ended if found[2].outcome))
+    return rows.summary(state, now, waiting) | {"recent_runs": recent}, waiting
+
+
+def last_shown_runs(folder: StateFolder) -> list[rows.Row]:
+    """The journals of ended issues have these too, but reading those would cost as much as all history."""
+    return list((read_json(folder.snapshot) or {}).get("recent_runs", ()))

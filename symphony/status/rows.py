@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from symphony.issue import Issue
@@ -16,6 +16,7 @@ from symphony.scheduler.state import Now, State
 Row = dict[str, Any]
 QUEUE_SHOWN = 100
 DAYS_SHOWN = 30
+RUNS_SHOWN = 200
 
 
 def token_counts(input_tokens: float, output_tokens: float) -> Row:
@@ -57,6 +58,14 @@ def run_row(run: Run) -> Row:
         "outcome": run.outcome,
         "error": run.error,
     }
+
+
+def recent_runs(shown: list[Row], ended: Iterable[tuple[str, Record, Run]]) -> list[Row]:
+    """Those already shown and those that have ended since, oldest first."""
+    rows = {(row["key"], row["run"]): row for row in shown}
+    for key, record, run in sorted(ended, key=lambda item: item[2].ended_at or 0)[-RUNS_SHOWN:]:
+        rows[key, run.number] = issue_row(key, record) | run_row(run) | {"error": run.error and run.error[:200]}
+    return sorted(rows.values(), key=lambda row: row["ended_at"])[-RUNS_SHOWN:]
 
 
 def _named(state: State, key: str) -> Row:
@@ -146,8 +155,11 @@ def summary(state: State, now: Now, waiting: list[Row]) -> Row:
         if row["status"] != "inactive" and not _is_running(state, row["key"]):
             lists.get(row["status"], lists["queued"]).append(row)
     by_day: usage.Usage = {}
-    for part in state.usages():
-        usage.merge(by_day, part)
+    by_hour: usage.Counts = {}
+    for account in state.accounts():
+        usage.merge(by_day, account.usage)
+        usage.add(by_hour, account.hours)
+    first_hour = usage.hour_of(now.wall - (usage.HOURS_KEPT - 1) * 3600)
     limits = newest([state.ledger.rate_limits, *(record.rate_limits for record in state.records.values())])
     agent = state.policy.settings.agent
     return {
@@ -162,6 +174,7 @@ def summary(state: State, now: Now, waiting: list[Row]) -> Row:
         "codex_totals": cost(usage.summed(by_day.values())),
         "today": cost(by_day.get(usage.day_of(now.wall), {})),
         "days": [{"day": day, **cost(by_day[day])} for day in sorted(by_day)[-DAYS_SHOWN:]],
+        "hours": [{"hour": hour, "total_tokens": by_hour[hour]} for hour in sorted(by_hour) if hour >= first_hour],
         "rate_limits": limits and limits["limits"],
         "limits": {name: getattr(agent, name) for name in ("max_concurrent_agents", "max_tokens_per_day")},
     }
