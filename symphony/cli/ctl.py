@@ -1,25 +1,56 @@
-"""The `symphonyctl` command."""
+"""The `symphonyctl` command. It imports only the module of the command that is asked for."""
 
 from __future__ import annotations
 
-import json
-import sys
+import importlib
+from typing import Any
 
 import click
 
-from symphony.journal.layout import StateFolder
-from symphony.status.model import read_status
-from symphony.workflow.location import default_state_root, workflow_path
+from symphony import __version__
+from symphony.cli import exit_codes, terminal
+from symphony.cli.project import workflow_option
+from symphony.errors import SymphonyError
+
+# Under each heading of the help, the commands with their modules.
+_SECTIONS = {
+    "See": {"status": "status"},
+    "Work": {"task": "task"},
+}
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
 
-@click.group()
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _load(cmd_name) if cmd_name in _MODULES else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in _SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(10), _load(name).get_short_help_str(100)) for name in names])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (SymphonyError, OSError) as error:
+            terminal.remark(f"symphonyctl: {error}")
+            ctx.exit(exit_codes.of(error))
+        except KeyboardInterrupt:
+            ctx.exit(exit_codes.INTERRUPTED)
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = getattr(importlib.import_module(f"symphony.cli.{_MODULES[name]}"), name)
+    return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@workflow_option
+@click.version_option(__version__, message="%(prog)s %(version)s")
 def main() -> None:
     """Watches and steers a Symphony daemon."""
-
-
-@main.command()
-@click.option("--json", "as_json", is_flag=True)
-def status(as_json: bool) -> None:
-    body = read_status(StateFolder(default_state_root(workflow_path("."))))
-    click.echo(json.dumps(body, indent=None if as_json else 2))
-    sys.exit(0 if body["daemon"]["running"] else 3)

@@ -1,0 +1,91 @@
+"""The workflow that a command is about. Each part is found when it is first asked for."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from symphony.errors import WorkflowError
+from symphony.journal.layout import StateFolder
+from symphony.journal.registry import Registry
+from symphony.workflow.location import FILE_NAME, state_home, workflow_path
+
+if TYPE_CHECKING:
+    from symphony.trackers.base import Tracker
+    from symphony.workflow.loader import Workflow
+
+_GIVEN = "symphony.workflow"
+
+
+class Project:
+    def __init__(self, context: click.Context) -> None:
+        self.given: str | None = context.meta.get(_GIVEN)
+
+    @functools.cached_property
+    def found(self) -> str | None:
+        """The workflow's path, or None outside any project."""
+        if self.given is not None:
+            return workflow_path(self.given)
+        folder = os.getcwd()
+        while not os.path.lexists(os.path.join(folder, FILE_NAME)):
+            if folder == os.path.dirname(folder):
+                return None
+            folder = os.path.dirname(folder)
+        return workflow_path(folder)
+
+    @property
+    def path(self) -> str:
+        if self.found is None:
+            raise WorkflowError(
+                f"There is no {FILE_NAME} here or above. Name one with --workflow, or run `symphonyctl init`.",
+                "missing_workflow_file",
+            )
+        return self.found
+
+    @functools.cached_property
+    def state(self) -> StateFolder:
+        """The registry knows it without the workflow, which is slow to load and may be broken for the moment."""
+        registered = Registry(state_home()).find(self.path)
+        if registered and os.path.isdir(registered.path):
+            return registered
+        return StateFolder(self.workflow.settings.state.root)
+
+    @functools.cached_property
+    def workflow(self) -> Workflow:
+        from symphony.workflow.loader import load_workflow
+
+        return load_workflow(self.path)
+
+    @functools.cached_property
+    def tracker(self) -> Tracker:
+        from symphony.trackers.registry import open_tracker
+
+        return open_tracker(self.workflow.settings.tracker, self.workflow.folder)
+
+
+def _remember(context: click.Context, _: click.Parameter, given: str | None) -> None:
+    if given is not None:
+        context.meta[_GIVEN] = given  # shared by the group and its commands, so the option fits anywhere
+
+
+workflow_option = click.option(
+    "--workflow",
+    type=click.Path(),
+    expose_value=False,
+    callback=_remember,
+    help=f"The workflow, or its folder. Default: the nearest {FILE_NAME}, here or above.",
+)
+
+
+def pass_project(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the option --workflow, and the project as its first argument."""
+
+    @functools.wraps(command)
+    def with_project(**arguments: Any) -> None:
+        command(Project(click.get_current_context()), **arguments)
+
+    return workflow_option(with_project)
