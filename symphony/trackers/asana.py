@@ -179,7 +179,8 @@ class Asana(Hosted):
         nodes = self._rows("/tasks", changed | {"opt_fields": "modified_at"}, first)
         stamps = {name(node["gid"]): utc(node.get("modified_at")) for node in nodes}
         new = {id: stamp or "" for id, stamp in stamps.items() if self._memory.is_new(id, stamp)}
-        states, sweeps = {}, {}
+        states: dict[str, str] = {}
+        sweeps = {}
         for (gid, _), reply in zip(pages, replies, strict=False):
             # A deleted section or an expired offset is no loss: the tasks that it hides are read by id, or later.
             if reply.status == 200:

@@ -55,7 +55,7 @@ class Tracker(ABC):
     secret_names: frozenset[str]  # environment variables that hold a secret
     secrets: tuple[str, ...]  # their values, for redaction
     tools: Sequence[Tool]
-    listings_lag = False  # True where a poll's answer can be older than a read by id
+    listings_lag = False  # True where a poll's answer can be older, or know of fewer blockers, than a read by id
 
     @abstractmethod
     def poll(self, watch: Collection[str], *, full: bool) -> Update:

@@ -72,6 +72,7 @@ class GitLab(Forge):
 
     prefix, open_state = "GL-", "opened"
     id_key = name_key = "iid"
+    listings_lag = True  # they hold no blockers
     overlap_s = 120  # GitLab leaves updated_at alone while it is under a minute old
     tools = (API_TOOL.tool,)
 

@@ -36,6 +36,7 @@ class Hosted(Tracker):
     """A subclass may index a reply freely: whatever has the wrong shape becomes a TrackerError here."""
 
     overlap_s = 60  # a change can become visible this long after its timestamp
+    search_lags = False  # whether a full listing can hold old versions of issues
     id_key, name_key = "id", "id"  # where a raw record has its id, and something to call it by
 
     def __init__(self, options: Options, client: Client, scope: str, rules: Rules) -> None:
@@ -99,12 +100,15 @@ class Hosted(Tracker):
                 full, reading = True, self._list() if self.rules.active_states else Reading()
                 listed = (id for id, issue in memory.issues.items() if self._is_listed(issue))
                 wanted = {*watch, *listed, *filter(None, memory.problems)}
-                if self.listings_lag:
+                if self.search_lags:
                     reading.merge(self._read(sorted({*watch, *doubted})))
             else:
                 reading, wanted = self._changes(watch, memory.server_time - self.overlap_s)
-            reading.merge(self._read(reading.unaccounted(wanted | doubted) + sorted(doubted & reading.shallow)))
-            reading.merge(self._read(reading.unaccounted(memory.dependents(reading.gone))))
+                wanted |= memory.problems.keys() & set(watch)
+            reading.merge(self._read(sorted({*reading.unaccounted(wanted), *reading.unread(doubted)})))
+            # An issue that is reported free may start at once, and a new blocker need not move its timestamp.
+            freed = set() if self.listings_lag else memory.freed(reading.blockers)
+            reading.merge(self._read(reading.unread(freed | memory.dependents(reading.gone))))
         self.client.allowance.end_poll(full=full)
         with self._lock:
             self._fetched = {id: issue for id, issue in self._fetched.items() if issue is not fetched.get(id, ...)}

@@ -56,7 +56,7 @@ class JiraClient(Client):
 
 class Jira(Hosted):
     name_key = "key"
-    listings_lag = True
+    listings_lag = search_lags = True
     overlap_s = 300
     tools = (_TOOL.tool,)
 

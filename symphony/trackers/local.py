@@ -229,7 +229,7 @@ class LocalBoard(Tracker):
         ]
         if issue.refusal:
             doubts.append(f"It cannot start because {issue.refusal}.")
-        if not self.rules.is_active(issue.state) and (near := suggestion(issue.state, self._states, 0.8)):
+        if not self.rules.is_active(issue.state) and (near := suggestion(issue.state, self._states, 0.75)):
             doubts.append(f"Its state, {issue.state}, is neither active nor terminal.{near}")
         for key in view.require(issue.id).other_keys:
             if near := suggestion(key, local_file.KEYS, 0.8):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import encodings.utf_8_sig  # noqa: F401  (files are decoded with it, and a worker imports nothing later)
 import fcntl
 import os
 import re

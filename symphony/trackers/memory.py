@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from symphony.issue import Blocker, Issue, Rules
@@ -25,6 +25,10 @@ class Reading:
 
     def unaccounted(self, ids: Collection[str]) -> list[str]:
         return sorted(id for id in ids if id not in self.issues and id not in self.gone and id not in self.problems)
+
+    def unread(self, ids: Collection[str]) -> list[str]:
+        """Those that are unaccounted for, or whose blockers were not read."""
+        return sorted(self.shallow.intersection(ids).union(self.unaccounted(ids)))
 
     def with_rest_gone(self, ids: Collection[str]) -> Reading:
         """For a read by id, in which an id that was left out is gone. A record without an id could be any of them."""
@@ -78,6 +82,13 @@ class Memory:
         """The open blockers of active issues, by id."""
         waiting = (self.issues[id] for id in sorted(self.dependents(self._dependents)))
         return {one.id: one for issue in waiting for one in issue.blocked_by if one.id and not one.done}
+
+    def freed(self, blockers: Mapping[str, Blocker]) -> set[str]:
+        """The active issues whose last open blockers are done, going by these."""
+        waiting = {id: self.issues[id].open_blockers for id in self.dependents(blockers)}
+        return {
+            id for id, held in waiting.items() if held and all(blockers.get(one.id or "", one).done for one in held)
+        }
 
     def absorb(self, reading: Reading, *, full: bool, repeat: Collection[str] = ()) -> Update:
         """Takes in a poll, and returns its news. Issues in `repeat` count as news even if they are unchanged."""

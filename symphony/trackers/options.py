@@ -14,6 +14,7 @@ from symphony.issue import Rules, normalized
 from symphony.trackers.base import Finding
 from symphony.workflow.settings import TrackerSettings
 
+SHORTEST_SECRET = 8  # anything shorter is a placeholder, and redacting it would garble ordinary text
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 
 
@@ -87,7 +88,8 @@ class Options:
         names = {variable, *also_hidden, *_variables(written)}
         self.secret_names |= names
         others = (os.environ.get(name, "").strip() for name in sorted(names))
-        self.secrets += dict.fromkeys(filter(None, (value, value.removeprefix("Bearer "), *others)))
+        found = dict.fromkeys((value, value.removeprefix("Bearer "), *others))
+        self.secrets += (secret for secret in found if len(secret) >= SHORTEST_SECRET)
         return value
 
     def address(self, key: str, default: str | None = None, variable: str | None = None) -> str:

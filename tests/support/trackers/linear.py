@@ -6,6 +6,7 @@ schema, every query runs against that in place of the small one here.
 """
 
 import functools
+import itertools
 import operator
 import os
 import re
@@ -126,7 +127,7 @@ class Linear(StandIn):
         super().__init__(latency, tls)
         self.url = f"{self.origin}/graphql"
         self.allowance, self.refill_s = None, 3600
-        self.issues = {}
+        self.issues, self._numbers = {}, itertools.count(1)
         self.states = {
             name: {"id": str(uuid.uuid4()), "name": name, "type": kind} for name, kind in STATE_TYPES.items()
         }
@@ -138,7 +139,7 @@ class Linear(StandIn):
     def add(self, state="Todo", *, old=False, **fields):
         """Files an issue and returns its identifier; `old` dates it weeks back."""
         with self.lock:
-            number, born = len(self.issues) + 1, stamp(self.now(old))
+            number, born = next(self._numbers), stamp(self.now(old))
             identifier = fields.get("identifier", f"{self.team['key']}-{number}")
             issue = {"id": str(uuid.uuid4()), "identifier": identifier, "number": number, "title": f"Task {number}"}
             issue |= {"description": "Steps to reproduce, expected and actual behaviour. " * 20, "priority": 0}
