@@ -24,10 +24,8 @@ from symphony.trackers.options import is_loopback
 
 def tls_context() -> ssl.SSLContext:
     """One context for the process: loading certificates costs time and memory, and forked workers share it."""
-    for names in (("REQUESTS_CA_BUNDLE",), ("CURL_CA_BUNDLE",), ("SSL_CERT_FILE", "SSL_CERT_DIR")):
-        if sources := tuple((name, os.environ[name]) for name in names if os.environ.get(name)):
-            return _trusting(sources)
-    return _trusting(())
+    names = "SSL_CERT_DIR", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"
+    return _trusting(tuple({os.environ[name]: name for name in names if os.environ.get(name)}.items()))
 
 
 @functools.cache
@@ -36,7 +34,7 @@ def _trusting(sources: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
     if not sources:
         context.load_verify_locations(requests.utils.DEFAULT_CA_BUNDLE_PATH)
         context.load_default_certs()
-    for name, path in sources:
+    for path, name in sources:
         try:
             if name == "SSL_CERT_DIR" or os.path.isdir(path):
                 context.load_verify_locations(capath=path)

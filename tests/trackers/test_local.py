@@ -60,8 +60,8 @@ def test_any_title_or_label_stays_text(board, title):
 def test_front_matter_as_people_type_it(board):
     board.add()
     board.add()
-    text = "\ufeff\r\n---\r\nState: ' todo '\r\npriority: High\r\nLabels: UI, 42\r\nblocked-by: 1, task-2.md\r\n---\r\n# Hi\r\nx"
-    (issue,) = write(board, text).fetch(["A"]).issues
+    text = "\ufeff\n---\nState: ' todo '\npriority: High\nLabels: UI, 42\nblocked-by: 1, task-2.md\n---\n# Hi\nx"
+    (issue,) = write(board, text.replace("\n", "\r\n")).fetch(["A"]).issues
     assert (issue.title, issue.state, issue.priority, issue.labels) == ("Hi", "todo", 2, ("ui", "42"))
     assert [blocker.id for blocker in issue.open_blockers] == ["TASK-1", "TASK-2"] and issue.description == "# Hi\nx"
 

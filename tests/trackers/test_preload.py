@@ -22,7 +22,8 @@ attempts = []
 sys.addaudithook(lambda event, args: attempts.append(args[0]) if event == "import" else None)
 tracker = registry.open_tracker(TrackerSettings(kind, provider), folder)
 (issue,) = tracker.fetch([id]).issues
-assert tracker.find([issue.identifier]) and tracker.post(id, "登录?", "marker") in tracker.comments(id, issue.created_at)
+assert tracker.find([issue.identifier])
+assert tracker.post(id, "登录?", "marker") in tracker.comments(id, issue.created_at)
 results = [tracker.call_tool(tracker.tools[0].name, call, issue).success for call in calls]
 try:
     tracker.comments("999999")

@@ -13,8 +13,12 @@ from symphony.workflow.settings import TrackerSettings
 KEY = "lin_api_0123456789"
 ENVIRONMENT = {
     **dict.fromkeys(("LINEAR_API_KEY", "GITHUB_TOKEN", "GITLAB_PAT", "JIRA_API_TOKEN", "ASANA_PAT"), KEY),
-    **{"LINEAR_PROJECT_SLUG": "launch-0c79b11b75ea", "GITHUB_REPO": "a/b", "GITLAB_PROJECT_PATH": "a/b"},
-    **{"JIRA_BASE_URL": "https://jira.example.com", "JIRA_EMAIL": "a@example.com", "JIRA_PROJECT_KEY": "PROJ"},
+    "LINEAR_PROJECT_SLUG": "launch-0c79b11b75ea",
+    "GITHUB_REPO": "a/b",
+    "GITLAB_PROJECT_PATH": "a/b",
+    "JIRA_BASE_URL": "https://jira.example.com",
+    "JIRA_EMAIL": "a@example.com",
+    "JIRA_PROJECT_KEY": "PROJ",
     "ASANA_PROJECT_GID": "42",
 }
 
