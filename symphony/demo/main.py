@@ -1,0 +1,99 @@
+"""`symphony --demo`: the real daemon and the real sandboxed Codex on a sample board. Only the model is scripted."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from symphony.demo import sample
+from symphony.demo.model import ScriptedModel, write_codex_home
+from symphony.errors import SymphonyError
+from symphony.journal.layout import TRASHED, StateFolder
+from symphony.status.model import Row, read_status
+from symphony.web.access import new_token
+
+PATIENCE_S = 120
+_DAEMON = "from symphony.cli.daemon import main; main(prog_name='symphony')"
+
+
+def run_demo(port: int | None) -> int:
+    if not shutil.which("git"):
+        raise SymphonyError("The demo needs git. Install it.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        tempfile.TemporaryDirectory(prefix="symphony-demo-", ignore_cleanup_errors=True) as scratch,
+        ScriptedModel(sample.Script()) as model,
+    ):
+        folder = Path(scratch).resolve()
+        env = _environment(folder, model.base_url)
+        sample.lay_out(folder, env)
+        _say(f"Symphony demo, in the scratch folder {folder}")
+        _say("The daemon, Codex, its sandbox and git are real. The model is scripted: no account, no cost.\n")
+        for identifier, (title, fields, _) in sample.ISSUES.items():
+            _say(f"  {identifier}  {title} ({fields})")
+        _say("")
+        command = [sys.executable, "-c", _DAEMON, *([] if port is None else ["--port", str(port)])]
+        daemon = subprocess.Popen(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, start_new_session=True)
+        try:
+            _watch(daemon, folder, env)
+        except KeyboardInterrupt:
+            return 130
+        finally:
+            daemon.terminate()
+            daemon.wait()
+    return 0
+
+
+def _environment(folder: Path, model_url: str) -> dict[str, str]:
+    """Keeps the demo away from the user's own Codex login, git settings and state."""
+    identity = {"NAME": "Scripted model", "EMAIL": "demo@example.invalid"}
+    return {
+        **{name: value for name, value in os.environ.items() if not name.startswith("GIT_")},
+        **{f"GIT_{role}_{name}": value for role in ("AUTHOR", "COMMITTER") for name, value in identity.items()},
+        **dict.fromkeys(("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"), os.devnull),
+        **dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1"),
+        "CODEX_HOME": str(write_codex_home(folder / "codex", model_url)),
+        "XDG_STATE_HOME": str(folder / "state-home"),
+    }
+
+
+def _watch(daemon: subprocess.Popen[bytes], folder: Path, env: dict[str, str]) -> None:
+    state = StateFolder(str(folder / "state"))
+    status = _await_end(daemon, state)
+    if not (url := status["daemon"].get("url")):
+        daemon.terminate()
+        daemon.wait()
+    totals = read_status(state)["codex_totals"]
+    _say(f"\nAll {len(sample.ISSUES) + 1} issues are done, {sample.FOLLOW_UP} being a follow-up that an agent filed.")
+    _say(f"It took {totals['runs']} runs and {totals['total_tokens']:,} scripted tokens. The commits:\n")
+    log = ["git", "--no-pager", "log", "--all", "--graph", "--format=%h %s%d"]
+    subprocess.run(log, cwd=folder / "recipes", env=env, check=True)
+    if url:
+        _say(f"\nThe dashboard is at {url}/#token={new_token(state)}\nCtrl-C ends the demo.")
+        with contextlib.suppress(KeyboardInterrupt):
+            daemon.wait()
+
+
+def _await_end(daemon: subprocess.Popen[bytes], state: StateFolder) -> Row:
+    deadline = time.monotonic() + PATIENCE_S
+    while True:
+        status = read_status(state)
+        if len(state.shelved(TRASHED)) > len(sample.ISSUES) and not status["running"]:
+            time.sleep(0.2)  # the daemon publishes its totals a moment after the last move
+            return status
+        if status["attention"]:
+            raise SymphonyError(f"The demo cannot go on: {status['attention'][0]['reason']}")
+        if daemon.poll() is not None or time.monotonic() > deadline:
+            raise SymphonyError("The demo did not finish. The daemon's lines above say why.")
+        time.sleep(0.1)
+
+
+def _say(text: str) -> None:
+    print(text, flush=True)
