@@ -52,7 +52,8 @@ def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:
 
     record = _tell_issue(folder, identifier, "retried", fields)
     where = f" on {host}" if host else ""
-    return f"{record.identifier} runs{where} as soon as it {'is resumed' if record.paused else 'has a slot'}."
+    condition = "its last run is proved over" if record.unswept else "it has a slot"
+    return f"{record.identifier} runs{where} as soon as {'it is resumed' if record.paused else condition}."
 
 
 def say(folder: StateFolder, identifier: str, text: str) -> str:

@@ -32,6 +32,7 @@ from symphony.status.rows import Row
 
 TRIAL_FLAG = "--trial"
 TRIAL_WAIT_S = 60
+CHORE_WAIT_S = 4
 _DECISIONS_PER_STEP = 100
 
 
@@ -80,11 +81,15 @@ class Daemon:
         )
         self._jobs.adopt()
         self._configuration.report_flaws()
+        exit_at = math.inf
         while not self._leaves:
             due = self._step()
-            if state.mode is not Mode.SERVING and not state.jobs:
-                self._jobs.stop_janitor()
-                break
+            if state.mode is not Mode.SERVING and effects.RUN not in state.jobs.values():
+                # A chore finishes by itself, so one that waits for a host or a queue need not delay the exit.
+                exit_at = min(exit_at, time.monotonic() + CHORE_WAIT_S)
+                if not state.jobs or time.monotonic() >= exit_at:
+                    self._jobs.stop_janitor()
+                    break
             loop.spin(max(due - time.monotonic(), 0))
         self._on_ring()
         log(logging.INFO, "restarting" if self.restart_request else "stopped", workers_left=len(state.jobs) or None)

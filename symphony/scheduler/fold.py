@@ -39,6 +39,8 @@ def _apply(record: Record, entry: Entry) -> None:
     kind = entry["type"]
     if kind.startswith("task_"):
         record.task_entries.append(entry)
+        if kind in ("task_state", "task_meter"):
+            record.task |= entry
         return
     if kind != "dispatched" and entry.get("run", record.run.number) != record.run.number:
         return

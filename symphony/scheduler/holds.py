@@ -51,9 +51,9 @@ def is_due(hold: Entry, now: Now) -> bool:
 
 def review(state: State, now: Now, plan: Plan) -> None:
     _review_day_cap(state, now, plan)
-    idle = state.polled and not (state.ready or state.jobs or state.unread)
+    idle = state.polled and not (state.ready or state.jobs or state.unread or state.quiet_since)
     for name, hold in state.ledger.holds.items():
-        if hold["host"] not in state.policy.hosts if hold["host"] else idle and is_due(hold, now):
+        if hold["host"] not in (None, *state.policy.hosts) or (idle and is_due(hold, now)):
             plan.record_ledger("lifted", id=name)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 
+from symphony.issue import short_hash
 from symphony.scheduler.ledger import DAY_CAP
 from symphony.scheduler.record import Record, Waiting
 from symphony.scheduler.state import TOKEN_REFUSED, Attention, State
@@ -37,6 +38,10 @@ def why_waiting(record: Record) -> str:
     return f"its last run ended normally, and it is looked at again at {until}"
 
 
+def how_to_move(record: Record) -> str:
+    return f"`symphonyctl retry {record.identifier} --host NAME` starts it afresh elsewhere"
+
+
 def issue_attention(state: State, key: str) -> list[Attention]:
     if key in state.damaged:
         return [Attention(f"{key} damaged", "damaged", state.damaged[key], key)]
@@ -48,6 +53,9 @@ def issue_attention(state: State, key: str) -> list[Attention]:
         items.append(Attention(f"{key} {wait.serial}", "question", wait.reason or "", key))
     elif wait and wait.kind in Waiting.LIMITS:
         items.append(Attention(f"{key} {wait.serial}", "cap", why_waiting(record), key))
+    for need in record.task.get("needs", ()):
+        text = f"{need['why']}\nFor {need['who']}: {need['what']}"
+        items.append(Attention(f"{key} task {need['restriction']} {short_hash(need['why'])}", "task", text, key))
     return items
 
 

@@ -140,6 +140,7 @@ class Record:
     bookings: int = 0
 
     task_entries: list[Entry] = field(default_factory=list)
+    task: dict[str, Any] = field(default_factory=dict)  # what the task workflow last made of them
 
     @property
     def is_live(self) -> bool:

@@ -76,7 +76,8 @@ def reached_limit(record: Record, agent: AgentSettings) -> str | None:
         return Waiting.TOKENS
     if 0 < agent.max_idle_turns <= record.idle_turns:
         return Waiting.IDLE
-    return Waiting.RUNS if 0 < agent.max_runs <= record.runs_counted else None
+    # A task has its budget instead.
+    return Waiting.RUNS if 0 < agent.max_runs <= record.runs_counted and not record.task else None
 
 
 def _listen(state: State, key: str, activity: tuple[int, str | None], now: Now, plan: Plan) -> None:

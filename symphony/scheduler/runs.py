@@ -75,7 +75,8 @@ def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
     elif intent:
         attempt = 1
         if not record.notes:
-            plan.record(key, "waiting", kind=Waiting.SNOOZE, reason=intent["reason"], until=intent["until"])
+            until = intent["until"] - max(intent["at"] - now.wall, 0)  # the clock may have gone back since
+            plan.record(key, "waiting", kind=Waiting.SNOOZE, reason=intent["reason"], until=until)
     elif run.outcome in Outcome.FAILURES:
         attempt = (attempt or 0) + 1
         until = now.wall + holds.backoff_s(attempt, state)

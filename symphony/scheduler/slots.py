@@ -6,7 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from symphony.issue import normalized
-from symphony.scheduler import holds
+from symphony.scheduler import holds, reasons
 from symphony.scheduler.state import STORAGE, Mode, Now, State
 
 
@@ -63,7 +63,7 @@ class Slots:
         if record and record.host is not None:
             host = record.host
             if obstacle := self._host_obstacle(host) if host in hosts else "is not in worker.ssh_hosts":
-                move = f"`symphonyctl retry {record.identifier} --host NAME` starts it afresh elsewhere"
+                move = reasons.how_to_move(record)
                 return f"its workspace is on {host or 'this machine'}, which {obstacle.rstrip('.')}. {move}"
         else:
             usable = [host for host in hosts if not self._host_obstacle(host)]

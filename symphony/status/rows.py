@@ -124,6 +124,10 @@ def _explain(state: State, key: str) -> Row:
         return row("waiting", "recovery", "its worker is gone, and the daemon has yet to clean up after it")
     if record.unswept:
         trouble = f": {record.chore_error['error']}" if record.chore_error else ""
+        if record.move_to is not None:
+            trouble = f"{trouble.rstrip('.')}. It moves once they are, or once their lease has run out"
+        elif record.run.host and trouble:
+            trouble = f"{trouble.rstrip('.')}. {reasons.how_to_move(record)}"
         return row("waiting", "recovery", f"its last run's processes are not yet proved gone{trouble}")
     if state.is_gone(key):
         return row("inactive", "gone", "it is no longer on the board; its workspace is kept")
@@ -136,6 +140,8 @@ def _explain(state: State, key: str) -> Row:
         return row("blocked", record.wait.kind, reasons.why_waiting(record))
     if record.wait:
         return _retry_fields(record) | {"reason": reasons.why_waiting(record)}
+    if record.task.get("state") in ("waiting", "review"):
+        return row("blocked", "task", "; ".join(held["reason"] for held in record.task["restrictions"]))
     if issue is None or key in state.unread:
         return row("inactive", "unread", "the tracker has yet to say what state it is in")
     if objection := state.policy.rules.objection(issue):
@@ -168,6 +174,7 @@ def summary(state: State, now: Now, waiting: list[Row]) -> Row:
         "running": running,
         **lists,
         "queued": lists["queued"][:QUEUE_SHOWN],
+        "tasks": _task_rows(state),
         "paused": state.ledger.paused,
         "holds": _hold_rows(state),
         "hosts": _host_rows(state, running),
@@ -178,6 +185,17 @@ def summary(state: State, now: Now, waiting: list[Row]) -> Row:
         "rate_limits": limits and limits["limits"],
         "limits": {name: getattr(agent, name) for name in ("max_concurrent_agents", "max_tokens_per_day")},
     }
+
+
+def _task_rows(state: State) -> list[Row]:
+    rows = [
+        _named(state, key)
+        | {name: task[name] for name in ("state", "restrictions", "needs")}
+        | {"budget": {"used_ms": task.get("used_ms", 0), "limit_ms": task["limit_ms"]}}
+        for key, record in state.records.items()
+        if "state" in (task := record.task) and not state.is_gone(key)
+    ]
+    return sorted(rows, key=lambda row: (len(row["issue_identifier"]), row["issue_identifier"]))
 
 
 def _attention_row(state: State, name: str, kind: str, reason: str, key: str | None) -> Row:

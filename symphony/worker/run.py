@@ -9,7 +9,8 @@ import traceback
 from typing import Any
 
 from symphony.codex import events
-from symphony.codex.policy import make_policy
+from symphony.codex.connection import Connection
+from symphony.codex.policy import Policy, make_policy
 from symphony.errors import CodexError, CodexUnavailable, HostUnreachable, SymphonyError, TemplateError, TrackerError
 from symphony.scheduler.record import Outcome
 from symphony.worker import workspace
@@ -66,14 +67,17 @@ class Run:
         site.host.make_folder(site.temp_folder, private=True)
         context.raise_if_stopped()
         env = {"TMPDIR": site.temp_folder}
-        connection = site.shell.start_codex(context.settings.codex, context.tracker, path, env, context.wait)
-        self._agent = agent = Agent(context, connection, policy, Toolbox(context, self._issue))
+        connection = site.shell.start_codex(context.settings.codex.command, path, env, context.wait)
+        self._agent = agent = self._make_agent(connection, policy)
         try:
             agent.check()
             return self._turns.run(agent)
         except CodexError:
             site.host.confirm_connection(connection.process)
             raise
+
+    def _make_agent(self, connection: Connection, policy: Policy) -> Agent:
+        return Agent(self._context, connection, policy, Toolbox(self._context, self._issue))
 
     def _require_disk(self) -> None:
         """The daemon watches its own disk, and cannot see a host's."""

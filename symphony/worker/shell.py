@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from symphony.codex.connection import Connection, Wait
-from symphony.errors import HookError
+from symphony.errors import HookError, HostUnreachable
 from symphony.hosts import processes
 from symphony.hosts.base import Host
 from symphony.loop import Loop
@@ -27,10 +27,24 @@ class Finished(NamedTuple):
     output: str
 
 
+def hidden_names(tracker: Tracker, settings: CodexSettings) -> frozenset[str]:
+    """The variables that hold the tracker's secrets, which may be more than their usual ones."""
+    copies = {name for name, value in os.environ.items() if any(secret in value for secret in tracker.secrets)}
+    return (tracker.secret_names | copies).difference(settings.pass_env, ("PATH", "HOME"))
+
+
 class Shell:
     """Only a main thread can make one, since it learns of exits by signal."""
 
-    def __init__(self, host: Host, tag: str, loop: Loop, on_queue: Callable[[bool], None] = lambda _: None) -> None:
+    def __init__(
+        self,
+        host: Host,
+        tag: str,
+        loop: Loop,
+        hidden: Collection[str] = (),
+        on_queue: Callable[[bool], None] = lambda _: None,
+    ) -> None:
+        self._hidden = hidden
         self.host, self._tag, self._loop, self._on_queue = host, tag, loop, on_queue
         self._children: dict[int, subprocess.Popen[bytes]] = {}
         self._adopts = False
@@ -91,14 +105,8 @@ class Shell:
             self.host.confirm_connection(process)
         return Finished(status, output.decode(errors="replace"))
 
-    def start_codex(
-        self, settings: CodexSettings, tracker: Tracker, cwd: str, env: Mapping[str, str], wait: Wait
-    ) -> Connection:
-        # A secret may sit in the environment under more names than its own.
-        copies = {name for name, value in os.environ.items() if any(secret in value for secret in tracker.secrets)}
-        hide = (tracker.secret_names | copies).difference(settings.pass_env, ("PATH", "HOME"))
-        process = self._spawn(settings.command, cwd, env, AGENT, wait, hide=hide, interactive=True)
-        return Connection(process, self._loop, wait)
+    def start_codex(self, command: str, cwd: str, env: Mapping[str, str], wait: Wait) -> Connection:
+        return Connection(self._spawn(command, cwd, env, AGENT, wait), self._loop, wait)
 
     def _spawn(
         self,
@@ -107,16 +115,21 @@ class Shell:
         env: Mapping[str, str],
         part: str,
         wait: Wait,
-        hide: Collection[str] = (),
-        interactive: bool = False,
     ) -> subprocess.Popen[bytes]:
         self.has_spawned = True
+        interactive = part == AGENT
+        hide = self._hidden if interactive or self.host.queues else ()  # secrets stay on the daemon's machine
         if self.host.queues:
             script = f"echo {_STARTED}; {script}"
         process = self.host.spawn(script, cwd=cwd, env=env, tag=self._tag + part, hide=hide, interactive=interactive)
         self._children[process.pid] = process
         if self.host.queues:
-            self._wait_in_queue(process, wait)
+            try:
+                self._wait_in_queue(process, wait)
+            except BaseException:
+                with contextlib.suppress(HostUnreachable):  # the run's own end insists on proof
+                    self.end(part)
+                raise
         return process
 
     def _wait_in_queue(self, process: subprocess.Popen[bytes], wait: Wait) -> None:

@@ -10,7 +10,7 @@ from symphony.hosts.registry import open_host
 from symphony.issue import Issue
 from symphony.text import one_line
 from symphony.worker.context import Context
-from symphony.worker.shell import Shell
+from symphony.worker.shell import Shell, hidden_names
 
 # A hook that cleans up after a run is not cut short by the stop that ended the run.
 _CLEANUP_HOOKS = ("after_run", "before_remove")
@@ -39,7 +39,9 @@ class Site:
     def __init__(self, context: Context, host_name: str, tag: str) -> None:
         self._context, self._tag = context, tag
         self.host = open_host(host_name, context.settings)
-        self.shell = Shell(self.host, tag, context.loop, self._show_queue)
+        self.shell = Shell(
+            self.host, tag, context.loop, hidden_names(context.tracker, context.settings.codex), self._show_queue
+        )
 
     def _show_queue(self, queued: bool) -> None:
         self._context.live.show(activity="waiting in the cluster's queue" if queued else None, at_once=True)
