@@ -1,0 +1,120 @@
+"""Every way to spend has a bound, and every wait has a reason and a release."""
+
+import pytest
+
+from symphony.daemon import commands
+from tests.support.stage import HOLD, alive, until
+
+ASK = ["tool", "ask_human", {"question": "Which region?"}]
+
+
+def test_limits_block_an_issue_across_a_restart_until_someone_acts(stage):
+    idle, busy, costly = (stage.linear.add() for _ in range(3))
+    stage.plan(idle, [["say", "I cannot."]])
+    stage.plan(busy, [["work"], stage.move("In Progress"), ["fail", "again"]], [stage.move("Todo"), ["fail", "again"]])
+    stage.plan(costly, [["tokens", 900, 200], ["hold"]])
+    stage.configure(agent={"max_runs": 3, "max_tokens_per_issue": 1000, "max_concurrent_agents": 1})
+    stage.start()
+    settings = {idle: "max_idle_turns", busy: "max_runs", costly: "max_tokens_per_issue"}
+    for name, setting in settings.items():
+        assert setting in stage.row("blocked", name)["reason"]
+    until("the comments so far are known", lambda: stage.record(busy).wait.heard)
+    stage.end_processes()
+    stage.start()
+    stage.let_polls_pass(5)
+    assert [len(stage.events("turn/start", name)) for name in settings] == [3, 3, 1]
+    assert stage.events("turn_end", costly)[0]["status"] == "interrupted"
+
+    stage.linear.edit(idle, description="The missing detail.")
+    stage.linear.comment(busy, "Try the other way.")
+    commands.resume(stage.state, costly)
+    assert "Try the other way." in stage.prompts(busy, 4)[3]
+    stage.wait("turn/start", idle, 4)
+    until("as much again is spent", lambda: stage.record(costly).tokens == 2200 and stage.record(costly).wait)
+
+
+def test_the_daily_cap_binds_a_worker_that_has_no_daemon(stage):
+    name = stage.linear.add()
+    stage.plan(name, [["hold", "go"], ["tokens", 600, 0], ["hold"]], HOLD)
+    stage.configure(agent={"max_tokens_per_day": 500})
+    stage.start()
+    pid = stage.wait("turn/start")[0]["pid"]
+    stage.kill_daemon()
+    stage.open_gate("go")
+    until("the agent stops", lambda: not alive(pid))
+    stage.start()
+    until("the cap is shown", lambda: "max_tokens_per_day" in stage.row("queued", name)["reason"])
+    commands.resume(stage.state)
+    stage.wait("turn/start", count=2)
+
+
+def test_a_question_is_posted_once_and_its_reply_resumes_the_thread(stage):
+    name = stage.linear.add()
+    stage.linear.comment(name, "An older remark.")
+    comments = stage.linear.issues[name]["comments"]
+    stage.plan(name, [ASK, ["hold"]], HOLD)
+    stage.configure(hooks={"on_attention": f'echo "$SYMPHONY_ATTENTION: $SYMPHONY_REASON" >> {stage.folder}/told'})
+    stage.start()
+    assert "Which region?" in stage.row("blocked", name)["reason"]
+    until("the question is posted and announced", lambda: len(comments) == 2 and (stage.folder / "told").exists())
+    stage.kill_daemon()
+    stage.start()
+    stage.let_polls_pass(6)
+    assert len(comments) == 2 and len(stage.events("turn/start")) == 1
+    stage.linear.comment(name, "Frankfurt.")
+    answer = stage.prompts(name, 2)[1]
+    assert "Frankfurt." in answer and "older" not in answer and len(stage.events("thread/start")) == 1
+    assert (stage.folder / "told").read_text() == "question: Which region?\n"
+
+
+def test_the_local_board_takes_questions_and_splits_work(stage):
+    board = stage.workflow.parent / "board"
+    board.mkdir()
+    (board / "TASK-1.md").write_text("---\ntitle: Plan\nstate: Todo\n---\n")
+    split = ["tool", "board", {"action": "file", "title": "Part", "blocks": ["TASK-1"]}]
+    done = ["tool", "board", {"action": "move", "state": "Done"}]
+    question = {"questions": [{"id": "q", "question": "Split it?", "options": [{"label": "yes"}]}]}
+    stage.plan("TASK-1", [["ask", "item/tool/requestUserInput", question]], [split], [done])
+    stage.plan("TASK-2", [done])
+    stage.configure(tracker={"kind": "local"})
+    stage.start()
+    until("the question is posted", lambda: "Split it? (yes)" in (board / "TASK-1.md").read_text())
+    with open(board / "TASK-1.md", "a") as file:
+        file.write("\nYes, please.\n")
+    assert "Yes, please." in stage.prompts("TASK-1", 3)[1]
+    assert [event["workspace"] for event in stage.events("turn/start")] == ["TASK-1", "TASK-1", "TASK-2", "TASK-1"]
+
+
+def test_a_snooze_frees_the_slot_and_ends_on_time_or_on_a_change(stage):
+    long, short = stage.linear.add(priority=1), stage.linear.add(priority=2)
+    for name, minutes in ((long, 60), (short, 0.005)):
+        snooze = ["tool", "snooze", {"minutes": minutes, "reason": "CI runs"}]
+        stage.plan(name, [["tool", "snooze", {"minutes": -1}], snooze, ["hold"]], [stage.move("Human Review")])
+    stage.configure(agent={"max_concurrent_agents": 1})
+    stage.start()
+    assert "Your snooze is over" in stage.prompts(short, 2)[1]
+    assert "CI runs" in stage.row("retrying", long)["reason"] and len(stage.events("turn/start", long)) == 1
+    assert stage.events("answer", long)[0]["reply"]["result"]["success"] is False
+    stage.linear.edit(long, title="CI is green")
+    assert "CI is green" in stage.prompts(long, 2)[1] and len(stage.events("thread/start")) == 2
+
+
+@pytest.mark.parametrize(
+    "fault, named",
+    [
+        ({"codex": {"command": "no-such-codex app-server"}}, "Install Codex"),
+        ({"workspace": {"min_free_mb": 2**40}}, "workspace.min_free_mb"),
+        ("old", "0.100.0 is too old"),
+    ],
+    ids=["missing", "disk", "old"],
+)
+def test_a_hold_names_its_fix_and_lifts_by_itself(stage, fault, named):
+    name = stage.linear.add()
+    stage.configure(**{"codex": {"command": f"AGENT_VERSION=codex/0.100.0 {stage.codex}"}} if fault == "old" else fault)
+    stage.start()
+    assert named in until("dispatch is held", lambda: stage.status()["attention"])[0]["reason"]
+    assert not stage.events("turn/start")
+    stage.configure()
+    assert "attempt" not in stage.prompts(name)[0]
+    until("the hold lifts", lambda: not stage.status()["holds"])
+    assert stage.record(name).runs_counted == 0

@@ -1,0 +1,136 @@
+import contextlib
+import errno
+import multiprocessing
+import os
+import random
+import resource
+import signal
+
+import pytest
+
+from symphony.errors import JournalError, StorageError
+from symphony.journal import writer
+from symphony.journal.reader import JournalReader, entry
+from symphony.journal.writer import Journal
+from symphony.scheduler.fold import fold
+from symphony.scheduler.ledger import Ledger
+from symphony.scheduler.record import Record
+from tests.support.paths import FIXTURES
+
+FIRST, SECOND, THIRD = entry("said", 1, text="é\n"), entry("paused", 2), entry("resumed", 3)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "journal.jsonl"
+
+
+def entries(path):
+    return JournalReader(str(path)).read()
+
+
+def test_each_writer_reads_what_all_wrote_once(path):
+    one, other = Journal(str(path)), Journal(str(path))
+    one.append([FIRST])
+    assert other.read() == [FIRST]
+    other.append([SECOND, THIRD])
+    assert (one.read(), other.read(), one.read()) == ([FIRST, SECOND, THIRD], [SECOND, THIRD], [])
+
+
+@pytest.mark.parametrize("filler", [None, b"\0"], ids=["cut", "zeros"])
+def test_a_last_line_torn_at_any_byte_is_dropped_whole(path, filler):
+    Journal(str(path)).append([FIRST])
+    sound = path.read_bytes()
+    Journal(str(path)).append([SECOND, THIRD])
+    whole = path.read_bytes()
+    for size in range(len(whole)):
+        path.write_bytes(whole[:size].ljust(len(whole), filler) if filler else whole[:size])
+        kept = [FIRST] if size >= len(sound) else []
+        assert entries(path) == kept
+        Journal(str(path)).append([THIRD])
+        assert entries(path) == [*kept, THIRD]
+
+
+def test_a_last_line_whose_middle_never_reached_the_disk_is_dropped(path):
+    Journal(str(path)).append([FIRST])
+    path.write_bytes(path.read_bytes() + b'[{"ty\0\0\0\0"}]\n')
+    Journal(str(path)).append([SECOND])
+    assert entries(path) == [FIRST, SECOND]
+
+
+def test_damage_further_up_is_named_and_left_alone(path):
+    for item in (FIRST, SECOND, THIRD):
+        Journal(str(path)).append([item])
+    path.write_bytes(damaged := path.read_bytes().replace(b'"paused"', b'"pau'))
+    for action in (lambda: entries(path), lambda: Journal(str(path)).append([FIRST])):
+        with pytest.raises(JournalError, match=rf"{path}:3 is damaged"):
+            action()
+    assert path.read_bytes() == damaged
+
+
+def test_a_later_format_is_refused_untouched(path):
+    path.write_bytes(content := b'{"format":2}\nwho knows')
+    with pytest.raises(JournalError, match=r"format 2.*Upgrade"):
+        Journal(str(path)).append([FIRST])
+    assert path.read_bytes() == content
+
+
+def _append_past_a_size_limit(path, limit):
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+    try:
+        Journal(path).append([SECOND])
+    except StorageError as error:
+        os._exit(7 if path in str(error) else 1)
+
+
+def test_a_write_that_fills_the_disk_halfway_leaves_nothing(path):
+    Journal(str(path)).append([FIRST])
+    limit = path.stat().st_size + 9
+    child = multiprocessing.get_context("spawn").Process(target=_append_past_a_size_limit, args=(str(path), limit))
+    child.start()
+    child.join()
+    assert (child.exitcode, path.stat().st_size, entries(path)) == (7, limit, [FIRST])
+    Journal(str(path)).append([THIRD])
+    assert entries(path) == [FIRST, THIRD]
+
+
+def test_a_failed_sync_is_not_acknowledged(path, monkeypatch):
+    def fail(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(StorageError, match="No space left"):
+        Journal(str(path)).append([FIRST])
+
+
+def test_a_frozen_holder_of_the_lock_freezes_nobody_else(path, monkeypatch):
+    monkeypatch.setattr(writer, "LOCK_WAIT_S", 0.01)
+    with Journal(str(path)).locked(), pytest.raises(StorageError, match="keeps it locked"):
+        Journal(str(path)).append([FIRST])
+
+
+def test_starting_over_keeps_the_old_segment(path):
+    journal = Journal(str(path))
+    journal.append([FIRST])
+    with journal.locked():
+        journal.start_over(SECOND, f"{path}.old")
+    Journal(str(path)).append([THIRD])
+    assert (journal.read_again(), entries(f"{path}.old")) == ([SECOND, THIRD], [FIRST])
+
+
+def test_mangled_journals_raise_only_our_own_error(path):
+    chance, refused = random.Random(1), 0
+    samples = sorted((FIXTURES / "state-1").rglob("journal.jsonl"))
+    pieces = [b"null", b"[]", b"{}", b"1e999", b"NaN", b'""', b"-1", b"\xff", b"\n", b"[" * 3000, b"9" * 5000]
+    for _ in range(1500):
+        sample = chance.choice(samples)
+        parts = sample.read_bytes().split(b":")
+        place = chance.randrange(len(parts))
+        parts[place] = chance.choice(pieces) + b"," + parts[place].partition(b",")[2]
+        path.write_bytes(b":".join(parts))
+        refused += 1
+        with contextlib.suppress(JournalError):
+            Ledger().fold(entries(path)) if sample.parent.name == "state-1" else fold(Record(), entries(path))
+            refused -= 1
+    assert 0 < refused < 1500

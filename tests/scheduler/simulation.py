@@ -1,0 +1,370 @@
+"""A whole deployment around the pure scheduler, in one thread and on simulated time. A seed repeats it exactly."""
+
+import dataclasses
+import json
+import random
+from collections import Counter, defaultdict
+
+from symphony.issue import Blocker, Issue, Rules, normalized
+from symphony.journal.reader import entry
+from symphony.scheduler import plan as effects
+from symphony.scheduler import usage
+from symphony.scheduler.decide import decide, next_deadline
+from symphony.scheduler.fold import fold
+from symphony.scheduler.ledger import Ledger
+from symphony.scheduler.record import Outcome, Record
+from symphony.scheduler.state import Now, Policy, State
+from symphony.status import rows
+from symphony.workflow.settings import AgentSettings, Settings, WorkerSettings
+
+RULES = Rules(frozenset({"todo", "doing"}), frozenset({"done"}))
+STATES = ["Todo", "Todo", "Doing", "Review", "Done"]
+PREFIX = "k-"
+MAX_RUNS = 4
+
+
+def as_stored(entries):
+    return json.loads(json.dumps(entries))
+
+
+class Crash(Exception):
+    pass
+
+
+class Simulation:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.wall, self.mono = 1_800_000_000.0, 1000.0
+        self.hosts = self.random.choice([(), ("a", "b")])
+        self.policy = self.random_policy()
+        self.tracker = {}
+        self.journals, self.ledger, self.shelved = defaultdict(list), [], set()
+        self.jobs = {}  # key: [kind, steps taken]
+        self.leftovers = set()  # issues with a live process, whether or not its worker lives
+        self.thread_tokens = Counter()
+        self.faults = True
+        self.seen = Counter()
+        self.start_daemon()
+
+    @property
+    def now(self):
+        return Now(self.wall, self.mono)
+
+    def random_policy(self):
+        agent = AgentSettings(
+            max_concurrent_agents=self.random.randint(1, 4),
+            max_concurrent_agents_by_state=self.random.choice([{}, {"doing": 1}]),
+            max_runs=MAX_RUNS,
+            max_tokens_per_issue=self.random.choice([0, 2000]),
+            max_tokens_per_day=self.random.choice([0, 0, 5000]),
+        )
+        worker = WorkerSettings(self.hosts, max_concurrent_agents_per_host=self.random.choice([None, 1]))
+        return Policy(Settings(agent=agent, worker=worker), RULES, PREFIX, lease_s=60)
+
+    # The daemon
+
+    def start_daemon(self):
+        self.state = State(self.policy, nonce=str(self.random.random()))
+        self.offsets, self.ledger_offset, self.answers, self.polling = Counter(), 0, [], False
+        self.catch_up()
+        for key, (kind, _) in self.jobs.items():
+            self.state.start_job(key, kind)
+
+    def refresh(self, key):
+        if key not in self.shelved and (new := self.journals[key][self.offsets[key] :]):
+            self.offsets[key] += len(new)
+            self.state.apply(key, as_stored(new), self.now)
+
+    def refresh_ledger(self):
+        if new := self.ledger[self.ledger_offset :]:
+            self.ledger_offset += len(new)
+            self.state.apply_ledger(as_stored(new))
+
+    def catch_up(self):
+        self.refresh_ledger()
+        for key in list(self.journals):
+            self.refresh(key)
+        for key in self.state.jobs.keys() - self.jobs.keys():
+            self.state.end_job(key, self.now)
+
+    def may_crash(self):
+        if self.faults and self.random.random() < 0.004:
+            self.seen["crash"] += 1
+            raise Crash
+
+    def settle(self):
+        for _ in range(50):
+            plan = decide(self.state, self.now)
+            if not plan:
+                deadline = next_deadline(self.state, self.now)
+                assert deadline is None or deadline > self.mono, "the loop would spin"
+                return
+            self.ledger += as_stored(plan.ledger)
+            self.refresh_ledger()
+            failed = set()
+            for key, entries in plan.entries.items():
+                self.may_crash()
+                if self.faults and self.random.random() < 0.01:  # the disk is full
+                    failed.add(key)
+                    self.state.put_off(key, self.mono + 1)
+                else:
+                    self.write(key, *entries)
+                    self.refresh(key)
+            for effect in plan.effects:
+                self.may_crash()
+                self.perform(effect, failed)
+        raise AssertionError(f"the scheduler does not settle: {plan}")
+
+    def perform(self, effect, failed):
+        self.seen[type(effect).__name__] += 1
+        match effect:
+            case effects.Launch(key, kind) if key not in failed:
+                assert key not in self.jobs, "two workers for one issue"
+                if kind == effects.RUN:
+                    self.check_dispatch(key)
+                if kind == effects.REMOVE:
+                    assert key not in self.leftovers, "a workspace is removed under a live process"
+                self.jobs[key] = [kind, 0]
+                self.state.start_job(key, kind)
+            case effects.Kill(key):
+                self.jobs.pop(key, None)
+            case effects.Read(ids):
+                self.ask(lambda issues, gone: self.state.finish_read(ids, ids), ids.values(), ids)
+            case effects.Listen(key):
+                self.answers.append(lambda ok: self.state.finish_listening(key, None if ok else self.mono + 1))
+            case effects.Shelve(key):
+                assert key not in self.jobs and key not in self.leftovers
+                self.refresh(key)
+                if key not in self.state.touched:
+                    self.shelved.add(key)
+                    self.offsets[key] = 0
+                    self.state.forget(key)
+
+    def ask(self, then, ids, read=None):
+        """The answer is true when asked for, and arrives at any later time."""
+        began, state = self.mono, self.state
+        issues = [self.as_read(self.tracker[id]) for id in ids if id in self.tracker]
+        gone = [id for id in ids if id not in self.tracker]
+
+        def arrive(ok):
+            if not ok:
+                return state.fail_read(read, self.mono + 1) if read else setattr(self, "polling", False)
+            for issue in issues:
+                if RULES.is_active(issue.state) and state.key(issue.id) in self.shelved:
+                    self.shelved.remove(state.key(issue.id))
+                    self.refresh(state.key(issue.id))
+            state.observe(issues, gone, began, self.mono if read or self.mono - began < 1 else None)
+            then(issues, gone)
+
+        self.answers.append(arrive)
+
+    def as_read(self, issue):
+        states = [(b.id, self.tracker[b.id].state if b.id in self.tracker else "Done") for b in issue.blocked_by]
+        blockers = tuple(Blocker(id, id, state, state == "Done") for id, state in states)
+        return dataclasses.replace(issue, blocked_by=blockers)
+
+    def poll(self):
+        def finish(issues, gone):
+            self.polling = False
+            self.state.finish_poll(full=True, began=began)
+
+        if not self.polling:
+            self.polling, began = True, self.mono
+            active = [id for id, issue in self.tracker.items() if RULES.is_active(issue.state)]
+            listed = [issue.id for issue in self.state.board.values()]
+            self.ask(finish, sorted({*active, *listed, *self.state.watched_ids(full=True)}))
+
+    def deliver(self):
+        if self.answers:
+            self.answers.pop(self.random.randrange(len(self.answers)))(not self.faults or self.random.random() > 0.1)
+
+    # Workers
+
+    def write(self, key, *entries):
+        self.journals[key] += as_stored(entries)
+
+    def note(self, key, kind, /, **fields):
+        self.write(key, entry(kind, self.wall, **fields))
+
+    def replayed(self, key):
+        return fold(Record(), as_stored(self.journals[key]))
+
+    def work(self, key=None):
+        if not self.jobs:
+            return
+        key = key or self.random.choice(sorted(self.jobs))
+        job, record = self.jobs[key], self.replayed(key)
+        job[1] += 1
+        if job[0] == effects.SWEEP and self.faults and self.random.random() < 0.2:
+            self.note(key, "chore_failed", error="the host is down", until=self.wall + 5)
+        elif job[0] == effects.SWEEP:
+            self.leftovers.discard(key)
+            self.note(key, "swept")
+        elif job[0] == effects.REMOVE:
+            self.note(key, "removed")
+        elif record.is_live:
+            return self.take_step(key, record, job[1])
+        del self.jobs[key]
+
+    def take_step(self, key, record, step):
+        run = record.run
+        if step == 1:
+            self.note(key, "started", run=run.number, pid=1)
+            self.note(key, "workspace", path=f"/w/{key}", host=run.host, ready=True)
+            self.leftovers.add(key)
+        elif run.stop or run.last_turn or record.paused:
+            self.end_run(key, run, run.stop_outcome if run.stop else Outcome.SUSPENDED)
+        elif step == 2:
+            self.note(key, "thread", id=key, replaces=False)
+            self.note(key, "turn_started")
+        elif step == 3:
+            self.thread_tokens[key] += 100
+            for _ in range(self.random.randint(1, 2)):  # Codex repeats itself
+                self.note(key, "tokens", thread=key, input=self.thread_tokens[key], output=0)
+            self.note(key, "progressed")
+        else:
+            self.finish_turn(key, record)
+
+    def finish_turn(self, key, record):
+        endings = ["done", "completed", "idle", "failed", "asked", "snoozed", "held"]
+        ending = self.random.choice(endings) if self.faults else "done"
+        self.note(key, "turn_ended", status="completed", worked=ending != "idle")
+        outcome, extra = {"done": Outcome.HANDED_OFF, "idle": Outcome.COMPLETED}.get(ending, ending), {}
+        if ending == "done" and record.id in self.tracker:
+            self.tracker[record.id] = dataclasses.replace(self.tracker[record.id], state="Done")
+        elif ending == "asked":
+            self.note(key, "asked", question="Which?", marker="m")
+        elif ending == "snoozed":
+            self.note(key, "snoozed", until=self.wall + 90, reason="CI")
+        elif ending == "held":
+            extra = {"error": "no", "hold": {"kind": self.random.choice(["usage_limit", "codex_logged_out"])}}
+        self.end_run(key, record.run, outcome, **extra)
+
+    def end_run(self, key, run, outcome, **extra):
+        self.seen[outcome] += 1
+        self.leftovers.discard(key)
+        self.note(key, "ended", run=run.number, outcome=outcome, clean=True, **extra)
+
+    def kill_worker(self):
+        if self.jobs:
+            del self.jobs[self.random.choice(sorted(self.jobs))]
+
+    # People and the machine
+
+    def edit(self):
+        id = str(self.random.randrange(12))
+        if id in self.tracker and self.random.random() < 0.05:
+            del self.tracker[id]
+        else:
+            blocker = str(self.random.randrange(12))
+            blockers = (Blocker(blocker, blocker, None),) if int(blocker) < int(id) - 6 else ()
+            title, state = f"version {self.random.random()}", self.random.choice(STATES)
+            self.tracker[id] = Issue(id, id, title, state, priority=self.random.randint(0, 4), blocked_by=blockers)
+
+    def command(self):
+        kind = self.random.choice(["paused", "resumed", "resumed", "retried", "said"])
+        live = sorted(key for key, entries in self.journals.items() if entries and key not in self.shelved)
+        if self.random.random() < 0.2:
+            self.ledger.append(entry("paused" if kind == "paused" else "resumed", self.wall))
+        elif live:
+            self.note(self.random.choice(live), kind, text="words")
+
+    def reload(self):
+        self.policy = self.random_policy()
+        self.state.configure(self.policy)
+
+    def pass_time(self, seconds=None):
+        seconds = seconds or self.random.choice([0.01, 0.3, 2, 20, 200])
+        self.wall, self.mono = self.wall + seconds, self.mono + seconds
+
+    def set_clock(self):
+        self.wall += self.random.choice([-1, 1]) * self.random.choice([5, 4000, 200_000])
+
+    # What must hold
+
+    def check_dispatch(self, key):
+        state, settings, record = self.state, self.policy.settings, self.state.records[key]
+        issue = state.board[key]
+        assert key not in self.leftovers, "a process of the last run still lives"
+        assert not RULES.objection(issue) and not issue.open_blockers
+        assert record.runs_counted < MAX_RUNS and not record.is_over_token_cap(settings.agent.max_tokens_per_issue)
+        assert record.host in (None, record.run.host), "the issue left its host"
+        live = {name: item for name, item in state.records.items() if item.is_live}
+        assert len(live) <= settings.agent.max_concurrent_agents
+        states = Counter(normalized((state.board.get(name) or item).state) for name, item in live.items())
+        name = normalized(issue.state)
+        assert states[name] <= settings.agent.max_concurrent_agents_by_state.get(name, 99)
+        if record.run.host:
+            on_host = sum(item.run.host == record.run.host for item in live.values())
+            assert on_host <= (settings.worker.max_concurrent_agents_per_host or 99)
+
+    def check_books(self):
+        self.catch_up()
+        for key, record in self.state.records.items():
+            assert record == self.replayed(key), "replay differs from live state"
+        assert self.state.ledger == Ledger().fold(as_stored(self.ledger))
+        counted = sum(usage.tokens(day) for account in self.state.accounts() for day in account.usage.values())
+        assert counted == sum(self.thread_tokens.values()), "tokens were lost or doubled"
+        self.settle()
+        waiting = rows.waiting_rows(self.state, self.now)
+        shown = [*waiting, *rows.summary(self.state, self.now, waiting)["running"]]
+        assert all(row["reason"] for row in shown)
+        assert Counter(row["key"] for row in shown) == Counter({*self.state.board, *self.state.records})
+
+    def step(self):
+        actions = {
+            self.work: 30,
+            self.deliver: 20,
+            self.catch_up: 20,
+            self.poll: 6,
+            self.pass_time: 6,
+            self.edit: 5,
+            self.command: 2,
+            self.kill_worker: 1,
+            self.check_books: 1,
+            self.reload: 0.3,
+            self.set_clock: 0.3,
+            self.start_daemon: 0.5,
+        }
+        self.pass_time(0.001)
+        try:
+            self.random.choices(list(actions), list(actions.values()))[0]()
+            self.settle()
+        except Crash:
+            self.start_daemon()
+
+    def calm_down(self):
+        """Once faults stop and people answer what asks for them, every eligible issue gets done."""
+        self.faults = False
+        self.ledger.append(entry("resumed", self.wall))
+        for _ in range(300):
+            self.pass_time(30)
+            self.poll()
+            while self.answers or self.jobs:
+                self.pass_time(0.001)
+                self.deliver()
+                self.work()
+                self.catch_up()
+                self.settle()
+            for key, record in self.state.records.items():
+                if record.paused or key in self.state.attention:
+                    self.note(key, "resumed")
+            if any(hold["kind"] == "day_tokens" for hold in self.state.ledger.holds.values()):
+                self.pass_time(usage.DAY_S)
+            self.catch_up()
+            self.settle()
+            issues = map(self.as_read, self.tracker.values())
+            undone = [issue for issue in issues if RULES.is_active(issue.state) and not issue.open_blockers]
+            ended = [item for item in self.state.records.values() if item.id in self.tracker]
+            unshelved = [item for item in ended if self.tracker[item.id].state == "Done"]
+            if not (undone or unshelved or self.leftovers):
+                return self.check_books()
+        raise AssertionError(f"never done: {undone} {unshelved} {rows.waiting_rows(self.state, self.now)}")
+
+
+def simulate(seed, steps):
+    simulation = Simulation(seed)
+    for _ in range(steps):
+        simulation.step()
+    simulation.calm_down()
+    return simulation.seen

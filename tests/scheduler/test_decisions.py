@@ -1,0 +1,175 @@
+"""The scheduler's numbers and words, on hand-made states. The simulation covers the interleavings."""
+
+import dataclasses
+
+import pytest
+
+from symphony.issue import Blocker, Issue, Rules
+from symphony.journal.reader import entry
+from symphony.scheduler import plan as effects
+from symphony.scheduler.decide import decide
+from symphony.scheduler.state import Now, Policy, State
+from symphony.status import rows
+from symphony.workflow.settings import AgentSettings, Settings, WorkerSettings
+
+RULES = Rules(frozenset({"todo"}), frozenset({"done"}))
+NOON = 1_800_014_400.0
+
+
+class Bench:
+    def __init__(self, hosts=(), **agent):
+        settings = Settings(agent=AgentSettings(**agent), worker=WorkerSettings(hosts))
+        self.state, self.now = State(Policy(settings, RULES, "", lease_s=60)), Now(NOON, 0)
+        self.issues, self.effects = {}, []
+
+    def add(self, id, **fields):
+        self.issues[id] = dataclasses.replace(self.issues.get(id) or Issue(id, id, "Title", "Todo"), **fields)
+
+    def tick(self, seconds=0.0, wall=None):
+        """Returns the issues that start a run."""
+        self.now = Now(self.now.wall + (seconds if wall is None else wall), self.now.mono + seconds)
+        self.state.observe(self.issues.values(), [], self.now.mono, self.now.mono)
+        self.state.finish_poll(full=False, began=self.now.mono)
+        self.effects = []
+        while plan := decide(self.state, self.now):
+            self.state.apply_ledger(plan.ledger)
+            for key, entries in plan.entries.items():
+                self.state.apply(key, entries, self.now)
+            for launch in (effect for effect in plan.effects if isinstance(effect, effects.Launch)):
+                self.state.start_job(*launch)
+            self.effects += plan.effects
+        return [effect.key for effect in self.effects if isinstance(effect, effects.Launch) and effect.job == "run"]
+
+    def note(self, key, kind, /, **fields):
+        self.state.apply(key, [entry(kind, self.now.wall, **fields)], self.now)
+
+    def end(self, key, outcome, clean=True, **fields):
+        self.note(key, "turn_started")
+        self.note(key, "ended", outcome=outcome, clean=clean, **fields)
+        self.state.end_job(key, self.now)
+        return self.tick()
+
+    def reason(self, key):
+        return next(row["reason"] for row in rows.waiting_rows(self.state, self.now) if row["key"] == key)
+
+
+def test_order_is_priority_then_age_then_name():
+    bench = Bench()
+    for id, priority, created in [("e", 0, "1"), ("d", 2, None), ("c", 2, "2"), ("b", 2, "2"), ("a", 1, "3")]:
+        bench.add(id, priority=priority, created_at=created)
+    assert bench.tick() == ["a", "b", "c", "d", "e"]
+
+
+def test_each_wait_says_why():
+    bench = Bench(max_concurrent_agents=1)
+    bench.add("a")
+    bench.add("b")
+    bench.add("c", blocked_by=(Blocker("z", "Z-1", "Review"),))
+    bench.add("d", refusal="a stranger wrote it")
+    bench.tick()
+    assert "number 1 in the queue" in bench.reason("b") and "agent.max_concurrent_agents" in bench.reason("b")
+    assert (bench.reason("c"), bench.reason("d")) == ("it is blocked by Z-1 (Review)", "a stranger wrote it")
+
+
+def test_backoff_doubles_up_to_its_limit():
+    bench = Bench(max_retry_backoff_ms=50_000)
+    bench.add("a")
+    bench.tick()
+    for attempt, delay_s in enumerate([10, 20, 40, 50, 50], 1):
+        bench.end("a", "failed", error="boom")
+        assert f"attempt {attempt} is due" in bench.reason("a") and "boom" in bench.reason("a")
+        assert (bench.tick(delay_s - 0.5), bench.tick(0.5)) == ([], ["a"])
+
+
+def test_backoff_keeps_its_length_when_the_clock_goes_back():
+    bench = Bench()
+    bench.add("a")
+    bench.tick()
+    bench.end("a", "failed", error="boom")
+    assert (bench.tick(1, wall=-86_400), bench.tick(9), bench.tick(1)) == ([], [], ["a"])
+
+
+def test_a_machine_that_slept_through_a_wait_goes_on_at_once():
+    bench = Bench()
+    bench.add("a")
+    bench.tick()
+    bench.note("a", "snoozed", until=NOON + 3600, reason="CI")
+    bench.end("a", "snoozed")
+    assert (bench.tick(1), bench.tick(0.1, wall=7200)) == ([], ["a"])
+
+
+def test_only_someone_elses_change_renews_the_runs():
+    bench = Bench(max_runs=2)
+    bench.add("a")
+    bench.tick()
+    for number in range(2):
+        bench.add("a", description=f"the agent's own edit {number}")
+        bench.end("a", "completed")
+        started = bench.tick(1)
+    assert started == [] and "agent.max_runs" in bench.reason("a")
+    bench.add("a", description="a person's edit")
+    assert bench.tick() == ["a"]
+
+
+def test_a_hold_lets_one_run_try_and_counts_against_no_issue():
+    bench = Bench(max_runs=1)
+    bench.add("a")
+    bench.tick()
+    bench.end("a", "held", error="Out of credit.", hold={"kind": "usage_limit", "until": NOON + 600})
+    assert [effect.attention.kind for effect in bench.effects] == ["hold"]
+    bench.add("b")
+    assert (bench.tick(599), bench.tick(1), bench.tick(1)) == ([], ["a"], [])
+    assert "Out of credit." in bench.reason("b")
+    bench.note("a", "progressed")
+    assert bench.tick() == ["b"] and not bench.state.ledger.holds
+
+
+@pytest.mark.parametrize("release", ["resume", "midnight"])
+def test_the_daily_cap_stops_all_until_it_is_released(release):
+    bench = Bench(max_tokens_per_day=100)
+    bench.add("a")
+    bench.tick()
+    bench.note("a", "tokens", thread="t", input=90, output=30)
+    bench.tick()
+    assert effects.Wake("a", stop=True) in bench.effects
+    assert bench.end("a", "suspended") == [] and "max_tokens_per_day" in bench.reason("a")
+    if release == "resume":
+        bench.state.apply_ledger([entry("resumed", bench.now.wall)])
+    assert bench.tick(1 if release == "resume" else 43_200) == ["a"]
+    bench.note("a", "tokens", thread="t", input=189, output=30)
+    bench.tick()
+    assert not bench.effects
+
+
+def test_token_totals_that_repeat_or_fall_count_once():
+    bench = Bench()
+    for total in [(100, 10), (100, 10), (150, 15), (0, 0), (20, 2), (10, 1), (30, 3)]:
+        bench.note("a", "tokens", thread="t", input=total[0], output=total[1])
+    bench.note("a", "tokens", thread="sub-agent", input=7, output=0)
+    assert bench.state.records["a"].tokens == 165 + 22 + 22 + 7
+
+
+def test_a_worker_that_does_not_stop_is_killed():
+    bench = Bench()
+    bench.add("a")
+    bench.tick()
+    bench.note("a", "paused")
+    bench.tick()
+    bench.tick(104)
+    assert not bench.effects
+    bench.tick(1)
+    assert bench.effects == [effects.Kill("a")]
+
+
+def test_an_issue_leaves_a_dead_host_only_on_purpose_and_after_its_lease():
+    bench = Bench(hosts=("x", "y"))
+    bench.add("a")
+    bench.tick()
+    bench.note("a", "workspace", path="/w", host="x", ready=True)
+    bench.end("a", "held", clean=False, error="No route.", hold={"kind": "host_unreachable"})
+    bench.note("a", "chore_failed", error="No route.", until=NOON + 1000)
+    bench.state.end_job("a", bench.now)
+    bench.note("a", "retried", host="y")
+    bench.note("a", "chore_failed", error="No route.", until=NOON + 1000)
+    assert bench.tick(59) == [] and "not yet proved gone: No route." in bench.reason("a")
+    assert bench.tick(1) == ["a"] and bench.state.records["a"].run.host == "y"

@@ -1,0 +1,11 @@
+from collections import Counter
+
+from tests.scheduler.simulation import simulate
+
+
+def test_the_rules_hold_whatever_happens():
+    seen = Counter()
+    for seed in range(25):
+        print("seed", seed)
+        seen += simulate(seed, steps=1000)
+    assert seen.keys() >= {"crash", "Launch", "Wake", "Listen", "Shelve", "Announce", "held", "asked", "stopped"}

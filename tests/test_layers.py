@@ -1,0 +1,38 @@
+import ast
+
+from tests.support.paths import ROOT
+
+ROWS = [
+    {"__version__", "errors", "issue", "loop", "text"},
+    {"journal", "workflow"},
+    {"codex", "hosts", "trackers"},
+    *({name} for name in ("scheduler", "status", "tasks", "worker", "daemon", "web", "demo", "cli")),
+]
+ROW = {name: number for number, row in enumerate(ROWS) for name in row}
+
+
+def imports(file):
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{file} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_a_package_imports_only_from_those_below_it():
+    upward = []
+    for file in (ROOT / "symphony").glob("*/**/*.py"):
+        package = file.relative_to(ROOT).parts[1]
+        used = {name.split(".")[1] for name in imports(file) if name.startswith("symphony.")}
+        upward += [(file.name, other) for other in used - {package} if ROW[other] >= ROW[package]]
+    assert upward == []
+
+
+def test_the_scheduler_has_no_way_to_do_io_or_read_a_clock():
+    for file in (ROOT / "symphony" / "scheduler").glob("*.py"):
+        used = {name.split(".")[0] for name in imports(file)}
+        assert used <= {"__future__", "collections", "dataclasses", "enum", "symphony", "time", "typing"}, file
+        assert not any(call in file.read_text() for call in ("time.time(", "time.monotonic(", "gmtime()", "open(")), (
+            file
+        )
