@@ -30,7 +30,7 @@ class Connection:
         self.process = process
         self.on_notification: Callable[[Notification], None] = lambda _: None
         self.on_request: Callable[[Request], None] = self.refuse
-        self._loop, self._wait = loop, wait
+        self._loop, self.wait = loop, wait
         self._stdin = process.stdin
         self._out, self._err = process.stdout.fileno(), process.stderr.fileno()
         self._decoder = Decoder()
@@ -57,7 +57,7 @@ class Connection:
         replies: list[Reply] = []
         for method, params in calls.items():
             self.send(method, params, replies.append)
-        self._wait(lambda: len(replies) == len(calls) or self.is_broken(), timeout_s)
+        self.wait(lambda: len(replies) == len(calls) or self.is_broken(), timeout_s)
         if len(replies) < len(calls):
             self.raise_if_broken()
             raise CodexError(f"Codex did not answer {', '.join(calls)} within {timeout_s:g} s.", "response_timeout")

@@ -16,6 +16,7 @@ from symphony.journal.layout import scope_prefix
 from symphony.scheduler.state import WORKFLOW, Policy, State
 from symphony.trackers.base import Tracker
 from symphony.trackers.registry import open_tracker
+from symphony.worker.task_switch import has_tasks
 from symphony.workflow.loader import Workflow, load_workflow
 
 if TYPE_CHECKING:
@@ -28,11 +29,16 @@ SAVE_S = 1.0
 class Configuration:
     def __init__(self, workflow: Workflow, earlier: Configuration | None = None) -> None:
         self.workflow, self.settings = workflow, workflow.settings
-        self.tracker: Tracker
+        self._adapter: Tracker
         if earlier and earlier.settings.tracker == self.settings.tracker:
-            self.tracker = earlier.tracker  # it knows of any rate limit
+            self._adapter = earlier._adapter  # it knows of any rate limit
         else:
-            self.tracker = open_tracker(self.settings.tracker, workflow.folder)
+            self._adapter = open_tracker(self.settings.tracker, workflow.folder)
+        self.tracker = self._adapter
+        if has_tasks(self.settings.tracker):
+            from symphony.daemon.task_board import TaskBoard
+
+            self.tracker = TaskBoard(self._adapter, self.settings)
         logs.hide(self.tracker.secrets)
         self.policy = Policy(self.settings, self.tracker.rules, scope_prefix(self.tracker.scope), SshHost.lease_s)
 

@@ -65,7 +65,7 @@ def _rework(task: Task, source: Source) -> str:
 def reminder(task: Task) -> str:
     assert task.agreement
     return (
-        "You marked the goal complete, but no manifest has been submitted, so nothing is delivered. "
+        "You ended the goal, but no manifest has been submitted, so nothing is delivered. "
         f"Call task_handoff with an item for each of: {', '.join(task.agreement.deliverables)}. "
         "If something keeps you from that, call ask_human."
     )

@@ -27,10 +27,11 @@ CLOCK_SLACK_S = 1
 
 @dataclass(frozen=True)
 class Terms:
-    """What the workflow's settings contribute."""
+    """What the rest of Symphony contributes."""
 
     default_budget_ms: int
     policy: Policy | None = None
+    hold: str | None = None  # why the scheduler will not run the task, until a person acts
 
 
 class Task:
@@ -73,6 +74,9 @@ class Task:
         if self.available and history.stop and history.stop.get("finished") == self.brief:
             self.restrictions.append(_whole("scope_done", "the criteria that are not restricted have been worked on"))
             self.available = ()
+        self._is_held = bool(terms.hold and self.available)
+        if terms.hold and self._is_held:
+            self.restrictions.append(_whole("held", terms.hold))
         self.state = self._state()
         self._meter(clock_went_back)
 
@@ -119,6 +123,11 @@ class Task:
         items = self.ledger.delivery.items if self.ledger.delivery else ()
         delivered = {Condition("mr", item.number) for item in items if item.kind == "mr"}
         return delivered | {Condition(condition.kind, condition.number) for condition in held if condition}
+
+    @property
+    def unread(self) -> set[Condition]:
+        read = {"mr": self.facts.merge_requests, "issue": self.facts.issues}
+        return {condition for condition in self.wanted if condition.number not in read[condition.kind]}
 
     def _record(self, entry: Json) -> None:
         self.entries.append(stamped := entry | {"at": round(self.now, 3)})
@@ -227,13 +236,13 @@ class Task:
             return ENDED
         if self._has("acceptance", "review", "continuation") and not self._has("closed", "authorization", "incident"):
             return REVIEW
-        return READY if self.available else WAITING
+        return READY if self.available and not self._is_held else WAITING
 
     def _meter(self, clock_went_back: bool) -> None:
         meter = self.history.meter
         # Waits that end by themselves are charged; waits for a person are not, once the stop is confirmed.
         automatic = not self.conclusion and all(held.kind in ("dependency", "scope_done") for held in self.restrictions)
-        charging = self.history.live or (meter.charging and (bool(self.available) or automatic))
+        charging = self.history.live or (meter.charging and (self.state == READY or automatic))
         moved = charging and (self.now - meter.at >= CHECKPOINT_S or meter.limit_ms != self.limit_ms)
         if charging != meter.charging or moved or clock_went_back:
             reading = {"used_ms": self.used_ms, "limit_ms": self.limit_ms, "charging": charging}

@@ -12,7 +12,7 @@ _RELEASE = f"run `{_DECIDE} release {{id}}`"
 _REWORK = f'request rework with `{_DECIDE} rework CRITERION -m "what to repair"`'
 _RESUME = 'write "Please resume execution." in the issue'
 
-# Kind: who acts, what they do, and whether a notice asks for it. Nobody acts where time alone settles it.
+# Kind: who acts, what they do, and whether a notice asks for it. Nobody acts on what settles itself.
 _REMEDIES: dict[str, tuple[str | None, str, bool]] = {
     "proposal": ("assignee", "read the agreement, then run `symphonyctl task authorize {issue}`", False),
     "authorization": ("authorizer", "check the description, then run `symphonyctl task authorize {issue}`", True),
@@ -34,6 +34,7 @@ _REMEDIES: dict[str, tuple[str | None, str, bool]] = {
     "clock": ("authorizer", f"set the clock of Symphony's machine right, then {_RELEASE}", True),
     "incident": ("authorizer", f"remove the cause, then {_RESUME}", True),
     "unconfirmed_stop": ("operator", "make Codex start on the task's host again; Symphony keeps trying", False),
+    "held": (None, "", False),  # the scheduler asks for what it needs
     "request": (None, "", False),
     "review": ("acceptor", f"review the merge request, then {_REWORK}, or have the authorizer {_RELEASE}", False),
     "continuation": ("acceptor", f"merge the merge request, which lets the work go on, or {_REWORK}", False),

@@ -69,16 +69,16 @@ class Agent:
         context.tell("prompt", text)
         context.log(logging.INFO, "turn started", turn=context.record.run.turns)
 
-    def finish_turn(self, deadline: float = math.inf) -> None:
+    def finish_turn(self, deadline: float = math.inf, turn: Turn | None = None) -> None:
         """Returns when the turn has completed or the agent has ended its run, and raises otherwise.
 
-        `deadline` is a monotonic time at which the run stops through no fault.
+        `deadline` is a monotonic time at which the run stops through no fault. `turn` is the latest by default.
         """
-        turn = self.observer.turn
+        turn = turn or self.observer.turn
         try:
             self._follow(turn, deadline)
         finally:
-            self.interrupt()
+            self.interrupt(turn)
             self._answers.settle_approvals(decline_all=True)
             status = turn.status or "interrupted"
             self._context.note("turn_ended", status=status, worked=turn.worked)
@@ -161,9 +161,8 @@ class Agent:
         params = {"threadId": self.observer.thread, "expectedTurnId": turn.id}
         self.connection.send("turn/steer", {**params, "input": _input("\n\n".join(notes.values()))}, confirm)
 
-    def interrupt(self) -> None:
+    def interrupt(self, turn: Turn) -> None:
         """Waits briefly for the turn's end, which brings its last token counts."""
-        turn = self.observer.turn
         if turn.status is None and not self.connection.is_broken():
             self.connection.send("turn/interrupt", {"threadId": self.observer.thread, "turnId": turn.id})
             self._context.loop.wait(lambda: turn.status or self.connection.is_broken(), INTERRUPT_WAIT_S)

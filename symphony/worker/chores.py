@@ -6,6 +6,7 @@ import contextlib
 import logging
 import os
 import time
+from collections.abc import Callable
 
 from symphony.errors import Refused, SymphonyError
 from symphony.hosts.registry import open_host
@@ -22,8 +23,9 @@ FIRST_RETRY_S = 2
 LONGEST_RETRY_S = 60
 
 
-def perform_chore(context: Context) -> None:
+def perform_chore(context: Context, precondition: Callable[[Context], None] = lambda _: None) -> None:
     try:
+        precondition(context)
         (_sweep if context.job.kind == SWEEP else _remove)(context)
     except (SymphonyError, OSError) as error:
         last = context.record.chore_error

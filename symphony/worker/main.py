@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import traceback
 
@@ -17,6 +18,7 @@ from symphony.worker.context import Context, Stopped
 from symphony.worker.janitor import Janitor
 from symphony.worker.job import ANNOUNCE, PURGE, Job
 from symphony.worker.run import Run
+from symphony.worker.task_switch import has_tasks
 from symphony.workflow.settings import TrackerSettings
 
 # The last holder is a process that is just exiting, or symphonyctl restoring a workspace.
@@ -26,6 +28,9 @@ LOCK_WAIT_S = 30
 def preload(tracker: TrackerSettings) -> None:
     """A worker imports nothing after it starts, so that an upgrade cannot change it mid-turn."""
     registry.preload(tracker.kind)
+    with contextlib.suppress(SymphonyError):  # the daemon reports a wrong setting
+        if has_tasks(tracker):
+            import symphony.worker.task_run  # noqa: F401
 
 
 def work(job: Job) -> None:
@@ -41,14 +46,31 @@ def work(job: Job) -> None:
             return
         context = Context(job, Loop())
         context.listen()
-        if job.kind != RUN:
+        if has_tasks(job.settings.tracker):
+            _work_on_task(context)
+        elif job.kind != RUN:
             perform_chore(context)
-        elif context.record.is_live and context.record.run.pid is None:
+        elif _is_unstarted(context):
             Run(context).perform()
     except (SymphonyError, Stopped) as error:
         log.send(job.state, logging.ERROR, f"{job.kind} failed: {error}", _about(job))
     except Exception:
         log.send(job.state, logging.ERROR, f"{job.kind} failed: {traceback.format_exc()}", _about(job))
+
+
+def _is_unstarted(context: Context) -> bool:
+    return context.record.is_live and context.record.run.pid is None
+
+
+def _work_on_task(context: Context) -> None:
+    # Both were preloaded.
+    from symphony.worker.task_chores import before_chore
+    from symphony.worker.task_run import TaskRun
+
+    if context.job.kind != RUN:
+        perform_chore(context, before_chore)
+    elif _is_unstarted(context):
+        TaskRun(context).perform()
 
 
 def _about(job: Job) -> dict[str, object]:

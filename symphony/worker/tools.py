@@ -86,7 +86,7 @@ class Toolbox:
         reason = self._context.redact(reason.strip())[:500] or "no reason given"
         return self._end_run(told, "snoozed", until=time.time() + minutes * 60, reason=reason)
 
-    def _end_run(self, told: str, kind: str, **fields: object) -> ToolResult:
+    def _end_run(self, told: str, kind: str, /, **fields: object) -> ToolResult:
         if self.ends_run:
             return ToolResult(False, "This run is already ending. Call the tool again once you are resumed.")
         self.ends_run = True

@@ -1,0 +1,192 @@
+"""Brings a task's native facts and its journal to the reducer, and writes down what comes of it."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from symphony.errors import Refused, WorkflowError
+from symphony.journal import durable
+from symphony.journal.layout import StateFolder, issue_key, scope_prefix
+from symphony.journal.reader import entry
+from symphony.journal.writer import Journal
+from symphony.scheduler import reasons
+from symphony.scheduler.fold import fold
+from symphony.scheduler.record import Record, Waiting
+from symphony.tasks import publication
+from symphony.tasks.agreement import Condition
+from symphony.tasks.authority import Policy
+from symphony.tasks.facts import Facts, MergeRequest
+from symphony.tasks.project import Memory, Project
+from symphony.tasks.reducer import Task, Terms
+from symphony.tasks.wire import Invalid, Json
+from symphony.trackers.base import Tracker
+from symphony.trackers.gitlab import GitLab
+from symphony.trackers.options import Options, invalid
+from symphony.workflow.settings import Settings
+
+Addition = Callable[[Task], list[Json]]
+
+
+class Desk:
+    """Made from settings with no request."""
+
+    def __init__(self, tracker: Tracker, settings: Settings) -> None:
+        options = Options(settings.tracker)
+        if not isinstance(tracker, GitLab) or not options.flag("task_workflow"):
+            raise WorkflowError(
+                "Tasks need tracker.kind gitlab and tracker.provider.task_workflow: true.", "invalid_tracker_config"
+            )
+        assignee = options.optional("assignee")
+        self.project, self.settings = Project(tracker, assignee), settings
+        self.state = StateFolder(settings.state.root)
+        self.policy = _policy(settings.tracker.provider.get("delegated_authority"), assignee)
+
+    def key(self, issue_id: object) -> str:
+        return issue_key(scope_prefix(self.project.tracker.scope), str(issue_id))
+
+
+def _policy(given: object, assignee: str | None) -> Policy | None:
+    if given is None:
+        return None
+    try:
+        policy = Policy.parse(given)
+    except Invalid as error:
+        raise WorkflowError(f"tracker.provider.{error}.", "invalid_tracker_config") from None
+    if not assignee or (assignee.isdecimal() and assignee != policy.principal):
+        raise invalid("delegated_authority.principal", "must be the user that tracker.provider.assignee names.")
+    return policy
+
+
+class Case:
+    """One task. Any thread may use it, and any number of processes may have their own."""
+
+    def __init__(self, desk: Desk, iid: int) -> None:
+        self.desk, self.iid, self.key = desk, iid, desk.key(iid)
+        self.lock = threading.RLock()
+        self.record = Record()
+        self._journal: Journal | None = None
+        self._memory = Memory()
+        self._wanted: set[Condition] = set()
+        self._gate = threading.Lock()
+        self._is_closed = False
+
+    def read(self, row: Json | None = None, also: Iterable[Condition] = ()) -> Facts:
+        with self.lock:
+            return self.desk.project.with_related(self.desk.project.read(self.iid, self._memory, row), also)
+
+    def peek(self, facts: Facts) -> Task:
+        """Reduces without a trace, as whoever is not the engine must: their token is not the engine's."""
+        with self.lock:
+            self._catch_up(self._open())
+            facts = replace(facts, engine=self.record.task.get("engine", facts.engine))
+            return self._complete(facts, self._reduce)
+
+    def examine(self, facts: Facts, then: Addition = lambda _: []) -> Task:
+        """Reduces and records. What `then` adds goes into the same write, with nobody else's in between."""
+
+        def reduce_and_record(facts: Facts) -> Task:
+            with self._locked() as journal:
+                task = self._reduce(facts)
+                if task.unread:
+                    return task
+                entries = task.entries
+                if added := [item | {"at": round(task.now, 3)} for item in then(task)]:
+                    task = self._reduce(facts, [*entries, *added])
+                    entries = [*entries, *added, *task.entries]
+                self._append(journal, facts, entries)
+                return task
+
+        with self.lock:
+            return self._complete(facts, reduce_and_record)
+
+    def add(self, facts: Facts, item: Json) -> None:
+        with self.lock, self._locked() as journal:
+            self._append(journal, facts, [item | {"at": round(time.time(), 3)}])
+
+    def publish(self, number: int, continue_after: object, text: str) -> None:
+        """Asks for the review of one merge request."""
+        self._submit({number}, lambda task: publication.review(task, _found(task, number), continue_after, text))
+
+    def hand_off(self, data: Json, number: int | None, text: str) -> None:
+        """Submits the manifest. `number` is the merge request that its placeholders stand for."""
+        named = publication.named_merge_requests(data) | ({number} if number else set())
+        self._submit(
+            named, lambda task: publication.handoff(task, data, _found(task, number) if number else None, text)
+        )
+
+    def _submit(self, merge_requests: set[int], request: Callable[[Task], Json]) -> None:
+        with self.lock:
+            task = self.peek(self.read(also=[Condition("mr", number) for number in merge_requests]))
+            self.add(task.facts, request(task))
+
+    def close(self) -> None:
+        """After this, no thread that still waits for GitLab writes to the journal."""
+        with self._gate:
+            self._is_closed = True
+
+    def _complete(self, facts: Facts, reduce: Callable[[Facts], Task]) -> Task:
+        """Which merge requests and issues matter is known only from a reduction. None is read under the file lock."""
+        facts = self.desk.project.with_related(facts, self._wanted)
+        while (task := reduce(facts)).unread:
+            facts = self.desk.project.with_related(facts, task.unread)
+        self._wanted = task.wanted
+        return task
+
+    def _reduce(self, facts: Facts, unwritten: Iterable[Json] = ()) -> Task:
+        terms = Terms(self.desk.settings.agent.max_task_ms, self.desk.policy, self._hold(facts))
+        return Task(facts, [*self.record.task_entries, *unwritten], time.time(), terms)
+
+    def _hold(self, facts: Facts) -> str | None:
+        record = self.record
+        if record.paused:
+            return f"an operator paused it. Run `symphonyctl resume {record.identifier}`"
+        if record.wait and record.wait.kind in Waiting.LIMITS:
+            return reasons.why_waiting(record)
+        missing = self.desk.project.tracker.rules.required_labels - facts.issue.labels
+        return f"it lacks the required label {', '.join(sorted(missing))}" if missing else None
+
+    def _open(self) -> Journal:
+        """The folder moves when the issue ends, and when it is reopened."""
+        files = self.desk.state.find(self.key) or self.desk.state.issue(self.key)
+        if not self._journal or self._journal.path != files.journal:
+            self._journal, self.record = Journal(files.journal), Record()
+        return self._journal
+
+    def _catch_up(self, journal: Journal) -> None:
+        fold(self.record, journal.read(), journal.path)
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[Journal]:
+        with self._gate:
+            if self._is_closed:
+                raise Refused("The run has ended.")
+            if not self.desk.state.find(self.key):
+                durable.make_folder(self.desk.state.issue(self.key).path)
+            with (journal := self._open()).locked():
+                self._catch_up(journal)
+                yield journal
+
+    def _append(self, journal: Journal, facts: Facts, entries: list[Json]) -> None:
+        if not entries:
+            return
+        if not self.record.id:
+            issue, state = facts.issue, self.desk.state
+            names = {"id": str(self.iid), "identifier": f"{GitLab.prefix}{self.iid}"}
+            about = {"title": issue.title[:300], "url": issue.url, "state": GitLab.open_state}
+            entries = [entry("described", time.time(), **names, **about), *entries]
+            durable.make_folder(state.names)
+            with durable.writing(state.names):
+                state.link_name(names["identifier"], self.key)
+        journal.append(entries)
+        self._catch_up(journal)
+        self.desk.state.wake_daemon(self.key)
+
+
+def _found(task: Task, number: int) -> MergeRequest:
+    if not (request := task.facts.merge_requests[number]):
+        raise Invalid(f"the project has no merge request !{number}")
+    return request

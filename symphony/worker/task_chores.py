@@ -1,0 +1,61 @@
+"""What the task workflow adds to the chores: the confirmed native stop, and the fence before a removal."""
+
+from __future__ import annotations
+
+from symphony.codex import goals, startup
+from symphony.codex.protocol import pick
+from symphony.errors import CodexError, Refused, SymphonyError
+from symphony.scheduler.plan import SWEEP
+from symphony.scheduler.record import Outcome
+from symphony.tasks.history import History
+from symphony.tasks.reducer import ENDED
+from symphony.worker.context import Context
+from symphony.worker.errand import codex_errand
+from symphony.worker.site import Site
+from symphony.worker.task_watch import case_of
+
+
+def before_chore(context: Context) -> None:
+    """Raises if the chore must wait."""
+    (_stop_lost_run if context.job.kind == SWEEP else _fence)(context)
+
+
+def _stop_lost_run(context: Context) -> None:
+    run, history = context.record.run, History.of(context.record.task_entries)
+    if not history.live or not history.run:
+        return
+    number = history.run["run"]
+    try:
+        site = Site(context, run.host, run.tag)
+        site.shell.end()
+        confirm_stop(context, site, None, run=number, failure=run.error if run.outcome in Outcome.FAILURES else None)
+    except (SymphonyError, OSError) as error:
+        if (text := context.redact(str(error))) != history.unconfirmed:
+            context.write("task_unconfirmed", run=number, error=text)
+        raise
+
+
+def confirm_stop(context: Context, site: Site, last_turn: str | None, **fields: object) -> None:
+    """Call it once the run's processes are gone. Without a `last_turn`, the thread has not been seen halted."""
+    if last_turn is None and context.record.thread:
+        last_turn = _halt_unloaded(context, site, context.record.thread)
+    known = {name: value for name, value in {"run": context.record.run.number, **fields}.items() if value}
+    context.write("task_stop", **known, turn=last_turn)
+
+
+def _halt_unloaded(context: Context, site: Site, thread: str) -> str:
+    """A resume would let an active Goal start a turn, so the thread is never loaded."""
+    wait_s = startup.startup_wait_s(context.settings.codex)
+    with codex_errand(site.host, context.settings, context.tracker, context.loop) as (connection, _, _):
+        goals.pause(connection, thread, wait_s)
+        turn = goals.last_turn(connection, thread, wait_s)
+    if turn.get("status") == "inProgress":
+        raise CodexError(f"Another Codex is running a turn of thread {thread}. End it.")
+    return pick(turn, str, "id")
+
+
+def _fence(context: Context) -> None:
+    case = case_of(context)
+    task = case.peek(case.read())
+    if task.state != ENDED or any(item["type"] == "task_source" for item in task.entries):
+        raise Refused("The task has a decision or a change that no poll has reconciled yet.")
