@@ -14,8 +14,11 @@ from symphony.errors import SymphonyError
 
 # Under each heading of the help, the commands with their modules.
 _SECTIONS = {
-    "See": {"status": "status"},
-    "Work": {"task": "task"},
+    "Watch": {"status": "status", "show": "show", "logs": "logs", "usage": "usage", "dashboard": "controls"},
+    "Steer": dict.fromkeys(("say", "approve", "deny", "pause", "resume", "retry", "restore"), "controls"),
+    "Issues": {"issue": "board", "task": "task"},
+    "The daemon": {**dict.fromkeys(("refresh", "restart", "stop"), "controls"), "service": "service"},
+    "Set up": {name: name for name in ("init", "check", "prompt", "completion")},
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 

@@ -1,0 +1,127 @@
+"""`symphonyctl check`: tries all that a run needs, short of a turn."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import sys
+from collections.abc import Callable, Iterator
+
+import click
+
+from symphony.cli import exit_codes, terminal
+from symphony.cli.columns import paragraph
+from symphony.cli.figures import counted
+from symphony.cli.project import Project, pass_project
+from symphony.cli.terminal import GREEN, RED, YELLOW, Span
+from symphony.errors import SymphonyError
+from symphony.hosts.base import Host
+from symphony.hosts.local import LocalHost
+from symphony.hosts.registry import open_host
+from symphony.journal import durable
+from symphony.text import known_secrets, redacted
+from symphony.trackers.base import Finding, Tracker
+from symphony.trackers.registry import open_tracker
+from symphony.worker.errand import check_codex
+from symphony.workflow.loader import Workflow
+from symphony.workflow.prompt import Prompt
+from symphony.workflow.settings import TrackerSettings
+
+_STYLES = {"ok": GREEN, "warning": YELLOW, "error": RED}
+
+
+@click.command()
+@terminal.json_option
+@pass_project
+def check(project: Project, as_json: bool) -> None:
+    """Tries the settings, the prompt, the tracker, Codex and the folders. It starts no turn.
+
+    It exits 1 after an error, and 0 after mere warnings.
+    """
+    findings = []
+    for finding in _findings(project):
+        findings.append(finding)
+        if not as_json:
+            label = [Span(f"{finding.level:9}", _STYLES[finding.level])]
+            terminal.show(paragraph(label, f"{finding.subject}: {finding.message}", terminal.width()))
+    errors, warnings = (sum(finding.level == level for finding in findings) for level in ("error", "warning"))
+    if as_json:
+        terminal.echo_json({"ok": not errors, "findings": list(map(dataclasses.asdict, findings))})
+    else:
+        terminal.echo(f"\n{counted(errors, 'error')}, {counted(warnings, 'warning')}.")
+    sys.exit(exit_codes.FAILED if errors else exit_codes.OK)
+
+
+def _findings(project: Project) -> Iterator[Finding]:
+    try:
+        workflow = project.workflow
+    except SymphonyError as error:
+        yield Finding("error", "settings", str(error))
+        return
+    yield Finding("ok", "settings", workflow.path)
+    yield from (Finding("warning", "settings", sentence) for sentence in workflow.ignored)
+    try:
+        tracker, has_tracker = project.tracker, True
+    except SymphonyError as error:
+        yield Finding("error", "tracker", str(error))
+        # Codex can be tried all the same, since it gets no turn.
+        tracker, has_tracker = open_tracker(TrackerSettings(), workflow.folder), False
+    secrets = known_secrets(tracker.secrets)
+    for finding in _trials(workflow, tracker, ask_tracker=has_tracker):
+        yield dataclasses.replace(finding, message=redacted(finding.message, secrets))
+
+
+def _trials(workflow: Workflow, tracker: Tracker, *, ask_tracker: bool) -> Iterator[Finding]:
+    yield _tried("prompt", lambda: _try_prompt(workflow))
+    try:
+        yield from tracker.check() if ask_tracker else ()
+    except SymphonyError as error:
+        yield Finding("error", "tracker", str(error))
+    yield _tried("state.root", lambda: _try_state(workflow))
+    for name in workflow.settings.worker.ssh_hosts or ("",):
+        try:
+            with contextlib.closing(open_host(name, workflow.settings)) as host:
+                yield from _try_host(host, workflow, tracker)
+        except SymphonyError as error:
+            yield Finding("error", name or "worker.launcher", str(error))
+
+
+def _tried(subject: str, trial: Callable[[], str]) -> Finding:
+    try:
+        return Finding("ok", subject, trial())
+    except (SymphonyError, OSError) as error:
+        return Finding("error", subject, str(error))
+
+
+def _try_prompt(workflow: Workflow) -> str:
+    Prompt(workflow).check()
+    return "It renders for sample issues." if workflow.prompt_source else "There is none, so a default applies."
+
+
+def _try_state(workflow: Workflow) -> str:
+    root = workflow.settings.state.root
+    durable.make_folder(root)  # as the daemon makes it, for this user alone
+    return _try_folder(LocalHost(), root, workflow)
+
+
+def _try_host(host: Host, workflow: Workflow, tracker: Tracker) -> Iterator[Finding]:
+    settings = workflow.settings
+    where = f" on {host.name}" if host.name else ""
+    root = host.resolve(settings.workspace.root)
+    yield _tried(f"workspace.root{where}", lambda: _try_folder(host, root, workflow))
+    if host.queues:
+        terminal.remark("Starting Codex through worker.launcher, which may have to wait in the cluster's queue.")
+    yield _tried(f"codex{where}", lambda: f"Version {check_codex(host, settings, tracker)} is ready to take a turn.")
+
+
+def _try_folder(host: Host, path: str, workflow: Workflow) -> str:
+    probe, floor_mb = f"{path}/.check-{os.urandom(4).hex()}", workflow.settings.workspace.min_free_mb
+    with durable.writing(path):
+        host.make_folder(probe)
+        host.remove(probe)
+    if (free_mb := host.free_mb(path)) < floor_mb:
+        raise SymphonyError(
+            f"{path} has {free_mb:,} MB free, less than workspace.min_free_mb ({floor_mb:,}). Free some disk."
+        )
+    return f"{path} is writable, with {free_mb:,} MB free."

@@ -1,0 +1,43 @@
+"""Numbers and times in few characters."""
+
+from __future__ import annotations
+
+import time
+from datetime import datetime
+
+
+def amount(number: float) -> str:
+    for unit, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
+        if number >= size * 0.9995:
+            return f"{number / size:.{1 if number < size * 99.95 else 0}f}".removesuffix(".0") + unit
+    return f"{number:.0f}"
+
+
+def duration(seconds: float) -> str:
+    minutes, left_s = divmod(int(max(seconds, 0)), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours >= 24:
+        return f"{hours // 24}d{hours % 24:02}h"
+    if hours:
+        return f"{hours}h{minutes:02}m"
+    return f"{minutes}m{left_s:02}s" if minutes else f"{left_s}s"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def moment(utc: str) -> float:
+    return datetime.fromisoformat(utc.replace("Z", "+00:00")).timestamp()
+
+
+def since(utc: str) -> str:
+    return duration(time.time() - moment(utc))
+
+
+def due(at: float) -> str:
+    return f"in {duration(left_s)}" if (left_s := at - time.time()) >= 1 else "now"
+
+
+def local_time(at: float) -> str:
+    return time.strftime("%m-%d %H:%M:%S", time.localtime(at))

@@ -1,0 +1,114 @@
+"""`symphonyctl show`: one issue in full."""
+
+from __future__ import annotations
+
+import click
+
+from symphony.cli import figures, terminal
+from symphony.cli.arguments import find_on_tracker, identifier_argument
+from symphony.cli.columns import Cell, facts, paragraph, table
+from symphony.cli.overview import activity, remedy
+from symphony.cli.project import Project, pass_project
+from symphony.cli.terminal import BLANK, BOLD, CYAN, GREEN, PLAIN, RED, YELLOW, Line, Span
+from symphony.errors import SymphonyError, UnknownIssue
+from symphony.scheduler.record import Outcome
+from symphony.status.detail import read_issue
+from symphony.status.model import Row
+from symphony.text import one_line
+
+RUNS_SHOWN = 20
+_STYLES = {"running": GREEN, "retrying": YELLOW, "blocked": RED}
+
+
+@click.command()
+@identifier_argument
+@terminal.json_option
+@pass_project
+def show(project: Project, identifier: str, as_json: bool) -> None:
+    """Says why an issue runs or waits, with its runs, workspace and thread."""
+    try:
+        body = read_issue(project.state, identifier)
+    except UnknownIssue:
+        body = _ask_tracker(project, identifier)
+    if as_json:
+        terminal.echo_json(body)
+    else:
+        terminal.show(_lines(body, terminal.width()))
+
+
+def _ask_tracker(project: Project, identifier: str) -> Row:
+    """The daemon keeps nothing of an issue that has never been active."""
+    try:
+        issue = find_on_tracker(project, identifier)
+    except UnknownIssue:
+        raise
+    except SymphonyError as error:
+        raise SymphonyError(f"{identifier} has never run, and the tracker cannot be asked: {error}") from error
+    if objection := project.tracker.rules.objection(issue):
+        status, kind, reason = "inactive", "not_eligible", objection
+    elif blockers := issue.open_blockers:
+        names = ", ".join(f"{each.identifier or each.id} ({each.state or 'state unknown'})" for each in blockers)
+        status, kind, reason = "waiting", "blockers", f"it is blocked by {names}"
+    else:
+        lack = "the daemon has yet to see it" if project.state.has_daemon() else "no daemon is running"
+        status, kind, reason = "waiting", "unread", f"it is ready to run, and {lack}"
+    return {
+        "issue_identifier": issue.identifier,
+        "issue_id": issue.id,
+        "issue_url": issue.url,
+        "title": issue.title,
+        "state": issue.state,
+        "status": status,
+        "reason": reason,
+        "kind": kind,
+        "total_tokens": 0,
+        "workspace": {"path": None, "host": None},
+        "attempts": {"restart_count": 0, "current_retry_attempt": 0},
+        "logs": {"codex_session_logs": []},
+        **dict.fromkeys(("place", "running", "retry", "last_error", "thread_id")),
+        **dict.fromkeys(("recent_events", "runs", "approvals", "pending_messages", "trash"), ()),
+    }
+
+
+def _lines(body: Row, width: int | None) -> list[Line]:
+    name, status = one_line(body["issue_identifier"]), body["status"]
+    pairs: list[tuple[str, Cell | None]] = [
+        ("Status", Span(status, _STYLES.get(status, PLAIN))),
+        ("Why", body["reason"]),
+        ("Now", body["running"] and activity(body["running"])),
+    ]
+    for approval in body["approvals"]:
+        command = f"{remedy('approval', name)} --request {approval['id']}"
+        pairs += [("Approval", Span(approval["text"], YELLOW)), ("", Span(command, CYAN))]
+    pairs += [("To be told", text) for text in body["pending_messages"]]
+    pairs += [("State", body["state"]), ("Tokens", body["total_tokens"] and f"{body['total_tokens']:,}")]
+    # These get copied, so they stay in one piece however narrow the terminal is.
+    places = [("Link", body["issue_url"]), ("Workspace", _place(body["workspace"])), ("Thread", body["thread_id"])]
+    places += [("Trashed", _place(item)) for item in body["trash"]]
+    title = paragraph([Span(f"{name}  ", BOLD)], one_line(body["title"]), width)
+    return [*title, BLANK, *facts(pairs, width), *facts(places, None), *_runs(body["runs"], width)]
+
+
+def _place(place: Row) -> str | None:
+    return f"{place['host']}:{place['path']}" if place["host"] and place["path"] else place["path"]
+
+
+def _runs(runs: list[Row], width: int | None) -> list[Line]:
+    rows = []
+    for run in runs[-RUNS_SHOWN:]:
+        start, end, outcome = figures.moment(run["started_at"]), run["ended_at"], run["outcome"]
+        rows.append(
+            (
+                str(run["run"]),
+                figures.local_time(start),
+                figures.duration(figures.moment(end) - start) if end else figures.since(run["started_at"]),
+                run["host"],
+                str(run["turn_count"]),
+                figures.amount(run["tokens"]["total_tokens"]),
+                Span((outcome or "under way").replace("_", " "), RED if outcome in Outcome.FAILURES else PLAIN),
+                run["error"],
+            )
+        )
+    header = "RUN", "STARTED", "TIME", "HOST", "TURNS", "TOKENS", "OUTCOME", "WHY"
+    lines = table(header, rows, width, prose=("WHY",), numbers=("RUN", "TIME", "TURNS", "TOKENS"))
+    return [BLANK, *lines] if lines else []
