@@ -1,0 +1,107 @@
+"""The WSGI application: its routes, the shape of its errors, and the headers of every reply."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import traceback
+import zlib
+
+from flask import Flask, Response, request
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
+from werkzeug.routing import PathConverter
+
+from symphony.daemon.logs import log, without_secrets
+from symphony.errors import Refused, StorageError, SymphonyError, UnknownIssue, WorkflowError, WorkspaceError
+from symphony.journal.layout import StateFolder
+from symphony.web import controls, guard, page, reads
+from symphony.web.messages import BadRequest, reply
+
+# The longest message fits even with every character escaped as a surrogate pair.
+BODY_BYTES = 2 * 2**20
+COMPRESS_FROM_BYTES = 32 * 2**10
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'; trusted-types 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",  # under `no-referrer`, a browser may send our own POSTs with `Origin: null`
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+_STATUSES: dict[type[SymphonyError], int] = {
+    BadRequest: 400,
+    guard.Unauthorized: 401,
+    guard.Forbidden: 403,
+    UnknownIssue: 404,
+    Refused: 409,
+    WorkflowError: 409,
+    WorkspaceError: 409,
+    StorageError: 507,
+}
+_HTTP_ERRORS = {
+    404: ("not_found", "There is no such route."),
+    405: ("method_not_allowed", "This route takes another method, which the Allow header names."),
+    413: ("body_too_large", f"A request's body may have {BODY_BYTES:,} bytes at most."),
+}
+
+
+class _Identifier(PathConverter):
+    """Slashes included. It leaves the other routes' paths alone, so that a wrong method on one is a 405."""
+
+    regex = "(?!refresh$|-/).+?"
+    part_isolating = False
+
+
+def create_app(folder: StateFolder, workflow_path: str, *, is_loopback: bool) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = BODY_BYTES
+    app.url_map.merge_slashes = False
+    app.url_map.converters["identifier"] = _Identifier
+    app.before_request(lambda: guard.check(folder, is_loopback=is_loopback))
+    app.after_request(_finish)
+    app.register_error_handler(Exception, _error_reply)
+    for routes in (reads.routes(folder), controls.routes(folder, workflow_path), page.routes()):
+        app.register_blueprint(routes)
+    _warm_up(app)
+    return app
+
+
+def _warm_up(app: Flask) -> None:
+    """The first request compiles the routes and fills caches, which no client should wait for."""
+    environ = {"REQUEST_METHOD": "GET", "PATH_INFO": "/api/v1/-/show", "wsgi.url_scheme": "http"}
+    environ |= {"SERVER_NAME": "localhost", "SERVER_PORT": "80", "HTTP_HOST": "localhost"}
+    with contextlib.closing(Response.from_app(app, environ)):
+        pass
+
+
+def _finish(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    response.headers.setdefault("Cache-Control", "no-store")
+    # A large fleet's status is half a megabyte, and often travels through a tunnel.
+    if (response.content_length or 0) >= COMPRESS_FROM_BYTES and request.accept_encodings["gzip"]:
+        packer = zlib.compressobj(1, wbits=31)
+        response.set_data(packer.compress(response.get_data()) + packer.flush())
+        response.headers.update({"Content-Encoding": "gzip", "Vary": "Accept-Encoding"})
+    return response
+
+
+def _error_reply(error: Exception) -> Response:
+    if isinstance(error, SymphonyError):
+        status, code, message = _STATUSES.get(type(error), 500), error.code, without_secrets(str(error))
+        if code == "daemon_not_running":
+            status, code = 503, "orchestrator_unavailable"
+    elif isinstance(error, HTTPException):
+        status = error.code or 500
+        code, message = _HTTP_ERRORS.get(status, ("bad_request", error.description or error.name))
+    else:
+        log(logging.ERROR, f"HTTP request failed: {request.method} {request.url_rule}\n{traceback.format_exc()}")
+        status, code, message = 500, "internal_error", "The request met a fault in Symphony. The daemon's log has more."
+    response = reply({"error": {"code": code, "message": message}}, status)
+    if isinstance(error, MethodNotAllowed):
+        response.allow.update(sorted(error.valid_methods or ()))
+    elif isinstance(error, guard.Unauthorized):
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response

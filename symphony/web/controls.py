@@ -1,0 +1,81 @@
+"""The routes that act: symphonyctl's commands, under the same names."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from flask import Blueprint, Response
+
+from symphony.daemon import commands
+from symphony.journal.layout import StateFolder
+from symphony.scheduler.reasons import clock_time
+from symphony.status.detail import find_folder
+from symphony.web.guard import open_on_loopback
+from symphony.web.messages import body_fields, reply
+from symphony.worker import chores
+from symphony.worker.job import Job
+from symphony.workflow.loader import load_workflow
+
+
+def routes(folder: StateFolder, workflow_path: str) -> Blueprint:
+    controls = Blueprint("controls", __name__, url_prefix="/api/v1")
+
+    @controls.post("/refresh")
+    @open_on_loopback
+    def refresh() -> Response:
+        commands.refresh(folder)
+        # The daemon merges requests, but no reply waits to hear whether it did.
+        body = {"queued": True, "coalesced": False, "requested_at": clock_time(time.time())}
+        return reply(body | {"operations": ["poll", "reconcile"]}, 202)
+
+    @controls.post("/-/say")
+    def say() -> Response:
+        fields = body_fields(("issue", "text"), issue=str, text=str)
+        return _done(commands.say(folder, fields["issue"], fields["text"]))
+
+    @controls.post("/-/<any(approve,deny):verdict>")
+    def settle(verdict: str) -> Response:
+        fields = body_fields(("issue",), issue=str, request=str)
+        approved = verdict == "approve"
+        return _done(commands.settle(folder, fields["issue"], approved=approved, request=fields.get("request")))
+
+    @controls.post("/-/pause")
+    def pause() -> Response:
+        return _done(commands.pause(folder, body_fields(issue=str).get("issue")))
+
+    @controls.post("/-/resume")
+    def resume() -> Response:
+        return _done(commands.resume(folder, body_fields(issue=str).get("issue")))
+
+    @controls.post("/-/retry")
+    def retry() -> Response:
+        fields = body_fields(("issue",), issue=str, host=str)
+        return _done(commands.retry(folder, fields["issue"], fields.get("host")))
+
+    @controls.post("/-/restore")
+    def restore() -> Response:
+        files = find_folder(folder, body_fields(("issue",), issue=str)["issue"])
+        path = chores.restore(Job("restore", workflow_path, load_workflow(workflow_path).settings, files))
+        return _done(f"The workspace is back in {path}.")
+
+    @controls.post("/-/stop")
+    def stop() -> Response:
+        drain = body_fields(drain=bool).get("drain", False)
+        response = _done(f"The daemon is {'draining' if drain else 'stopping'}.", 202)
+        response.call_on_close(lambda: commands.stop(folder, drain=drain))  # an idle daemon would exit before replying
+        return response
+
+    @controls.post("/-/restart")
+    def restart() -> Response:
+        """This process is what gets replaced, so it cannot wait for the result."""
+        body_fields()
+        request = os.urandom(4).hex()
+        folder.ask_daemon(f"restart {request}")
+        return reply({"message": "The daemon restarts, if the installed code can start.", "request": request}, 202)
+
+    return controls
+
+
+def _done(message: str, status: int = 200) -> Response:
+    return reply({"message": message}, status)
