@@ -61,7 +61,7 @@ def git_roots(context: Context, host: Host, workspace: str) -> list[str]:
         context.note("git_roots", paths=(roots := _worktree_roots(host, workspace)))
     else:
         roots = context.record.git_roots
-    return roots or ([own] if host.kind(own) == "folder" else [])
+    return roots or ([own] if host.kind(own) in ("folder", "missing") else [])
 
 
 def _worktree_roots(host: Host, workspace: str) -> list[str]:

@@ -11,7 +11,8 @@ from tests.support.audit import tokens_spent, turns_by_workspace
 from tests.support.paths import ROOT
 from tests.support.stage import until
 
-TYPES = "dispatched started thread turn_started told progressed tokens turn_ended ended judged trashing removed booked"
+TYPES = "dispatched started git_roots thread turn_started told progressed tokens turn_ended ended judged"
+TYPES += " trashing removed booked"
 WRITES = [*(f'"type":"{name}"' for name in TYPES.split()), '"ready":false', '"ready":true']
 
 
