@@ -37,7 +37,7 @@ OPTIONS = {
     "ServerAliveCountMax": "5",
     "ServerAliveInterval": "5",
 }
-_CONNECT_S = 15
+_CONNECT_S = 10
 _LOGIN_S = 60
 _HANDSHAKES = 5  # at once; by default sshd starts to drop them at 10
 _HANDSHAKE_WAIT_S = 20

@@ -2,8 +2,9 @@ import psutil
 import pytest
 
 from symphony.errors import HostUnreachable, WorkflowError
-from tests.hosts.conftest import STAYS, alive, until
+from tests.hosts.conftest import STAYS, alive
 from tests.support.sshd import kill_all
+from tests.support.stage import until
 
 
 def failure_of(host, bench):

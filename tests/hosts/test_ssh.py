@@ -11,8 +11,9 @@ import pytest
 
 from symphony.errors import HostUnreachable
 from symphony.hosts import openssh, ssh
-from tests.hosts.conftest import STAYS, alive, until
+from tests.hosts.conftest import STAYS, alive
 from tests.support.sshd import free_port, kill_all
+from tests.support.stage import until
 
 DETACHED = f"set -m; bash -c '{STAYS}' &"
 

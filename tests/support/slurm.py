@@ -124,11 +124,6 @@ class Cluster:
         """A closed partition takes jobs and starts none."""
         self.run("scontrol", "update", "PartitionName=agents", f"State={'UP' if is_open else 'DOWN'}")
 
-    def reset(self):
-        self.run("scancel", "--user=root")
-        self.set_open(True)
-        self._wait(lambda: not self.jobs())
-
     def config_without_controller(self):
         """For TEST_SLURM_CONF: names a port of the namespace on which nothing listens."""
         path = self.folder / "down.conf"

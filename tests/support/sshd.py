@@ -69,19 +69,19 @@ class Sshd:
     def logins(self):
         return self.log.read_text().count("Accepted publickey")
 
-    def _descendants(self):
+    def descendants(self):
         return psutil.Process(self._server.pid).children(recursive=True) if self._server.poll() is None else []
 
     def connections(self):
         """The server's own processes. Kill them to cut every connection, or suspend them for a silent network."""
-        return [process for process in self._descendants() if _ask(process.name, "").startswith("sshd")]
+        return [process for process in self.descendants() if _ask(process.name, "").startswith("sshd")]
 
     def guards(self):
         """The shells that hold a lease: the sessions' first processes that carry no tag."""
         connections = self.connections()
         return [
             process
-            for process in self._descendants()
+            for process in self.descendants()
             if _ask(process.parent, None) in connections
             and process not in connections
             and "SYMPHONY_RUN=" not in " ".join(_ask(process.cmdline, ["SYMPHONY_RUN="]))
@@ -96,7 +96,7 @@ class Sshd:
         kill_all(connections)
 
     def close(self):
-        descendants = self._descendants()
+        descendants = self.descendants()
         self.cut()
         kill_all(descendants)
 
