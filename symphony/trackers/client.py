@@ -18,6 +18,7 @@ import urllib3
 
 from symphony import __version__
 from symphony.errors import TokenRefused, TrackerError
+from symphony.trackers import aside
 from symphony.trackers.allowance import Allowance
 from symphony.trackers.payload import redacted
 from symphony.trackers.transport import Transport, proxies_for
@@ -114,6 +115,7 @@ class Client:
         self._secrets = tuple(secrets)
         self._proxies = proxies_for(address)
         self._transport = Transport()
+        self.is_busy = False  # whether even a worker asks often enough to keep a connection
 
     def request(
         self,
@@ -216,12 +218,18 @@ class Client:
             return ""
 
     def _exchange(self, method: str, url: str, body: object, headers: Mapping[str, str]) -> Reply:
+        if self.is_busy or not url.startswith("https:") or not aside.is_wanted():
+            return self._transfer(self._transport, method, url, body, headers)
+        killed = Unavailable(f"The process that was asking {self.service} was killed.", self.code("api_request"))
+        return aside.run(lambda: self._transfer(Transport(), method, url, body, headers), killed)
+
+    def _transfer(self, transport: Transport, method: str, url: str, body: object, headers: Mapping[str, str]) -> Reply:
         request = requests.PreparedRequest()
         content = bytearray()
         try:
             request.prepare(method, url, {**self._headers, **headers}, json=body)
             timeout = CONNECT_TIMEOUT_S, REPLY_TIMEOUT_S
-            with self._transport.send(request, stream=True, timeout=timeout, proxies=self._proxies) as response:
+            with transport.send(request, stream=True, timeout=timeout, proxies=self._proxies) as response:
                 for chunk in response.iter_content(2**16):
                     content += chunk
                     if len(content) > MAX_REPLY_BYTES:

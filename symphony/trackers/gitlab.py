@@ -84,6 +84,7 @@ class GitLab(Forge):
         self.project_path = options.required("project_path", "GITLAB_PROJECT_PATH").replace("%2F", "/").strip("/")
         self._project_id: int | None = None
         client = GitLabClient(address, {"Authorization": f"Bearer {token.removeprefix('Bearer ')}"}, options.secrets)
+        client.is_busy = options.flag("task_workflow")
         super().__init__(options, client, self.project_path)
 
     def project(self) -> Node:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from symphony.errors import RateLimited, SymphonyError, TokenRefused, TrackerError
 from symphony.issue import Blocker, Comment, Issue, Rules, short_hash
-from symphony.trackers import tools
+from symphony.trackers import aside, tools
 from symphony.trackers.base import Finding, ToolResult, Tracker, Update
 from symphony.trackers.client import Client
 from symphony.trackers.memory import Memory, Reading
@@ -50,6 +50,7 @@ class Hosted(Tracker):
 
     @classmethod
     def preload(cls) -> None:
+        aside.mark_fork_server()
         tls_context()
 
     @abstractmethod

@@ -179,12 +179,13 @@ class LocalBoard(Tracker):
         issue, id = self.read(identifier)[0], id or os.urandom(6).hex()
         if not (body := cleaned(text)):
             raise Refused("The comment is empty.")
+        author = local_file.author_of(author or os.environ.get("USER") or role)
         written: list[Comment] = []
 
         def change(content: str, card: Card) -> str:
             earlier = [comment for comment in card.comments if comment.id == id]
             at = local_file.after(card.comments[-1].created_at if card.comments else None, utc_at(time.time()))
-            written[:] = earlier or [Comment(id, body, local_file.author_of(author or role), at, role == "person")]
+            written[:] = earlier or [Comment(id, body, author, at, role == "person")]
             return content if earlier else local_file.with_comment(content, written[0], role)
 
         with self._folder.locked():

@@ -24,9 +24,11 @@ PRIORITIES = {"none": None, "urgent": 1, "high": 2, "medium": 3, "low": 4}
 
 _TIME = r"[1-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"
 _MARK = re.compile(
-    rf"^### (?P<author>[^\n·]{{1,80}}) · (?P<at>{_TIME}) <!-- symphony (?P<role>\w+) (?P<ref>\w+) -->[ \t]*$"
-    r"(?P<quote>(?:\n[ \t]*(?=\n>))?(?:\n>.*)*)"  # a Markdown formatter may put an empty line below the heading
-    rf"|^<!-- symphony typed (?P<typed_at>{_TIME}) -->[ \t]*$",
+    (
+        rf"^#+_(?P<author>[^\n·]{{1,80}})_·_(?P<at>{_TIME})_<!--_symphony_(?P<role>\w+)_(?P<ref>\w+)_-->_*$"
+        r"(?P<quote>(?:\n_*(?=\n>))?(?:\n>.*)*)"  # a Markdown formatter may put an empty line below the heading
+        rf"|^<!--_symphony_typed_(?P<typed>{_TIME})_-->_*$"
+    ).replace("_", r"[^\S\n]"),  # any space: with its heading unread, a question would pass for an answer
     re.MULTILINE,
 )
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
@@ -138,8 +140,8 @@ def _typed(body: str, modified_at: str) -> Iterator[tuple[int, Comment, bool]]:
     for mark, following in zip(marks, [*marks[1:], None], strict=False):
         stretch = body[mark.end() : following.start() if following else None].rstrip()
         if stretch:
-            above = utc(mark["at"] or mark["typed_at"]) or modified_at
-            dated = utc(following["typed_at"]) if following else None
+            above = utc(mark["at"] or mark["typed"]) or modified_at
+            dated = utc(following["typed"]) if following else None
             at = dated or after(above, modified_at)
             comment = Comment(f"typed-{short_hash(above, stretch.strip())}", stretch.strip(), None, at, True)
             yield mark.end() + len(stretch), comment, bool(dated)
@@ -148,7 +150,7 @@ def _typed(body: str, modified_at: str) -> Iterator[tuple[int, Comment, bool]]:
 def _comments(body: str, modified_at: str) -> Iterator[Comment]:
     for mark in _MARK.finditer(body):
         if mark["ref"]:
-            words = re.sub(r"(?m)^> ?", "", mark["quote"]).strip()
+            words = re.sub(r"(?m)^>[^\S\n]?", "", mark["quote"]).strip()
             yield Comment(mark["ref"], words, mark["author"], mark["at"], mark["role"] == "person")
     yield from (comment for _, comment, _ in _typed(body, modified_at))
 
@@ -184,7 +186,7 @@ def one_line(text: str) -> str:
 
 def new_text(fields: Mapping[str, Any], description: str) -> str:
     front = "".join(f"{key}: {_yaml(value)}\n" for key, value in fields.items() if value)
-    body = cleaned(description).replace("<!-- symphony ", "<!--  symphony ")  # so that it holds no mark
+    body = re.sub(r"<!--(?=\ssymphony)", "<!-- ", cleaned(description))  # so that it holds no mark
     return f"---\n{front}---\n\n{body}\n" if body else f"---\n{front}---\n"
 
 

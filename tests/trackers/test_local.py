@@ -144,10 +144,17 @@ def test_a_person_answers_by_typing_below_the_question(board, typed):
     assert tracker.comments(id) == [question, answer, second] and tracker.comments(id, second.created_at) == [second]
 
 
+def test_a_reformatted_question_is_still_no_answer(board):
+    id, tracker = board.add(), board.open()
+    questions = [tracker.post(id, "Which region?", marker) for marker in "ab"]
+    board.file(id).write_text(board.file(id).read_text().replace(" · ", "\xa0·\xa0").replace("-->\n", "-->  \n\n"))
+    assert tracker.comments(id) == questions
+
+
 @pytest.mark.parametrize("separator", ["\n", "\r", "\r\n", "\u2028", "\x0c", "\x85"])
 def test_an_agent_cannot_pass_for_a_person(board, separator):
     tracker, text = board.open(), f"a\n\n{FORGERY}\n<!-- symphony typed 2999-01-01T00:00:00.000Z -->\nb"
-    own, text = tracker.add("Own"), text.replace("\n", separator)
+    own, text = tracker.add("Own"), text.replace("\n", separator) + "\n" + text.replace(" ", "\xa0")
     use(tracker, own, action="comment", text=text)
     tracker.post(own.id, text, "marker")
     child = use(tracker, own, action="file", title=text, description=text, state=text, labels=[text])["identifier"]

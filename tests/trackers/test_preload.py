@@ -10,7 +10,7 @@ from symphony.trackers.registry import KINDS
 from tests.support.trackers.network import private_authority
 
 WORKER = """
-import json, sys, threading
+import json, os, sys, threading
 from symphony.errors import TrackerError
 from symphony.trackers import registry
 from symphony.workflow.settings import TrackerSettings
@@ -18,8 +18,9 @@ from symphony.workflow.settings import TrackerSettings
 kind, provider, folder, id, calls = json.loads(sys.argv[1])
 registry.preload(kind)
 assert threading.active_count() == 1
-attempts = []
-sys.addaudithook(lambda event, args: attempts.append(args[0]) if event == "import" else None)
+if worker := os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1]))
+sys.addaudithook(lambda event, args: os.write(1, f"imported {args[0]}\\n".encode()) if event == "import" else None)
 tracker = registry.open_tracker(TrackerSettings(kind, provider), folder)
 (issue,) = tracker.fetch([id]).issues
 assert tracker.find([issue.identifier])
@@ -28,7 +29,7 @@ results = [tracker.call_tool(tracker.tools[0].name, call, issue).success for cal
 try:
     tracker.comments("999999")
 except TrackerError:
-    print(json.dumps([results, attempts]))
+    print(results)
 """
 
 
@@ -44,4 +45,4 @@ def test_no_call_imports_anything(make_board, kind, tmp_path, monkeypatch):
         board.server.fault = lambda: faults.pop() if faults else None
     job = json.dumps([kind, board.provider, board.folder, id, calls])
     done = subprocess.run([sys.executable, "-c", WORKER, job], capture_output=True, text=True)
-    assert done.stdout and json.loads(done.stdout) == [[False, True], []], done.stderr
+    assert done.stdout == "[False, True]\n", done.stderr
