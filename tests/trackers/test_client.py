@@ -80,6 +80,23 @@ def test_the_proxy_carries_https_unless_excused(secure, server, monkeypatch):
     assert "hunter22" not in str(raised.value)
 
 
+def test_the_proxy_may_itself_speak_tls(make_board, tmp_path, monkeypatch):
+    context, authority = private_authority(tmp_path)
+    board = make_board("github", tls=context)
+    monkeypatch.setenv("SSL_CERT_FILE", authority)
+    with closing(Proxy(context)) as proxy:
+        monkeypatch.setenv("https_proxy", f"https://127.0.0.1:{proxy.server_port}")
+        assert board.open().fetch([board.add()]).issues and len(proxy.tunnels) == 1
+
+
+@pytest.mark.parametrize("proxy", ["ftp://ann:hunter22@127.0.0.1:{}", "http://ann:hunter22@[127.0.0.1:{}"])
+def test_a_malformed_proxy_is_named_without_its_password(secure, server, proxy, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", proxy.format(server.origin.rpartition(":")[2]))
+    with pytest.raises(TrackerError, match="HTTPS_PROXY") as raised:
+        secure[0].open().fetch(["1"])
+    assert "hunter22" not in str(raised.value)
+
+
 def test_netrc_and_cookies_change_no_request(server, tmp_path, monkeypatch):
     (tmp_path / "netrc").write_text("machine 127.0.0.1 login ann password other\n")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))

@@ -35,8 +35,10 @@ def private_authority(folder, address="127.0.0.1"):
 class Proxy(ThreadingHTTPServer):
     """`tunnels` holds each CONNECT's target and login."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Tunnel)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.tunnels = []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
