@@ -26,7 +26,7 @@ Serve = Callable[[Settings], str | None]
 def run(path: str, spawner: Spawner, handover: Handover | None, logs_root: str | None, serve: Serve) -> None:
     seen = signature(path)
     workflow = load_workflow(path)
-    spawner.preload(workflow.settings.tracker)
+    spawner.preload(workflow.settings.tracker, workflow.folder)
     configuration = Configuration(workflow)
     folder = StateFolder(workflow.settings.state.root)
     JournalReader(folder.journal).read()  # a later release's state is refused before anything is touched
@@ -56,6 +56,6 @@ def trial(path: str, state_root: str) -> Settings:
     if configuration.settings.state.root != state_root:
         raise Refused("state.root has changed. Run `symphonyctl stop`, move the folder, and start again.")
     configuration.prompt.check()
-    symphony.worker.main.preload(configuration.settings.tracker)
+    symphony.worker.main.preload(configuration.settings.tracker, configuration.workflow.folder)
     Store(StateFolder(state_root), State(configuration.policy)).load()
     return configuration.settings

@@ -36,8 +36,8 @@ class Spawner:
         self._thread = threading.Thread(target=self._send_all, daemon=True)
         self._thread.start()
 
-    def preload(self, tracker_settings: object) -> None:
-        self._messages.put((pickle.dumps(tracker_settings), None))
+    def preload(self, tracker_settings: object, folder: str) -> None:
+        self._messages.put((pickle.dumps((tracker_settings, folder)), None))
 
     def start(self, job: object, alive: int) -> None:
         """Takes over the descriptor."""

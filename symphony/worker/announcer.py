@@ -7,10 +7,10 @@ import os
 
 from symphony.hosts.local import LocalHost
 from symphony.loop import Loop
-from symphony.text import known_secrets, redacted
-from symphony.trackers.registry import open_tracker
+from symphony.text import redacted
 from symphony.worker import log
 from symphony.worker.job import Job
+from symphony.worker.shared import access_to
 from symphony.worker.shell import Shell
 from symphony.worker.site import hook_environment, hook_problem
 
@@ -28,6 +28,6 @@ def announce(job: Job, loop: Loop) -> None:
         "on_attention", hooks.on_attention, job.workflow_folder, env, hooks.timeout_ms / 1000, loop.wait
     )
     if status != 0:
-        secrets = known_secrets(open_tracker(job.settings.tracker, job.workflow_folder).secrets)
+        secrets = access_to(job.settings.tracker, job.workflow_folder).secrets
         problem = hook_problem("on_attention", status, redacted(output, secrets), hooks.timeout_ms)
         log.send(job.state, logging.WARNING, f"hook failed, ignored: {problem}", {"hook": "on_attention"})

@@ -18,11 +18,11 @@ from symphony.loop import Loop
 from symphony.scheduler.fold import fold
 from symphony.scheduler.plan import RUN
 from symphony.scheduler.record import Outcome, Record
-from symphony.text import known_secrets, redacted
-from symphony.trackers.registry import open_tracker
+from symphony.text import redacted
 from symphony.worker import log
 from symphony.worker.job import Job
 from symphony.worker.live import Live
+from symphony.worker.shared import access_to
 
 T = TypeVar("T")
 # A ring can be lost with the process that owed it.
@@ -39,8 +39,7 @@ class Stopped(Exception):
 class Context:
     def __init__(self, job: Job, loop: Loop) -> None:
         self.job, self.settings, self.loop = job, job.settings, loop
-        self.tracker = open_tracker(job.settings.tracker, job.workflow_folder)
-        self._secrets = known_secrets(self.tracker.secrets)
+        self.tracker, self._secrets = access_to(job.settings.tracker, job.workflow_folder)
         self._journal = Journal(job.files.journal)
         self._unwritten: list[Entry] = []
         self._told_to_stop = self._warned_of_storage = False

@@ -30,7 +30,7 @@ def serve(descriptor: int, open_files: int) -> None:
     while message := receive(channel):
         content, alive = message
         if alive is None:
-            preload(pickle.loads(content))
+            preload(*pickle.loads(content))
             gc.freeze()
             continue
         try:

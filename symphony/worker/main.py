@@ -18,6 +18,7 @@ from symphony.worker.context import Context, Stopped
 from symphony.worker.janitor import Janitor
 from symphony.worker.job import ANNOUNCE, PURGE, Job
 from symphony.worker.run import Run
+from symphony.worker.shared import prepare_access
 from symphony.worker.task_switch import has_tasks
 from symphony.workflow.settings import TrackerSettings
 
@@ -25,10 +26,11 @@ from symphony.workflow.settings import TrackerSettings
 LOCK_WAIT_S = 30
 
 
-def preload(tracker: TrackerSettings) -> None:
+def preload(tracker: TrackerSettings, folder: str) -> None:
     """A worker imports nothing after it starts, so that an upgrade cannot change it mid-turn."""
     registry.preload(tracker.kind)
     with contextlib.suppress(SymphonyError):  # the daemon reports a wrong setting
+        prepare_access(tracker, folder)
         if has_tasks(tracker):
             import symphony.worker.task_run  # noqa: F401
 
