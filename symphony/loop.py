@@ -10,7 +10,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 Callback = Callable[[], object]
@@ -19,12 +19,16 @@ Callback = Callable[[], object]
 class Loop:
     def __init__(self) -> None:
         self._selector = selectors.DefaultSelector()
+        self._earlier_handlers: dict[int, Any] = {}
         self._posted: deque[Callback] = deque()
         self._wake_read, self._wake_write = os.pipe()
         os.set_blocking(self._wake_write, False)
         self.on_readable(self._wake_read, lambda: os.read(self._wake_read, 4096))
 
     def close(self) -> None:
+        for number, handler in self._earlier_handlers.items():
+            signal.signal(number, handler)
+            signal.set_wakeup_fd(-1)
         self._selector.close()
         os.close(self._wake_read)
         os.close(self._wake_write)
@@ -43,7 +47,7 @@ class Loop:
     def on_signal(self, number: int, callback: Callback) -> None:
         """The handler only enqueues."""
         signal.set_wakeup_fd(self._wake_write, warn_on_full_buffer=False)
-        signal.signal(number, lambda *_: self.post(callback))
+        self._earlier_handlers.setdefault(number, signal.signal(number, lambda *_: self.post(callback)))
 
     def post(self, callback: Callback) -> None:
         """Has the loop's thread run the callback. Any thread may call this."""
