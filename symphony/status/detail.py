@@ -55,6 +55,8 @@ def read_issue(folder: StateFolder, identifier: str) -> Row:
         },
         "running": row if row["status"] == "running" else None,
         "retry": row if row["status"] == "retrying" else None,
+        "blocked": row if row["status"] == "blocked" else None,
+        "tracked": {},
         "logs": {
             "codex_session_logs": [{"label": "transcript", "path": files.transcript, "url": None}] if runs else []
         },

@@ -82,7 +82,7 @@ def _running_row(state: State, key: str) -> Row:
     reason = f"it is being stopped, because {run.stop}" if run.stop else "an agent is working on it"
     if run.last_turn and not run.stop:
         reason = "its agent finishes this turn and starts no other, because dispatch is paused or draining"
-    details = {"status": "running", "reason": reason, "stopping": bool(run.stop), "workspace_path": record.workspace}
+    details = {"status": "running", "reason": reason, "stopping": bool(run.stop), **_place(record)}
     return _named(state, key) | run_row(run) | details | {"started_s": run.started_at}
 
 
@@ -109,14 +109,24 @@ def _retry_fields(record: Record) -> Row:
     assert wait and wait.until is not None
     error = wait.reason if wait.kind == Waiting.RETRY else None
     due = {"attempt": record.attempt or 1, "due_at": clock_time(wait.until), "error": error}
-    return {"status": "retrying", "kind": wait.kind, **due}
+    return {"status": "retrying", "kind": wait.kind, **due, **_place(record)}
+
+
+def _place(record: Record) -> Row:
+    return {
+        "worker_host": (record.run.host if record.is_live else record.host) or None,
+        "workspace_path": record.workspace,
+    }
 
 
 def _explain(state: State, key: str) -> Row:
     record, issue = state.records.get(key) or Record(), state.board.get(key)
 
     def row(status: str, kind: str, reason: str) -> Row:
-        return {"status": status, "kind": kind, "reason": reason}
+        fields: Row = {"status": status, "kind": kind, "reason": reason}
+        if status == "blocked":
+            fields |= {"error": reason, "blocked_at": record.wait and clock_time(record.wait.at), **_place(record)}
+        return fields
 
     if key in state.damaged:
         return row("blocked", "damaged", state.damaged[key])
