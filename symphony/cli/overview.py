@@ -29,14 +29,16 @@ def condition(body: Row) -> Span:
     return Span("running", GREEN)
 
 
-def remedy(kind: str, identifier: str) -> str | None:
+def remedy(kind: str, identifier: str, request: str | None = None) -> str:
     """The command that settles what an agent waits for. Other reasons name their own."""
-    name = shlex.quote(identifier)
-    return {"question": f"symphonyctl say {name} TEXT", "approval": f"symphonyctl approve|deny {name}"}.get(kind)
+    name = shlex.quote(identifier) + (f" --request {request}" if request else "")
+    return {"question": f"symphonyctl say {name} TEXT", "approval": f"symphonyctl approve {name}  # or deny"}.get(
+        kind, ""
+    )
 
 
 class Overview:
-    """`most` bounds the rows of each list, for a screen that does not scroll."""
+    """`most` bounds the rows of each list, for a screen that does not scroll. The lesser lists get half as many."""
 
     def __init__(self, workflow: str, body: Row, width: int | None, most: int | None = None) -> None:
         self._workflow, self._body, self._width, self._most = workflow, body, width, most
@@ -62,15 +64,18 @@ class Overview:
         return lines
 
     def _section(self, title: Span, lines: list[Line], left_out: int) -> list[Line]:
-        more = [[Span(f"{INDENT}and {left_out:,} more", DIM)]] if left_out > 0 else []
-        return [BLANK, [title], *lines, *more] if lines else []
+        more = [[Span(f"{INDENT}and {left_out:,} more", DIM)]] if lines and left_out else []
+        return [BLANK, [title], *lines, *more] if lines or left_out else []
 
-    def _list(
-        self, title: str, header: Sequence[str], rows: Sequence[Sequence[Cell | None]], total: int | None = None
+    def _list(self, title: str, header: Sequence[str], rows: Sequence[Sequence[Cell | None]], total: int) -> list[Line]:
+        lines = table(header, rows, self._width, prose=("TITLE", "NOW", "WHY"), numbers=("TIME", "TURN", "TOKENS"))
+        return self._section(Span(title, BOLD), lines, total - len(rows))
+
+    def _lesser_list(
+        self, name: str, header: Sequence[str], rows: Sequence[Sequence[Cell | None]], total: int = 0
     ) -> list[Line]:
-        shown = rows[: self._most]
-        lines = table(header, shown, self._width, prose=("TITLE", "NOW", "WHY"), numbers=("TIME", "TURN", "TOKENS"))
-        return self._section(Span(title, BOLD), lines, (total or len(rows)) - len(shown))
+        total = total or len(rows)
+        return self._list(f"{name} ({total:,})", header, rows[: self._most and self._most // 2], total)
 
     def _attention(self) -> list[Line]:
         items = self._body["attention"]
@@ -103,7 +108,7 @@ class Overview:
         # With no daemon, the body's limits are only the defaults.
         slots = f" of {body['limits']['max_concurrent_agents']}" if body["tracker"] else ""
         header = "ISSUE", "STATE", "HOST", "TIME", "TURN", "TOKENS", "TITLE", "NOW"
-        return self._list(f"Running ({len(rows)}{slots})", header, rows)
+        return self._list(f"Running ({len(rows)}{slots})", header, rows[: self._most], len(rows))
 
     def _retrying(self) -> list[Line]:
         rows = [
@@ -112,23 +117,20 @@ class Overview:
                 str(row["attempt"]),
                 figures.due(figures.moment(row["due_at"])),
                 row["title"],
-                Span(row["error"], RED) if row["error"] else row["reason"],
+                Span(row["error"], RED) if row["error"] and not row.get("place") else _obstacle(row),
             )
             for row in self._body["retrying"]
         ]
-        return self._list(f"Retrying ({len(rows)})", ("ISSUE", "ATTEMPT", "DUE", "TITLE", "WHY"), rows)
+        return self._lesser_list("Retrying", ("ISSUE", "ATTEMPT", "DUE", "TITLE", "WHY"), rows)
 
     def _blocked(self) -> list[Line]:
         rows = [(row["issue_identifier"], row["title"], row["reason"]) for row in self._body["blocked"]]
-        return self._list(f"Blocked ({len(rows)})", ("ISSUE", "TITLE", "WHY"), rows)
+        return self._lesser_list("Blocked", ("ISSUE", "TITLE", "WHY"), rows)
 
     def _queued(self) -> list[Line]:
         total = self._body["counts"]["queued"]
-        rows = [
-            (row["issue_identifier"], row["title"], row["reason"].rpartition(" in the queue, and ")[2])
-            for row in self._body["queued"][:QUEUE_LINES]
-        ]
-        return self._list(f"Queued ({total:,})", ("ISSUE", "TITLE", "WHY"), rows, total)
+        rows = [(row["issue_identifier"], row["title"], _obstacle(row)) for row in self._body["queued"][:QUEUE_LINES]]
+        return self._lesser_list("Queued", ("ISSUE", "TITLE", "WHY"), rows, total)
 
     def _hosts(self) -> list[Line]:
         rows = [
@@ -140,14 +142,14 @@ class Overview:
             )
             for host in sorted(self._body["hosts"], key=lambda host: host["status"] == "up")
         ]
-        return self._list(f"Hosts ({len(rows)})", ("HOST", "STATUS", "AGENTS", "WHY"), rows)
+        return self._lesser_list("Hosts", ("HOST", "STATUS", "AGENTS", "WHY"), rows)
 
     def _tasks(self) -> list[Line]:
         rows = [
-            (task["issue_identifier"], task["state"], task["title"], _task_wait(task))
+            (task["issue_identifier"], task["state"], _budget(task["budget"]), task["title"], _task_wait(task))
             for task in self._body.get("tasks") or ()
         ]
-        return self._list(f"Tasks ({len(rows)})", ("ISSUE", "STATE", "TITLE", "WHY"), rows)
+        return self._lesser_list("Tasks", ("ISSUE", "STATE", "BUDGET", "TITLE", "WHY"), rows)
 
     def _footer(self) -> list[Line]:
         body, tracker = self._body, self._body["tracker"]
@@ -173,6 +175,15 @@ def activity(row: Row) -> Span:
     return Span(prefix + row["last_message"])
 
 
+def _obstacle(row: Row) -> str:
+    """The reason, without the place in the queue, which the order of the rows shows."""
+    return str(row["reason"]).split(" in the queue, and ", 1)[-1]
+
+
+def _budget(budget: Row) -> str:
+    return " of ".join(figures.duration(budget[name] / 1000) for name in ("used_ms", "limit_ms"))
+
+
 def _task_wait(task: Row) -> str:
     needs = [f"{need['who']}: {need['what']}" for need in task["needs"]]
     return "; ".join(needs or [held["reason"] for held in task["restrictions"]])
@@ -182,8 +193,8 @@ def _tokens(body: Row) -> str:
     totals, cap = body["codex_totals"], body["tracker"] and body["limits"]["max_tokens_per_day"]
     today = amount(body["today"]["total_tokens"]) + (f" of {amount(cap)}" if cap else "")
     split = f"{amount(totals['input_tokens'])} in, {amount(totals['output_tokens'])} out"
-    spent = f"{amount(totals['total_tokens'])} in all ({split}), over {figures.duration(totals['seconds_running'])}"
-    return f"{today} today; {spent}"
+    spent = f"{amount(totals['total_tokens'])} in all ({split})"
+    return f"{today} today; {spent}; agent time {figures.duration(totals['seconds_running'])}"
 
 
 def _rate_limits(limits: Row) -> Span | None:

@@ -64,8 +64,9 @@ def _ask_tracker(project: Project, identifier: str) -> Row:
         "total_tokens": 0,
         "workspace": {"path": None, "host": None},
         "attempts": {"restart_count": 0, "current_retry_attempt": 0},
+        "tracked": {},
         "logs": {"codex_session_logs": []},
-        **dict.fromkeys(("place", "running", "retry", "last_error", "thread_id")),
+        **dict.fromkeys(("place", "running", "retry", "blocked", "last_error", "thread_id")),
         **dict.fromkeys(("recent_events", "runs", "approvals", "pending_messages", "trash"), ()),
     }
 
@@ -78,7 +79,7 @@ def _lines(body: Row, width: int | None) -> list[Line]:
         ("Now", body["running"] and activity(body["running"])),
     ]
     for approval in body["approvals"]:
-        command = f"{remedy('approval', name)} --request {approval['id']}"
+        command = remedy("approval", name, approval["id"])
         pairs += [("Approval", Span(approval["text"], YELLOW)), ("", Span(command, CYAN))]
     pairs += [("To be told", text) for text in body["pending_messages"]]
     pairs += [("State", body["state"]), ("Tokens", body["total_tokens"] and f"{body['total_tokens']:,}")]

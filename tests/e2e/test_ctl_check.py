@@ -1,0 +1,57 @@
+"""`symphonyctl check`."""
+
+import contextlib
+import os
+import stat
+
+from tests.cli.running import read, run
+from tests.support.sshd import Sshd, free_port
+
+
+def findings(stage, level, **options):
+    found = read(stage, "check", expect=1, **options)["findings"]
+    return {finding["subject"]: finding["message"] for finding in found if finding["level"] == level}
+
+
+def test_warnings_alone_pass_and_no_turn_starts(stage):
+    stage.linear.add()
+    stage.configure(poling={}, workspace={"root": None})
+    text = run(stage, "check").stdout
+    assert "Did you mean polling?" in text and "codex: Version 0.177.4" in text
+    assert text.endswith("0 errors, 1 warning.\n")
+    assert not stage.events("turn/start") and not stage.processes()
+    assert stat.S_IMODE(os.stat(stage.state.path).st_mode) == 0o700
+
+
+def test_every_fault_is_named_in_one_go(stage):
+    tracker, workspace = {"active_states": ["In Progres"]}, {"min_free_mb": 10**9}
+    stage.configure("{{ issue.titel }}", tracker=tracker, workspace=workspace)
+    errors = findings(stage, "error", env={"AGENT_VERSION": "codex/0.1.0"})
+    assert errors.keys() == {"prompt", "tracker.active_states", "state.root", "workspace.root", "codex"}
+    assert "Did you mean In Progress?" in errors["tracker.active_states"] and "too old" in errors["codex"]
+
+
+def test_a_missing_token_and_an_unusable_folder_are_named(stage):
+    stage.workspaces.touch()
+    errors = findings(stage, "error", env={"LINEAR_API_KEY": ""})
+    assert "LINEAR_API_KEY" in errors["tracker"] and "Cannot write" in errors["workspace.root"]
+
+
+def test_broken_settings_are_one_error(stage):
+    stage.write_workflow(b"---\nagent: [\n---\n")
+    assert findings(stage, "error").keys() == {"settings"}
+
+
+def test_each_host_is_tried(stage):
+    with contextlib.closing(Sshd(stage.folder, env={"TEST_STAGE": str(stage.folder)})) as server:
+        dead = f"127.0.0.1:{free_port()}"
+        stage.configure(worker={"ssh_hosts": [dead, server.address]})
+        found = read(stage, "check", env={"SYMPHONY_SSH_CONFIG": str(server.config)}, expect=1)["findings"]
+    levels = {finding["subject"]: finding["level"] for finding in found}
+    assert levels[dead] == "error" and levels[f"codex on {server.address}"] == "ok"
+
+
+def test_codex_is_tried_through_the_launcher(stage):
+    stage.configure(worker={"launcher": "env LAUNCHED=yes"})
+    run(stage, "check")
+    assert stage.events("launch")[0]["env"]["LAUNCHED"] == "yes"
