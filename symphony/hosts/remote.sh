@@ -101,7 +101,7 @@ has_proc() { [[ -r /proc/self/environ ]]; }
 labelled() { # VARIABLE=TAG MARK
   local listing pid rest
   if has_proc; then
-    listing=$(cd /proc && echo "$1" | grep -lsF -e "$1" -e " $2 " [0-9]*/environ [0-9]*/limits -)
+    listing=$(cd /proc && echo "$1" 2>/dev/null | grep -lsF -e "$1" -e " $2 " [0-9]*/environ [0-9]*/limits -)
     [[ $listing == *'(standard input)' ]] || refuse 'grep could not search /proc' || return
     for pid in $listing; do [[ $pid != */* ]] || echo "${pid%/*}"; done
   else

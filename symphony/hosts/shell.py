@@ -60,9 +60,9 @@ def after_profile(script: str, cwd: str, env: Mapping[str, str], hide: Collectio
 
 def refusal(complaint: bytes, path: str) -> OSError:
     """The error that Python would have raised where a tool printed `complaint`."""
-    text = complaint.decode(errors="replace").strip()
+    text = last_words(complaint)
     reason = text.rpartition(": ")[2]
-    return OSError(_ERROR_NUMBERS[reason], reason, path) if reason in _ERROR_NUMBERS else OSError(text[-500:])
+    return OSError(_ERROR_NUMBERS[reason], reason, path) if reason in _ERROR_NUMBERS else OSError(text)
 
 
 def last_words(output: bytes) -> str:
