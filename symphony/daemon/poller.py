@@ -91,6 +91,7 @@ class Poller:
                 state.fail_read(ids, now + (self._complain("issue read", answer) or backoff_s))
             else:
                 self._read_failures = 0
+                state.doubt_dependents(answer.issues)
                 self._observe(answer, began, now)
                 state.finish_read(
                     ids, [*(state.key(issue.id) for issue in answer.issues), *map(state.key, answer.gone)]

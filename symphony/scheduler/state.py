@@ -71,7 +71,7 @@ class State:
     polled: bool = False
     read_at: dict[str, float] = field(default_factory=dict)
     fresh_until: dict[str, float] = field(default_factory=dict)
-    unread: set[str] = field(default_factory=set)  # a run has ended since the last read
+    unread: set[str] = field(default_factory=set)  # a run or a blocker has ended since the last read
     reading: set[str] = field(default_factory=set)
     reads_under_way: int = 0
     read_after: float = 0
@@ -181,6 +181,13 @@ class State:
                 if key in self.records:
                     self.gone.add(key)
 
+    def doubt_dependents(self, issues: Iterable[Issue]) -> None:
+        """Has those that wait for a finished issue read again now, so that a chain does not move at the poll's pace."""
+        if finished := {issue.id for issue in issues if self.policy.rules.is_terminal(issue.state)}:
+            for key, issue in self.board.items():
+                if issue.blocked_by and any(blocker.id in finished for blocker in issue.open_blockers):
+                    self.unread.add(key)
+
     def _is_news(self, key: str, known: Issue | None, issue: Issue | None) -> bool:
         if known and issue:
             return key in self.unread or known.activity != issue.activity
@@ -204,7 +211,6 @@ class State:
         self.reading.difference_update(keys)
         for key in set(keys).difference(answered):
             self._drop(key)
-            self.unread.discard(key)
             self.touched.add(key)
 
     def fail_read(self, keys: Collection[str], retry_at: float) -> None:
@@ -239,11 +245,11 @@ class State:
         for table in (self.records, self.activity, self.listen_after, self.last_job):
             table.pop(key, None)
         self.gone.discard(key)
-        self.unread.discard(key)
         self._drop(key)
         self.touched.add(key)
 
     def _drop(self, key: str) -> None:
+        self.unread.discard(key)
         self.board.pop(key, None)
         self.fresh_until.pop(key, None)
 

@@ -73,6 +73,17 @@ def test_a_queued_issue_is_read_again_before_it_starts(stage):
     assert stage.started() == [first, last]
 
 
+def test_a_chain_of_blockers_does_not_wait_for_polls(stage):
+    names = []
+    for _ in range(3):
+        names.append(stage.linear.add(blocked_by=names[-1:]))
+    stage.configure(polling={"interval_ms": 600_000})
+    stage.plan("default", [stage.move("Done")])
+    stage.start()
+    stage.wait("turn/start", count=3)
+    assert stage.started() == names
+
+
 def test_every_kind_of_failure_is_retried_on_the_same_thread(stage):
     failures = {
         "failed": [["fail", "no model"]],
