@@ -5,7 +5,6 @@ import contextlib
 import os
 import random
 import signal
-import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -14,7 +13,8 @@ import psutil
 
 from symphony.status.history import usage_by_day
 from tests.support.audit import tokens_spent, turns_by_workspace
-from tests.support.stage import Stage, until
+from tests.support.measure import fresh_stage
+from tests.support.stage import until
 
 TURNS = 2
 FAULTS = [(502, {}, b"<html>Bad gateway</html>"), (200, {}, b'{"data": null}'), (429, {"Retry-After": "1"}, b"")]
@@ -146,10 +146,7 @@ def main():
     parser.add_argument("--daemon-only", action="store_true", help="no other fault, so that every turn must complete")
     parser.add_argument("--turn-s", type=float, default=0.2)
     parser.add_argument("--seed", type=int, default=1)
-    with (
-        tempfile.TemporaryDirectory(prefix="symphony-soak-") as folder,
-        contextlib.closing(Stage(Path(folder))) as stage,
-    ):
+    with fresh_stage() as stage:
         soak = Soak(stage, parser.parse_args())
         soak.run()
         soak.audit()

@@ -63,6 +63,7 @@ class Stage:
         self.env = inherited | {"HOME": str(self.folder / "home"), "LINEAR_API_KEY": TOKEN}
         self.env["TEST_STAGE"] = str(self.folder)
         self.codex = shlex.join([sys.executable, "-SE", str(AGENT), str(self.folder)])
+        self.program = [PROGRAMS / "symphony"]
         self.daemon = None
         self.plan("default", HOLD)
         self.configure()
@@ -110,7 +111,7 @@ class Stage:
         flags = ["--port", str(self.port)] if http else []
         with open(self.folder / "daemon.log", "ab") as log:
             self.daemon = subprocess.Popen(
-                [PROGRAMS / "symphony", self.workflow, *flags],
+                [*self.program, self.workflow, *flags],
                 cwd=self.workflow.parent,
                 env=self.env,
                 stdin=subprocess.DEVNULL,
