@@ -55,7 +55,7 @@ def deny(project: Project, identifier: str, request: str | None) -> None:
 @pass_project
 def pause(project: Project, identifier: str | None) -> None:
     """Stops an issue's agent, or without ID lets no new turn start."""
-    terminal.echo(commands.pause(project.state, identifier))
+    _confirm(project, commands.pause(project.state, identifier))
 
 
 @click.command()
@@ -145,6 +145,7 @@ def dashboard(project: Project, as_json: bool) -> None:
 
 
 def _confirm(project: Project, line: str) -> None:
+    """The path gives it away when the nearest workflow is only a copy, such as the one in a workspace."""
     terminal.echo(line)
     if not project.state.has_daemon():
-        terminal.remark("No daemon is running, so no new turn starts until one does.")
+        terminal.remark(f"No daemon is running for {project.path}.")

@@ -52,12 +52,14 @@ def init(project: Project, kind: str) -> None:
     text = resources.files("symphony.cli").joinpath("templates/workflow.md").read_text("utf-8")
     for name, value in zip(("TRACKER", "TOOL", "REFERENCE", "HAND_OFF"), (settings, *_WORDING[kind]), strict=True):
         text = text.replace(f"@{name}@", value.rstrip("\n"))
+    if not os.path.isdir(folder := os.path.expanduser(os.path.dirname(project.given or "") or ".")):
+        raise Refused(f"There is no folder {folder}. Make it first.")
     if os.path.lexists(path):
         raise Refused(f"{path} exists already. Move it away, or name another file with --workflow.")
     with durable.writing(path), open(path, "x", encoding="utf-8") as file:
         file.write(text)
     terminal.echo(f"Wrote {path}.")
-    if not any((folder / ".git").exists() for folder in Path(path).parents):
+    if not any((above / ".git").exists() for above in Path(path).parents):
         terminal.echo("It is in no git repository, so workspaces start empty. Its hooks.after_create can fill them.")
     steps = [f"export {name}=..." for name in re.findall(r"\$(\w+)", settings)]
     steps += ['symphonyctl issue add "What to do"'] if kind == "local" else []

@@ -38,7 +38,7 @@ def remedy(kind: str, identifier: str, request: str | None = None) -> str:
 
 
 class Overview:
-    """`most` bounds the rows of each list, for a screen that does not scroll. The lesser lists get half as many."""
+    """`most` bounds the rows of each list, for a screen that does not scroll."""
 
     def __init__(self, workflow: str, body: Row, width: int | None, most: int | None = None) -> None:
         self._workflow, self._body, self._width, self._most = workflow, body, width, most
@@ -74,8 +74,10 @@ class Overview:
     def _lesser_list(
         self, name: str, header: Sequence[str], rows: Sequence[Sequence[Cell | None]], total: int = 0
     ) -> list[Line]:
+        """It gets rows only once all that needs a person and all that runs is in view."""
         total = total or len(rows)
-        return self._list(f"{name} ({total:,})", header, rows[: self._most and self._most // 2], total)
+        spare = self._most and max(self._most - max(len(self._body["attention"]), len(self._body["running"])), 0)
+        return self._list(f"{name} ({total:,})", header, rows[:spare], total)
 
     def _attention(self) -> list[Line]:
         items = self._body["attention"]

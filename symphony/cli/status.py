@@ -97,7 +97,7 @@ def _watch(project: Project) -> NoReturn:
 
 
 def _screenful(project: Project, body: Row) -> list[Line]:
-    """Shortens the longest lists until the last line is in view."""
+    """Shortens the lists until the last line is in view."""
     columns, height = terminal.size() or (80, 24)
     width = columns - 1  # in the last column, a terminal's erase takes the character with it
     most = bisect.bisect(range(1, height), height, key=lambda most: len(_lines(project, body, width, most)))

@@ -58,6 +58,7 @@ def test_controls_that_need_a_daemon_exit_3_without_one(stage):
 def test_a_closed_pipe_ends_it_quietly(stage):
     ours, theirs = os.pipe()
     os.close(ours)
+    stage.env.pop("PYTHONUNBUFFERED", None)
     options = {"cwd": stage.workflow.parent, "env": stage.env, "stdout": theirs, "stderr": subprocess.PIPE}
     done = subprocess.run([CTL, "status"], **options)
     os.close(theirs)

@@ -17,6 +17,7 @@ def test_init_overwrites_nothing(stage):
     before = stage.workflow.read_bytes()
     assert "exists already" in run(stage, "init", expect=1).stderr
     assert stage.workflow.read_bytes() == before
+    assert "no folder new" in run(stage, "init", "--workflow", "new/", expect=1).stderr
 
 
 @pytest.mark.parametrize("kind", HOSTED)
