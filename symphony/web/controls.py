@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import time
 
@@ -16,6 +17,7 @@ from symphony.web.messages import body_fields, reply
 from symphony.worker import chores
 from symphony.worker.job import Job
 from symphony.workflow.loader import load_workflow
+from symphony.workflow.settings import StateSettings
 
 
 def routes(folder: StateFolder, workflow_path: str) -> Blueprint:
@@ -56,8 +58,8 @@ def routes(folder: StateFolder, workflow_path: str) -> Blueprint:
     @controls.post("/-/restore")
     def restore() -> Response:
         files = find_folder(folder, body_fields(("issue",), issue=str)["issue"])
-        path = chores.restore(Job("restore", workflow_path, load_workflow(workflow_path).settings, files))
-        return _done(f"The workspace is back in {path}.")
+        settings = dataclasses.replace(load_workflow(workflow_path).settings, state=StateSettings(folder.path))
+        return _done(f"The workspace is back at {chores.restore(Job('restore', workflow_path, settings, files))}.")
 
     @controls.post("/-/stop")
     def stop() -> Response:
