@@ -109,7 +109,8 @@ def stop(project: Project, drain: bool) -> None:
         terminal.remark(f"Waiting for {counted(running, 'agent')}. Ctrl-C ends only the wait.")
     while pid and folder.daemon_pid() == pid:
         time.sleep(0.05)
-    terminal.echo("The daemon has stopped.")
+    if pid:
+        terminal.echo("The daemon has stopped.")
 
 
 @click.command()

@@ -179,7 +179,7 @@ def activity(row: Row) -> Span:
 
 def _obstacle(row: Row) -> str:
     """The reason, without the place in the queue, which the order of the rows shows."""
-    return str(row["reason"]).split(" in the queue, and ", 1)[-1]
+    return str(row.get("obstacle") or row["reason"])
 
 
 def _budget(budget: Row) -> str:

@@ -11,9 +11,12 @@ from symphony.cli.overview import activity, remedy
 from symphony.cli.project import Project, pass_project
 from symphony.cli.terminal import BLANK, BOLD, CYAN, GREEN, PLAIN, RED, YELLOW, Line, Span
 from symphony.errors import SymphonyError, UnknownIssue
-from symphony.scheduler.record import Outcome
-from symphony.status.detail import read_issue
+from symphony.journal.layout import issue_key, scope_prefix
+from symphony.scheduler.reasons import why_blocked
+from symphony.scheduler.record import Outcome, Record
+from symphony.status.detail import issue_body, read_issue
 from symphony.status.model import Row
+from symphony.status.rows import issue_row
 from symphony.text import one_line
 
 RUNS_SHOWN = 20
@@ -46,29 +49,14 @@ def _ask_tracker(project: Project, identifier: str) -> Row:
         raise SymphonyError(f"{identifier} has never run, and the tracker cannot be asked: {error}") from error
     if objection := project.tracker.rules.objection(issue):
         status, kind, reason = "inactive", "not_eligible", objection
-    elif blockers := issue.open_blockers:
-        names = ", ".join(f"{each.identifier or each.id} ({each.state or 'state unknown'})" for each in blockers)
-        status, kind, reason = "waiting", "blockers", f"it is blocked by {names}"
+    elif issue.open_blockers:
+        status, kind, reason = "waiting", "blockers", why_blocked(issue)
     else:
         lack = "the daemon has yet to see it" if project.state.has_daemon() else "no daemon is running"
         status, kind, reason = "waiting", "unread", f"it is ready to run, and {lack}"
-    return {
-        "issue_identifier": issue.identifier,
-        "issue_id": issue.id,
-        "issue_url": issue.url,
-        "title": issue.title,
-        "state": issue.state,
-        "status": status,
-        "reason": reason,
-        "kind": kind,
-        "total_tokens": 0,
-        "workspace": {"path": None, "host": None},
-        "attempts": {"restart_count": 0, "current_retry_attempt": 0},
-        "tracked": {},
-        "logs": {"codex_session_logs": []},
-        **dict.fromkeys(("place", "running", "retry", "blocked", "last_error", "thread_id")),
-        **dict.fromkeys(("recent_events", "runs", "approvals", "pending_messages", "trash"), ()),
-    }
+    key = issue_key(scope_prefix(project.tracker.scope), issue.id)
+    row = issue_row(key, issue) | {"status": status, "kind": kind, "reason": reason}
+    return issue_body(row, Record(), project.state.issue(key))
 
 
 def _lines(body: Row, width: int | None) -> list[Line]:

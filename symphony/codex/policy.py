@@ -37,6 +37,9 @@ class Policy:
                 "exclude_slash_tmp": self.turn_sandbox["excludeSlashTmp"],
                 "exclude_tmpdir_env_var": self.turn_sandbox["excludeTmpdirEnvVar"],
             }
+            if f"{self.cwd}/.git" in self.turn_sandbox["writableRoots"]:
+                # Codex trusts such a clone anyway, but would add a line for each one to the user's config.toml.
+                config["projects"] = {self.cwd: {"trust_level": "trusted"}}
         return {"cwd": self.cwd, "approvalPolicy": self.approval, "sandbox": self.thread_sandbox, "config": config}
 
     def turn_params(self) -> Json:

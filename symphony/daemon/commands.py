@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from symphony.errors import Refused
 from symphony.journal import durable, fifo, transcript
-from symphony.journal.layout import StateFolder, read_json
+from symphony.journal.layout import STOP_BYTE, StateFolder, read_json
 from symphony.journal.reader import entry
 from symphony.journal.writer import Journal
 from symphony.scheduler.fold import fold
@@ -90,6 +90,9 @@ def refresh(folder: StateFolder) -> str:
 
 def stop(folder: StateFolder, *, drain: bool = False) -> str:
     """Returns at once; `folder.has_daemon()` tells when it is done."""
+    left = [] if drain or folder.has_daemon() else folder.shelved()
+    if told := sum(fifo.ring(folder.issue(key).doorbell, STOP_BYTE) for key in left):
+        return f"No daemon is running. The agents that it left are stopping: {told}."
     _ask(folder, "drain" if drain else "stop")
     return "The daemon exits once the turns under way have finished." if drain else "The daemon is stopping its agents."
 
@@ -106,7 +109,7 @@ def restart(folder: StateFolder) -> str:
                 raise Refused(f"The old daemon keeps running, because a new one cannot start: {answer['error']}")
             return "The daemon has restarted."
         time.sleep(0.02)
-    raise Refused(f"The daemon did not confirm the restart. Its log is in {folder.logs}.")
+    raise Refused("The daemon did not confirm the restart. `symphonyctl logs` may say why.")
 
 
 def _ask(folder: StateFolder, request: str) -> None:

@@ -11,10 +11,9 @@ from collections.abc import Callable
 
 from symphony.errors import StorageError
 from symphony.journal import durable
-from symphony.journal.layout import StateFolder
+from symphony.journal.layout import StateFolder, read_json
 from symphony.scheduler.state import Now, State
 from symphony.status import rows
-from symphony.status.replay import last_shown_runs
 
 SHORTEST_PAUSE_S = 0.05
 PAUSE_PER_COST = 25
@@ -24,7 +23,8 @@ class Publisher:
     def __init__(self, folder: StateFolder, state: State, about: Callable[[], rows.Row]) -> None:
         self._folder, self._state, self._about = folder, state, about
         self._waiting: list[rows.Row] = []
-        self._recent = last_shown_runs(folder)
+        # The journals of ended issues have these too, but reading those would cost as much as all history.
+        self._recent: list[rows.Row] = (read_json(folder.snapshot) or {}).get("recent_runs", [])
         self._board_revision = -1
         self._published: object = None
         self._board_due = self._summary_due = 0.0

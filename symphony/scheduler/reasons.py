@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from symphony.issue import short_hash
+from symphony.issue import Issue, short_hash
 from symphony.scheduler.ledger import DAY_CAP
 from symphony.scheduler.record import Record, Waiting
 from symphony.scheduler.state import TOKEN_REFUSED, Attention, State
@@ -36,6 +36,11 @@ def why_waiting(record: Record) -> str:
     if wait.reason:
         return f"attempt {record.attempt or 1} is due at {until} (backoff), as the last run failed: {wait.reason}"
     return f"its last run ended normally, and it is looked at again at {until}"
+
+
+def why_blocked(issue: Issue) -> str:
+    names = (f"{each.identifier or each.id} ({each.state or 'state unknown'})" for each in issue.open_blockers)
+    return f"it is blocked by {', '.join(names)}"
 
 
 def how_to_move(record: Record) -> str:

@@ -43,7 +43,10 @@ def read_issue(folder: StateFolder, identifier: str) -> Row:
     record = Record()
     with contextlib.suppress(JournalError):  # the issue's row names the damage
         record = read_record(files)
-    row = _row(folder, files, record)
+    return issue_body(_row(folder, files, record), record, files)
+
+
+def issue_body(row: Row, record: Record, files: IssueFolder) -> Row:
     runs = [run for run in (*record.earlier_runs, record.run) if run.number]
     events = transcript.read(files.transcript, last=RECENT_EVENTS)[0]
     names = ("issue_identifier", "issue_id", "issue_url", "title", "state", "status", "reason", "kind", "place")

@@ -42,10 +42,8 @@ def rebuild(folder: StateFolder) -> tuple[rows.Row, list[rows.Row]]:
     state, now = read_state(folder), Now(time.time(), time.monotonic())
     waiting = rows.waiting_rows(state, now)
     ended = [(key, item, run) for key, item in state.records.items() for run in (*item.earlier_runs, item.run)]
-    recent = rows.recent_runs(last_shown_runs(folder), (found for found in ended if found[2].outcome))
-    return rows.summary(state, now, waiting) | {"recent_runs": recent}, waiting
-
-
-def last_shown_runs(folder: StateFolder) -> list[rows.Row]:
-    """The journals of ended issues have these too, but reading those would cost as much as all history."""
-    return list((read_json(folder.snapshot) or {}).get("recent_runs", ()))
+    last = read_json(folder.snapshot) or {}
+    recent = rows.recent_runs(last.get("recent_runs", []), (found for found in ended if found[2].outcome))
+    # No journal has the settings.
+    limits = last.get("limits") or dict.fromkeys(rows.LIMITS_SHOWN)
+    return rows.summary(state, now, waiting) | {"recent_runs": recent, "limits": limits}, waiting

@@ -17,6 +17,7 @@ Row = dict[str, Any]
 QUEUE_SHOWN = 100
 DAYS_SHOWN = 30
 RUNS_SHOWN = 200
+LIMITS_SHOWN = ("max_concurrent_agents", "max_tokens_per_day")
 
 
 def token_counts(input_tokens: float, output_tokens: float) -> Row:
@@ -94,7 +95,7 @@ def waiting_rows(state: State, now: Now) -> list[Row]:
     for place, key in enumerate(state.ordered_queue(), 1):
         limit = closed or slots.take(key)
         why = limit if isinstance(limit, str) else "it starts once the tracker has confirmed it"
-        row = _named(state, key) | {"status": "queued", "place": place}
+        row = _named(state, key) | {"status": "queued", "place": place, "obstacle": why}
         row["reason"] = f"it is number {place} in the queue, and {why}"
         if (record := state.records.get(key)) and record.wait:
             row |= _retry_fields(record)
@@ -156,9 +157,8 @@ def _explain(state: State, key: str) -> Row:
         return row("inactive", "unread", "the tracker has yet to say what state it is in")
     if objection := state.policy.rules.objection(issue):
         return row("inactive", "not_eligible", objection)
-    if blockers := issue.open_blockers:
-        names = (f"{blocker.identifier or blocker.id} ({blocker.state or 'state unknown'})" for blocker in blockers)
-        return row("waiting", "blockers", f"it is blocked by {', '.join(names)}")
+    if issue.open_blockers:
+        return row("waiting", "blockers", reasons.why_blocked(issue))
     return row("waiting", "recovery", "its last run is winding down")
 
 
@@ -193,7 +193,7 @@ def summary(state: State, now: Now, waiting: list[Row]) -> Row:
         "days": [{"day": day, **cost(by_day[day])} for day in sorted(by_day)[-DAYS_SHOWN:]],
         "hours": [{"hour": hour, "total_tokens": by_hour[hour]} for hour in sorted(by_hour) if hour >= first_hour],
         "rate_limits": limits and limits["limits"],
-        "limits": {name: getattr(agent, name) for name in ("max_concurrent_agents", "max_tokens_per_day")},
+        "limits": {name: getattr(agent, name) for name in LIMITS_SHOWN},
     }
 
 

@@ -53,6 +53,7 @@ class Agent:
         context, observer = self._context, self.observer
         self.raise_if_stopped()
         context.write("turn_started")
+        context.tell("prompt", text)
         turn = observer.turn = Turn()
         self._steered.clear()
         params = {"threadId": observer.thread, "input": _input(text), **self.policy.turn_params()}
@@ -66,7 +67,6 @@ class Agent:
         context.flush()
         self._steered.update(notes)
         context.live.show(session_id=f"{observer.thread}-{turn.id}", activity=None, at_once=True)
-        context.tell("prompt", text)
         context.log(logging.INFO, "turn started", turn=context.record.run.turns)
 
     def finish_turn(self, deadline: float = math.inf, turn: Turn | None = None) -> None:

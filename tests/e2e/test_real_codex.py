@@ -61,6 +61,7 @@ def test_an_agent_commits_and_can_do_nothing_else(stage, model, checkout):
     assert log.split() == ["work", "has-temp", "start"] and not any(path.exists() for path in forbidden)
     assert TOKEN not in json.dumps([request.body for request in model.requests])
     assert stage.record(name).tokens == 110 * len(model.requests)
+    assert str(stage.workspaces) not in Path(stage.env["CODEX_HOME"], "config.toml").read_text()
     assert not any("goal" in tool for tool in model.requests[0].tool_names)
 
 

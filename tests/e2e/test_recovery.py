@@ -53,6 +53,15 @@ def test_a_worker_without_a_daemon_finishes_its_turn_and_starts_no_other(stage):
     until("the worker's warning is passed on", lambda: "after_run hook exited with 4" in stage.output())
 
 
+def test_stop_reaches_the_agents_of_a_dead_daemon(stage):
+    stage.linear.add()
+    stage.start()
+    stage.wait("turn/start")
+    stage.kill_daemon()
+    assert stage.ctl("stop").returncode == 0
+    until("every process ends", lambda: not stage.processes())
+
+
 def test_a_dead_worker_is_swept_before_its_thread_resumes(stage):
     name = stage.linear.add()
     stage.plan(name, [["tokens", 100, 10], ["detach"], ["hold"]], [["tokens", 1, 1], ["hold"]])
