@@ -55,6 +55,10 @@ def _run(path: str, port: int | None, logs_root: str | None) -> None:
     handover = take_handover()
     spawner = Spawner()
 
+    from symphony.daemon.head_start import HeadStart
+
+    start = HeadStart(path, spawner)
+
     from symphony.daemon.main import run
     from symphony.journal.layout import StateFolder
     from symphony.workflow.settings import Settings
@@ -71,7 +75,7 @@ def _run(path: str, port: int | None, logs_root: str | None) -> None:
         threading.Thread(target=server.serve, args=arguments, daemon=True).start()
         return server.url_of(listener)
 
-    run(path, spawner, handover, logs_root, serve)
+    run(start, spawner, handover, logs_root, serve)
     os._exit(0)  # a thread may be waiting on the tracker
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 import functools
 import logging
-import os
 from typing import TYPE_CHECKING
 
 from symphony.daemon import logs
+from symphony.daemon.head_start import Signature, signature
 from symphony.daemon.logs import log
 from symphony.errors import SymphonyError, TemplateError
 from symphony.hosts.ssh import SshHost
@@ -27,18 +27,13 @@ SAVE_S = 1.0
 
 
 class Configuration:
-    def __init__(self, workflow: Workflow, earlier: Configuration | None = None) -> None:
+    def __init__(self, workflow: Workflow, adapter: Tracker | None = None) -> None:
         self.workflow, self.settings = workflow, workflow.settings
-        self._adapter: Tracker
-        if earlier and earlier.settings.tracker == self.settings.tracker:
-            self._adapter = earlier._adapter  # it knows of any rate limit
-        else:
-            self._adapter = open_tracker(self.settings.tracker, workflow.folder)
-        self.tracker = self._adapter
+        self.tracker = self.adapter = adapter or open_tracker(self.settings.tracker, workflow.folder)
         if has_tasks(self.settings.tracker):
             from symphony.daemon.task_board import TaskBoard
 
-            self.tracker = TaskBoard(self._adapter, self.settings)
+            self.tracker = TaskBoard(self.adapter, self.settings)
         logs.hide(self.tracker.secrets)
         self.policy = Policy(self.settings, self.tracker.rules, scope_prefix(self.tracker.scope), SshHost.lease_s)
 
@@ -57,18 +52,10 @@ class Configuration:
             log(logging.ERROR, f"prompt check failed: {error}", code=error.code)
 
 
-def signature(path: str) -> tuple[int, ...] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
 class Reloader:
     """Looks at the file before each decision. A broken one keeps the last good settings, and holds dispatch."""
 
-    def __init__(self, current: Configuration, seen: tuple[int, ...] | None, state: State) -> None:
+    def __init__(self, current: Configuration, seen: Signature, state: State) -> None:
         self.current, self._seen, self._state = current, seen, state
         self._error: tuple[str, float] | None = None
 
@@ -104,4 +91,5 @@ class Reloader:
         if workflow.settings.state != old.state:
             log(logging.WARNING, "state.root changed, and applies after the daemon is stopped and started")
             workflow = dataclasses.replace(workflow, settings=dataclasses.replace(workflow.settings, state=old.state))
-        return Configuration(workflow, self.current)
+        # The old adapter knows of any rate limit.
+        return Configuration(workflow, self.current.adapter if workflow.settings.tracker == old.tracker else None)

@@ -13,6 +13,7 @@ from symphony import __version__
 from symphony.daemon import logs
 from symphony.daemon.configuration import Configuration, Reloader
 from symphony.daemon.handover import SIGNALS, Handover, own_command
+from symphony.daemon.head_start import HeadStart
 from symphony.daemon.jobs import Jobs
 from symphony.daemon.listener import Listener
 from symphony.daemon.logs import log
@@ -61,9 +62,10 @@ class Daemon:
     def _configuration(self) -> Configuration:
         return self._reloader.current
 
-    def run(self) -> None:
+    def run(self, start: HeadStart) -> None:
         loop, state = self._loop, self._state
-        self._poller.tick(time.monotonic())
+        if start.polled_at is not None:
+            self._poller.follow(start.answer, start.polled_at, full=True)
         loop.on_readable(self._doorbell, self._on_ring)
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.on_signal(number, self._on_stop_signal)

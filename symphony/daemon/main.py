@@ -6,9 +6,10 @@ import os
 from collections.abc import Callable
 
 from symphony.daemon import logs
-from symphony.daemon.configuration import Configuration, Reloader, signature
+from symphony.daemon.configuration import Configuration, Reloader
 from symphony.daemon.core import Daemon
 from symphony.daemon.handover import Handover, hand_over
+from symphony.daemon.head_start import HeadStart
 from symphony.daemon.spawner import Spawner
 from symphony.daemon.store import Store
 from symphony.daemon.tenure import take_office
@@ -23,24 +24,22 @@ from symphony.workflow.settings import Settings
 Serve = Callable[[Settings], str | None]
 
 
-def run(path: str, spawner: Spawner, handover: Handover | None, logs_root: str | None, serve: Serve) -> None:
-    seen = signature(path)
-    workflow = load_workflow(path)
-    spawner.preload(workflow.settings.tracker, workflow.folder)
-    configuration = Configuration(workflow)
+def run(start: HeadStart, spawner: Spawner, handover: Handover | None, logs_root: str | None, serve: Serve) -> None:
+    workflow = start.workflow
+    configuration = Configuration(workflow, start.tracker)
     folder = StateFolder(workflow.settings.state.root)
     JournalReader(folder.journal).read()  # a later release's state is refused before anything is touched
-    office = handover or take_office(path, folder)
+    office = handover or take_office(workflow.path, folder)
     state = State(configuration.policy, nonce=os.urandom(16).hex())
     store = Store(folder, state)
     store.load()
     store.prepare()
-    daemon = Daemon(Reloader(configuration, seen, state), state, store, office, spawner)
+    daemon = Daemon(Reloader(configuration, start.signature, state), state, store, office, spawner)
     daemon.url = serve(workflow.settings)
     daemon.logs = logs_root or folder.logs
     logs.start(daemon.logs)
     try:
-        daemon.run()
+        daemon.run(start)
     finally:
         logs.flush()
         spawner.close()

@@ -56,9 +56,13 @@ class Poller:
             return due
         full = self._wants_full or now >= self._full_at + FULL_LISTING_S
         watch = self._state.watched_ids(full=full)
-        self._polling, self._began_at, self._wants_poll, self._wants_full = tracker, now, False, False
-        self._loop.in_thread(lambda: tracker.poll(watch, full=full), lambda got: self._polled(tracker, got, now, full))
+        self.follow(lambda: tracker.poll(watch, full=full), now, full=full)
         return math.inf
+
+    def follow(self, poll: Callable[[], Update], began: float, *, full: bool) -> None:
+        tracker = self.tracker
+        self._polling, self._began_at, self._wants_poll, self._wants_full = tracker, began, False, False
+        self._loop.in_thread(poll, lambda answer: self._polled(tracker, answer, began, full))
 
     def _polled(self, tracker: Tracker, answer: Update | Exception, began: float, full: bool) -> None:
         if tracker is not self.tracker:
