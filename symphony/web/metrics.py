@@ -12,10 +12,10 @@ from symphony.status.model import Row
 from symphony.text import printable
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-# A name, what it means, and the samples by their labels.
-_Family = tuple[str, str, Mapping[str, float]]
+# A name, what it means, and the samples by their labels. The limits are None until a daemon has published them.
+_Family = tuple[str, str, Mapping[str, float | None]]
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
-_ATTENTION_KINDS = ("question", "approval", "cap", "hold", "token_refused", "damaged")
+_ATTENTION_KINDS = ("question", "approval", "cap", "hold", "token_refused", "damaged", "task")
 
 
 def render(status: Row) -> str:
@@ -23,7 +23,7 @@ def render(status: Row) -> str:
     for name, meaning, samples in (*_fleet(status), *_spending(status), *_services(status)):
         kind = "counter" if name.endswith("_total") else "gauge"
         lines += [f"# HELP symphony_{name} {meaning}", f"# TYPE symphony_{name} {kind}"]
-        lines += [f"symphony_{name}{labels} {value}" for labels, value in samples.items()]
+        lines += [f"symphony_{name}{labels} {value}" for labels, value in samples.items() if value is not None]
     return "\n".join(lines) + "\n"
 
 

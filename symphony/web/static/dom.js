@@ -51,8 +51,9 @@ function isAhead(node, next) {
 function patch(node, wanted, selected) {
   const before = node && described.get(node);
   if (before === wanted) return node;
-  if (typeof wanted === "string" && selected.includes(node)) return node; // it catches up once it is let go
   if (typeof wanted === "string") {
+    // Selected text catches up once it is let go.
+    if (node && (selected.includes(node) || selected.includes(node.parentNode))) return node;
     node ??= document.createTextNode("");
     node.data = wanted.replace(UNPRINTABLE, "");
   } else {

@@ -29,18 +29,20 @@ function figure(name, value, note, tone) {
 }
 
 function figures({ attention, counts, limits, today }) {
-  const cap = limits.max_tokens_per_day;
+  const { max_tokens_per_day: cap, max_concurrent_agents: slots } = limits; // null while the daemon starts
   const failures = Object.entries(today.outcomes).filter(([outcome]) => toneOf({ outcome }) === "bad");
   const failed = failures.reduce((sum, [, runs]) => sum + runs, 0);
   const kinds = Map.groupBy(attention, (row) => NEEDS[row.kind] ?? "problem");
   const needs = [...kinds].map(([kind, rows]) => plural(rows.length, kind)).join(", ");
   const waits = ["queued", "retrying", "blocked"].filter((name) => counts[name]);
   const waiting = waits.reduce((sum, name) => sum + counts[name], 0);
-  const spent = cap ? [`of ${compact(cap)}`, meter("The day's token cap", today.total_tokens, cap)] : "no cap";
+  const spent = cap
+    ? [`of ${compact(cap)}`, meter("The day's token cap", today.total_tokens, cap)]
+    : cap === 0 && "no cap";
   return h(
     "dl.glance",
     figure("Needs you", count(attention.length), needs || "all clear", attention.length > 0 && "warn"),
-    figure("Running", count(counts.running), `of ${plural(limits.max_concurrent_agents, "slot")}`),
+    figure("Running", count(counts.running), slots && `of ${plural(slots, "slot")}`),
     figure(
       "Waiting",
       count(waiting),

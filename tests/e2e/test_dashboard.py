@@ -1,0 +1,259 @@
+"""The dashboard in headless Chromium."""
+
+import json
+import re
+import shutil
+import time
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from symphony.journal import transcript
+from symphony.status.detail import find_folder
+from tests.support.stage import PATIENCE_S, until
+from tests.web.fleet import WAIT, ask, decisions, request_approval, serve
+
+MARKUP = '<img src=x onerror="document.title=1"><b>bold</b> &amp;'
+FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
+PHONE = {"viewport": {"width": 360, "height": 720}, "has_touch": True, "color_scheme": "dark"}
+# Shortens the pauses between a visible page's polls, and notes the length of each that is asked for.
+HURRY = """
+const wait = setTimeout;
+window.pauses = [];
+window.setTimeout = (action, ms) => (pauses.push(ms), wait(action, ms <= 2000 ? ms / 12 : ms));
+"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        pytest.skip("needs chromium on PATH")
+    expect.set_options(timeout=PATIENCE_S * 1000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=FLAGS.split())
+
+
+@pytest.fixture
+def visit(browser, stage):
+    """Starts the daemon and opens its page. No script may fail, break the page's policy, or ask another server."""
+    faults, pages = [], []
+
+    def visit(*, with_token=True, **options):
+        url, token = serve(stage)
+        pages.append(page := browser.new_page(**options))
+        page.add_init_script(HURRY)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
+        page.on("request", lambda request: request.url.startswith(f"{url}/") or faults.append(request.url))
+        page.goto(f"{url}/#token={token}" if with_token else url)
+        return page
+
+    yield visit
+    for page in pages:
+        page.close()
+    assert not faults
+
+
+def panel(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def let_polls_pass(page):
+    for _ in range(2):
+        page.wait_for_event("requestfinished", lambda request: "/state" in request.url)
+
+
+def fits_its_window(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_needs_are_settled_on_a_phone_and_markup_stays_text(stage, visit):
+    stage.linear.add(title=MARKUP, url="javascript:document.title=1")
+    stage.linear.add(title="W" * 300)
+    stage.linear.add()
+    stage.plan("ENG-1", [ask(f"Which region? {MARKUP}")], [["say", f"\x1b[31m{MARKUP}"], WAIT])
+    stage.plan("ENG-2", [request_approval(f"echo `id` \u202e{MARKUP}"), request_approval("make two"), WAIT])
+    stage.plan("ENG-3", [["tokens", 1500, 0], WAIT], [WAIT])
+    stage.configure(codex={"approval_policy": "on-request"}, agent={"max_tokens_per_issue": 1000})
+    page = visit(**PHONE)
+    needs = panel(page, "Needs you")
+    expect(page).to_have_title(re.compile(r"^\(3\) "))
+    assert "token" not in page.url
+    expect(needs).to_contain_text(f"Which region? {MARKUP}")
+    expect(needs.locator("pre")).to_have_text(f"The agent asks to run echo `id` {MARKUP}")
+    assert fits_its_window(page)
+
+    button(needs, "Approve").click()
+    expect(needs).to_contain_text("make two")
+    button(needs, "Deny").click()
+    assert decisions(stage, "ENG-2", 2) == ["accept", "decline"]
+    button(needs, "Resume").click()
+    stage.wait("turn/start", "ENG-3", 2)
+    needs.get_by_label("Answer ENG-1").fill(f"Frankfurt. {MARKUP}")
+    button(needs, "Answer").click()
+    assert f"Frankfurt. {MARKUP}" in stage.prompts("ENG-1", 2)[1]
+    expect(needs).to_have_count(0)
+
+    agent = panel(page, "Agents").get_by_role("listitem").filter(has_text="ENG-1")
+    expect(agent.locator(".activity")).to_have_text(f"message {MARKUP}")
+    expect(panel(page, "Tokens")).to_contain_text("1.5K in 48 hours")
+    expect(panel(page, "Runs").get_by_role("img", name="Asked")).to_have_count(1)
+    assert page.locator("main img, main b").count() == 0
+    agent.get_by_role("link").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"ENG-1 {MARKUP}")
+    expect(page.get_by_role("log")).to_contain_text(f"Frankfurt. {MARKUP}")
+    assert page.locator("main img, main b, a:not([href^='#/'])").count() == 0
+    assert fits_its_window(page)
+
+
+def test_updates_disturb_no_typing_selection_or_scrolling(stage, visit):
+    stage.plan("default", [ask("Which region?")], [WAIT])
+    stage.linear.add()
+    page = visit(viewport={"width": 1200, "height": 400})
+    box = page.get_by_label("Answer ENG-1")
+    box.fill("Half an answer")
+    box.evaluate("box => box.setSelectionRange(5, 7)")
+    page.evaluate("scrollTo(0, 120)")
+    stage.linear.add()
+    expect(page.get_by_label("Answer ENG-2")).to_be_attached()
+    expect(box).to_be_focused()
+    assert box.evaluate("box => [box.value, box.selectionStart, box.selectionEnd]") == ["Half an answer", 5, 7]
+    assert page.evaluate("scrollY") == 120
+
+    page.locator(".glance .note").first.select_text()
+    stage.linear.add()
+    expect(page.get_by_label("Answer ENG-3")).to_be_attached()
+    assert page.evaluate("String(getSelection())") == "2 questions"
+    page.evaluate("getSelection().empty()")
+    expect(page.locator(".glance .note").first).to_have_text("3 questions")
+
+    page.reload()
+    expect(box).to_have_value("Half an answer")
+    # Rows that change places move around the one that has the focus.
+    order = page.evaluate("""async () => {
+        const { h, render } = await import("/static/dom.js");
+        const root = document.body.appendChild(document.createElement("div"));
+        const draw = (keys) => render(root, [...keys].map((key) => h("button", { key }, key)));
+        draw("abcd");
+        root.children[2].focus();
+        const seen = () => root.textContent + document.activeElement.textContent;
+        return ["cdab", "abdc", "dxca"].map((keys) => (draw(keys), seen()));
+    }""")
+    assert order == ["cdabc", "abdcc", "dxcac"]
+
+
+def test_an_issue_is_found_followed_and_steered_by_keyboard(stage, visit):
+    identifier = "group/app #7"
+    stage.linear.add(title="Another")
+    stage.linear.add(identifier=identifier, title="Fix the login", url="https://tracker.example/7")
+    stage.plan("default", [WAIT])
+    page = visit()
+    stage.wait("turn/start", count=2)
+    path = find_folder(stage.state, identifier).transcript
+    for number in range(250):
+        transcript.append(path, "message", f"Step {number}.")
+    expect(panel(page, "Agents").get_by_role("listitem")).to_have_count(2)
+    page.keyboard.type("/login")
+    expect(panel(page, "Agents").get_by_role("listitem")).to_have_count(1)
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("link", name="Open on the tracker")).to_have_attribute("href", "https://tracker.example/7")
+
+    log = page.get_by_role("log")
+    expect(log.get_by_text("Step 249.")).to_be_in_viewport()
+    page.keyboard.type("/Use staging.")
+    page.keyboard.press("Control+Enter")
+    assert "Use staging." in stage.wait("turn/steer")[0]["params"]["input"][0]["text"]
+    expect(log.get_by_text("Use staging.")).to_be_in_viewport()
+    expect(page.get_by_label("Steer the agent")).to_have_value("")
+
+    button(log, "Show earlier events").click()
+    expect(log.get_by_text("Step 0.")).to_have_count(1)
+    log.evaluate("log => { log.scrollTop = 300 }")
+    transcript.append(path, "edit", "update a.py\n" + "+added\n" * 20)
+    expect(log.locator("ins")).to_have_count(20)
+    assert log.evaluate("log => log.scrollTop") == 300
+    expect(log.get_by_text("Step 249.")).to_have_count(1)
+
+    button(page, "Pause").press("Enter")
+    expect(panel(page, "Runs")).to_contain_text("Stopped")
+    expect(button(page, "Resume")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(panel(page, "Waiting")).to_contain_text("It is paused")
+
+
+def test_the_page_without_a_token_and_without_a_daemon(stage, visit):
+    page = visit(with_token=False)
+    expect(panel(page, "Agents")).to_contain_text("No agent is running")
+    expect(button(page, "Pause all")).to_be_disabled()
+    page.get_by_label("Link or token").fill("outdated")
+    button(page, "Unlock").click()
+    let_polls_pass(page)
+    expect(page.get_by_text("Read only.")).to_be_visible()
+
+    stage.kill_daemon()
+    expect(page.get_by_role("alert")).to_contain_text("The daemon is gone")
+    url, token = serve(stage)
+    expect(page.get_by_role("alert")).to_have_count(0)
+    page.get_by_label("Link or token").fill(f" {url}/#token={token} ")
+    button(page, "Unlock").click()
+    button(page, "Pause all").click()
+    expect(button(page, "Resume all")).to_be_visible()
+    assert stage.status()["paused"]
+
+    page.goto(f"{url}/#/issue/ENG-404")
+    expect(page.get_by_role("main")).to_contain_text("knows no issue ENG-404")
+    page.evaluate("pauses.length = 0; Object.defineProperty(document, 'hidden', { value: true })")
+    until("a hidden page polls seldom", lambda: page.evaluate("pauses.includes(20000)"))
+
+    page.on("dialog", lambda dialog: dialog.accept())
+    button(page, "More").click()
+    button(page, "Stop now").click()
+    assert stage.daemon.wait(PATIENCE_S) == 0
+
+
+def test_a_large_fleet_makes_a_small_page(stage, visit):
+    """The daemon is real, but its published status is enlarged: 500 agents would not fit in a test."""
+    stage.linear.add()
+    stage.plan("ENG-1", [WAIT])
+    stage.configure(polling={"interval_ms": 600_000})
+    page = visit()
+    until("the turn is shown", lambda: stage.row("running", "ENG-1")["turn_count"])
+    status = stage.status()
+
+    def named(number):
+        return status["running"][0] | {"key": f"k{number}", "issue_identifier": f"BIG-{number}"}
+
+    queue = [
+        named(500 + n) | {"status": "queued", "place": n, "reason": "all slots are taken"} for n in range(1, 10_001)
+    ]
+    need = {"restriction": "r", "who": "the assignee", "what": "run `symphonyctl task decide 4`", "why": MARKUP}
+    task = {"state": "waiting", "budget": {"used_ms": 1_800_000, "limit_ms": 3_600_000}, "needs": [need]}
+    status |= {
+        "counts": status["counts"] | {"running": 500, "queued": len(queue)},
+        "running": [named(number) for number in range(500)],
+        "queued": queue[:100],
+        "tasks": [named(0) | task | {"restrictions": [{"id": "r", "reason": MARKUP}]}],
+        "hosts": [{"name": "build-1", "running": 0, "limit": 4, "status": "down", "reason": "Connection refused"}],
+        "rate_limits": {"primary": {"usedPercent": 97, "windowDurationMins": 300, "resetsAt": time.time() + 600}},
+    }
+    page.route("**/api/v1/state*", lambda route: route.fulfill(json=status))
+    expect(panel(page, "Agents")).to_contain_text("50 of 500")
+    expect(panel(page, "Tasks")).to_contain_text(f"30m of 1h{MARKUP}The assignee: run symphonyctl task decide 4")
+    expect(panel(page, "Hosts")).to_contain_text("DownConnection refused")
+    expect(panel(page, "Health")).to_contain_text("Codex, 5h limit97% used")
+    assert page.locator("*").count() < 1500
+
+    with open(stage.state.board, "w") as board:
+        json.dump(queue, board)
+    waiting = panel(page, "Waiting")
+    button(waiting, "Show more").click()
+    expect(waiting).to_contain_text("112 of 10,000")
+    page.get_by_label("Search issues").fill("big-10499")
+    expect(waiting.get_by_role("listitem")).to_have_text([re.compile("№ 9,999")])
+    page.unroute_all(behavior="wait")
