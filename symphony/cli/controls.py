@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import time
 
 import click
@@ -13,9 +12,7 @@ from symphony.cli.figures import counted
 from symphony.cli.project import Project, pass_project
 from symphony.daemon import commands
 from symphony.errors import Refused
-from symphony.status.detail import find_folder
 from symphony.status.model import read_status
-from symphony.workflow.settings import StateSettings, TrackerSettings
 
 _request_option = click.option("--request", metavar="N", help="The request, as `show` names it. Default: the oldest.")
 
@@ -80,14 +77,9 @@ def retry(project: Project, identifier: str, host: str | None) -> None:
 @pass_project
 def restore(project: Project, identifier: str) -> None:
     """Brings an issue's workspace back from the trash."""
-    from symphony.worker import chores  # it loads all of a worker, which the other controls can do without
-    from symphony.worker.job import Job
+    from symphony.worker.restore import restore  # it loads all of a worker, which the other controls can do without
 
-    # Moving a folder needs no tracker, so this shell needs no token.
-    state = StateSettings(project.state.path)
-    settings = dataclasses.replace(project.workflow.settings, tracker=TrackerSettings(), state=state)
-    path = chores.restore(Job("restore", project.path, settings, find_folder(project.state, identifier)))
-    terminal.echo(f"The workspace is back at {path}.")
+    terminal.echo(restore(project.workflow, project.state, identifier))
 
 
 @click.command()

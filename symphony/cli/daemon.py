@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import os
 import sys
-import threading
 
 import click
 
@@ -60,7 +59,6 @@ def _run(path: str, port: int | None, logs_root: str | None) -> None:
     start = HeadStart(path, spawner)
 
     from symphony.daemon.main import run
-    from symphony.journal.layout import StateFolder
     from symphony.workflow.settings import Settings
 
     def serve(settings: Settings) -> str | None:
@@ -68,12 +66,9 @@ def _run(path: str, port: int | None, logs_root: str | None) -> None:
         gc.enable()
         if (chosen := settings.server.port if port is None else port) is None:
             return None
-        from symphony.web import server
+        from symphony.cli.serving import start_server
 
-        listener = server.listen(settings.server.host, chosen)
-        arguments = listener, StateFolder(settings.state.root), path
-        threading.Thread(target=server.serve, args=arguments, daemon=True).start()
-        return server.url_of(listener)
+        return start_server(settings, chosen, path, is_restart=handover is not None)
 
     run(start, spawner, handover, logs_root, serve)
     os._exit(0)  # a thread may be waiting on the tracker
@@ -81,12 +76,9 @@ def _run(path: str, port: int | None, logs_root: str | None) -> None:
 
 def _try(path: str, state_root: str, port: int | None) -> None:
     from symphony.daemon.main import trial
-    from symphony.journal.layout import StateFolder, read_json
 
     settings = trial(path, state_root)
     if (chosen := settings.server.port if port is None else port) is not None:
-        import symphony.web.app  # noqa: F401
-        from symphony.web import server
+        from symphony.cli.serving import try_server
 
-        serving = (read_json(StateFolder(state_root).snapshot) or {}).get("daemon", {}).get("url") or ""
-        server.listen(settings.server.host, 0 if serving.rstrip("/").endswith(f":{chosen}") else chosen).close()
+        try_server(settings, chosen)

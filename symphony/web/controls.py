@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import time
 
@@ -11,13 +10,10 @@ from flask import Blueprint, Response
 from symphony.daemon import commands
 from symphony.journal.layout import StateFolder
 from symphony.scheduler.reasons import clock_time
-from symphony.status.detail import find_folder
 from symphony.web.guard import open_on_loopback
 from symphony.web.messages import body_fields, reply
-from symphony.worker import chores
-from symphony.worker.job import Job
+from symphony.worker.restore import restore as restore_workspace
 from symphony.workflow.loader import load_workflow
-from symphony.workflow.settings import StateSettings
 
 
 def routes(folder: StateFolder, workflow_path: str) -> Blueprint:
@@ -57,9 +53,8 @@ def routes(folder: StateFolder, workflow_path: str) -> Blueprint:
 
     @controls.post("/-/restore")
     def restore() -> Response:
-        files = find_folder(folder, body_fields(("issue",), issue=str)["issue"])
-        settings = dataclasses.replace(load_workflow(workflow_path).settings, state=StateSettings(folder.path))
-        return _done(f"The workspace is back at {chores.restore(Job('restore', workflow_path, settings, files))}.")
+        identifier = body_fields(("issue",), issue=str)["issue"]
+        return _done(restore_workspace(load_workflow(workflow_path), folder, identifier))
 
     @controls.post("/-/stop")
     def stop() -> Response:

@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
-import os
 import time
 from collections.abc import Callable
 
-from symphony.errors import Refused, SymphonyError
-from symphony.hosts.registry import open_host
+from symphony.errors import SymphonyError
 from symphony.issue import short_hash
-from symphony.journal.writer import hold_lock
-from symphony.loop import Loop
 from symphony.scheduler.plan import SWEEP
 from symphony.worker import workspace
 from symphony.worker.context import Context
-from symphony.worker.job import Job
 from symphony.worker.site import Site
 
 FIRST_RETRY_S = 2
@@ -57,19 +51,3 @@ def _remove(context: Context) -> None:
         site.shell.adopt_orphans()
         workspace.remove(context, site)
         context.log(logging.INFO, "workspace removed")
-
-
-def restore(job: Job) -> str:
-    """Brings the issue's newest workspace back from the trash, in the caller's own process, and returns its path."""
-    with contextlib.ExitStack() as cleanup:
-        lock = hold_lock(job.files.execution_lock, wait_s=5) if os.path.isdir(job.files.path) else None
-        if lock is None:
-            raise Refused("The issue has no workspace in the trash, or is running.")
-        cleanup.callback(os.close, lock)
-        context = Context(job, cleanup.enter_context(contextlib.closing(Loop())))
-        for item in reversed(context.record.trash):
-            host = open_host(item["host"], job.settings)
-            if item["ready"] and host.kind(item["to"]) != "missing":
-                workspace.restore(context, host, item)
-                return str(item["path"])
-    raise Refused(f"{context.record.identifier} has no workspace in the trash. It may have been purged.")
