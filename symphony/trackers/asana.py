@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -207,7 +208,9 @@ class Asana(Hosted):
         waiting = [issue for issue in reading.issues.values() if issue.blocked_by and self._is_listed(issue)]
         found = dict(reading.blockers)
         unknown = {blocker.id or "" for issue in waiting for blocker in issue.blocked_by} - found.keys()
-        found |= {node["gid"]: self._blocker(node) for node in self._tasks(sorted(unknown), _PLACE)}
+        for node in self._tasks(sorted(unknown), _PLACE):
+            with contextlib.suppress(*MALFORMED):  # it holds its dependents, as any blocker of unknown state does
+                found[node["gid"]] = self._blocker(node)
         for issue in waiting:
             blockers = tuple(found.get(blocker.id or "", blocker) for blocker in issue.blocked_by)
             reading.issues[issue.id] = replace(issue, blocked_by=blockers)

@@ -16,7 +16,7 @@ from symphony.errors import TrackerError, WorkflowError
 from symphony.issue import Blocker, Issue
 from symphony.trackers.client import Client, Query, Reply
 from symphony.trackers.etags import ETagCache
-from symphony.trackers.hosted import Hosted, assignee_refusal
+from symphony.trackers.hosted import HOW_TO_VOUCH, Hosted, assignee_refusal
 from symphony.trackers.memory import Reading
 from symphony.trackers.options import Options
 from symphony.trackers.payload import MALFORMED, Node, rows, utc, utc_at
@@ -25,6 +25,7 @@ PAGE, CHANGES_PAGE = 100, 50
 MEMBERSHIP_TTL_S = 60
 FEW_AUTHORS = 5  # more than these are looked up in the list of members, not one by one
 
+NOT_FOUND = "tracker_not_found"  # the code of a list that is missing from a project that is there
 NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 
 
@@ -88,7 +89,7 @@ class Forge(Hosted):
     def _missing(self, reply: Reply, path: str) -> TrackerError:
         if path.endswith("/issues"):
             return self._not_found()
-        return TrackerError(str(self.client.failure(reply, f"GET {path}")), "tracker_not_found")
+        return TrackerError(str(self.client.failure(reply, f"GET {path}")), NOT_FOUND)
 
     def _rows(self, path: str, query: Query | None = None) -> list[Node]:
         return [row for page, _ in self._pages(path, query or {}) for row in page]
@@ -153,10 +154,8 @@ class Forge(Hosted):
             return assignee_refusal(wanted, assignees, self._assignee)
         if by_member or self.rules.required_labels or state != self.open_state:
             return None
-        return (
-            f"its author, {self.client.quoted(author or 'a deleted user')}, is not a member of the project; to run "
-            "such issues, set tracker.required_labels or tracker.provider.assignee, and label or assign them"
-        )
+        who = self.client.quoted(author or "a deleted user")
+        return f"its author, {who}, is not a member of the project; {HOW_TO_VOUCH}"
 
     def _block(self, reading: Reading, id: str, blockers: Iterable[Blocker]) -> None:
         reading.issues[id] = replace(reading.issues[id], blocked_by=tuple(blockers))

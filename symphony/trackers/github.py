@@ -11,7 +11,7 @@ from symphony.errors import TrackerError
 from symphony.issue import Blocker, Comment, Issue
 from symphony.trackers.base import Finding
 from symphony.trackers.client import DEFAULT_LIMIT_WAIT_S, Client, Reply
-from symphony.trackers.forge import NUMBER, PAGE, Forge
+from symphony.trackers.forge import NOT_FOUND, NUMBER, PAGE, Forge
 from symphony.trackers.hosted import pass_on
 from symphony.trackers.memory import Reading
 from symphony.trackers.options import Options, invalid
@@ -111,27 +111,42 @@ class GitHub(Forge):
         if any(reply.status == 404 for reply in replies):
             self._repository()  # a token that has lost the repository gets the same answer
         nodes = [reply.body for reply in replies if reply.status < 400 and self._is_ours(reply.body)]
-        return self._with_blockers(self._parsed(Reading(), nodes).with_rest_gone(ids), nodes)
+        return self._with_blockers(self._parsed(Reading(), nodes).with_rest_gone(ids), nodes, by_id=True)
 
-    def _with_blockers(self, reading: Reading, nodes: list[Node], remembered: Collection[str] = ()) -> Reading:
-        """Each issue says how many open blockers it has. They are read unless that is none, or no news."""
+    def _with_blockers(
+        self, reading: Reading, nodes: list[Node], remembered: Collection[str] = (), *, by_id: bool = False
+    ) -> Reading:
+        """An issue may say how many open blockers it has. They are read unless that is none, or no news."""
         summaries = {
             self._stamp(node)[0]: node.get("issue_dependencies_summary") for node in nodes if isinstance(node, dict)
         }
         for issue in self._wanted(reading):
-            summary = summaries[issue.id] or {}
-            if count := summary.get("blocked_by"):
-                known = self._memory.issues[issue.id] if issue.id in remembered else None
-                if known and known.updated_at == issue.updated_at and len(known.open_blockers) == count:
+            summary, known = summaries[issue.id], self._memory.issues.get(issue.id)
+            held = len(known.open_blockers) if known else 0
+            is_unchanged = issue.id in remembered and known and known.updated_at == issue.updated_at
+            if summary is None:
+                # Without the count, blockers are read just before an issue starts, and followed from then.
+                self.listings_lag = True
+                if by_id or (held and not is_unchanged):
+                    self._block(reading, issue.id, self._blockers(issue))
+                else:
                     self._keep_blockers(reading, issue.id)
-                    continue
-                blockers = list(
-                    map(self._blocker, self._rows(f"{self._root}/issues/{issue.id}/dependencies/blocked_by"))
-                )
+            elif (count := summary.get("blocked_by")) and is_unchanged and held == count:
+                self._keep_blockers(reading, issue.id)
+            elif count:
+                blockers = self._blockers(issue)
                 # A blocker in a repository that the token cannot see is counted but not listed.
                 hidden = min(count, summary.get("total_blocked_by", count) - len(blockers))
                 self._block(reading, issue.id, blockers + [Blocker(None, "a hidden issue", None)] * hidden)
         return reading
+
+    def _blockers(self, issue: Issue) -> list[Blocker]:
+        try:
+            return list(map(self._blocker, self._rows(f"{self._root}/issues/{issue.id}/dependencies/blocked_by")))
+        except TrackerError as error:
+            if error.code != NOT_FOUND:
+                raise
+            return []  # the server has no dependencies, or the issue has just gone
 
     def _blocker(self, node: Node) -> Blocker:
         id, identifier, state = name(node["number"]), f"GH-{node['number']}", name(node["state"])

@@ -83,6 +83,7 @@ class GitLab(Forge):
         token = options.secret("api_key", "GITLAB_PAT", "GITLAB_ACCESS_TOKEN")
         self.project_path = options.required("project_path", "GITLAB_PROJECT_PATH").replace("%2F", "/").strip("/")
         self._project_id: int | None = None
+        self._labels_as_written = ",".join(settings.required_labels)  # GitLab's filter heeds letter case
         client = GitLabClient(address, {"Authorization": f"Bearer {token.removeprefix('Bearer ')}"}, options.secrets)
         client.is_busy = options.flag("task_workflow")
         super().__init__(options, client, self.project_path)
@@ -146,15 +147,31 @@ class GitLab(Forge):
     def _changes(self, watch: Collection[str], since: float) -> tuple[Reading, set[str]]:
         nodes, reading, _ = self._latest(self._below("/issues"), {"order_by": "updated_at", "sort": "desc"}, since)
         self._parsed(reading, nodes, math.inf)
+        self._parsed(reading, self._labelled(reading), math.inf)
         others = reading.unaccounted(watch)
         self._parsed(reading, self._by_number(others), math.inf).with_rest_gone(others)
         rechecked = self._next_in_turn(self._blocked_from_outside())
         for issue in self._wanted(reading):
-            if issue.id in rechecked:
+            known = self._memory.issues.get(issue.id)
+            may_be_unlinked = known and known.open_blockers and known.updated_at != issue.updated_at
+            if may_be_unlinked or issue.id in rechecked:
                 self._block(reading, issue.id, self._blockers(issue))
             else:
                 self._keep_blockers(reading, issue.id)
         return reading, set(rechecked)
+
+    def _labelled(self, reading: Reading) -> list[Node]:
+        """The open issues with the required labels, since adding a label need not move an issue up the changes.
+
+        Running issues are among them, so this takes the place of a read by number. Past one page, a new one would
+        only join a long queue, and can wait for the full listing.
+        """
+        wanted = self.rules.required_labels
+        opened = [issue for issue in self._memory.issues.values() if issue.state == self.open_state] if wanted else []
+        lacking = [issue.id for issue in opened if not wanted.issubset(issue.labels)]
+        if len(opened) - len(lacking) >= PAGE or not reading.unaccounted(lacking):
+            return []
+        return self.rows("/issues", {"state": "opened", "labels": self._labels_as_written})
 
     def _by_number(self, ids: Sequence[str]) -> list[Node]:
         groups = batches(list(filter(NUMBER.fullmatch, ids)), PAGE)

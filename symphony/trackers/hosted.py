@@ -22,6 +22,7 @@ from symphony.trackers.transport import tls_context
 
 T = TypeVar("T")
 MAX_PAGES = 2000
+HOW_TO_VOUCH = "to run such issues, set tracker.required_labels or tracker.provider.assignee, and label or assign them"
 
 # Visible text, since Linear, Jira and Asana keep no hidden marker. A quoted copy in a reply does not match, and a
 # tracker may close a code fence after it.

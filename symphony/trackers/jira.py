@@ -15,7 +15,7 @@ from symphony.issue import Blocker, Comment, Issue, normalized
 from symphony.trackers import adf
 from symphony.trackers.base import Finding
 from symphony.trackers.client import Client, Reply
-from symphony.trackers.hosted import Hosted, assignee_refusal, batches, pass_on
+from symphony.trackers.hosted import HOW_TO_VOUCH, Hosted, assignee_refusal, batches, pass_on
 from symphony.trackers.memory import Reading
 from symphony.trackers.options import Options, invalid
 from symphony.trackers.payload import MALFORMED, Node, label_names, name, optional_text, rows, text, utc
@@ -32,7 +32,7 @@ _TOOL = RestTool(
 )
 _FIELDS = [
     *("summary", "description", "status", "labels", "assignee", "priority"),
-    *("created", "updated", "project", "issuelinks"),
+    *("created", "updated", "project", "issuelinks", "creator"),
 ]
 _PRIORITIES = {
     **{word: rank for rank, word in enumerate(("highest", "high", "medium", "low", "lowest"), 1)},
@@ -173,6 +173,9 @@ class Jira(Hosted):
         key, state, updated_at = name(node["key"]), name(fields["status"]["name"]), utc(fields.get("updated"))
         assignee, category = fields.get("assignee") or {}, _category(fields)
         wanted = self._lasting("/myself")["accountId"] if normalized(self._assignee or "") == "me" else self._assignee
+        refusal = assignee_refusal(wanted, [assignee.get("accountId"), assignee.get("emailAddress")], self._assignee)
+        if not self._assignee and not self.rules.required_labels and _is_by_stranger(fields):
+            refusal = f"a service desk's customer or an anonymous visitor filed it; {HOW_TO_VOUCH}"
         links = [link for link in rows(fields.get("issuelinks") or []) if _is_blocking(link)]
         return Issue(
             id=name(node["id"]),
@@ -187,7 +190,7 @@ class Jira(Hosted):
             created_at=utc(fields.get("created")),
             updated_at=updated_at,
             assignee_id=optional_text(assignee.get("accountId")),
-            refusal=assignee_refusal(wanted, [assignee.get("accountId"), assignee.get("emailAddress")], self._assignee),
+            refusal=refusal,
             gated=category == "new" if category else normalized(state) in ("todo", "to do"),
             activity=updated_at,
         )
@@ -235,6 +238,12 @@ class Jira(Hosted):
 
 def _category(fields: Node) -> object:
     return ((fields.get("status") or {}).get("statusCategory") or {}).get("key")
+
+
+def _is_by_stranger(fields: Node) -> bool:
+    """The creator wrote the text. The reporter may be someone on whose behalf it was filed."""
+    creator = fields.get("creator", {})
+    return creator is None or creator.get("accountType") == "customer"
 
 
 def _is_blocking(link: Node) -> bool:

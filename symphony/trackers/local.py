@@ -113,8 +113,9 @@ class LocalBoard(Tracker):
         except TrackerError as error:
             return [*findings, Finding("error", "tracker", str(error))]
         update = view.update(view.all_cards())
+        count = f"{len(update.issues)} issue{'' if len(update.issues) == 1 else 's'}"
         made = "" if os.path.isdir(self.path) else " The folder is made with the first issue."
-        findings.append(Finding("ok", "tracker", f"Local board: {len(update.issues)} issues in {self.path}.{made}"))
+        findings.append(Finding("ok", "tracker", f"Local board: {count} in {self.path}.{made}"))
         findings += [Finding("warning", "board", problem) for problem in update.problems.values()]
         for issue in update.issues:
             findings += [Finding("warning", issue.identifier, doubt) for doubt in self._doubts(issue, view)]

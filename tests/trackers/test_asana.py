@@ -63,3 +63,10 @@ def test_polling_keeps_to_half_of_the_plans_limit(board):
     for tracker in (free, paid):
         tracker.fetch(ids)
     assert 20 < free.pause_s() <= 30 and paid.pause_s() == 0
+
+
+def test_a_malformed_blocker_holds_only_its_dependents(board):
+    waiting, free, blocker = board.add(), board.add(), board.add(memberships=None)
+    board.block(waiting, blocker)
+    issues = by_id(board.open().fetch([waiting, free]))
+    assert issues[waiting].open_blockers and not issues[free].open_blockers

@@ -178,3 +178,41 @@ def test_raw_requests_survive_a_rename_and_reuse_unchanged_pages(gitlab):
     gitlab.hide_project()
     with pytest.raises(TrackerError, match="no project"):
         tracker.get(f"/issues/{iid}")
+
+
+def test_a_required_label_on_an_old_issue_is_seen_within_two_requests(gitlab):
+    running = gitlab.add(labels=["Agent"], old=True)
+    old, *_ = [gitlab.add(old=True) for _ in range(70)]
+    tracker = started(gitlab, required_labels=("Agent",))
+    gitlab.server.label(int(old), OWNER, "Agent")
+    assert list(by_id(tick(tracker, running))) == [old]
+    assert len(requests_during(gitlab, lambda: tick(tracker, running))) == 2
+    gitlab.server.label(int(running), OWNER, "Agent", "remove")
+    assert by_id(tick(tracker, running))[running].labels == ()
+
+
+def test_a_link_that_is_removed_frees_its_issue(gitlab):
+    gitlab.block(id := gitlab.add(old=True), gitlab.add(old=True))
+    tracker = started(gitlab)
+    tracker.fetch([id])
+    assert by_id(tick(tracker))[id].open_blockers
+    gitlab.server.links[int(id)].clear()
+    gitlab.server.edit(int(id))
+    assert not by_id(tick(tracker))[id].open_blockers
+
+
+def test_blockers_hold_where_github_gives_no_count_of_them(github):
+    id, blocker = (github.add(old=True, issue_dependencies_summary=None) for _ in range(2))
+    github.block(id, blocker)
+    tracker = started(github)
+    assert tracker.listings_lag and tracker.fetch([id]).issues[0].open_blockers
+    assert by_id(tick(tracker))[id].open_blockers
+    assert len(requests_during(github, lambda: tick(tracker))) == 1
+    github.finish(blocker)
+    assert not by_id(tick(tracker))[id].open_blockers
+
+
+def test_a_server_without_dependencies_has_no_blockers(github):
+    id, server = github.add(issue_dependencies_summary=None), github.server
+    server.fault = lambda: (404, {}, {"message": "Not Found"}) if len(server.requests) > 1 else None
+    assert github.open().fetch([id]).issues[0].blocked_by == ()

@@ -53,7 +53,7 @@ class Jira(StandIn):
             key = f"{project['key']}-{number}"
             issue = {"id": str(20000 + number), "key": key, "project": project, "summary": f"Task {number}"}
             issue |= {"description": document(description), "labels": list(labels), "status": STATUSES["To Do"]}
-            issue |= {"priority": self.priorities[0], "assignee": None, "blockers": []}
+            issue |= {"priority": self.priorities[0], "assignee": None, "creator": BOT, "blockers": []}
             self.issues[key] = issue | {"created": at, "updated": at, "comment": {"comments": []}} | fields
             return key
 
