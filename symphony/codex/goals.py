@@ -5,9 +5,18 @@ from __future__ import annotations
 from symphony.codex.connection import Connection
 from symphony.codex.protocol import Json, pick
 from symphony.codex.startup import is_unknown_thread
-from symphony.errors import CodexError
+from symphony.errors import CodexError, CodexUnavailable
 
 ACTIVE = "active"
+_NO_THREAD = "00000000-0000-0000-0000-000000000000"
+
+
+def require(connection: Connection, wait_s: float) -> None:
+    """A thread's own config cannot switch Goals on for a server that has them off."""
+    (reply,) = connection.ask({"thread/goal/get": {"threadId": _NO_THREAD}}, wait_s)
+    if reply.error and not is_unknown_thread(reply.error):
+        advice = "The task workflow needs them: add `-c features.goals=true` to codex.command."
+        raise CodexUnavailable(f"Codex has no Goals ({reply.error}). {advice}", "codex_no_goals")
 
 
 def status(connection: Connection, thread: str, wait_s: float) -> str:

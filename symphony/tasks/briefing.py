@@ -33,6 +33,8 @@ def objective(task: Task) -> str:
 def instructions(task: Task) -> str:
     assert task.agreement
     parts = [f"## Your task agreement\n\n{terms_text(task.agreement)}", _RULES]
+    if "mr" in task.agreement.deliverables.values() and task.agreement.acceptance_mode == "separate":
+        parts.append(f"Write `Related to #{task.facts.issue.iid}` in a merge request, and no word that closes it.")
     parts.append(f"{duration(task.limit_ms - task.used_ms)} of the budget remain.")
     if restricted := [criterion for criterion in task.agreement.criteria if criterion not in task.available]:
         reasons = "; ".join(restriction.reason for restriction in task.restrictions)
@@ -50,8 +52,6 @@ def instructions(task: Task) -> str:
         parts.append(f"You asked: {task.history.requests[asked.data['key']]['text']}")
         notes = replies(task.facts, asked)[:REPLIES_SHOWN]
         parts += (f"The assignee then wrote: {note.body[:NOTE_CHARACTERS]}" for note in notes)
-    if task.history.stop and (failure := task.history.stop.get("failure")):
-        parts.append(f"Your last run failed: {failure}")
     return "\n\n".join(parts)
 
 

@@ -71,6 +71,7 @@ def check(decision: Json) -> None:
     elif action == "manifest":
         if data.get("contract") != decision["contract"]:
             raise Invalid("contract and data.contract must name the same authorization")
+        wire.objects(data.get("items"), "data.items")
     elif action == "accept":
         wire.name(data.get("manifest"), "data.manifest, the reference of the manifest's note,")
     elif not isinstance(data.get("reason"), str) or not data["reason"].strip():

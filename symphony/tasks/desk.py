@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from symphony.journal import durable
 from symphony.journal.layout import StateFolder, issue_key, scope_prefix
 from symphony.journal.reader import entry
 from symphony.journal.writer import Journal
-from symphony.scheduler import reasons
+from symphony.scheduler import holds, reasons
 from symphony.scheduler.fold import fold
 from symphony.scheduler.record import Record, Waiting
 from symphony.tasks import publication
@@ -29,6 +30,8 @@ from symphony.trackers.options import Options, invalid
 from symphony.workflow.settings import Settings
 
 Addition = Callable[[Task], list[Json]]
+# One for each task and process: after a reload, the old settings' poll may still be about to post a notice.
+_LOCKS: weakref.WeakValueDictionary[str, threading.RLock] = weakref.WeakValueDictionary()
 
 
 class Desk:
@@ -66,7 +69,7 @@ class Case:
 
     def __init__(self, desk: Desk, iid: int) -> None:
         self.desk, self.iid, self.key = desk, iid, desk.key(iid)
-        self.lock = threading.RLock()
+        self.lock = _LOCKS.setdefault(self.key, threading.RLock())
         self.record = Record()
         self._journal: Journal | None = None
         self._memory = Memory()
@@ -137,7 +140,9 @@ class Case:
         return task
 
     def _reduce(self, facts: Facts, unwritten: Iterable[Json] = ()) -> Task:
-        terms = Terms(self.desk.settings.agent.max_task_ms, self.desk.policy, self._hold(facts))
+        run = self.record.run
+        awaits_operator = run.last_turn or bool(run.hold and run.hold["kind"] != holds.USAGE_LIMIT)
+        terms = Terms(self.desk.settings.agent.max_task_ms, self.desk.policy, self._hold(facts), awaits_operator)
         return Task(facts, [*self.record.task_entries, *unwritten], time.time(), terms)
 
     def _hold(self, facts: Facts) -> str | None:

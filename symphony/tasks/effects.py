@@ -31,15 +31,15 @@ def reconcile(case: Case, row: Json | None) -> tuple[Task, str | None]:
                 task = case.examine(case.read())
         except TrackerError as error:
             problem = str(error)
+        shown = summary(task) | {"engine": task.facts.engine}
+        if any(case.record.task.get(name) != value for name, value in shown.items()):
+            case.add(task.facts, {"type": "task_state", **shown})
         try:
             present = task.facts.issue.labels & wire.ENGINE_LABELS
             if present != task.labels:
                 project.relabel(case.iid, task.labels - present, present - task.labels)
         except TrackerError as error:
             problem = problem or str(error)
-        shown = summary(task) | {"engine": task.facts.engine}
-        if any(case.record.task.get(name) != value for name, value in shown.items()):
-            case.add(task.facts, {"type": "task_state", **shown})
     return task, problem
 
 

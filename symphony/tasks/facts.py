@@ -121,18 +121,16 @@ class MergeRequest:
     iid: int
     state: str
     sha: str | None
-    url: str
     text: str  # the title and the description
 
     @classmethod
     def parse(cls, row: Json) -> MergeRequest:
         text = f"{row.get('title') or ''}\n{row.get('description') or ''}"
-        return cls(int(row["iid"]), row["state"], row.get("sha"), row["web_url"], text)
+        return cls(int(row["iid"]), row["state"], row.get("sha"), text)
 
 
 @dataclass(frozen=True)
 class Facts:
-    project_url: str
     engine: str  # the account whose token Symphony uses
     assignee: str | None  # the configured one
     issue: TaskIssue
@@ -141,6 +139,10 @@ class Facts:
     # What the task depends on or delivers. None is a confirmed "not found"; a missing key has not been read.
     merge_requests: Mapping[int, MergeRequest | None] = field(default_factory=dict)
     issues: Mapping[int, TaskIssue | None] = field(default_factory=dict)
+
+    @property
+    def project_url(self) -> str:
+        return self.issue.url.rpartition("/-/")[0]
 
     @property
     def sole_assignee(self) -> str | None:

@@ -52,6 +52,7 @@ class History:
     failures: int = 0
     default_budget_ms: int | None = None
     meter: Meter = Meter()
+    unmetered_stop_at: float | None = None  # a worker stops also while no daemon is there to read the meter
     length: int = 0
 
     @classmethod
@@ -79,7 +80,7 @@ class History:
                 self.run, self.stop, self.unconfirmed = dict(entry), None, None
                 self.default_budget_ms = self.default_budget_ms or entry["default_budget_ms"]
             case "task_stop" if self._ends_this_run(entry):
-                self.stop, self.unconfirmed = dict(entry), None
+                self.stop, self.unconfirmed, self.unmetered_stop_at = dict(entry), None, entry["at"]
                 self.failures += bool(entry.get("failure"))
                 if entry.get("failure") and self.failures > 1:
                     self._raise("incident", f"failure {self.failures} of this task: {entry['failure']}", entry)
@@ -87,6 +88,7 @@ class History:
                 self.unconfirmed = entry["error"]
             case "task_meter":
                 self.meter = Meter(entry["used_ms"], entry["charging"], entry["limit_ms"], entry["at"])
+                self.unmetered_stop_at = None
             case "task_clock":
                 self._raise("clock", "the wall clock went backwards, so the time used cannot be told", entry)
 

@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 
 from symphony.tasks import manifest, wire
 from symphony.tasks.agreement import Agreement, Condition
-from symphony.tasks.facts import Facts
 from symphony.tasks.history import History
 from symphony.tasks.restrictions import Restriction
 from symphony.tasks.sources import Source
-from symphony.tasks.wire import Invalid, Json
+from symphony.tasks.wire import Invalid
 
 
 @dataclass
@@ -38,7 +37,7 @@ def notice_key(restriction: Restriction) -> str:
 
 
 class Ledger:
-    def __init__(self, history: History, facts: Facts, authorizer: str | None) -> None:
+    def __init__(self, history: History, iid: int, authorizer: str | None) -> None:
         self.authorization: Authorization | None = None
         self.restrictions: dict[str, Restriction] = {}
         self.added_ms = 0
@@ -51,7 +50,7 @@ class Ledger:
         self.refused_offer: Source | None = None  # the latest attempt to authorize that failed
         self.ignored: dict[str, str] = {}
         self.posted = {source.data["key"]: source for source in history.sources if source.action == "notice"}
-        self._facts, self._requests, self._authorizer = facts, history.requests, authorizer
+        self._iid, self._requests, self._authorizer = iid, history.requests, authorizer
         self._ready_is_on = False
         self._own_removal = False
         self._spent: set[tuple[str, int | None]] = set()
@@ -236,8 +235,9 @@ class Ledger:
         self.reworks.append(source)
         self._lift("review", "continuation", "incident")
 
-    def _manifest(self, source: Source, data: Json | None = None) -> None:
-        self.delivery = Delivery(source, manifest.parse_items(data or dict(source.data), self._terms, self._facts))
+    def _manifest(self, source: Source) -> None:
+        items = manifest.parse_items(dict(source.data), self._terms, source.project_url or "", self._iid)
+        self.delivery = Delivery(source, items)
         self.acceptances, self.reworks = [], []
         self._lift("review", "continuation")
 
@@ -265,7 +265,7 @@ class Ledger:
             self.question = source
             self._hold(Restriction(f"question-{source.id}", "decision", f"the agent asks: {request['text']}", key))
         elif request["kind"] == "handoff":
-            self._manifest(source, request["manifest"])
+            self._manifest(source._replace(data=request["manifest"], project_url=request["project_url"]))
         else:
             condition = Condition("mr", request["mr"], request["version"])
             kind = "continuation" if request["continue_after"] else "review"

@@ -34,8 +34,9 @@ class Gap:
     reason: str
 
 
-def parse_items(data: Json, agreement: Agreement, facts: Facts) -> tuple[Item, ...]:
-    items = tuple(_item(row, agreement, facts) for row in wire.objects(data.get("items"), "items"))
+def parse_items(data: Json, agreement: Agreement, project_url: str, iid: int) -> tuple[Item, ...]:
+    """`project_url` is that of the time of submission, so that renaming a project withdraws no delivery."""
+    items = tuple(_item(row, agreement, project_url, iid) for row in wire.objects(data.get("items"), "items"))
     if missing := set(agreement.deliverables).difference(item.id for item in items):
         raise Invalid(f"the manifest lacks the deliverable {', '.join(sorted(missing))}")
     if missing := set(agreement.criteria).difference(*(item.criteria for item in items)):
@@ -43,7 +44,7 @@ def parse_items(data: Json, agreement: Agreement, facts: Facts) -> tuple[Item, .
     return items
 
 
-def _item(row: Json, agreement: Agreement, facts: Facts) -> Item:
+def _item(row: Json, agreement: Agreement, project_url: str, iid: int) -> Item:
     what = f"item {row['id']}"
     if not (kind := agreement.deliverables.get(row["id"])):
         raise Invalid(f"{what} is no deliverable of the agreement, which has: {', '.join(agreement.deliverables)}")
@@ -51,11 +52,11 @@ def _item(row: Json, agreement: Agreement, facts: Facts) -> Item:
     criteria = wire.names(row.get("criteria"), f"the criteria of {what}")
     if unknown := set(criteria).difference(agreement.criteria):
         raise Invalid(f"{what} names a criterion that the agreement lacks: {', '.join(sorted(unknown))}")
-    url, iid = wire.name(row.get("url"), f"the url of {what}"), facts.issue.iid
+    url = wire.name(row.get("url"), f"the url of {what}")
     route = "merge_requests/" if kind == "mr" else f"(?:issues|work_items)/{iid}#note_"
-    if not (found := re.fullmatch(rf"{re.escape(facts.project_url)}/-/{route}([1-9][0-9]{{0,18}})", url)):
+    if not (found := re.fullmatch(rf"{re.escape(project_url)}/-/{route}([1-9][0-9]{{0,18}})", url)):
         shape = "merge_requests/NUMBER" if kind == "mr" else f"issues/{iid}#note_ID"
-        raise Invalid(f"the url of {what} must have the form {facts.project_url}/-/{shape}")
+        raise Invalid(f"the url of {what} must have the form {project_url}/-/{shape}")
     version = wire.name(row.get("version"), f"the version of {what}")
     if version == PLACEHOLDER:
         raise Invalid(f"{what} still has a {PLACEHOLDER} placeholder")
@@ -63,7 +64,7 @@ def _item(row: Json, agreement: Agreement, facts: Facts) -> Item:
     return Item(row["id"], kind, url, int(found[1]), version, criteria, checks, review)
 
 
-def bind(data: Json, publication: MergeRequest | None) -> Json:
+def bind(data: Json, publication: MergeRequest | None, project_url: str) -> Json:
     """Puts the merge request that is being published in the place of its paired placeholders."""
     rows = wire.objects(data.get("items"), "items")
     open_rows = [row for row in rows if PLACEHOLDER in (row.get("url"), row.get("version"))]
@@ -73,7 +74,7 @@ def bind(data: Json, publication: MergeRequest | None) -> Json:
         return data
     if len(open_rows) != 1 or open_rows[0].get("url") != open_rows[0].get("version"):
         raise Invalid(f"exactly one item needs {PLACEHOLDER} as both its url and its version")
-    bound = {"url": publication.url, "version": publication.sha}
+    bound = {"url": f"{project_url}/-/merge_requests/{publication.iid}", "version": publication.sha}
     return data | {"items": [row | bound if row is open_rows[0] else row for row in rows]}
 
 

@@ -73,7 +73,7 @@ def _request(task: Task, request: Json) -> str:
         )
         link = f"{task.facts.project_url}/-/merge_requests/{request['mr']} at {_code(request['version'])}"
         return f"## Published for review\n\n{words}Part of the work is in {link}.\n\n{TO_DO}\n\n{action}"
-    items = manifest.parse_items(request["manifest"], task.agreement, task.facts)
+    items = manifest.parse_items(request["manifest"], task.agreement, request["project_url"], task.facts.issue.iid)
     decision = {"action": "manifest", "contract": request["contract"], "data": request["manifest"]}
     return f"## Delivery submitted\n\n{words}{_checklist(task, items)}\n\n{wire.trailer('workflow', decision)}"
 

@@ -80,7 +80,7 @@ class Project:
                 is_quiet = known and known.events == events and known.notes is notes
                 # A new decision may rest on a change of the issue that came after the issue was read.
                 if is_quiet or issue == TaskIssue.parse(row := self.issue_row(iid)):
-                    memory.facts = Facts(self.about["web_url"], self.account, self.assignee, issue, notes, events)
+                    memory.facts = Facts(self.account, self.assignee, issue, notes, events)
                     return memory.facts
         raise TrackerError(f"Issue #{iid} kept changing while it was read.")
 

@@ -40,15 +40,16 @@ def handoff(task: Task, data: Json, request: MergeRequest | None, text: object) 
     assert task.agreement and task.ledger.authorization
     if not task.ledger.authorization.is_named(data.get("contract")):
         raise Invalid(f"the manifest's contract must be {task.contract}")
-    bound = {"contract": data["contract"], "items": manifest.bind(data, request)["items"]}
-    items = manifest.parse_items(wire.parse_object(wire.canonical(bound), "the manifest"), task.agreement, task.facts)
+    bound = {"contract": data["contract"], "items": manifest.bind(data, request, task.facts.project_url)["items"]}
+    wire.parse_object(wire.canonical(bound), "the manifest")  # the limits of the trailer that will carry it
+    items = manifest.parse_items(bound, task.agreement, task.facts.project_url, task.facts.issue.iid)
     for gap in manifest.gaps(items, task.facts):
         if gap.kind == "evidence":
             raise Invalid(gap.reason)
     for item in items:
         if item.kind == "mr" and (delivered := task.facts.merge_requests[item.number]):
             _verify(task, delivered, may_close=task.agreement.acceptance_mode == "merge")
-    return entry | {"contract": data["contract"], "manifest": bound}
+    return entry | {"contract": data["contract"], "manifest": bound, "project_url": task.facts.project_url}
 
 
 def named_merge_requests(data: Json) -> set[int]:

@@ -32,6 +32,7 @@ class Terms:
     default_budget_ms: int
     policy: Policy | None = None
     hold: str | None = None  # why the scheduler will not run the task, until a person acts
+    awaits_operator: bool = False  # dispatch is paused, or Codex needs a repair
 
 
 class Task:
@@ -47,7 +48,7 @@ class Task:
             self._record(source.entry())
         if clock_went_back := now < history.meter.at - CLOCK_SLACK_S:
             self._record({"type": "task_clock"})
-        self.ledger = ledger = Ledger(history, facts, self.authorizer)
+        self.ledger = ledger = Ledger(history, facts.issue.iid, self.authorizer)
         self.ignored = intake.ignored | ledger.ignored
         self.agreement = ledger.authorization.terms if ledger.authorization else None
         self.proof, self._doubt = self._prove()
@@ -56,7 +57,6 @@ class Task:
 
         agreed_ms = self.agreement.budget_ms if self.agreement else None
         self.limit_ms = (agreed_ms or history.default_budget_ms or terms.default_budget_ms) + ledger.added_ms
-        self.used_ms = history.meter.read(now)
         self.pending = [
             request
             for key, request in history.requests.items()
@@ -74,11 +74,14 @@ class Task:
         if self.available and history.stop and history.stop.get("finished") == self.brief:
             self.restrictions.append(_whole("scope_done", "the criteria that are not restricted have been worked on"))
             self.available = ()
-        self._is_held = bool(terms.hold and self.available)
-        if terms.hold and self._is_held:
+        self.used_ms = self._meter(bool(terms.hold) or terms.awaits_operator, clock_went_back)
+        if self.used_ms >= self.limit_ms and not (self.conclusion or ledger.delivery):
+            reason = f"its budget of {duration(self.limit_ms)} is used up"
+            self.restrictions.append(_whole("budget", reason, self.limit_ms))
+            self.available = ()
+        if terms.hold and self.available:
             self.restrictions.append(_whole("held", terms.hold))
         self.state = self._state()
-        self._meter(clock_went_back)
 
     @property
     def contract(self) -> str | None:
@@ -189,11 +192,8 @@ class Task:
         yield from filter(None, map(self._outstanding, self.ledger.restrictions.values()))
         for request in self.pending:
             yield _whole("request", f"the agent's {request['kind']} is about to be posted", request["key"])
-        if not self.ledger.delivery:
-            if self.used_ms >= self.limit_ms:
-                yield _whole("budget", f"its budget of {duration(self.limit_ms)} is used up", self.limit_ms)
-            if terms.deadline and self.now * 1000 >= terms.deadline:
-                yield _whole("deadline", "its deadline has passed", terms.deadline)
+        if terms.deadline and self.now * 1000 >= terms.deadline and not self.ledger.delivery:
+            yield _whole("deadline", "its deadline has passed", terms.deadline)
 
     def _unproved(self) -> Restriction:
         if not self.is_touched:
@@ -236,17 +236,19 @@ class Task:
             return ENDED
         if self._has("acceptance", "review", "continuation") and not self._has("closed", "authorization", "incident"):
             return REVIEW
-        return READY if self.available and not self._is_held else WAITING
+        return READY if self.available and not self._has("held") else WAITING
 
-    def _meter(self, clock_went_back: bool) -> None:
-        meter = self.history.meter
-        # Waits that end by themselves are charged; waits for a person are not, once the stop is confirmed.
-        automatic = not self.conclusion and all(held.kind in ("dependency", "scope_done") for held in self.restrictions)
-        charging = self.history.live or (meter.charging and (self.state == READY or automatic))
-        moved = charging and (self.now - meter.at >= CHECKPOINT_S or meter.limit_ms != self.limit_ms)
-        if charging != meter.charging or moved or clock_went_back:
-            reading = {"used_ms": self.used_ms, "limit_ms": self.limit_ms, "charging": charging}
-            self._record({"type": "task_meter", **reading})
+    def _meter(self, awaits_operator: bool, clock_went_back: bool) -> int:
+        """The time used. Waits that end by themselves are charged; one for a person is not, from the stop on."""
+        history, meter = self.history, self.history.meter
+        by_itself = all(held.kind in ("dependency", "scope_done") for held in self.restrictions)
+        is_charged = history.live or (not (self.conclusion or awaits_operator) and (bool(self.available) or by_itself))
+        used_ms = meter.read(self.now if is_charged else min(self.now, history.unmetered_stop_at or self.now))
+        charging = history.live or (is_charged and meter.charging and used_ms < self.limit_ms)
+        is_old = self.now - meter.at >= CHECKPOINT_S or meter.limit_ms != self.limit_ms or history.unmetered_stop_at
+        if charging != meter.charging or (charging and is_old) or clock_went_back:
+            self._record({"type": "task_meter", "used_ms": used_ms, "limit_ms": self.limit_ms, "charging": charging})
+        return used_ms
 
 
 _TYPE_LABELS = {f"type:{name}" for name in agreement.KINDS_BY_TYPE}

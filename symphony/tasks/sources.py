@@ -36,6 +36,7 @@ class Source(NamedTuple):
     note_ref: str | None = None
     note_digest: str | None = None
     described: str | None = None  # for an authorization, the version of the description when it was consumed
+    project_url: str | None = None  # for a manifest, likewise
     # For a signed decision.
     publisher: str | None = None
     grant: str | None = None
@@ -144,6 +145,8 @@ class Intake:
         data = said.payload.get("data", {})
         if said.action == "accept":
             data = {"manifest": self._pinned_ref(data["manifest"])}
+        elif said.action == "manifest":
+            source = source._replace(project_url=self._facts.project_url)
         elif said.action == "candidate" and said.payload["action"] != "authorize":
             data = {}
         contract = None if said.action == "authorize" else said.payload.get("contract")

@@ -36,7 +36,13 @@ class GoalAgent(Agent):
         if is_new and params.get("threadId") == observer.thread:
             observer.turn = Turn(started)
             self._goal_turns.append(observer.turn)
+        elif method == "thread/goal/updated" and pick(params, str, "goal", "status") == "complete":
+            observer.turn.worked = True  # the model's tool for this leaves no item
         observer.on_notification(notification)
+
+    def check(self) -> None:
+        super().check()
+        goals.require(self.connection, self.wait_s)
 
     def pursue(self, text: str, objective: str, *, notes: Collection[int], briefed: str) -> Turn:
         """The text goes first, or the Goal would start a turn without it."""

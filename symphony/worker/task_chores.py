@@ -7,6 +7,7 @@ from symphony.codex.protocol import pick
 from symphony.errors import CodexError, Refused, SymphonyError
 from symphony.scheduler.plan import SWEEP
 from symphony.scheduler.record import Outcome
+from symphony.tasks.desk import Case
 from symphony.tasks.history import History
 from symphony.tasks.reducer import ENDED
 from symphony.worker.context import Context
@@ -17,7 +18,10 @@ from symphony.worker.task_watch import case_of
 
 def before_chore(context: Context) -> None:
     """Raises if the chore must wait."""
-    (_stop_lost_run if context.job.kind == SWEEP else _fence)(context)
+    if context.job.kind == SWEEP:
+        _stop_lost_run(context)
+    else:
+        fence(case_of(context))
 
 
 def _stop_lost_run(context: Context) -> None:
@@ -28,19 +32,21 @@ def _stop_lost_run(context: Context) -> None:
     try:
         site = Site(context, run.host, run.tag)
         site.shell.end()
-        confirm_stop(context, site, None, run=number, failure=run.error if run.outcome in Outcome.FAILURES else None)
+        confirm_stop(context, site, number, None, failure=run.error if run.outcome in Outcome.FAILURES else None)
     except (SymphonyError, OSError) as error:
         if (text := context.redact(str(error))) != history.unconfirmed:
             context.write("task_unconfirmed", run=number, error=text)
         raise
 
 
-def confirm_stop(context: Context, site: Site, last_turn: str | None, **fields: object) -> None:
+def confirm_stop(context: Context, site: Site, run: int, last_turn: str | None, **fields: object) -> None:
     """Call it once the run's processes are gone. Without a `last_turn`, the thread has not been seen halted."""
-    if last_turn is None and context.record.thread:
-        last_turn = _halt_unloaded(context, site, context.record.thread)
-    known = {name: value for name, value in {"run": context.record.run.number, **fields}.items() if value}
-    context.write("task_stop", **known, turn=last_turn)
+    record = context.record
+    # A run activates its Goal only after it has journaled its thread.
+    thread = record.run.thread if run == record.run.number else record.thread
+    if last_turn is None and thread:
+        last_turn = _halt_unloaded(context, site, thread)
+    context.write("task_stop", run=run, turn=last_turn, **{name: value for name, value in fields.items() if value})
 
 
 def _halt_unloaded(context: Context, site: Site, thread: str) -> str:
@@ -54,8 +60,8 @@ def _halt_unloaded(context: Context, site: Site, thread: str) -> str:
     return pick(turn, str, "id")
 
 
-def _fence(context: Context) -> None:
-    case = case_of(context)
+def fence(case: Case) -> None:
+    """Records nothing itself, so that what it finds goes through a poll before anything is removed."""
     task = case.peek(case.read())
     if task.state != ENDED or any(item["type"] == "task_source" for item in task.entries):
         raise Refused("The task has a decision or a change that no poll has reconciled yet.")

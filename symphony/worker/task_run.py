@@ -64,7 +64,7 @@ class TaskRun(Run):
         return ending
 
     def _wind_down(self) -> bool:
-        context, last_turn = self._context, None
+        context, run, last_turn = self._context, self._context.record.run.number, None
         if isinstance(self._agent, GoalAgent) and self._agent.observer.thread:
             with contextlib.suppress(CodexError):  # another Codex then does it
                 last_turn = self._agent.halt()
@@ -73,10 +73,10 @@ class TaskRun(Run):
         self._watch.case.close()
         context.refresh()
         history = History.of(context.record.task_entries)
-        if not (is_clean and history.live and history.run and history.run["run"] == context.record.run.number):
+        if not (is_clean and history.live and history.run and history.run["run"] == run):
             return is_clean and not history.live
         try:
-            confirm_stop(context, self._site, last_turn, failure=self._failure, finished=self._goal.finished)
+            confirm_stop(context, self._site, run, last_turn, failure=self._failure, finished=self._goal.finished)
         except (SymphonyError, OSError) as error:
             context.log(logging.WARNING, f"native stop unconfirmed, retrying: {error}")
             return False

@@ -126,7 +126,7 @@ class World:
         return self.decide("rework", author, criteria=list(criteria), changes=list(changes))
 
     def merge_request(self, iid=9, state="opened", sha="abc", text="Related to #1"):
-        self.merge_requests[iid] = MergeRequest(iid, state, sha, f"{PROJECT}/-/merge_requests/{iid}", text)
+        self.merge_requests[iid] = MergeRequest(iid, state, sha, text)
         return self.merge_requests[iid]
 
     def items(self, **changes):
@@ -136,7 +136,7 @@ class World:
             item = deliverable | {"criteria": self.terms["criteria"], "checks": True, "review": True}
             if item["kind"] == "mr":
                 request = self.merge_request(9 + len(found))
-                item |= {"url": request.url, "version": request.sha}
+                item |= {"url": f"{PROJECT}/-/merge_requests/{request.iid}", "version": request.sha}
             else:
                 self.report = self.say("The cache was cold.", BOT)
                 item |= {
@@ -156,9 +156,7 @@ class World:
         )
         notes = {row["id"]: Note.parse(row) for row in self.notes}
         events = [Event.parse(row["origin"], row) for row in self.events]
-        return Facts(
-            PROJECT, str(self.engine), str(OWNER), issue, notes, events, dict(self.merge_requests), self.issues
-        )
+        return Facts(str(self.engine), str(OWNER), issue, notes, events, dict(self.merge_requests), self.issues)
 
     def poll(self, facts=None):
         """Nothing but the journal outlasts a call, so each one is a restart too."""

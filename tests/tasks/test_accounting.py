@@ -50,6 +50,22 @@ def test_waiting_for_a_person_is_free_only_after_the_confirmed_stop(world, wait)
     assert used_s(world, 5000) == 20
 
 
+def test_wait_for_a_person_is_free_from_the_stop_on_though_no_daemon_saw_it(world):
+    world.start()
+    world.record(publication.question(world.poll(), "Which?"))
+    world.journal.append({"type": "task_stop", "run": world.run, "at": world.now + 7})
+    assert used_s(world, 86_400) == 7
+
+
+@pytest.mark.parametrize(
+    ("change", "state"), [({"hold": "it is idle"}, "waiting"), ({"awaits_operator": True}, "ready")]
+)
+def test_wait_for_an_operator_is_free_and_left_to_the_scheduler(world, change, state):
+    world.start()
+    world.settings = replace(world.settings, **change)
+    assert (world.stop().state, world.poll().objection, used_s(world, 50)) == (state, None, 0)
+
+
 def test_outage_uses_up_the_budget_but_not_its_extension(world):
     world.start()
     world.now += 86_400

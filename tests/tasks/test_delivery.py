@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from symphony.tasks import briefing, decisions, notices, publication, wire
@@ -81,6 +83,14 @@ def test_work_item_route_names_the_same_issue():
     world = World.authorized()
     world.deliver(url=f"{PROJECT}/-/work_items/1#note_101")
     assert world.poll().labels == {"symphony:review"}
+
+
+def test_renaming_the_project_withdraws_no_delivery():
+    world = World.authorized()
+    world.deliver()
+    facts = world.poll().facts
+    renamed = replace(facts, issue=replace(facts.issue, url="https://gitlab.example/team/new/-/issues/1"))
+    assert world.poll(renamed).state == "review"
 
 
 def test_only_complete_native_evidence_enters_acceptance():
@@ -218,7 +228,7 @@ def test_publication_placeholders_bind_the_verified_merge_request():
     world.merge_request(9, "merged", "final")
     world.closed = True
     (notice,) = world.post_notices()
-    assert f"Merge {request.url}" in notice["body"] and "symphony:accept" not in notice["body"]
+    assert f"Merge {PROJECT}/-/merge_requests/9" in notice["body"] and "symphony:accept" not in notice["body"]
     assert world.poll().state == "ended"
 
 

@@ -1,0 +1,196 @@
+"""Reading facts from the GitLab stand-in, and writing to it."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from symphony.daemon.task_board import TaskBoard
+from symphony.errors import Refused, TrackerError, WorkflowError
+from symphony.tasks import authority
+from symphony.tasks.desk import Case
+from symphony.tasks.effects import reconcile
+from symphony.trackers.registry import open_tracker
+from symphony.worker import task_watch
+from symphony.worker.task_chores import fence
+from symphony.workflow.settings import TrackerSettings
+from tests.support.task_people import Task, code_item
+from tests.support.task_world import DEVELOPMENT, contract, digest, trailer
+from tests.support.trackers.gitlab import BOT, OWNER, STRANGER, user
+
+
+@pytest.fixture
+def task(gitlab):
+    return Task(gitlab)
+
+
+@pytest.fixture
+def case(open_desk, task):
+    return Case(open_desk(), task.iid)
+
+
+def poll(case):
+    outcome, problem = reconcile(case, None)
+    assert problem is None
+    return outcome
+
+
+def board_of(desk):
+    return TaskBoard(desk.project.tracker, desk.settings)
+
+
+def test_unsupported_settings_are_refused(open_desk):
+    policy = {"principal": "7", "publisher": 8, "public_key": authority.public_key(authority.new_key())}
+    assert open_desk(assignee="7", delegated_authority=policy).policy.publisher == "8"
+    for provider, complaint in (
+        ({"task_workflow": False}, "task_workflow: true"),
+        ({"assignee": "9", "delegated_authority": policy}, "principal must be the user"),
+        ({"assignee": None, "delegated_authority": policy}, "principal must be the user"),
+        ({"delegated_authority": policy | {"public_key": "x"}}, "public_key must be 32 bytes"),
+    ):
+        with pytest.raises(WorkflowError, match=complaint):
+            open_desk(**provider)
+    with pytest.raises(WorkflowError, match=r"only with tracker\.kind gitlab"):
+        open_tracker(TrackerSettings("local", {"task_workflow": True}), ".")
+
+
+def test_engine_repairs_its_own_labels_and_touches_no_other(gitlab, task, case):
+    task.label("symphony:running", actor=STRANGER)
+    task.label("symphony:accept")
+    task.say("Please pause this task.")
+    poll(case)
+    assert set(task.issue["labels"]) == {"type:research", "symphony:ready", "symphony:accept", "symphony:blocked"}
+    task.label("symphony:ready", "remove", STRANGER)
+    poll(case)
+    ours = {event["label"]["name"] for event in gitlab.label_events[task.iid] if event["user"]["id"] == BOT}
+    assert ours == {"symphony:running", "symphony:blocked"}
+
+
+def test_write_is_trusted_only_after_its_readback(gitlab, task, case):
+    gitlab.members[BOT] = 10
+    task.say("Please pause this task.")
+    assert "did not change the labels" in reconcile(case, None)[1]
+
+    def stay_open(request, _):
+        task.issue["state"] = "opened"
+
+    gitlab.spoil = stay_open
+    task.decide("cancel", reason="Obsolete.")
+    outcome, problem = reconcile(case, None)
+    assert outcome.state == "waiting" and "did not close" in problem
+
+
+def test_notice_whose_receipt_was_lost_is_found_on_a_later_page(gitlab, open_desk, task, case):
+    for number in range(120):
+        task.say(f"Remark {number}.", STRANGER)
+    task.say("Maybe pause?")
+    gitlab.spoil = lambda request, _: (502, {}, {}) if request.method == "POST" else None
+    assert "502" in reconcile(case, None)[1]
+    gitlab.spoil = lambda *_: None
+    poll(Case(open_desk(), task.iid))
+    poll(case)
+    assert len(task.notices()) == 1
+
+
+def test_quiet_task_downloads_nothing_and_still_sees_every_change(gitlab, task, case):
+    old = [task.say(f"Remark {number}.") for number in range(250)]
+    poll(case)
+    poll(case)
+    gitlab.requests.clear()
+    assert poll(case).entries == []
+    assert [(request.status, request.size) for request in gitlab.requests] == [(304, 0)] * 3
+
+    old[0].update(body="Please pause this task.", updated_at=gitlab.stamp())
+    assert poll(case).state == "waiting"
+    task.say("Please resume execution.")
+    assert poll(case).state == "ready"
+    del task.notes[0]
+    task.issue["user_notes_count"] -= 1
+    assert "is gone" in poll(case).objection
+
+
+def test_system_note_is_nobodys_request(gitlab, task, case):
+    gitlab.note(task.iid, OWNER, "pause", system=True)
+    assert poll(case).state == "ready"
+
+
+def test_new_authorization_is_judged_against_the_description_that_came_with_it(gitlab, task, case):
+    poll(case)
+    stale = case.desk.project.issue_rows([str(task.iid)])[str(task.iid)]
+    terms = contract(criteria=["more"])
+    gitlab.edit(task.iid, description="More." + trailer("contract", terms))
+    data = terms | {"issue_version": digest(task.issue["description"])}
+    task.say(trailer("workflow", {"action": "authorize", "data": data}))
+    assert reconcile(case, stale)[0].available == ("more",)
+
+
+def test_stopped_poll_recovers_a_handoff_whose_merge_request_is_already_merged(gitlab, open_desk):
+    task = Task(gitlab, **DEVELOPMENT, acceptance_mode="merge")
+    poll(Case(open_desk(), task.iid))
+    number = gitlab.add_merge_request("fix", "abc", description=f"Closes #{task.iid}")["iid"]
+    Case(open_desk(OWNER), task.iid).hand_off({"contract": task.contract, "items": [code_item()]}, number, "/merge")
+    gitlab.merge(number, OWNER)
+    assert poll(Case(open_desk(), task.iid)).state == "ended" and len(task.notices("`abc`")) == 1
+
+
+@pytest.mark.parametrize(
+    "news",
+    [
+        lambda task: task.decide("budget", add_ms=1),
+        lambda task: task.label("symphony:rework"),
+        lambda task: task.notes[1].update(body=task.notes[1]["body"].replace("Obsolete", "Moot")),
+    ],
+)
+def test_new_or_edited_decision_fences_cleanup_until_a_poll_has_seen_it(task, case, news):
+    task.decide("cancel", reason="Obsolete.")
+    assert poll(case).state == "ended"
+    fence(case)
+    news(task)
+    for _ in range(2):
+        with pytest.raises(Refused, match="reconciled"):
+            fence(case)
+    poll(case)
+    fence(case)
+
+
+def test_board_follows_retained_tasks_and_spends_nothing_on_other_issues(gitlab, open_desk, task):
+    board = board_of(open_desk())
+    plain = gitlab.add("A bug.")
+    foreign = Task(gitlab)
+    gitlab.edit(foreign.iid, assignees=[user(STRANGER)])
+    refusals = {issue.id: issue.refusal for issue in board.poll([], full=True).issues}
+    assert refusals["1"] is None and "not a task" in refusals[str(plain)] and "someone else" in refusals["3"]
+    assert not any(request.parts[-2:] in (["2", "notes"], ["3", "notes"]) for request in gitlab.requests)
+
+    task.label("symphony:ready", "remove")
+    gitlab.set_state(task.iid, STRANGER, "closed")
+    for restarted in (board, board_of(open_desk())):
+        (issue,) = (issue for issue in restarted.poll(["1"], full=True).issues if issue.id == "1")
+        assert issue.state == "opened" and "closed without an acceptance" in issue.refusal
+    assert (task.issue["state"], task.labels) == ("closed", {"blocked"})
+
+
+def test_run_that_the_core_has_given_up_on_another_host_is_over(task, case):
+    case.add(poll(case).facts, {"type": "task_run", "run": 1, "brief": "", "default_budget_ms": 1})
+    assert poll(case).state == "ready"
+
+
+def test_worker_stops_when_its_read_of_the_facts_takes_too_long(gitlab, case, monkeypatch):
+    desk, never_finished = case.desk, []
+    context = SimpleNamespace(tracker=desk.project.tracker, settings=desk.settings, record=SimpleNamespace(id="1"))
+    context.call, context.loop = lambda work: work(), SimpleNamespace(in_thread=lambda *job: never_finished.append(job))
+    monkeypatch.setattr(task_watch, "LONGEST_PAUSE_S", 0)
+    monkeypatch.setattr(task_watch, "EXPIRY_S", 0)
+    watch = task_watch.Watch(context)
+    watch.admit()
+    with pytest.raises(TrackerError, match="did not show"):
+        watch.check()
+    assert len(never_finished) == 1
+
+
+def test_unreadable_task_waits_and_holds_up_no_other(gitlab, open_desk, task):
+    sound = Task(gitlab)
+    gitlab.spoil = lambda request, _: (200, {}, [{"id": 1}]) if "/issues/1/notes" in request.target else None
+    update = board_of(open_desk()).poll([], full=True)
+    refusals = {issue.identifier: issue.refusal for issue in update.issues}
+    assert "cannot be established" in refusals[task.name] and refusals[sound.name] is None
+    assert list(update.problems) == [task.name]
