@@ -23,7 +23,7 @@ LIQUID_PREFIX = "liquid:"  # of the filters' names
 # Every branch but Jinja2's comment runs to the end of the text rather than fail, which keeps the scan linear.
 _MARKUP = re.compile(
     r"""
-      \{%[-+]?\s*raw\s*[-+]?%\} .*? (?: \{%[-+]?\s*endraw\s*[-+]?%\} | \Z )
+      (?P<raw> \{%[-+]?\s*raw\s*[-+]?%\} .*? (?: \{%[-+]?\s*endraw\s*[-+]?%\} | \Z ) )
     | (?P<comment> \{%-?\s*comment\s*-?%\} .*? (?: (?P<closed> \{%-?\s*endcomment\s*-?%\} ) | \Z ) )
     | \{%-?\s*liquid\b (?P<lines> .*? ) (?: -?%\} | \Z )
     | (?P<remark> \{%-?\s*\# .*? (?: %\} | \Z ) | (?<!\$) \{\# (?: (?!\{\#) . )*? \#\} )
@@ -32,6 +32,8 @@ _MARKUP = re.compile(
     """,
     re.DOTALL | re.VERBOSE,
 )
+_ASSIGNED = re.compile(r"\{%-?\s*(?:assign|capture|for)\s+([A-Za-z_][\w-]*\??)")
+_STRING_OR_VARIABLE = re.compile(r""""[^"]*"|'[^']*'|(?<![\w.])[A-Za-z_]\w*(?:-\w+)*\??""")
 _JINJA_WORDS = frozenset({"elif", "set", "macro", "not", "is", "loop"})
 _CONDITIONS = ("if", "elsif", "unless", "when")
 _LIQUID_PLACES = {
@@ -70,6 +72,16 @@ def _as_plain_tags(match: re.Match[str]) -> str:
     return f"{{%{'-' * (found[2] == '-')} {inside} {'-' * (found[-3] == '-')}%}}"
 
 
+def _with_plain_names(source: str) -> str:
+    """Liquid allows variables such as `is-bug?`, which Jinja2's lexer would take apart."""
+    odd = {name: re.sub(r"[-?]", "__", name) for name in _ASSIGNED.findall(source) if not name.isidentifier()}
+
+    def renamed(tag: re.Match[str]) -> str:
+        return tag[0] if tag["raw"] else _STRING_OR_VARIABLE.sub(lambda word: odd.get(word[0], word[0]), tag[0])
+
+    return _MARKUP.sub(renamed, source) if odd else source
+
+
 def _with_liquid_tokens(stream: TokenStream) -> list[Token]:
     tokens: list[Token] = []
     depth = 0
@@ -105,7 +117,7 @@ def _is_liquid(tokens: list[Token]) -> bool:
 
 class LiquidParser(Parser):
     def __init__(self, environment: Environment, source: str) -> None:
-        super().__init__(environment, _MARKUP.sub(_as_plain_tags, source))
+        super().__init__(environment, _with_plain_names(_MARKUP.sub(_as_plain_tags, source)))
         tokens = _with_liquid_tokens(self.stream)
         self.stream = TokenStream(tokens, None, None)
         self.liquid = _is_liquid(tokens)

@@ -97,6 +97,7 @@ class Prompt:
 def _fields(issue: Issue) -> dict[str, Any]:
     return {
         **{name: getattr(issue, name) for name in _PLAIN_FIELDS},
+        "dispatchable": issue.refusal is None and not issue.open_blockers,
         "labels": list(issue.labels),
         "blocked_by": [
             {"id": each.id, "identifier": each.identifier, "state": each.state} for each in issue.blocked_by

@@ -35,6 +35,9 @@ LIQUID = [
     ("{% liquid\n  # note\n  assign a = 2\n\n  if a > 1\n    echo a | times: 3\n  endif\n%}", "6"),
     ("${#a[@]} ${#} {#anchor} {{ issue.id }} {# gone #}✅", "${#a[@]} ${#} {#anchor} id-7 ✅"),
     ("{{ '{# kept #}' }}", "{# kept #}"),
+    ("{% assign a-b? = 'a-b?' -%} a-b? {{-a-b?-}} {% raw %}{{a-b?}}{% endraw %}", "a-b?a-b?{{a-b?}}"),
+    ("{% for my-label in issue.labels %}{{ my-label | upcase }}{% endfor %}", "BUGUI"),
+    ("{{ issue.dispatchable }}", "false"),
     ("{% if false %}{{ 1 | unheard_of: 2 }}{{ unheard_of }}{% endif %}", ""),
 ]
 FILTERS = [
