@@ -18,9 +18,9 @@ import urllib3
 
 from symphony import __version__
 from symphony.errors import TokenRefused, TrackerError
+from symphony.text import one_line, redacted
 from symphony.trackers import aside
 from symphony.trackers.allowance import Allowance
-from symphony.trackers.payload import redacted
 from symphony.trackers.transport import Transport, proxies_for
 
 CONNECT_TIMEOUT_S = 10
@@ -112,7 +112,7 @@ class Client:
             "User-Agent": f"symphony/{__version__}",
             **headers,
         }
-        self._secrets = tuple(secrets)
+        self.secrets = tuple(sorted(secrets, key=len, reverse=True))  # one may hold another
         self._proxies = proxies_for(address)
         self._transport = Transport()
         self.is_busy = False  # whether even a worker asks often enough to keep a connection
@@ -197,8 +197,7 @@ class Client:
 
     def quoted(self, words: object) -> str:
         """A server's words, fit for one line of a log or terminal."""
-        text = redacted(str(words), self._secrets)[:300]
-        return "".join(letter if letter.isprintable() else " " for letter in text)
+        return one_line(redacted(str(words), self.secrets)[:300])
 
     def failure(self, reply: Reply, asked: str) -> TrackerError:
         message = f"{self.service} answered {asked} with {self.complaint(reply)}"

@@ -12,12 +12,13 @@ from typing import Any, TypeVar
 
 from symphony.errors import RateLimited, SymphonyError, TokenRefused, TrackerError
 from symphony.issue import Blocker, Comment, Issue, Rules, short_hash
+from symphony.text import redacted
 from symphony.trackers import aside, tools
 from symphony.trackers.base import Finding, ToolResult, Tracker, Update
 from symphony.trackers.client import Client
 from symphony.trackers.memory import Memory, Reading
 from symphony.trackers.options import Options
-from symphony.trackers.payload import MALFORMED, Node, fault, redacted, utc
+from symphony.trackers.payload import MALFORMED, Node, fault, utc
 from symphony.trackers.transport import tls_context
 
 T = TypeVar("T")
@@ -42,7 +43,7 @@ class Hosted(Tracker):
 
     def __init__(self, options: Options, client: Client, scope: str, rules: Rules) -> None:
         self.client, self.scope, self.rules = client, scope, rules
-        self.secret_names, self.secrets = frozenset(options.secret_names), tuple(options.secrets)
+        self.secret_names, self.secrets = frozenset(options.secret_names), client.secrets
         self._options = options
         self._memory = Memory(rules)
         self._fetched: dict[str, Issue | None] = {}

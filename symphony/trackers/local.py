@@ -9,16 +9,18 @@ from collections.abc import Callable, Collection, Sequence
 
 from symphony.errors import Refused, SymphonyError, TrackerError, UnknownIssue
 from symphony.issue import Comment, Issue, normalized, short_hash
+from symphony.text import one_line
 from symphony.trackers import local_file, tools
 from symphony.trackers.base import Finding, ToolResult, Tracker, Update
-from symphony.trackers.local_file import Card, cleaned, one_line
+from symphony.trackers.local_file import Card, cleaned
 from symphony.trackers.local_folder import SAVE_GAP_S, Folder
 from symphony.trackers.local_tool import TOOL, BoardTool
 from symphony.trackers.local_view import NOT_ON_BOARD, View
 from symphony.trackers.memory import same
-from symphony.trackers.options import Options, invalid, suggestion
+from symphony.trackers.options import Options, invalid
 from symphony.trackers.payload import utc, utc_at
 from symphony.workflow.settings import TrackerSettings
+from symphony.workflow.spelling import suggestion
 
 ACTIVE_STATES = ("Todo", "In Progress")
 TERMINAL_STATES = ("Done", "Canceled", "Cancelled", "Closed", "Duplicate")
@@ -240,7 +242,7 @@ class LocalBoard(Tracker):
 
 
 def _name(what: str, text: str) -> str:
-    name = one_line(text)
+    name = one_line(re.sub("[\ufffe\uffff]", "", text))  # YAML allows neither
     if not 0 < len(name) <= MAX_NAME_CHARS:
         raise Refused(f"A {what} must have 1 to {MAX_NAME_CHARS} characters.")
     return name

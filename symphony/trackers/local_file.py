@@ -16,6 +16,7 @@ from typing import Any
 
 from symphony.errors import Refused, WorkflowError
 from symphony.issue import Comment, Issue, normalized, short_hash
+from symphony.text import one_line, printable
 from symphony.trackers.payload import label_names, utc, utc_at
 from symphony.workflow.front_matter import Document, split
 
@@ -31,7 +32,6 @@ _MARK = re.compile(
     ).replace("_", r"[^\S\n]"),  # any space: with its heading unread, a question would pass for an answer
     re.MULTILINE,
 )
-_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 _PLAIN = re.compile(r"[A-Za-z][\w .()/-]*(?<! )")
 
 
@@ -49,6 +49,7 @@ class Card:
 def parse(text: str, path: str, modified_at: str) -> Card:
     document = split(text, path)
     fields = _Fields(document, path)
+    fields.refuse_lost_numbers(text)
     identifier, first = Path(path).stem, _MARK.search(document.body)
     description = document.body[: first.start() if first else None].strip()
     if not (state := fields.text("state")):
@@ -66,7 +67,7 @@ def parse(text: str, path: str, modified_at: str) -> Card:
         branch_name=re.sub(r"\W+", "-", identifier).strip("-").lower() or None,
         url=Path(path).as_uri(),
         labels=label_names(fields.names("labels")),
-        created_at=utc(fields.text("created")),
+        created_at=fields.created(),
         updated_at=modified_at,
         native_ref={"path": path},
         activity=short_hash([comment.id for comment in comments]),
@@ -76,8 +77,9 @@ def parse(text: str, path: str, modified_at: str) -> Card:
 
 
 def _spelling(key: str) -> str:
-    """`blocked-by` and `blockedBy` must not be ignored: the issue would start too early."""
-    return re.sub(r"[-_ ]", "", key)
+    """`blocked-by`, `blockedBy` and their synonyms must not be ignored: the issue would start too early."""
+    plain = re.sub(r"[-_ ]", "", key)
+    return "blockedby" if plain in ("blockers", "dependson") else plain
 
 
 def _written_key(document: Document, key: str) -> str:
@@ -106,6 +108,28 @@ class _Fields:
             return priority_of(self.text("priority"))
         except Refused as error:
             raise self._error("priority", str(error).removeprefix("priority ")) from None
+
+    def created(self) -> str | None:
+        written = self.text("created")
+        if written and not utc(written):
+            raise self._error("created", "is not a time such as 2026-01-31 or 2026-01-31T12:00:00Z.")
+        return utc(written)
+
+    def refuse_lost_numbers(self, text: str) -> None:
+        """YAML drops the end of `title: Fix #12` and of `blocked_by: #3` as a comment."""
+        lines = re.split(r"\r\n?|\n", text, maxsplit=self._document.body_line)
+        for key in ("title", "blocked_by"):
+            written, value = _written_key(self._document, key), self._values.get(_spelling(key))
+            places = range(len(value) if isinstance(value, list) else 0)
+            numbers = {self._document.line(written), *(self._document.line(written, index) for index in places)}
+            kept = {"#", *re.findall(r"#\d+", str(value))}
+            for number in sorted(numbers):
+                found = re.search(r"\s(#\d*)", lines[number - 1])
+                if found and found[1] not in kept:
+                    raise WorkflowError(
+                        f"{self._path}:{number}: YAML takes {found[1][:20]} for a comment. Put the value in quotes, "
+                        "or a space after the # if it is one."
+                    )
 
     def _scalar(self, key: str, value: object) -> str:
         if isinstance(value, dict | list):
@@ -177,11 +201,7 @@ def author_of(name: str) -> str:
 
 
 def cleaned(text: str) -> str:
-    return _CONTROL.sub("\ufffd", re.sub(r"\r\n?", "\n", text)).strip()
-
-
-def one_line(text: str) -> str:
-    return " ".join(cleaned(text).split())
+    return printable(re.sub(r"\r\n?", "\n", text)).strip()
 
 
 def new_text(fields: Mapping[str, Any], description: str) -> str:

@@ -6,23 +6,17 @@ import difflib
 import ipaddress
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from urllib.parse import urlsplit
 
 from symphony.errors import WorkflowError
 from symphony.issue import Rules, normalized
 from symphony.trackers.base import Finding
 from symphony.workflow.settings import TrackerSettings
+from symphony.workflow.spelling import suggestion as suggestion
 
 SHORTEST_SECRET = 8  # anything shorter is a placeholder, and redacting it would garble ordinary text
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
-
-
-def suggestion(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
-    """A sentence that names the nearest known word, with a space in front; or nothing."""
-    spellings = {normalized(name): name for name in known}
-    near = difflib.get_close_matches(normalized(word), spellings, 1, likeness)
-    return f" Did you mean {spellings[near[0]]}?" if near else ""
 
 
 def is_loopback(host: str | None) -> bool:

@@ -66,11 +66,5 @@ def utc_at(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def redacted(words: str, secrets: Iterable[str]) -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        words = words.replace(secret, "[redacted]")
-    return words
-
-
 def fault(error: BaseException) -> str:
     return f"it has no {error}" if isinstance(error, KeyError) else str(error)

@@ -10,8 +10,9 @@ from typing import cast
 from symphony.errors import SymphonyError, WorkflowError
 from symphony.issue import normalized
 from symphony.trackers.base import Tracker
-from symphony.trackers.options import Options, suggestion
+from symphony.trackers.options import Options
 from symphony.workflow.settings import TrackerSettings
+from symphony.workflow.spelling import suggestion
 
 ENTRY_POINT_GROUP = "symphony.trackers"
 Opener = Callable[[TrackerSettings, str], Tracker]

@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from symphony.errors import SymphonyError
+from symphony.text import redacted
 from symphony.trackers.base import Tool, ToolResult
-from symphony.trackers.payload import redacted
 
 MAX_RESULT_CHARS = 100_000
 

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from symphony.errors import Refused, TrackerError, UnknownIssue
-from symphony.trackers import local, local_file, local_folder, local_tool
+from symphony.text import one_line
+from symphony.trackers import local, local_folder, local_tool
 from symphony.trackers.registry import open_tracker
 from symphony.workflow.settings import TrackerSettings
 from tests.trackers.polling import by_id, started, tick
@@ -49,11 +50,23 @@ def test_numbers_are_not_reused_and_sort_as_numbers(board):
 
 
 @pytest.mark.parametrize(
-    "title", ["a: b # c", "null", "010", "- [x]", "\"'", "---\nstate: Done\n---", "登录 🚀", "a\x85b"]
+    "title",
+    [
+        "a: b # c",
+        "Undo #12",
+        "a\ufeffb\u2028c",
+        "null",
+        "010",
+        "- [x]",
+        "\"'",
+        "---\nstate: Done\n---",
+        "登录 🚀",
+        "a\x85b",
+    ],
 )
 def test_any_title_or_label_stays_text(board, title):
     issue = board.open().add(title, "---\nstate: Done\n---", labels=[title, "a, b"])
-    assert (issue.title, issue.state) == (local_file.one_line(title), "Todo")
+    assert (issue.title, issue.state) == (one_line(title), "Todo")
     assert issue.labels == (issue.title.lower(), "a, b") and issue.description == "---\nstate: Done\n---"
 
 
@@ -74,6 +87,10 @@ def test_front_matter_as_people_type_it(board):
         ("---\nstate: Todo\npriority: soon\n---", "A.md:3: priority is 'soon'"),
         ("---\nstate: Todo\nlabels: {a: b}\n---", "A.md:3: labels holds"),
         ("---\nstate: Todo\nblocked_by: a\nblockedby: b\n---", "blocked_by is set twice"),
+        ("---\nstate: Todo\ntitle: Don't undo #12\n---", "A.md:3: YAML takes #12 for a comment"),
+        ("---\r\nstate: Todo\r\nblocked_by: #3\r\n---", "A.md:3: YAML takes #3 for a comment"),
+        ("---\nstate: Todo\nblocked_by:\n- 2\n- #3\n---", "A.md:5: YAML takes #3 for a comment"),
+        ("---\nstate: Todo\ncreated: 01/02/2026\n---", "A.md:3: created is not a time"),
         ("---\ntitle: a: b\nstate: Todo\n---", "A.md:2: invalid YAML"),
         (b"---\nstate: Todo\n---\ncaf\xe9", "A.md:4: this is not UTF-8"),
     ],
@@ -217,6 +234,14 @@ def test_a_long_chain_needs_no_recursion(board):
     for number in range(1200):
         board.file(f"N{number}").write_text(f"---\nstate: Todo\nblocked_by: N{(number + 1) % 1200}\n---\n")
     assert all(0 < len(issue.refusal) < 400 for issue in board.open().poll([], full=True).issues)
+
+
+@pytest.mark.parametrize("key", ["blockers", "Depends-On"])
+def test_other_words_for_blockers_hold_an_issue_too(board, key):
+    first = board.add()
+    tracker = write(board, f"---\nstate: Todo\n{key}: [{first}]  # see #9\n---\n")
+    second = tracker.add("Second\uffff", blocks=["A"]).id
+    assert [blocker.id for blocker in tracker.fetch(["A"]).issues[0].open_blockers] == [first, second]
 
 
 def test_check_doubts_a_near_miss(board):
