@@ -18,7 +18,7 @@ _NOISE = re.compile(r"`[^`\n]*`|<!--[^<\n]*-->|\"[^\"\n]*\"|“[^“”\n]*”|�
 _SENTENCE = re.compile(r"[^.!?;。\n]+\??")
 
 _TASK = r"(?:(?:work(?:ing)? on )?(?:th(?:is|e) |all )?(?:current )?(?:task|issue|work|working|execution|run|agent))"
-_OBJECT = rf"(?:{_TASK}|(?:work(?:ing)? on )?(?:this|it)|everything)"
+_OBJECT = rf"(?:{_TASK}|(?:work(?:ing)? on )?(?:this|it)|everything|things)"
 _POLITE = r"(?:(?:ok|okay|yes|thanks|hi|please|pls|kindly|now|let's|you (?:can|may)),? )*"
 _CLOSE = r"(?:,? (?:please|now|right now|immediately|for now|again|thanks|thank you))*"
 _ZH_TASK = r"(?:(?:这个|這個|该|該|此|本|当前|當前)?(?:任务|任務|工作|执行|執行|运行|運行))"
@@ -42,7 +42,8 @@ _WHEN = r"(?:for|until|if|when|once|after|before|later|soon|tomorrow|today|tonig
 _UNCLEAR = re.compile(
     rf"{_LEAD}(?:pause|resume|unpause|suspend)(?: {_OBJECT})?(?:\??$|,| {_WHEN})"
     rf"|{_LEAD}(?:stop|halt|continue) (?:{_TASK}(?:\??$|,| {_WHEN}))"
-    rf"|\b(?:pausing|resuming|pause|resume) th(?:is|e) task\b|\bth(?:is|e) task (?:\w+ ){{1,2}}be (?:paused|resumed)"
+    rf"|\b(?:pausing|resuming|pause|resume) th(?:is|e) task\b"
+    rf"|(?:\bth(?:is|e) task|^(?:should|can|could|maybe) (?:this|it)) (?:\w+ ){{0,2}}be (?:paused|resumed)"
     rf"|^{_POLITE}(?:stop|halt|hold on|hold off){_CLOSE}\??$|\bput {_OBJECT} on hold|\bdo(?:n't| not) continue\??$"
     rf"|(?:{_ZH_PAUSE}|{_ZH_RESUME})(?:一下)?(?:这个|這個|该|該|此|本|当前|當前)?(?:任务|任務)"
     rf"|(?:暂停|暫停|停一下|恢复执行|恢復執行|继续执行|繼續執行)(?:一下|执行|執行|吧|吗|嗎|呢|了|比较好|[?,])*$"
