@@ -55,8 +55,7 @@ class LinearClient(Client):
         needed = {"Requests": 1, "Endpoint-Requests": 1, "Complexity": reply.number("X-Complexity") or 10_000}
         waits = [reply.retry_after_s]
         for budget, cost in needed.items():
-            remaining = reply.number(f"X-RateLimit-{budget}-Remaining")
-            if remaining is not None and remaining < cost:
+            if (reply.number(f"X-RateLimit-{budget}-Remaining") or 0) < cost:
                 waits.append(reply.seconds_until(f"X-RateLimit-{budget}-Reset", 1000))
         return max((wait for wait in waits if wait is not None), default=DEFAULT_LIMIT_WAIT_S)
 

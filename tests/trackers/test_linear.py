@@ -109,10 +109,12 @@ def test_polling_slows_down_and_a_limit_lasts_until_the_reset(board):
     assert 3500 < raised.value.wait_s < 3602 and board.server.requests[-1].status == 400
 
 
-def test_a_limit_waits_for_the_budget_that_is_spent(board):
+@pytest.mark.parametrize("left_out", [None, "X-RateLimit-Complexity-Remaining"])
+def test_a_limit_waits_for_the_budget_that_is_spent(board, left_out):
     headers = {"Date": "Thu, 01 Jan 1970 00:00:10 GMT", "X-Complexity": "500"}
     for budget, remaining, reset_s in (("Requests", 2000, 3000), ("Complexity", 20, 110)):
         headers |= {f"X-RateLimit-{budget}-Remaining": str(remaining), f"X-RateLimit-{budget}-Reset": f"{reset_s}000"}
+    headers.pop(left_out, None)
     board.server.fault = lambda: (200, headers, {"errors": [{"message": "No", "extensions": {"code": "RATELIMITED"}}]})
     with pytest.raises(RateLimited) as raised:
         started(board)
