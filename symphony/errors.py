@@ -48,6 +48,10 @@ class StorageError(SymphonyError):
     code = "storage_failed"
 
 
+class Unsynced(StorageError):
+    """The entries are in the journal and must not be appended again, but a power cut could still lose them."""
+
+
 class WorkspaceError(SymphonyError):
     code = "workspace_error"
 

@@ -1,4 +1,4 @@
-"""Makes other people's text safe to show and to store."""
+"""Other people's text: making it safe to show and to store, and comparing it."""
 
 from __future__ import annotations
 
@@ -19,6 +19,19 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(printable(text).split())
+
+
+def words_added(before: str, after: str) -> str:
+    """The stretch of `after` from its first word that differs to its last."""
+    old, new = re.split(r"(\s+)", before), re.split(r"(\s+)", after)
+    start = _shared_length(old, new)
+    end = _shared_length(old[start:][::-1], new[start:][::-1])
+    return "".join(new[start : len(new) - end]).strip()
+
+
+def _shared_length(one: list[str], other: list[str]) -> int:
+    differences = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
 
 
 def known_secrets(of_tracker: Iterable[str]) -> tuple[str, ...]:

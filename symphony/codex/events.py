@@ -8,6 +8,8 @@ from symphony.codex.protocol import Json, pick
 from symphony.codex.startup import LOGIN_ADVICE
 from symphony.errors import CodexError, CodexUnavailable
 
+MODEL_UNAVAILABLE = "model_unavailable"
+_OUTAGES = ("serverOverloaded", "internalServerError", "rateLimitExceeded")
 WORK_ITEMS = frozenset(
     {
         "commandExecution",
@@ -72,10 +74,15 @@ def turn_failure(error: Json) -> CodexError:
     info = error.get("codexErrorInfo")
     if info == "usageLimitExceeded":
         return CodexUnavailable(f"Codex has reached its usage limit: {message}", "usage_limit")
-    statuses = [pick(detail, int, "httpStatusCode") for detail in pick(info, dict).values()]
+    statuses = [
+        pick(detail, int, "httpStatusCode")
+        for detail in pick(info, dict).values()
+        if "httpStatusCode" in pick(detail, dict)
+    ]
     if info == "unauthorized" or 401 in statuses:
         return CodexUnavailable(f"Codex's login was refused ({message}). {LOGIN_ADVICE}", "codex_logged_out")
-    return CodexError(f"The turn failed: {message}", "turn_failed")
+    is_outage = info in _OUTAGES or any(status in (0, 429) or status >= 500 for status in statuses)
+    return CodexError(f"The turn failed: {message}", MODEL_UNAVAILABLE if is_outage else "turn_failed")
 
 
 def reset_time(rate_limits: object) -> int | None:

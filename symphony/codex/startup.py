@@ -61,6 +61,8 @@ def check_login_and_sandbox(connection: Connection, policy: Policy, wait_s: floa
             raise CodexUnavailable(f"Codex refuses codex.turn_sandbox_policy: {probe.error}", "codex_sandbox")
         if probe.error or probe.result.get("exitCode"):
             said = one_line(probe.error or pick(probe.result, str, "stderr"))[-300:]
+            if policy.cwd in (probe.error or pick(probe.result, str, "stderr")):
+                raise CodexError(f"Codex's sandbox cannot start in this workspace: {said}", "codex_sandbox")
             raise CodexUnavailable(
                 f"Codex's sandbox cannot start ({said}). On Linux it needs unprivileged user namespaces: ask for "
                 "user.max_user_namespaces above 0, and on Ubuntu for an AppArmor profile that allows them to bwrap.",

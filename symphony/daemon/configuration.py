@@ -12,6 +12,7 @@ from symphony.daemon.head_start import Signature, signature
 from symphony.daemon.logs import log
 from symphony.errors import SymphonyError, TemplateError
 from symphony.hosts.ssh import SshHost
+from symphony.issue import short_hash
 from symphony.journal.layout import scope_prefix
 from symphony.scheduler.state import WORKFLOW, Policy, State
 from symphony.trackers.base import Tracker
@@ -35,7 +36,8 @@ class Configuration:
 
             self.tracker = TaskBoard(self.adapter, self.settings)
         logs.hide(self.tracker.secrets)
-        self.policy = Policy(self.settings, self.tracker.rules, scope_prefix(self.tracker.scope), SshHost.lease_s)
+        prefix, prompt_version = scope_prefix(self.tracker.scope), short_hash(workflow.prompt_source)
+        self.policy = Policy(self.settings, self.tracker.rules, prefix, SshHost.lease_s, prompt_version)
 
     @functools.cached_property
     def prompt(self) -> Prompt:

@@ -19,6 +19,7 @@ from symphony.loop import Loop
 from symphony.scheduler import holds
 from symphony.scheduler.plan import RUN, SWEEP
 from symphony.scheduler.state import Attention, State
+from symphony.text import words_added
 from symphony.worker.job import ANNOUNCE, PURGE, Job
 
 
@@ -38,14 +39,19 @@ class Jobs:
 
     def launch(self, key: str, kind: str, configuration: Configuration) -> None:
         files, issue = self._folder.issue(key), self._issue(key)
-        prompt, error = "", None
+        prompt, for_retry, error = "", "", None
         if kind == RUN:
             try:
-                prompt = configuration.prompt.render(issue, self._state.records[key].run.attempt)
+                record = self._state.records[key]
+                prompt = configuration.prompt.render(issue, record.run.attempt)
+                if record.thread and record.run.attempt:
+                    for_retry = words_added(configuration.prompt.render(issue, None), prompt)
             except TemplateError as flaw:
                 error = str(flaw)
         left = holds.tokens_left_today(self._state, clock()) if kind == RUN else None
-        job = Job(kind, configuration.workflow.path, configuration.settings, files, issue, prompt, error, left)
+        job = Job(
+            kind, configuration.workflow.path, configuration.settings, files, issue, prompt, for_retry, error, left
+        )
         with contextlib.ExitStack() as cleanup:
             try:
                 alive = fifo.hold(files.alive)
@@ -78,7 +84,13 @@ class Jobs:
         files = self._folder.janitor
         with contextlib.suppress(OSError):
             if not fifo.is_held(files.alive):
-                job = Job(PURGE, configuration.workflow.path, configuration.settings, files)
+                job = Job(
+                    PURGE,
+                    configuration.workflow.path,
+                    configuration.settings,
+                    files,
+                    live_with_trash=self._state.resting_with_trash(),
+                )
                 self._spawner.start(job, fifo.hold(files.alive))
 
     def stop_janitor(self) -> None:
@@ -90,15 +102,20 @@ class Jobs:
     def kill(self, key: str) -> None:
         """Only the worker holds its sign of life, so while that lasts its pid is nobody else's."""
         record = self._state.records[key]
-        if record.run.pid and key in self._watched and not fifo.has_ended(self._watched[key]):
-            log(
-                logging.WARNING,
-                "stop timed out, killing the worker",
-                issue_id=record.id,
-                issue_identifier=record.identifier,
-            )
+        if key not in self._watched or fifo.has_ended(self._watched[key]):
+            return
+        frozen = "worker" if record.run.pid else "fork server"
+        log(
+            logging.WARNING,
+            f"the {frozen} is frozen, killing it",
+            issue_id=record.id,
+            issue_identifier=record.identifier,
+        )
+        if record.run.pid:
             with contextlib.suppress(OSError):
                 os.kill(record.run.pid, signal.SIGKILL)
+        else:
+            self._spawner.kill_server()
 
     def review(self) -> None:
         """Catches up with any ring that was lost, and any end that the platform's selector does not report."""

@@ -13,12 +13,15 @@ from symphony.issue import Comment
 from symphony.journal import transcript
 from symphony.journal.reader import Entry, entry
 from symphony.loop import Loop
+from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.record import Wait
 from symphony.scheduler.state import State
 from symphony.trackers.base import Tracker
 
 REPLY_CHARACTERS = 100_000
 LONGEST_RETRY_S = 300.0
+# The tracker's clock may be ahead of ours, and an agent's own last comment must not pass for a reply.
+CLOCK_MARGIN_S = 60
 
 
 class Listener:
@@ -30,7 +33,10 @@ class Listener:
         record = self._state.records[key]
         wait = record.wait
         assert wait
-        self._loop.in_thread(lambda: _exchange(tracker, record.id, wait), lambda result: self._finish(key, result))
+        ended_at = record.run.ended_at or wait.at
+        self._loop.in_thread(
+            lambda: _exchange(tracker, record.id, wait, ended_at), lambda result: self._finish(key, result)
+        )
 
     def _finish(self, key: str, result: list[Entry] | Exception) -> None:
         record, failures = self._state.records.get(key), self._failures.pop(key, 0)
@@ -50,11 +56,13 @@ class Listener:
             self._state.finish_listening(key)
 
 
-def _exchange(tracker: Tracker, issue_id: str, wait: Wait) -> list[Entry]:
+def _exchange(tracker: Tracker, issue_id: str, wait: Wait, run_ended_at: float) -> list[Entry]:
     """A reply is told from our own comment by its id and place, since both may come from one account."""
     if wait.heard is None:
         if not wait.marker:
-            return [_heard(wait, tracker.comments(issue_id))]
+            # Later ones came while no daemon ran, and are replies.
+            horizon = clock_time(run_ended_at + CLOCK_MARGIN_S)
+            return [_heard(wait, [comment for comment in tracker.comments(issue_id) if comment.created_at < horizon])]
         text = f"The agent has a question, and waits for a reply on this issue:\n\n{wait.reason}"
         question = tracker.post(issue_id, text, wait.marker)
         around = tracker.comments(issue_id, question.created_at)

@@ -43,6 +43,10 @@ class Spawner:
         """Takes over the descriptor."""
         self._messages.put((pickle.dumps(job), alive))
 
+    def kill_server(self) -> None:
+        """The next job starts another."""
+        self._server.kill()
+
     def close(self) -> None:
         self._messages.put(None)
         self._thread.join(2)

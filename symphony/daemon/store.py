@@ -101,6 +101,13 @@ class Store:
 
     def append(self, key: str, entries: list[Entry]) -> bool:
         files = self.folder.issue(key)
+        if key in self._journals and not os.path.isdir(files.path):
+            log(logging.WARNING, f"{files.path} was deleted, so its issue starts with no history")
+            del self._journals[key]
+            known = [self._state.board[key]] if key in self._state.board else []
+            self._state.forget(key)
+            self._state.observe(known, [], time.monotonic(), None)
+            return False
         try:
             if key not in self._journals:
                 if (found := self.folder.find(key)) and found != files:

@@ -48,17 +48,17 @@ class Upkeep:
             self._store.load()
         is_hurried = DISK in self._state.troubles or not configuration.settings.workspace.trash_days
         due = max(self._janitor_from, self._janitor_at + (HURRIED_JANITOR_S if is_hurried else JANITOR_S))
-        if now >= due and self._state.mode is Mode.SERVING and self._has_ended_issues():
+        if now >= due and self._state.mode is Mode.SERVING and self._has_work_for_janitor():
             self._janitor_at = now
             self._jobs.start_janitor(configuration)
         return self._due
 
-    def _has_ended_issues(self) -> bool:
+    def _has_work_for_janitor(self) -> bool:
         for shelf in (TRASHED, ENDED):
             with contextlib.suppress(OSError), os.scandir(self._store.folder.shelf(shelf)) as found:
                 if any(found):
                     return True
-        return False
+        return bool(self._state.resting_with_trash())
 
     def _watch_disk(self, configuration: Configuration) -> None:
         settings, problem = configuration.settings, None

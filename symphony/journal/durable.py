@@ -10,11 +10,11 @@ from symphony.errors import StorageError
 
 
 @contextlib.contextmanager
-def writing(path: str) -> Iterator[None]:
+def writing(path: str, failure: type[StorageError] = StorageError) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}. Free some disk or fix its permissions.") from error
+        raise failure(f"Cannot write {path}: {error.strerror}. Free some disk or fix its permissions.") from error
 
 
 def sync(path: str) -> None:

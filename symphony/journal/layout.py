@@ -153,6 +153,7 @@ class StateFolder:
     def link_name(self, identifier: str, key: str) -> None:
         if self.key_of(identifier) != key:
             link = self.name_link(identifier)
+            os.makedirs(self.names, 0o700, exist_ok=True)
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(link)
             with contextlib.suppress(FileExistsError):

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from filelock import lock_descriptor
 
+from symphony.errors import Unsynced
 from symphony.journal import durable
 from symphony.journal.reader import HEADER, Entry, JournalReader, encode
 
@@ -60,18 +61,19 @@ class Journal(JournalReader):
             os.close(descriptor)
 
     def append(self, entries: Sequence[Entry]) -> None:
-        """All of the entries or none. After a StorageError, only `read` can tell which."""
+        """All of the entries or none. With none, it only syncs."""
         with self.locked() as descriptor, durable.writing(self.path):
             unread = os.pread(descriptor, max(os.fstat(descriptor).st_size - self.offset, 0), self.offset)
             end = self.offset + self._parse(unread)[1]
             if end < self.offset + len(unread):
                 os.ftruncate(descriptor, end)
-            data = (b"" if end else HEADER) + encode(entries)
+            data = (b"" if end else HEADER) + (encode(entries) if entries else b"")
             while data:
                 data = data[os.write(descriptor, data) :]
-            os.fsync(descriptor)
-            if not end:
-                durable.sync(os.path.dirname(self.path))
+            with durable.writing(self.path, Unsynced):
+                os.fsync(descriptor)
+                if not end:
+                    durable.sync(os.path.dirname(self.path))
 
     def start_over(self, checkpoint: Entry, keep_as: str) -> None:
         """Replaces the journal with one entry that sums it up. Call it under the lock, then `read_again`."""

@@ -50,7 +50,7 @@ def _examine(state: State, key: str, now: Now, plan: Plan) -> None:
     state.timers.pop(key, None)
     state.chores_due.pop(key, None)
     record, issue = state.records.get(key), state.board.get(key)
-    unhindered = record is None and key not in state.damaged
+    unhindered = record is None and key not in state.damaged and key not in state.jobs
     if record and key in state.damaged:
         runs.stop_unrecorded(state, key, plan)
     elif record and record.is_live:
@@ -105,7 +105,11 @@ def _dispatch(state: State, now: Now, plan: Plan) -> None:
     has_room = len(state.running) < state.policy.settings.agent.max_concurrent_agents
     if state.ready and (ahead or has_room) and not state.reloading:
         slots = Slots(state, now)
-        for key in state.ordered_queue():
+        queue = state.ordered_queue()
+        if state.ledger.holds and not slots.closed():
+            # The fault may lie with one workspace after all, so issues take turns at trying a hold.
+            queue = sorted(queue, key=lambda key: _failed_probe_at(state.records.get(key)))
+        for key in queue:
             if slots.closed() or (slots.free <= 0 and not ahead):
                 break
             placement = slots.take(key)
@@ -123,6 +127,10 @@ def _dispatch(state: State, now: Now, plan: Plan) -> None:
         _read(state, state.unread, now, plan, READS_AT_ONCE - 1)  # never in the way of a dispatch
 
 
+def _failed_probe_at(record: Record | None) -> float:
+    return record.run.started_at if record and record.run.hold and record.run.probes else 0
+
+
 def _read(state: State, keys: Collection[str], now: Now, plan: Plan, most_at_once: int) -> None:
     if not keys or now.mono < state.read_after or state.reads_under_way >= most_at_once:
         return
@@ -137,7 +145,15 @@ def _start_run(state: State, key: str, placement: Placement, plan: Plan) -> None
     number = record.run.number + 1
     tag = short_hash(state.nonce, key, number, length=20)
     plan.record(key, "described", **description(state.board[key]))
-    plan.record(key, "dispatched", run=number, attempt=record.attempt, tag=tag, **placement._asdict())
+    plan.record(
+        key,
+        "dispatched",
+        run=number,
+        attempt=record.attempt,
+        tag=tag,
+        prompt=state.policy.prompt_version,
+        **placement._asdict(),
+    )
     plan.effects.append(Launch(key, RUN))
 
 

@@ -68,10 +68,14 @@ def _start_afresh(record: Record, ending: frozenset[str]) -> None:
         record.wait = None
 
 
+def _outdate_briefing(record: Record) -> None:
+    record.briefed = record.briefed and "outdated"
+
+
 def _take_note(record: Record, text: str) -> None:
     if record.wait and record.wait.kind == Waiting.QUESTION:
         text = f"You asked: {record.wait.reason}\nThe answer: {text}"
-    elif record.is_live and record.run.intent and record.run.intent["type"] == "asked":
+    elif record.phase is not Phase.IDLE and record.run.intent and record.run.intent["type"] == "asked":
         record.run.intent["answered"] = True
     record.notes_taken += 1
     record.notes[record.notes_taken] = text
@@ -95,6 +99,9 @@ def _dispatched(record: Record, entry: Entry) -> None:
     record.run.started_at = record.run.last_entry_at = entry["at"]
     record.wait = record.fingerprint = record.chore_error = None
     record.kept = False
+    if record.prompt_version != entry["prompt"]:
+        record.prompt_version = entry["prompt"]
+        _outdate_briefing(record)
 
 
 @_handles
@@ -128,6 +135,7 @@ def _released(record: Record, entry: Entry) -> None:
 def _observed(record: Record, entry: Entry) -> None:
     if record.fingerprint is not None:
         _start_afresh(record, Waiting.ENDED_BY_CHANGE)
+        _outdate_briefing(record)
     record.fingerprint = entry["fingerprint"]
 
 
@@ -180,7 +188,7 @@ def _git_roots(record: Record, entry: Entry) -> None:
 def _thread(record: Record, entry: Entry) -> None:
     record.run.thread = entry["id"]
     if entry["id"] != record.thread:
-        record.thread, record.briefed = entry["id"], None
+        record.thread, record.briefed, record.fruitless_runs = entry["id"], None, 0
         record.threads.append((record.run.host, entry["id"]))
         record.told = record.told if entry["replaces"] else []
 
@@ -189,6 +197,7 @@ def _thread(record: Record, entry: Entry) -> None:
 def _turn_started(record: Record, entry: Entry) -> None:
     run = record.run
     run.turns, run.in_turn, run.last_entry_at = run.turns + 1, True, entry["at"]
+    run.turn_timeout_s = entry.get("timeout_s", run.turn_timeout_s)
 
 
 @_handles
@@ -234,6 +243,11 @@ def _turn_ended(record: Record, entry: Entry) -> None:
 
 
 @_handles
+def _edited(record: Record, entry: Entry) -> None:
+    _start_afresh(record, Waiting.ENDED_BY_CHANGE)
+
+
+@_handles
 def _asked(record: Record, entry: Entry) -> None:
     record.run.intent = dict(entry)
 
@@ -257,8 +271,11 @@ def _ended(record: Record, entry: Entry) -> None:
     record.unswept, record.fingerprint = not entry["clean"], entry.get("fingerprint")
     record.approvals, record.verdicts = {}, {}
     record.misfires = record.misfires + 1 if run.outcome == Outcome.NOT_STARTED else 0
-    if run.turns and run.outcome not in Outcome.BLAMELESS:
+    if run.progressed:
+        record.fruitless_runs = 0
+    if run.turns and run.outcome not in Outcome.BLAMELESS and (run.progressed or not entry.get("outage")):
         record.runs_counted += 1
+        record.fruitless_runs += run.outcome == Outcome.FAILED and not run.progressed
     if run.outcome in Outcome.NORMAL:
         record.thread = None
     seconds = round(max(run.ended_at - run.started_at, 0), 3)

@@ -78,6 +78,7 @@ class Run:
     thread: str | None = None
     turns: int = 0
     in_turn: bool = False
+    turn_timeout_s: float | None = None
     progressed: bool = False  # the model has answered
     input_tokens: int = 0
     output_tokens: int = 0
@@ -123,6 +124,8 @@ class Record:
     trash: list[Entry] = field(default_factory=list)
 
     thread: str | None = None  # the one to resume
+    fruitless_runs: int = 0  # in a row on that thread: they failed before the model answered
+    prompt_version: str = ""
     briefed: str | None = None  # the version of the issue that the thread knows
     threads: list[tuple[str, str]] = field(default_factory=list)  # host and id of all that Symphony started
     notes: dict[int, str] = field(default_factory=dict)  # what people said, until the agent has it
@@ -146,5 +149,5 @@ class Record:
     def is_live(self) -> bool:
         return self.phase is Phase.RUNNING or self.phase is Phase.STOPPING
 
-    def is_over_token_cap(self, cap: int) -> bool:
-        return 0 < cap <= self.tokens - self.tokens_forgiven
+    def is_over_token_cap(self, cap: int, unwritten: int = 0) -> bool:
+        return 0 < cap <= self.tokens + unwritten - self.tokens_forgiven

@@ -22,9 +22,11 @@ def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> N
         else:
             clean = record.host is None  # nothing is spawned before the workspace is recorded
             plan.record(key, "ended", run=run.number, outcome=Outcome.LOST, error="its worker died", clean=clean)
-    elif record.phase is Phase.STOPPING:
-        _hurry(state, key, now, plan)
-    elif reason := _reason_to_stop(state, key, record):
+        return
+    _watch_over(state, key, record, now, plan)
+    if record.phase is Phase.STOPPING:
+        return
+    if reason := _reason_to_stop(state, key, record):
         outcome = Outcome.SUSPENDED if state.mode is Mode.STOPPING or DAY_CAP in state.ledger.holds else Outcome.STOPPED
         plan.record(key, "stop", run=run.number, reason=reason, outcome=outcome)
         plan.effects.append(Wake(key, stop=True))
@@ -39,12 +41,23 @@ def stop_unrecorded(state: State, key: str, plan: Plan) -> None:
         plan.effects.append(Wake(key, stop=True))
 
 
-def _hurry(state: State, key: str, now: Now, plan: Plan) -> None:
-    grace_s = STOP_GRACE_S + state.policy.settings.hooks.timeout_ms / 1000
-    if now.mono >= state.kill_at.setdefault(key, now.mono + grace_s):
-        state.kill_at[key] = now.mono + grace_s
+def _watch_over(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
+    """A worker keeps its own deadlines. These are for one that is frozen, or whose fork server is."""
+    run, grace_s = record.run, STOP_GRACE_S + state.policy.settings.hooks.timeout_ms / 1000
+    if run.pid is None:
+        point, allowed_s = "starting", STOP_GRACE_S
+    elif record.phase is Phase.STOPPING:
+        point, allowed_s = "stopping", grace_s
+    elif run.in_turn and run.turn_timeout_s:
+        point, allowed_s = f"turn {run.turns}", run.turn_timeout_s + grace_s
+    else:
+        return
+    last_point, deadline = state.kill_at.get(key, (None, 0))
+    if point == last_point and now.mono >= deadline:
         plan.effects.append(Kill(key))
-    state.timers[key] = state.kill_at[key]
+    if point != last_point or now.mono >= deadline:
+        state.kill_at[key] = point, now.mono + allowed_s
+    state.timers[key] = state.kill_at[key][1]
 
 
 def _reason_to_stop(state: State, key: str, record: Record) -> str | None:

@@ -14,7 +14,7 @@ from symphony.journal.reader import Entry
 from symphony.scheduler import usage
 from symphony.scheduler.fold import fold
 from symphony.scheduler.ledger import Ledger
-from symphony.scheduler.record import Record, Run, Waiting
+from symphony.scheduler.record import Phase, Record, Run, Waiting
 from symphony.workflow.settings import Settings
 
 # How long after an answer an issue counts as "just read" for a dispatch.
@@ -48,6 +48,7 @@ class Policy:
     rules: Rules
     prefix: str  # of the keys of this tracker's issues
     lease_s: float | None = None  # after this long, a run on a host that was cut off has ended itself
+    prompt_version: str = ""
 
     @property
     def hosts(self) -> tuple[str, ...]:
@@ -83,7 +84,7 @@ class State:
     # From the machine
     jobs: dict[str, str] = field(default_factory=dict)  # the live worker or chore of each issue
     last_job: dict[str, tuple[str, float]] = field(default_factory=dict)  # its kind, and when it ended
-    kill_at: dict[str, float] = field(default_factory=dict)
+    kill_at: dict[str, tuple[object, float]] = field(default_factory=dict)  # unless the run gets past this point
     quiet_since: dict[str, float] = field(default_factory=dict)  # when an unswept run was first seen without a worker
     troubles: dict[str, str] = field(default_factory=dict)  # by kind; each but STORAGE holds all dispatch
     reloading: bool = False  # the workflow file is unreadable, perhaps only while an editor saves it
@@ -132,7 +133,8 @@ class State:
         if "ended" in kinds:
             runs = (*record.earlier_runs, record.run)
             self.ended_runs += [(key, record, run) for run in runs if run.outcome and run.number >= last_run.number]
-        if was_live and not record.is_live and key.startswith(self.policy.prefix):
+        has_ended = record.phase is Phase.ENDED or (was_live and not record.is_live)
+        if has_ended and key.startswith(self.policy.prefix):
             # The run may have changed the issue, so what was read, or is being read, no longer counts.
             self.unread.add(key)
             self.read_at[key] = now.mono
@@ -266,6 +268,9 @@ class State:
         keys = self.records.keys() if full else self.running | self.activity.keys()
         records = (self.records.get(key) for key in keys if key.startswith(self.policy.prefix))
         return [record.id for record in records if record and record.id]
+
+    def resting_with_trash(self) -> tuple[str, ...]:
+        return tuple(key for key, record in self.records.items() if record.trash and key not in self.jobs)
 
     def is_booked(self, key: str) -> bool:
         """Whether the ledger already has the usage that the issue's record still shows."""

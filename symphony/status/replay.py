@@ -9,11 +9,11 @@ from symphony.issue import Rules
 from symphony.journal import fifo
 from symphony.journal.layout import IssueFolder, StateFolder, read_json
 from symphony.journal.reader import JournalReader
-from symphony.scheduler import reasons
+from symphony.scheduler import reasons, runs
 from symphony.scheduler.fold import fold
 from symphony.scheduler.ledger import Ledger
-from symphony.scheduler.plan import RUN
-from symphony.scheduler.record import Record
+from symphony.scheduler.plan import RUN, Plan
+from symphony.scheduler.record import Phase, Record
 from symphony.scheduler.state import Now, Policy, State
 from symphony.status import rows
 from symphony.workflow.settings import Settings
@@ -33,13 +33,18 @@ def read_state(folder: StateFolder) -> State:
             state.damage(key, str(error))
         if fifo.is_held(folder.issue(key).alive):
             state.start_job(key, RUN)
-        state.attention[key] = reasons.issue_attention(state, key)
     return state
 
 
 def rebuild(folder: StateFolder) -> tuple[rows.Row, list[rows.Row]]:
     """The summary, and the rows of the issues that do not run."""
     state, now = read_state(folder), Now(time.time(), time.monotonic())
+    for key, record in state.records.items():
+        if record.phase is Phase.ENDED:  # show what the next daemon will make of it
+            runs.judge(state, key, record, now, plan := Plan(now.wall))
+            fold(record, plan.entries[key])
+        state.attention[key] = reasons.issue_attention(state, key)
+    state.attention |= {key: reasons.issue_attention(state, key) for key in state.damaged}
     waiting = rows.waiting_rows(state, now)
     ended = [(key, item, run) for key, item in state.records.items() for run in (*item.earlier_runs, item.run)]
     last = read_json(folder.snapshot) or {}

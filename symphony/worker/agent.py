@@ -15,12 +15,15 @@ from symphony.errors import CodexError
 from symphony.scheduler.record import Outcome
 from symphony.worker.answers import Answers
 from symphony.worker.context import Context, Stopped
+from symphony.worker.delivery import Parcel
 from symphony.worker.observer import Observer, Turn
 from symphony.worker.tools import Toolbox
 
 INTERRUPT_WAIT_S = 2.0
 # An agent that has just moved its own issue is usually one sentence from the end of its turn.
 HANDOFF_GRACE_S = 3.0
+# A model can refuse a history for good.
+FRUITLESS_RUNS = 3
 
 
 class Agent:
@@ -42,9 +45,11 @@ class Agent:
         """Resumes the recorded thread if Codex has it, and else starts one."""
         context, wait_s = self._context, startup.startup_wait_s(self._settings)
         recorded = self.observer.thread = context.record.thread or ""
-        if not (recorded and startup.resume_thread(self.connection, recorded, params, wait_s)):
+        is_spoilt = context.record.fruitless_runs >= FRUITLESS_RUNS
+        if not recorded or is_spoilt or not startup.resume_thread(self.connection, recorded, params, wait_s):
             if recorded:
-                context.log(logging.WARNING, "thread resume failed, starting a new one: Codex no longer has it")
+                why = "every turn on it fails" if is_spoilt else "Codex no longer has it"
+                context.log(logging.WARNING, f"thread resume failed, starting a new one: {why}")
             self.observer.thread = startup.start_thread(self.connection, params, self.toolbox.declarations(), wait_s)
         context.write("thread", id=self.observer.thread, replaces=bool(recorded))
 
@@ -52,9 +57,10 @@ class Agent:
         """`notes` and `briefed` say what the text tells the thread."""
         context, observer = self._context, self.observer
         self.raise_if_stopped()
-        context.write("turn_started")
+        context.write("turn_started", timeout_s=self._settings.turn_timeout_ms / 1000)
         context.tell("prompt", text)
         turn = observer.turn = Turn()
+        observer.delivery.send(Parcel(text, {"notes": list(notes), "briefed": briefed}, opens_turn=True))
         self._steered.clear()
         params = {"threadId": observer.thread, "input": _input(text), **self.policy.turn_params()}
         try:
@@ -63,8 +69,6 @@ class Agent:
             turn.status = turn.status or "interrupted"
             raise
         turn.id = pick(result, str, "turn", "id")
-        context.note("told", notes=list(notes), briefed=briefed)
-        context.flush()
         self._steered.update(notes)
         context.live.show(session_id=f"{observer.thread}-{turn.id}", activity=None, at_once=True)
         context.log(logging.INFO, "turn started", turn=context.record.run.turns)
@@ -111,6 +115,8 @@ class Agent:
             stall_at = self._stall_at(turn)
             if now >= stall_at and not self._context.loop.spin(0):
                 limit = self._settings.stall_timeout_ms
+                if turn.retried_at > turn.last_sign_at:
+                    raise CodexError(f"Codex could not reach the model for {limit} ms.", events.MODEL_UNAVAILABLE)
                 raise CodexError(f"Codex was silent for longer than codex.stall_timeout_ms ({limit}).", "stalled")
             self._steer(turn)
             moments = deadline, timeout_at, stall_at, self._answers.settle_approvals()
@@ -140,32 +146,41 @@ class Agent:
 
     def _spent_cap(self) -> Stopped | None:
         record, job = self._context.record, self._context.job
-        if record.is_over_token_cap(job.settings.agent.max_tokens_per_issue):
+        unwritten = self._context.unwritten_tokens()
+        if record.is_over_token_cap(job.settings.agent.max_tokens_per_issue, unwritten):
             return Stopped(Outcome.STOPPED, "its token cap was reached")
-        spent, left = record.run.input_tokens + record.run.output_tokens, job.tokens_left_today
+        spent, left = record.run.input_tokens + record.run.output_tokens + unwritten, job.tokens_left_today
         if left is not None and spent >= left and not job.state.has_daemon():
             return Stopped(Outcome.SUSPENDED, "today's token cap was reached")
         return None
 
     def _steer(self, turn: Turn) -> None:
-        """A note that Codex refuses stays in the record, and opens the next turn."""
         notes = {number: text for number, text in self._context.record.notes.items() if number not in self._steered}
         if not notes:
             return
 
-        def confirm(reply: Reply) -> None:
-            if not reply.error:
-                self._context.note("told", notes=list(notes))
+        def on_reply(reply: Reply) -> None:
+            parcel.is_accepted = not reply.error
 
+        parcel = Parcel("\n\n".join(notes.values()), {"notes": list(notes)}, opens_turn=False)
+        self.observer.delivery.send(parcel)
         self._steered.update(notes)
-        params = {"threadId": self.observer.thread, "expectedTurnId": turn.id}
-        self.connection.send("turn/steer", {**params, "input": _input("\n\n".join(notes.values()))}, confirm)
+        params = {"threadId": self.observer.thread, "expectedTurnId": turn.id, "input": _input(parcel.text)}
+        self.connection.send("turn/steer", params, on_reply)
 
     def interrupt(self, turn: Turn) -> None:
         """Waits briefly for the turn's end, which brings its last token counts."""
         if turn.status is None and not self.connection.is_broken():
             self.connection.send("turn/interrupt", {"threadId": self.observer.thread, "turnId": turn.id})
             self._context.loop.wait(lambda: turn.status or self.connection.is_broken(), INTERRUPT_WAIT_S)
+
+    def close(self) -> None:
+        """Sub-agents are interrupted first, since that brings their last token counts."""
+        turns, connection = self.observer.sub_agent_turns, self.connection
+        for thread, turn in list(turns.items()):
+            connection.send("turn/interrupt", {"threadId": thread, "turnId": turn})
+        self._context.loop.wait(lambda: not turns or connection.is_broken(), INTERRUPT_WAIT_S)
+        connection.close()
 
 
 def _input(text: str) -> list[Json]:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from symphony.errors import JournalError, StorageError
+from symphony.errors import JournalError, StorageError, Unsynced
 from symphony.journal import fifo, transcript
 from symphony.journal.layout import STOP_BYTE
 from symphony.journal.reader import Entry, entry
@@ -42,7 +42,7 @@ class Context:
         self.tracker, self._secrets = access_to(job.settings.tracker, job.workflow_folder)
         self._journal = Journal(job.files.journal)
         self._unwritten: list[Entry] = []
-        self._told_to_stop = self._warned_of_storage = False
+        self._told_to_stop = self._is_behind = False
         self._damage: JournalError | None = None
         self.record = Record()
         self.refresh()
@@ -71,22 +71,25 @@ class Context:
         self._unwritten.append(entry(type, time.time(), **fields))
 
     def flush(self) -> bool:
-        if not self._unwritten:
+        if not (self._unwritten or self._is_behind):
             return True
         try:
             self._journal.append(self._unwritten)
         except StorageError as error:
+            if isinstance(error, Unsynced):
+                self._unwritten = []
+                self.refresh()
             if not os.path.isdir(self.job.files.path):
                 self._damage = JournalError(f"{self.job.files.path} has gone")
                 return False
-            if not self._warned_of_storage:
+            if not self._is_behind:
                 self.log(logging.WARNING, f"journal write failed, retrying: {error}")
-            self._warned_of_storage = True
+            self._is_behind = True
             return False
         except JournalError as damage:
             self._damage = damage
             return False
-        self._unwritten, self._warned_of_storage = [], False
+        self._unwritten, self._is_behind = [], False
         self.refresh()
         self.job.state.wake_daemon(self.job.files.key)
         return True
@@ -94,10 +97,18 @@ class Context:
     def write(self, type: str, /, **fields: object) -> None:
         """Returns once the entry is on disk, however long the disk is full. Only a stop ends the wait."""
         self.note(type, **fields)
+        self.await_disk()
+
+    def await_disk(self) -> None:
         while not self.flush():
             if self._told_to_stop or self._damage:
                 raise Stopped(Outcome.SUSPENDED, "its journal cannot be written")
             self.loop.spin(STORAGE_RETRY_S)
+
+    def unwritten_tokens(self) -> int:
+        """A full disk must not lift a cap."""
+        counts = [item for item in self._unwritten if item["type"] == "tokens"]
+        return fold(Record(baselines=dict(self.record.baselines)), counts).tokens if counts else 0
 
     @property
     def stop(self) -> Stopped | None:
@@ -125,7 +136,7 @@ class Context:
         return True
 
     def spin(self, timeout_s: float) -> None:
-        pause_s = STORAGE_RETRY_S if self._unwritten else JOURNAL_CHECK_S
+        pause_s = STORAGE_RETRY_S if self._is_behind else JOURNAL_CHECK_S
         if not self.loop.spin(min(timeout_s, pause_s, self.live.publish())):
             self.refresh()
         self.flush()

@@ -43,11 +43,10 @@ class Janitor:
     def perform(self) -> None:
         with self._cleanup:
             horizon = time.time() - min(self._job.settings.workspace.trash_days, 1) * DAY_S
-            for written_at, files in self._oldest_first(TRASHED):
+            ended = [files for written_at, files in self._oldest_first(TRASHED) if written_at <= horizon]
+            for files in [*ended, *map(self._state.issue, self._job.live_with_trash)]:
                 if fifo.drain(self._doorbell):
                     return
-                if written_at > horizon:
-                    break
                 try:
                     self._tend(files)
                 except (SymphonyError, OSError) as error:
@@ -72,7 +71,7 @@ class Janitor:
             for item in record.trash:
                 if self._is_due(item):
                     workspace.purge(context, self._host(item["host"]), item)
-            if record.trash:
+            if record.trash or files == self._state.issue(files.key):
                 return
             if not record.workspace:
                 self._delete_threads(context)

@@ -14,13 +14,15 @@ def version_of(issue: Issue) -> str:
     return f"{short_hash(issue.title, issue.description)}.{short_hash(issue.state)}"
 
 
-def opening(record: Record, issue: Issue, prompt: str) -> str:
+def opening(record: Record, issue: Issue, prompt: str, retry_words: str = "") -> str:
     """For a run's first turn."""
     if record.briefed is None:
         return _with_notes(prompt, [*record.told, *record.notes.values()])
     text = f"{_why_resumed(record)} {_NO_PROCESSES} {_GO_ON}"
     if record.briefed != version_of(issue):
-        text += f"\n\nThe issue has changed meanwhile. Your instructions now read:\n\n{prompt}"
+        text += f"\n\nThe issue or your instructions have changed meanwhile. They now read:\n\n{prompt}"
+    elif retry_words:
+        text += f"\n\nFor this attempt, your instructions add:\n\n{retry_words}"
     return _with_notes(text, list(record.notes.values()))
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from symphony.codex import events
 from symphony.codex.protocol import DELTA, Json, Notification, pick
 from symphony.worker.context import Context
+from symphony.worker.delivery import Delivery
 
 RATE_LIMIT_CHARACTERS = 4000
 
@@ -20,6 +21,7 @@ class Turn:
     worked: bool = False
     started_at: float = field(default_factory=time.monotonic)
     last_sign_at: float = field(default_factory=time.monotonic)
+    retried_at: float = 0  # when Codex last said that it could not reach the model
     quiet_items: set[tuple[str, str]] = field(default_factory=set)  # by thread and id
 
 
@@ -29,7 +31,9 @@ class Observer:
         self.thread = ""
         self.turn = Turn(status="completed")
         self.rate_limits: Json = {}
+        self.delivery = Delivery(context)
         self.tool_calls_ended = 0
+        self.sub_agent_turns: dict[str, str] = {}  # under way, by thread
         self._has_progressed = False
 
     def on_notification(self, notification: Notification) -> None:
@@ -48,9 +52,12 @@ class Observer:
             self._context.note("tokens", thread=thread or self.thread, input=totals[0], output=totals[1])
         elif method == "account/rateLimits/updated":
             self._on_rate_limits(pick(params, dict, "rateLimits"))
+        elif method == "turn/started" and thread != self.thread:
+            self.sub_agent_turns[thread] = pick(params, str, "turn", "id")
         elif method == "turn/completed":
             self._on_turn_end(thread, pick(params, dict, "turn"))
         elif method == "error" and params.get("willRetry"):
+            self.turn.retried_at = time.monotonic()
             self._context.tell("error", f"Codex is retrying: {pick(params, str, 'error', 'message')}")
 
     def _on_item(self, thread: str, item: Json, *, started: bool) -> None:
@@ -58,6 +65,8 @@ class Observer:
         self.turn.worked |= kind in events.WORK_ITEMS
         if kind in events.MODEL_ITEMS:
             self._progress()
+        elif kind == "userMessage" and thread == self.thread and not started:
+            self.delivery.on_user_message("".join(pick(part, str, "text") for part in pick(item, list, "content")))
         if started and kind in events.QUIET_ITEMS:
             self.turn.quiet_items.add(name)
         elif not started:
@@ -73,13 +82,16 @@ class Observer:
 
     def _on_turn_end(self, thread: str, ended: Json) -> None:
         turn = self.turn
+        self.sub_agent_turns.pop(thread, None)
         turn.quiet_items = {name for name in turn.quiet_items if name[0] != thread}
         if thread == self.thread and turn.status is None and turn.id in ("", ended.get("id", turn.id)):
             turn.status, turn.error = pick(ended, str, "status") or "completed", pick(ended, dict, "error")
             if turn.status == "completed":
                 self._progress()
+                self.delivery.on_turn_completed()
 
     def _progress(self) -> None:
+        self.delivery.on_model_output()
         if not self._has_progressed:
             self._has_progressed = True
             self._context.note("progressed")

@@ -89,13 +89,14 @@ class Run:
 
     def _explain(self, error: Exception) -> _Ending:
         if isinstance(error, Stopped):
-            return {"outcome": error.outcome, "reason": f"Stopped because {error}."}
+            return {"outcome": error.outcome, "reason": f"Stopped because {str(error).rstrip('.')}."}
         text = self._context.redact(str(error))[:2000]
         if isinstance(error, CodexUnavailable | HostUnreachable):
             until = events.reset_time(self._agent.observer.rate_limits) if self._agent else None
             return {"outcome": Outcome.HELD, "error": text, "hold": {"kind": error.code, "until": until}}
         if isinstance(error, SymphonyError):
-            return {"outcome": _OUTCOME_BY_CODE.get(error.code, Outcome.FAILED), "error": text, "code": error.code}
+            ending: _Ending = {"outcome": _OUTCOME_BY_CODE.get(error.code, Outcome.FAILED), "error": text}
+            return ending | {"code": error.code, "outage": error.code == events.MODEL_UNAVAILABLE}
         if not isinstance(error, OSError):
             self._context.log(logging.ERROR, f"worker failed: {traceback.format_exc()}")
         return {"outcome": Outcome.FAILED, "error": f"{type(error).__name__}: {text}"}
@@ -105,7 +106,7 @@ class Run:
         context, site = self._context, self._site
         try:
             if self._agent:
-                self._agent.connection.close()
+                self._agent.close()
                 context.flush()
                 if context.settings.hooks.after_run:
                     site.shell.end(AGENT)

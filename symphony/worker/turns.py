@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
+import time
 
-from symphony.errors import RateLimited, TrackerError
+from symphony.errors import RateLimited, TokenRefused, TrackerError
 from symphony.issue import Issue
 from symphony.scheduler.record import Outcome
 from symphony.worker import messages
@@ -12,6 +13,8 @@ from symphony.worker.agent import Agent
 from symphony.worker.context import Context, Stopped
 
 LONGEST_TRACKER_PAUSE_S = 30.0
+TRACKER_PATIENCE_S = 300.0
+UNREADABLE = "issue_unreadable"
 
 
 class Turns:
@@ -23,25 +26,25 @@ class Turns:
         """Returns the outcome, unless it raises."""
         context, record = self._context, self._context.record
         agent.open_thread(agent.policy.thread_params())
-        text = messages.opening(record, self._issue, context.job.prompt)
+        text = messages.opening(record, self._issue, context.job.prompt, context.job.retry_words)
         while True:
             self._raise_if_last_turn_is_over()
             self.fingerprint = None
             agent.start_turn(text, notes=list(record.notes), briefed=messages.version_of(self._issue))
             agent.finish_turn()
+            context.await_disk()
             if outcome := self._outcome(agent):
                 return outcome
             text = messages.continuation(record, self._issue, context.settings.agent.max_turns)
 
     def _outcome(self, agent: Agent) -> str | None:
         """None if another turn follows."""
-        record, limits = self._context.record, self._context.settings.agent
+        record = self._context.record
         if record.run.intent:
             return Outcome.ASKED if record.run.intent["type"] == "asked" else Outcome.SNOOZED
-        is_last = record.run.turns >= limits.max_turns or 0 < limits.max_idle_turns <= record.idle_turns
         try:
             agent.raise_if_stopped()
-            issue = self.read_issue() if is_last else self._await_issue()
+            issue = self.read_issue() if self._is_last() else self._await_issue()
         except TrackerError:
             return Outcome.COMPLETED
         except Stopped:
@@ -50,25 +53,34 @@ class Turns:
             raise
         if issue is None or self._context.tracker.rules.objection(issue):
             return Outcome.HANDED_OFF
+        if issue.fingerprint != self._issue.fingerprint and not agent.observer.turn.worked:
+            self._context.write("edited")  # by someone else, since the agent did nothing
         self._issue = issue
-        return Outcome.COMPLETED if is_last or issue.open_blockers else None
+        return Outcome.COMPLETED if self._is_last() or issue.open_blockers else None
+
+    def _is_last(self) -> bool:
+        record, limits = self._context.record, self._context.settings.agent
+        return record.run.turns >= limits.max_turns or 0 < limits.max_idle_turns <= record.idle_turns
 
     def read_issue(self) -> Issue | None:
         """None if it is gone."""
         update = self._context.call(lambda: self._context.tracker.fetch([self._issue.id]))
         if not update.issues and not update.gone:
-            raise TrackerError(" ".join(update.problems.values()) or "The issue is unreadable.")
+            raise TrackerError(" ".join(update.problems.values()) or "The issue is unreadable.", UNREADABLE)
         issue = next(iter(update.issues), None)
         self.fingerprint = issue.fingerprint if issue else None
         return issue
 
     def _await_issue(self) -> Issue | None:
-        """No turn is paid for on a guess, and no thread is given up for an outage: the agent waits."""
-        context, pause_s = self._context, 0.5
+        """No turn is paid for on a guess. The agent waits, and a run that gives up keeps its thread."""
+        context, pause_s, deadline = self._context, 0.5, time.monotonic() + TRACKER_PATIENCE_S
         while True:
             try:
                 return self.read_issue()
             except TrackerError as error:
+                # The daemon may have a newer token, and an unreadable issue must not keep a slot from the others.
+                if isinstance(error, TokenRefused) or error.code == UNREADABLE or time.monotonic() > deadline:
+                    raise Stopped(Outcome.STOPPED, f"the issue cannot be read: {context.redact(str(error))}") from error
                 if pause_s < 1:
                     context.log(logging.WARNING, f"issue read failed, retrying: {error}")
                 context.live.show(activity=f"waiting for the tracker: {context.redact(str(error))}"[:300])

@@ -64,14 +64,17 @@ def test_any_bytes_and_any_shapes_raise_nothing():
         ("usageLimitExceeded", "usage_limit"),
         ("unauthorized", "codex_logged_out"),
         ({"httpConnectionFailed": {"httpStatusCode": 401}}, "codex_logged_out"),
-        ({"responseTooManyFailedAttempts": {"httpStatusCode": 429}}, "turn_failed"),
+        ({"responseTooManyFailedAttempts": {"httpStatusCode": 429}}, "model_unavailable"),
+        ({"httpConnectionFailed": {"httpStatusCode": None}}, "model_unavailable"),
+        ({"httpConnectionFailed": {"httpStatusCode": 404}}, "turn_failed"),
+        ("serverOverloaded", "model_unavailable"),
         ("contextWindowExceeded", "turn_failed"),
         (None, "turn_failed"),
     ],
 )
 def test_whose_fault_a_failed_turn_is(info, code):
     failure = events.turn_failure({"message": "Why.", "codexErrorInfo": info})
-    assert (failure.code, isinstance(failure, CodexUnavailable)) == (code, code != "turn_failed")
+    assert (failure.code, isinstance(failure, CodexUnavailable)) == (code, code in ("usage_limit", "codex_logged_out"))
 
 
 def test_only_a_spent_window_names_the_reset():

@@ -86,22 +86,35 @@ def test_a_chain_of_blockers_does_not_wait_for_polls(stage):
 
 def test_every_kind_of_failure_is_retried_on_the_same_thread(stage):
     failures = {
-        "failed": [["fail", "no model"]],
-        "stalled": [["sleep", 300]],
+        "failed": [["work"], ["fail", "no model"]],
+        "stalled": [["work"], ["sleep", 300]],
         "timed_out": [["hold", "never"]],
     }
     names = {outcome: stage.linear.add() for outcome in failures}
     crashed = stage.linear.add()
     for outcome, steps in failures.items():
         stage.plan(names[outcome], steps, [stage.move("Human Review")])
-    stage.plan(crashed, [["sleep", 0.1], ["stderr", "a panic"], ["exit", 3]], [stage.move("Human Review")])
+    stage.plan(crashed, [["work"], ["stderr", "a panic"], ["exit", 3]], [stage.move("Human Review")])
     stage.configure(codex={"stall_timeout_ms": 2500, "turn_timeout_ms": 4000})
     stage.start()
     for outcome, name in [*names.items(), ("failed", crashed)]:
-        assert "Your last turn did not finish" in stage.prompts(name, 2)[1]
+        second = stage.prompts(name, 2)[1]
+        assert "Your last turn did not finish" in second and "(attempt 1)" in second and "Work on" not in second
         assert stage.record(name).earlier_runs[0].outcome == outcome
         assert len(stage.events("thread/start", name)) == 1
     assert "status 3. Its last words: a panic" in stage.record(crashed).earlier_runs[0].error
+
+
+def test_a_retry_gets_an_edited_prompt_and_a_spoilt_thread_is_replaced(stage):
+    name = stage.linear.add()
+    stage.plan(name, [["work"], ["hold", "go"], ["fail", "no"]], [["work"], ["fail", "no"]], [["fail", "bad history"]])
+    stage.start()
+    stage.wait("turn/start")
+    stage.configure("Better words.")
+    stage.open_gate("go")
+    prompts = stage.prompts(name, 6)
+    assert ["Better words." in prompt for prompt in prompts[:6]] == [False, True, False, False, False, True]
+    assert len({turn["params"]["threadId"] for turn in stage.events("turn/start")[:6]}) == 2
 
 
 def test_failing_hooks_and_templates_start_no_agent_and_say_why(stage):

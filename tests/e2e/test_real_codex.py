@@ -97,15 +97,34 @@ def test_steering_approval_a_quiet_command_and_a_question(stage, model):
     assert "sleep 3" in until("an approval is wanted", lambda: stage.status()["attention"])[0]["reason"]
     commands.settle(stage.state, name, approved=True)
     commands.say(stage.state, name, "Use staging.")
-    until("Codex has the message", lambda: stage.record(name).told)
+    stage.let_polls_pass()
+    assert stage.record(name).notes, "Codex only queues it while the command runs"
     (stage.workspaces / name / "go").touch()
     stage.row("blocked", name)
-    assert "Use staging." in json.dumps(model.requests[1].items)
+    assert "Use staging." in json.dumps(model.requests[1].items) and not stage.record(name).notes
     assert [run.outcome for run in (*stage.record(name).earlier_runs, stage.record(name).run)] == ["asked"]
     model.script = lambda request: say("Thanks.") if request.tool_output else hand_off(stage, name)
     commands.say(stage.state, name, "Frankfurt.")
     until("the answer arrives", lambda: any("Frankfurt." in request.user_text for request in model.requests))
     assert len({request.thread_id for request in model.requests}) == 1
+
+
+def test_a_message_that_an_interrupt_drops_is_sent_again_and_one_bad_workspace_holds_no_other(stage, model):
+    bad, name = stage.linear.add(priority=1), stage.linear.add(priority=2)
+    model.script = lambda request: shell("touch running; sleep 60", yield_time_ms=30_000)
+    stage.configure(
+        hooks={"after_create": f"[ $SYMPHONY_ISSUE_IDENTIFIER != {bad} ] || {{ mkdir a; ln -s a .agents; }}"}
+    )
+    stage.start()
+    assert "in this workspace" in stage.row("retrying", bad)["error"]
+    commands.pause(stage.state, bad)
+    until("a command runs", (stage.workspaces / name / "running").exists)
+    commands.say(stage.state, name, "Use staging.")
+    stage.let_polls_pass()
+    commands.pause(stage.state, name)
+    stage.row("blocked", name)
+    commands.resume(stage.state, name)
+    until("the model has the message", lambda: "Use staging." in json.dumps(model.requests[-1].items))
 
 
 @pytest.mark.parametrize(

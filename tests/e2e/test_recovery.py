@@ -161,11 +161,11 @@ def test_a_failing_tracker_stops_no_agent_starts_no_blind_turn_and_delays_no_exi
     stage.start()
     pid = stage.wait("turn/start")[0]["pid"]
     refusal = b'{"errors": [{"message": "no", "extensions": {"code": "AUTHENTICATION_ERROR"}}]}'
-    for reply, status in [((200, {}, b'{"data": null}'), "failing"), ((401, {}, refusal), "refused")]:
+    for reply, status in [((401, {}, refusal), "refused"), ((200, {}, b'{"data": null}'), "failing")]:
         stage.linear.fault = lambda reply=reply: reply
         until(status, lambda status=status: stage.status()["tracker"]["status"] == status)
-        stage.open_gate("go")
-    until("it needs a person", lambda: [item["kind"] for item in stage.status()["attention"]] == ["token_refused"])
+    assert [item["kind"] for item in stage.status()["attention"]] == ["token_refused"]
+    stage.open_gate("go")
     until("the agent waits", lambda: "tracker" in (stage.row("running", name)["activity"] or ""))
     assert alive(pid) and len(stage.events("turn/start")) == 1
     stage.linear.fault = lambda: None
@@ -175,3 +175,30 @@ def test_a_failing_tracker_stops_no_agent_starts_no_blind_turn_and_delays_no_exi
     stage.let_polls_pass(1)
     stage.daemon.terminate()
     assert stage.daemon.wait() == 0 and not alive(pid)
+
+
+def test_an_unreadable_issue_gives_up_its_slot_and_keeps_its_thread(stage):
+    (board := stage.workflow.parent / "board").mkdir()
+    for number in (1, 2):
+        (board / f"TASK-{number}.md").write_text(sound := f"---\nstate: Todo\npriority: {number}\n---\n")
+    stage.plan("TASK-1", [["work"], ["hold", "go"]], HOLD)
+    stage.plan("TASK-2", [["tool", "board", {"action": "move", "state": "Done"}]])
+    stage.configure(tracker={"kind": "local"}, agent={"max_concurrent_agents": 1})
+    stage.start()
+    stage.wait("turn/start")
+    (board / "TASK-1.md").write_text("---\nstate: [\n---\n")
+    stage.open_gate("go")
+    stage.wait("turn/start", "TASK-2")
+    (board / "TASK-1.md").write_text(sound)
+    stage.wait("thread/resume", "TASK-1")
+
+
+def test_deleted_parts_of_the_state_wedge_nothing(stage):
+    name = stage.linear.add()
+    stage.plan(name, [stage.move("Human Review")])
+    stage.start()
+    until("the run is over", lambda: stage.events("eof") and "not active" in stage.ctl("show", name).stdout)
+    shutil.rmtree(find_folder(stage.state, name).path)
+    shutil.rmtree(stage.state.names)
+    stage.linear.edit(name, state="Todo")
+    stage.wait("turn/start", count=2)

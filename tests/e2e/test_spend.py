@@ -33,6 +33,33 @@ def test_limits_block_an_issue_across_a_restart_until_someone_acts(stage):
     until("as much again is spent", lambda: stage.record(costly).tokens == 2200 and stage.record(costly).wait)
 
 
+def test_neither_an_outage_of_the_model_nor_an_edit_in_an_idle_turn_blocks_an_issue(stage):
+    unserved, edited = stage.linear.add(), stage.linear.add()
+    stage.plan(unserved, [["fail", "overloaded", "serverOverloaded"]])
+    stage.plan(edited, [["hold", "go"]], HOLD)
+    stage.configure(agent={"max_runs": 2, "max_idle_turns": 1})
+    stage.start()
+    stage.wait("turn/start", edited)
+    stage.linear.edit(edited, description="The missing detail.")
+    stage.open_gate("go")
+    assert "The missing detail." in stage.prompts(edited, 2)[1]
+    stage.wait("turn/start", unserved, 5)
+    assert len(stage.events("thread/start", unserved)) == 1
+
+
+def test_a_question_asked_while_no_daemon_runs_is_shown_and_can_be_answered(stage):
+    name = stage.linear.add()
+    stage.plan(name, [["hold", "go"], ASK], HOLD)
+    stage.start()
+    stage.wait("turn/start")
+    stage.kill_daemon()
+    stage.open_gate("go")
+    assert "Which region?" in stage.row("blocked", name)["reason"]
+    commands.say(stage.state, name, "Frankfurt.")
+    stage.start()
+    assert "Frankfurt." in stage.prompts(name, 2)[1] and not stage.linear.issues[name]["comments"]
+
+
 def test_the_daily_cap_binds_a_worker_that_has_no_daemon(stage):
     name = stage.linear.add()
     stage.plan(name, [["hold", "go"], ["tokens", 600, 0], ["hold"]], HOLD)

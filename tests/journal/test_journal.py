@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from symphony.errors import JournalError, StorageError
+from symphony.errors import JournalError, StorageError, Unsynced
 from symphony.journal import writer
 from symphony.journal.reader import JournalReader, entry
 from symphony.journal.writer import Journal
@@ -100,8 +100,11 @@ def test_a_failed_sync_is_not_acknowledged(path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", fail)
-    with pytest.raises(StorageError, match="No space left"):
+    with pytest.raises(Unsynced, match="No space left"):
         Journal(str(path)).append([FIRST])
+    monkeypatch.undo()
+    Journal(str(path)).append([])
+    assert entries(path) == [FIRST]
 
 
 def test_a_frozen_holder_of_the_lock_freezes_nobody_else(path, monkeypatch):

@@ -153,12 +153,45 @@ def test_a_worker_that_does_not_stop_is_killed():
     bench = Bench()
     bench.add("a")
     bench.tick()
+    bench.note("a", "started", pid=1)
     bench.note("a", "paused")
     bench.tick()
     bench.tick(104)
     assert not bench.effects
     bench.tick(1)
     assert bench.effects == [effects.Kill("a")]
+
+
+def test_a_frozen_fork_server_or_turn_is_killed():
+    bench = Bench()
+    bench.add("a")
+    bench.tick()
+    assert (bench.tick(44), bench.effects, bench.tick(1), bench.effects) == ([], [], [], [effects.Kill("a")])
+    bench.note("a", "started", pid=1)
+    bench.note("a", "turn_started", timeout_s=1000)
+    bench.tick()
+    assert (bench.tick(1104), bench.effects, bench.tick(1), bench.effects) == ([], [], [], [effects.Kill("a")])
+
+
+def test_an_answer_from_before_a_run_ended_starts_nothing_in_a_new_daemon():
+    state = Bench().state
+    run = entry("dispatched", NOON, run=1, attempt=None, host="", tag="t", probes=[], prompt="")
+    named = entry("described", NOON, id="a", identifier="a", title="", url=None, state="Todo")
+    state.apply("a", [named, run, entry("ended", NOON, outcome="handed_off", clean=True)], Now(NOON, 5))
+    state.observe([Issue("a", "a", "Title", "Todo")], [], began=4, fresh_at=6)
+    state.apply("a", decide(state, Now(NOON, 6)).entries["a"], Now(NOON, 6))
+    assert decide(state, Now(NOON, 6)).effects == [effects.Read({"a": "a"})]
+
+
+def test_issues_take_turns_at_trying_a_hold():
+    bench = Bench(max_concurrent_agents=1)
+    bench.add("a")
+    bench.add("b")
+    tries = []
+    for _ in range(4):
+        tries += bench.tick(300)
+        bench.end(tries[-1], "held", error="No such command.", hold={"kind": "codex_not_found"})
+    assert tries == ["a", "a", "b", "a"]
 
 
 def test_an_issue_leaves_a_dead_host_only_on_purpose_and_after_its_lease():
