@@ -15,7 +15,7 @@ from symphony.errors import Refused
 from symphony.issue import Issue, normalized
 from symphony.status.model import Row
 from symphony.trackers.local import LocalBoard
-from symphony.trackers.options import suggestion
+from symphony.workflow.spelling import suggestion
 
 
 @click.group()

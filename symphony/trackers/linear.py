@@ -91,7 +91,8 @@ class Linear(Hosted):
         self._viewer_id = ""
         rules = options.rules(("Todo", "In Progress"), ("Closed", "Cancelled", "Canceled", "Duplicate", "Done"))
         client = LinearClient(endpoint, {"Authorization": key}, options.secrets)
-        super().__init__(options, client, f"linear:{endpoint}:{self._slug}", rules)
+        # Ids are UUIDs, so an issue keeps its history when the address or the project changes.
+        super().__init__(options, client, "linear:uuid", rules)
 
     @classmethod
     def preload(cls) -> None:

@@ -13,7 +13,7 @@ from symphony.errors import WorkflowError
 from symphony.issue import Rules, normalized
 from symphony.trackers.base import Finding
 from symphony.workflow.settings import TrackerSettings
-from symphony.workflow.spelling import suggestion as suggestion
+from symphony.workflow.spelling import suggestion
 
 SHORTEST_SECRET = 8  # anything shorter is a placeholder, and redacting it would garble ordinary text
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
