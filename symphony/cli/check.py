@@ -24,6 +24,7 @@ from symphony.text import known_secrets, redacted
 from symphony.trackers.base import Finding, Tracker
 from symphony.trackers.registry import open_tracker
 from symphony.worker.errand import check_codex
+from symphony.worker.task_switch import has_tasks
 from symphony.workflow.loader import Workflow
 from symphony.workflow.prompt import Prompt
 from symphony.workflow.settings import TrackerSettings
@@ -78,6 +79,8 @@ def _trials(workflow: Workflow, tracker: Tracker, *, ask_tracker: bool) -> Itera
         yield from tracker.check() if ask_tracker else ()
     except SymphonyError as error:
         yield Finding("error", "tracker", str(error))
+    if ask_tracker and has_tasks(workflow.settings.tracker):
+        yield _tried("task workflow", lambda: _try_tasks(workflow, tracker))
     yield _tried("state.root", lambda: _try_state(workflow))
     for name in workflow.settings.worker.ssh_hosts or ("",):
         try:
@@ -97,6 +100,12 @@ def _tried(subject: str, trial: Callable[[], str]) -> Finding:
 def _try_prompt(workflow: Workflow) -> str:
     Prompt(workflow).check()
     return "It renders for sample issues." if workflow.prompt_source else "There is none, so a default applies."
+
+
+def _try_tasks(workflow: Workflow, tracker: Tracker) -> str:
+    from symphony.tasks.desk import Desk
+
+    return "It is on, with delegated authority." if Desk(tracker, workflow.settings).policy else "It is on."
 
 
 def _try_state(workflow: Workflow) -> str:
