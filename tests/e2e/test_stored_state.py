@@ -1,0 +1,60 @@
+"""State that a release stored opens whole in every later one. The fixtures are never rewritten."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from symphony.daemon import commands
+from symphony.status.detail import read_issue
+from symphony.status.history import usage_by_issue
+from tests.support.paths import FIXTURES
+from tests.support.stage import until
+
+
+@pytest.fixture
+def stored(stage):
+    shutil.copytree(FIXTURES / "state-1", stage.state.path, symlinks=True)
+    for journal in Path(stage.state.path).rglob("*.jsonl"):
+        journal.write_text(journal.read_text().replace("/srv/example", str(stage.folder)))
+    for number in range(1, 8):
+        name = stage.linear.add("Done" if number == 1 else "Todo", id=f"00000000-0000-4000-8000-00000000000{number}")
+        if number > 1:
+            (stage.workspaces / name).mkdir(parents=True)
+    return stage
+
+
+def test_format_1_is_read_whole(stored):
+    status = stored.status()
+    assert status["paused"] and status["codex_totals"]["total_tokens"] == 15_600
+    blocked = {row["issue_identifier"]: row["kind"] for row in status["blocked"]}
+    assert blocked == {"ENG-2": "question", "ENG-4": "paused", "ENG-6": "tokens"}
+    assert {row["issue_identifier"]: row["kind"] for row in status["retrying"]} == {"ENG-3": "retry", "ENG-7": "snooze"}
+    ended = read_issue(stored.state, "eng-1")
+    assert ended["status"] == "ended" and ended["runs"][0]["outcome"] == "handed_off" and ended["recent_events"]
+    spent = {row["issue_identifier"]: row["total_tokens"] for row in usage_by_issue(stored.state)["rows"]}
+    assert spent == {f"ENG-{number}": 9000 if number == 6 else 1100 for number in range(1, 8)}
+
+
+def test_a_daemon_carries_on_from_format_1(stored):
+    threads = {name: stored.record(name).thread for name in ("ENG-2", "ENG-4", "ENG-5")}
+    commands.resume(stored.state)
+    commands.resume(stored.state, "ENG-4")
+    stored.start()
+    stored.linear.comment("ENG-2", "Frankfurt.", createdAt="2100-01-01T00:00:00.000Z")
+    assert "Frankfurt." in stored.prompts("ENG-2")[0] and "Use staging." in stored.prompts("ENG-4")[0]
+    for name, thread in threads.items():
+        assert stored.wait("thread/resume", name)[0]["params"]["threadId"] == thread
+
+
+def test_a_later_format_is_refused_untouched(stored):
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in Path(stored.state.path).rglob("*")}
+
+    journal = Path(stored.state.journal)
+    journal.write_bytes(journal.read_bytes().replace(b'"format":1', b'"format":2'))
+    before = contents()
+    assert stored.start().wait() == 1 and "format 2" in stored.output()
+    assert "format 2" in stored.ctl("pause").stderr and "format 2" in stored.ctl("status").stderr
+    until("no process is left", lambda: not stored.processes())
+    assert contents() == before
