@@ -12,6 +12,8 @@ from symphony.codex.protocol import Json
 from symphony.workflow.settings import CodexSettings
 
 _MODES = {"readOnly": "read-only", "workspaceWrite": "workspace-write", "dangerFullAccess": "danger-full-access"}
+# Codex keeps these read-only at the top of each writable root.
+PROTECTED_NAMES = (".agents", ".aws", ".codex", ".git")
 _GRANULAR_KEYS = ("sandbox_approval", "rules", "mcp_elicitations")
 
 
@@ -25,6 +27,12 @@ class Policy:
     @property
     def is_sandboxed(self) -> bool:
         return self.turn_sandbox.get("type") in ("readOnly", "workspaceWrite")
+
+    @property
+    def shared_roots(self) -> list[str]:
+        """Writable folders outside the workspace, which other agents' sandboxes may be mounting too."""
+        roots = self.turn_sandbox["writableRoots"] if self.turn_sandbox["type"] == "workspaceWrite" else ()
+        return [root for root in roots if not f"{root}/".startswith(f"{self.cwd}/")]
 
     def thread_params(self, *, goals: bool = False) -> Json:
         # A login shell would bring back the secrets that the profile exports.

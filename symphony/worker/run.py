@@ -63,6 +63,7 @@ class Run:
         if context.settings.hooks.before_run:
             workspace.require_real_folder(site, path)
         policy = make_policy(context.settings.codex, path, workspace.git_roots(context, site.host, path))
+        workspace.keep_mount_points(site.host, policy)
         assert site.temp_folder
         site.host.make_folder(site.temp_folder, private=True)
         context.raise_if_stopped()

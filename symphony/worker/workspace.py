@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import posixpath
 import time
 
+from symphony.codex.policy import PROTECTED_NAMES, Policy
 from symphony.errors import WorkspaceError
 from symphony.hosts.base import Host
 from symphony.issue import short_hash
@@ -74,6 +76,18 @@ def _worktree_roots(host: Host, workspace: str) -> list[str]:
     common = host.resolve(posixpath.join(git_folder, common.strip()))
     host.make_folder(f"{common}/logs")
     return [git_folder, *(f"{common}/{name}" for name in _SHARED_BY_WORKTREES)]
+
+
+def keep_mount_points(host: Host, policy: Policy) -> None:
+    """Codex makes missing ones for a command and removes them after it, from under another Codex that is starting one.
+
+    Its processes agree on that through their temp directory, and ours each have their own.
+    """
+    for root in policy.shared_roots:
+        with contextlib.suppress(OSError):
+            if host.kind(root) == "folder":
+                for name in set(PROTECTED_NAMES).difference(host.names(root)):
+                    host.make_folder(f"{root}/{name}")
 
 
 def remove(context: Context, site: Site) -> None:

@@ -59,6 +59,8 @@ def test_an_agent_commits_and_can_do_nothing_else(stage, model, checkout):
     await_handoff(stage, name)
     log = subprocess.check_output(["git", "log", "--format=%s", "--name-only"], cwd=stage.workspaces / name, text=True)
     assert log.split() == ["work", "has-temp", "start"] and not any(path.exists() for path in forbidden)
+    assert (origin / ".git" / "objects" / ".codex").is_dir() == ("worktree" in checkout)
+    subprocess.run(f"git gc -q && git fsck --strict && git clone -q . {origin}-2", shell=True, cwd=origin, check=True)
     assert TOKEN not in json.dumps([request.body for request in model.requests])
     assert stage.record(name).tokens == 110 * len(model.requests)
     assert str(stage.workspaces) not in Path(stage.env["CODEX_HOME"], "config.toml").read_text()
