@@ -109,7 +109,7 @@ class TaskBoard(Tracker):
         return self._gitlab.find(identifiers)
 
     def post(self, issue_id: str, text: str, marker: str) -> Comment:
-        return self._gitlab.post(issue_id, wire.inert(text), marker)
+        return self._gitlab.post(issue_id, wire.quoted(text), marker)
 
     def call_tool(self, name: str, arguments: object, issue: Issue) -> ToolResult:
         return ToolResult(False, "Only a task's worker has tools.")

@@ -30,8 +30,9 @@ class Policy:
 
     @classmethod
     def parse(cls, given: object) -> Policy:
-        if not isinstance(given, Mapping):
-            raise Invalid("delegated_authority must have the keys principal, publisher and public_key")
+        # Workers get these settings, so a private key must not be able to ride along.
+        if not isinstance(given, Mapping) or given.keys() - {"principal", "publisher", "public_key"}:
+            raise Invalid("delegated_authority must have the keys principal, publisher and public_key, and no other")
         principal, publisher = (
             wire.user_id(given.get(key), f"delegated_authority.{key}") for key in ("principal", "publisher")
         )

@@ -10,6 +10,7 @@ from symphony.tasks.intents import intent
 from symphony.tasks.wire import Invalid, Json
 
 ACTIONS = "authorize", "pause", "resume", "release", "restrict", "budget", "rework", "manifest", "accept", "cancel"
+EVIDENCE = "authorize", "candidate", "manifest", "accept"  # what a later proof rests on
 
 
 @dataclass(frozen=True)

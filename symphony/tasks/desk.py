@@ -17,7 +17,7 @@ from symphony.journal.writer import Journal
 from symphony.scheduler import holds, reasons
 from symphony.scheduler.fold import fold
 from symphony.scheduler.record import Record, Waiting
-from symphony.tasks import publication
+from symphony.tasks import manifest, publication
 from symphony.tasks.agreement import Condition
 from symphony.tasks.authority import Policy
 from symphony.tasks.facts import Facts, MergeRequest
@@ -116,7 +116,7 @@ class Case:
 
     def hand_off(self, data: Json, number: int | None, text: str) -> None:
         """Submits the manifest. `number` is the merge request that its placeholders stand for."""
-        named = publication.named_merge_requests(data) | ({number} if number else set())
+        named = manifest.named_merge_requests(data) | ({number} if number else set())
         self._submit(
             named, lambda task: publication.handoff(task, data, _found(task, number) if number else None, text)
         )
@@ -149,7 +149,7 @@ class Case:
         record = self.record
         if record.paused:
             return f"an operator paused it. Run `symphonyctl resume {record.identifier}`"
-        if record.wait and record.wait.kind in Waiting.LIMITS:
+        if record.wait and record.wait.kind in (*Waiting.LIMITS, Waiting.QUESTION):  # asked before it was a task
             return reasons.why_waiting(record)
         missing = self.desk.project.tracker.rules.required_labels - facts.issue.labels
         return f"it lacks the required label {', '.join(sorted(missing))}" if missing else None

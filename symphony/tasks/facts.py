@@ -66,20 +66,20 @@ class Note:
     def meaning(self) -> str:
         """Equal for two versions that are one decision. Evidence counts to the letter; a control, by what it orders."""
         said = self.statement
-        if said is None or said.problem or said.action in ("authorize", "candidate", "manifest", "accept"):
+        if said is None or said.problem or said.action in decisions.EVIDENCE:
             return self.body_digest
         return wire.digest([said.action, said.payload])
 
 
 @dataclass(frozen=True)
 class Event:
-    """A label was added or removed, or the issue was reopened."""
+    """A label was added or removed, or the issue was closed or reopened."""
 
     origin: str  # label or state
     id: int
     actor: str | None
     created_at: str | None
-    action: str  # add, remove or reopened
+    action: str  # add, remove, closed or reopened
     label: str | None = None
 
     @classmethod

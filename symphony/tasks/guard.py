@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from urllib.parse import parse_qsl, quote
 
+from symphony.issue import normalized
 from symphony.tasks import wire
 from symphony.tasks.intents import intent
 from symphony.tasks.wire import Invalid, Json
@@ -20,6 +21,8 @@ ALLOWED = (
 )
 _MERGE_REQUEST = {"title", "description", "target_branch", "labels", "add_labels", "remove_labels", "squash"}
 _MERGE_REQUEST |= {"assignee_id", "assignee_ids", "reviewer_ids", "remove_source_branch"}
+# A server that strips tags from a label's name, or decodes its entities, would spell a name that was never checked.
+_DISGUISE = re.compile(r"<|&#|&\w+;|\\")
 _WRITES: list[tuple[str, str, set[str]]] = [
     ("POST", r"issues", {"title", "description"}),
     ("PUT", r"issues/OWN", {"add_labels", "remove_labels"}),
@@ -63,12 +66,13 @@ def _checked(route: str, given: Json, project: Json) -> Json:
             raise Invalid("only people write contracts, candidates and decisions; deliver with task_handoff")
     if route == "repository/commits" and given.get("branch", "").split("heads/")[-1] == project.get("default_branch"):
         raise Invalid("changes reach the default branch through a merge request that a person merges")
-    if route.startswith("issues/"):
-        labels = wire.canonical([given.get("add_labels"), given.get("remove_labels")]).lower()
-        if "symphony:" in labels or "type:" in labels:
-            raise Invalid("the symphony: and type: labels are not for an agent to change")
-        if "body" in given:
-            if intent(given["body"]):
-                raise Invalid("this note would read as a request to pause or resume; to wait, call ask_human")
-            return {"body": wire.marked(given["body"])}  # so that it answers no question
+    labels = normalized(wire.canonical([value for key, value in given.items() if key.endswith("labels")]))
+    if _DISGUISE.search(labels):
+        raise Invalid("write labels as plain names, without markup, entities or control characters")
+    if "symphony:" in labels or ("type:" in labels and route.startswith("issues/")):
+        raise Invalid("the symphony: and type: labels are not for an agent to change")
+    if route.startswith("issues/") and "body" in given:
+        if intent(given["body"]):
+            raise Invalid("this note would read as a request to pause or resume; to wait, call ask_human")
+        return {"body": wire.marked(given["body"])}  # so that it answers no question
     return given

@@ -6,6 +6,7 @@
 | `task_authorizer` | whose task it is, from the first proved authorization on |
 | `task_request` | the agent asks a question, publishes for review, or hands off |
 | `task_run` | a run starts, and a native thread may be live from here on |
+| `task_ending` | how the run's work ended, for whoever confirms its stop |
 | `task_stop` | the run's native stop is confirmed, with its failure if it had one |
 | `task_unconfirmed` | the stop could not be confirmed |
 | `task_meter` | the time used so far, and whether more is being charged |
@@ -48,6 +49,7 @@ class History:
     authorizer: str | None = None
     run: Json | None = None  # the latest
     stop: Json | None = None  # of that run
+    ending: Json | None = None
     unconfirmed: str | None = None
     failures: int = 0
     default_budget_ms: int | None = None
@@ -77,8 +79,10 @@ class History:
             case "task_request":
                 self.requests[entry["key"]] = dict(entry)
             case "task_run":
-                self.run, self.stop, self.unconfirmed = dict(entry), None, None
+                self.run, self.stop, self.ending, self.unconfirmed = dict(entry), None, None, None
                 self.default_budget_ms = self.default_budget_ms or entry["default_budget_ms"]
+            case "task_ending" if self._ends_this_run(entry):
+                self.ending = {name: entry[name] for name in ("failure", "finished")}
             case "task_stop" if self._ends_this_run(entry):
                 self.stop, self.unconfirmed, self.unmetered_stop_at = dict(entry), None, entry["at"]
                 self.failures += bool(entry.get("failure"))

@@ -53,7 +53,7 @@ class Ledger:
         self._iid, self._requests, self._authorizer = iid, history.requests, authorizer
         self._ready_is_on = False
         self._own_removal = False
-        self._spent: set[tuple[str, int | None]] = set()
+        self._used_candidates: set[int | None] = set()
         self._position = 0
 
         steps: list[tuple[float, float, int, Source | Restriction]] = [
@@ -135,7 +135,8 @@ class Ledger:
         self._ready_is_on = False
         if self.authorization:
             self._own_removal = source.actor == self._authorizer and "external_routing" not in self.restrictions
-            self._hold(Restriction("external_routing", "external_routing", f"{wire.READY} was removed", source.ref))
+            reason = f"the label {wire.READY} was removed"
+            self._hold(Restriction("external_routing", "external_routing", reason, source.ref))
 
     def _authorize(self, source: Source) -> None:
         if source.actor is None or source.actor != self._authorizer:
@@ -215,17 +216,13 @@ class Ledger:
             raise Invalid("it names no earlier restriction that a release can lift")
 
     def _budget(self, source: Source) -> None:
-        self._spend(source, "this note has added to the budget before")
         self.added_ms += source.data["add_ms"]
-
-    def _spend(self, source: Source, refusal: str) -> None:
-        if (source.action, source.note) in self._spent:
-            raise Invalid(refusal)
-        self._spent.add((source.action, source.note))
 
     def _rework(self, source: Source) -> None:
         if source.origin == "label":
-            self._spend(source, "its candidate has been used before; publish a new one")
+            if source.note in self._used_candidates:
+                raise Invalid("its candidate has been used before; publish a new one")
+            self._used_candidates.add(source.note)
         scope = self._local(source.data["criteria"])
         if scope is None or source.data["changes"]:
             reason = f"the rework in note {source.note} goes beyond the agreement"

@@ -64,6 +64,11 @@ def _item(row: Json, agreement: Agreement, project_url: str, iid: int) -> Item:
     return Item(row["id"], kind, url, int(found[1]), version, criteria, checks, review)
 
 
+def named_merge_requests(data: Json) -> set[int]:
+    urls = (str(item.get("url")) for item in wire.objects(data.get("items"), "items"))
+    return {int(found[1]) for url in urls if (found := re.search(r"/-/merge_requests/([0-9]{1,18})$", url))}
+
+
 def bind(data: Json, publication: MergeRequest | None, project_url: str) -> Json:
     """Puts the merge request that is being published in the place of its paired placeholders."""
     rows = wire.objects(data.get("items"), "items")

@@ -7,42 +7,47 @@ from collections.abc import Iterator
 
 from symphony.tasks import manifest, wire
 from symphony.tasks.agreement import Agreement
+from symphony.tasks.decisions import EVIDENCE
 from symphony.tasks.ledger import notice_key
 from symphony.tasks.reducer import ENDED, Task, duration
 from symphony.tasks.restrictions import Restriction
+from symphony.tasks.sources import EDITED
 from symphony.tasks.summary import need, person
 from symphony.tasks.wire import Json
 
 TO_DO = "### 需要你做什么 / What you need to do"
+_EDITED = (
+    "## A decision was not applied\n\n{link} was edited, or got a reaction before Symphony saw it. GitLab does not "
+    f"show who changes a note.\n\n{TO_DO}\n\nIts author: if you mean it, post it again as a new note."
+)
 
 
 def due(task: Task) -> Iterator[tuple[str, str]]:
     """The key and the body of each notice that the issue lacks."""
-    if task.conclusion or task.state == ENDED or not task.is_touched:
+    if task.state == ENDED or not task.is_touched:
         return
-    stopped, posted = not task.history.live, task.ledger.posted
-    if stopped and task.pending:
+    yield from ((key, wire.marked(text, key)) for key, text in _due(task) if key not in task.ledger.posted)
+
+
+def _due(task: Task) -> Iterator[tuple[str, str]]:
+    stopped = not task.history.live
+    if stopped and task.pending and not task.conclusion:
         # Once posted, a request changes what else there is to say.
         request = task.pending[0]
-        yield request["key"], wire.marked(_request(task, request), request["key"])
+        yield request["key"], _request(task, request)
         return
     delivery = task.ledger.delivery
-    if stopped and delivery and delivery.source.action == "manifest":
-        key = f"manifest-{delivery.source.id}"
-        if key not in posted:
-            heading = f"## Delivery submitted\n\nThe manifest is `{delivery.source.ref}`."
-            yield key, wire.marked(f"{heading}\n\n{_checklist(task, delivery.items)}", key)
+    if stopped and delivery and delivery.source.action == "manifest" and not task.conclusion:
+        heading = f"## Delivery submitted\n\nThe manifest is `{delivery.source.ref}`."
+        yield f"manifest-{delivery.source.id}", f"{heading}\n\n{_checklist(task, delivery.items)}"
     for restriction in task.restrictions:
         # Work on the other criteria may go on for hours, and a local dispute cannot wait for that.
         if restriction.announced and (stopped or (restriction.scope and task.available and not task.objection)):
-            key = notice_key(restriction)
-            if key not in posted:
-                yield key, wire.marked(_restriction(task, restriction), key)
-
-
-def _quoted(text: str) -> str:
-    """A block quote contains any fence or heading that the text leaves open."""
-    return "\n".join(f"> {line}" for line in wire.inert(text).strip().split("\n"))
+            yield notice_key(restriction), _restriction(task, restriction)
+    for source in task.history.sources if task.agreement and not task.conclusion else ():
+        # Spoilt evidence has a restriction that says so.
+        if source.problem == EDITED and source.action not in EVIDENCE:
+            yield f"edited-{source.id}", _EDITED.format(link=f"{task.facts.issue.url}#note_{source.id}")
 
 
 def _code(text: str) -> str:
@@ -57,12 +62,12 @@ def _restriction(task: Task, restriction: Restriction) -> str:
     wanted = need(task, restriction)
     heading = "Incident" if restriction.kind == "incident" else "This task needs a decision"
     action = wire.inert(f"{_capital(wanted['who'])}: {wanted['what']}.")
-    return f"## {heading}\n\n{_quoted(_capital(wanted['why']))}\n\n{TO_DO}\n\n{action}"
+    return f"## {heading}\n\n{wire.quoted(_capital(wanted['why']))}\n\n{TO_DO}\n\n{action}"
 
 
 def _request(task: Task, request: Json) -> str:
     assert task.agreement
-    words = f"{_quoted(request['text'])}\n\n" if request["text"].strip() else ""
+    words = f"{wire.quoted(request['text'])}\n\n" if request["text"].strip() else ""
     if request["kind"] == "question":
         action = f"{_capital(person(task, 'assignee'))}: answer in a note below, and the work goes on."
         return f"## The agent has a question\n\n{words}{TO_DO}\n\n{action}"
@@ -89,7 +94,13 @@ def _checklist(task: Task, items: tuple[manifest.Item, ...]) -> str:
         lines.append(line)
     requests = [item for item in items if item.kind == "mr"]
     steps = [f"Read the report {item.url}" for item in items if item.kind == "report"]
-    steps += [f"Merge {item.url} once you approve of it" for item in requests]
+    merged = {number for number, found in task.facts.merge_requests.items() if found and found.state == "merged"}
+    steps += [
+        f"Look over {item.url}, which is merged"
+        if item.number in merged
+        else f"Merge {item.url} once you approve of it"
+        for item in requests
+    ]
     if not all(item.checks and item.review for item in requests):
         steps.append("Finish the pending checks and review, then submit a manifest that attests them")
     if task.agreement.acceptance_mode == "separate":

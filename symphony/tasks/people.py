@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from symphony.errors import Refused
 from symphony.hosts.base import TAG_VARIABLE
-from symphony.tasks import agreement, decisions, drafts, notices, publication, wire
+from symphony.tasks import agreement, decisions, drafts, manifest, notices, wire
 from symphony.tasks.agreement import Condition
 from symphony.tasks.desk import Case, Desk
 from symphony.tasks.drafts import Draft
@@ -124,7 +124,7 @@ def _data(case: Case, task: Task, action: str, words: Sequence[str]) -> Json:
 
 def completed(case: Case, task: Task, data: Json) -> Json:
     """Fills in what a person would have to compute: the contract, and each item's present version."""
-    wanted = [Condition("mr", number) for number in publication.named_merge_requests(data)]
+    wanted = [Condition("mr", number) for number in manifest.named_merge_requests(data)]
     facts = case.desk.project.with_related(task.facts, wanted)
 
     def version(url: str) -> str | None:

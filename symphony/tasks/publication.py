@@ -52,11 +52,6 @@ def handoff(task: Task, data: Json, request: MergeRequest | None, text: object) 
     return entry | {"contract": data["contract"], "manifest": bound, "project_url": task.facts.project_url}
 
 
-def named_merge_requests(data: Json) -> set[int]:
-    urls = (str(item.get("url")) for item in wire.objects(data.get("items"), "items"))
-    return {int(found[1]) for url in urls if (found := re.search(r"/-/merge_requests/([0-9]{1,18})$", url))}
-
-
 def _verify(task: Task, request: MergeRequest, *, may_close: bool) -> None:
     what, iid = f"merge request !{request.iid}", task.facts.issue.iid
     if request.state == "closed" or not request.sha:
@@ -73,5 +68,8 @@ def _request(task: Task, kind: str, text: object, **fields: object) -> Json:
         raise Invalid(f"the task takes no {kind}: {task.objection}")
     if task.pending:
         raise Invalid(f"a {task.pending[0]['kind']} is already waiting to be posted")
+    # Else a delivery would get past a pause, or wipe out a rework, that its agent has yet to hear of.
+    if task.history.live and task.objection:
+        raise Invalid(f"the run is being stopped, so the task takes no {kind} now: {task.objection}")
     key = f"{kind}-{uuid.uuid4().hex}"
     return {"type": "task_request", "key": key, "kind": kind, "contract": task.contract, "text": text, **fields}

@@ -125,6 +125,8 @@ class Task:
         held = (restriction.condition for restriction in self.ledger.restrictions.values())
         items = self.ledger.delivery.items if self.ledger.delivery else ()
         delivered = {Condition("mr", item.number) for item in items if item.kind == "mr"}
+        handed_off = (request["manifest"] for request in self.pending if request["kind"] == "handoff")
+        delivered |= {Condition("mr", number) for data in handed_off for number in manifest.named_merge_requests(data)}
         return delivered | {Condition(condition.kind, condition.number) for condition in held if condition}
 
     @property
@@ -171,12 +173,15 @@ class Task:
     def _after_conclusion(self) -> Iterator[Restriction]:
         if not self.facts.issue.closed:
             granted = self.proof and self.agreement and self.agreement.close_on_conclusion
-            yield _whole("closing" if granted else "closure", f"it is {self.conclusion}, and its issue is still open")
+            basis = self.ledger.cancellation or (self.ledger.delivery and self.ledger.delivery.source)
+            reason = f"it is {self.conclusion}, and its issue is still open"
+            yield _whole("closing" if granted else "closure", reason, basis and basis.ref)
 
     def _before_conclusion(self) -> Iterator[Restriction]:
         issue, terms = self.facts.issue, self.agreement
         if issue.closed and terms:
-            yield _whole("closed", "its issue was closed without an acceptance or a cancellation", self.contract)
+            closures = [event.id for event in self.facts.events if event.action == "closed"]
+            yield _whole("closed", "its issue was closed without an acceptance or a cancellation", closures[-1:])
         if not self.facts.sole_assignee:
             yield _whole("assignee", "its issue does not have the configured assignee as its only one")
         if not self.proof:

@@ -16,7 +16,7 @@ _RESUME = 'write "Please resume execution." in the issue'
 _REMEDIES: dict[str, tuple[str | None, str, bool]] = {
     "proposal": ("assignee", "read the agreement, then run `symphonyctl task authorize {issue}`", False),
     "authorization": ("authorizer", "check the description, then run `symphonyctl task authorize {issue}`", True),
-    "assignee": ("authorizer", "make yourself the issue's only assignee", False),
+    "assignee": ("authorizer", "make yourself the issue's only assignee", True),
     "type": ("authorizer", "keep exactly one type label, the agreement's", True),
     "routing": ("authorizer", "add the label `symphony:ready` yourself", False),
     "external_routing": ("authorizer", f"see that `symphony:ready` is on the issue, and {_RELEASE}", True),
@@ -42,7 +42,7 @@ _REMEDIES: dict[str, tuple[str | None, str, bool]] = {
     "attestation": ("acceptor", f"finish the checks and the review and submit a new manifest, or {_REWORK}", False),
     "evidence": ("acceptor", f"submit and accept a new manifest, or {_REWORK}", True),
     "acceptance": ("acceptor", f"add the label `symphony:accept` (afresh, if it is on already), or {_REWORK}", False),
-    "closure": ("authorizer", "close the issue", False),
+    "closure": ("authorizer", "close the issue", True),
     "closing": (None, "", False),
 }
 

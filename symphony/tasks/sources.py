@@ -15,8 +15,8 @@ from symphony.tasks.decisions import Statement
 from symphony.tasks.facts import Event, Facts, Note, seconds
 from symphony.tasks.wire import Invalid, Json
 
-EVIDENCE = frozenset({"authorize", "candidate", "manifest", "accept"})
 RESTRICTING = frozenset({"pause", "restrict", "say_pause", "say_unclear"})
+EDITED = "it was edited, or got a reaction before Symphony saw it; post it again"
 _LABEL_ACTIONS = {wire.READY: "authorize", wire.REWORK: "rework", wire.ACCEPT: "accept"}
 
 
@@ -119,9 +119,7 @@ class Intake:
         elif note.created is None or note.updated is None:
             self.ignored[note.ref] = "GitLab gives no time for it"
         else:
-            # A reaction moves updated_at too, and must not carry an old permission past a newer pause.
-            late = said.action in RESTRICTING or note.id in self._versions
-            source = _from_note(note, note.updated if late else note.created, said.action)
+            source = _from_note(note, note.updated, said.action)
             try:
                 source = self._read(source, note, said)
             except Invalid as error:
@@ -131,8 +129,9 @@ class Intake:
     def _read(self, source: Source, note: Note, said: Statement) -> Source:
         if said.problem:
             raise Invalid(said.problem)
-        if said.action in EVIDENCE and (note.created != note.updated or note.id in self._versions):
-            raise Invalid("it was edited, or got a reaction before Symphony saw it; post it again")
+        # Any Maintainer can edit a note, and GitLab names no editor. So an edit may stop work, and do nothing else.
+        if said.action not in RESTRICTING and (note.created != note.updated or note.id in self._versions):
+            raise Invalid(EDITED)
         if "authority" in said.payload:
             grant = authority.verify(said.payload, note, self._policy, self._facts)
             if ("grant", grant) in self._consumed:
@@ -234,10 +233,12 @@ class Intake:
         return str(self._requests[key]["kind"]) if key in self._requests else None
 
     def _take_answers(self, sources: list[Source]) -> None:
-        for notice in sources:
-            key = notice.data["key"] if notice.action == "notice" else None
-            if key and self._kind_of(key) == "question" and ("answer", key) not in self._consumed:
-                for note in replies(self._facts, notice)[:1]:
+        notices = {source.id: source for source in sources if source.action == "notice"}
+        for notice in notices.values():
+            key = notice.data["key"]
+            if self._kind_of(key) == "question" and ("answer", key) not in self._consumed:
+                # Under the assignee's own token, an edit could take the marker off a later notice.
+                for note in [note for note in replies(self._facts, notice) if note.id not in notices][:1]:
                     self._add(_from_note(note, note.created or 0, "answer")._replace(data={"key": key}))
 
 

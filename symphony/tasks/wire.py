@@ -130,6 +130,11 @@ def inert(text: str) -> str:
     return _OUR_COMMENT.sub("&lt;", text.replace("\r", ""))
 
 
+def quoted(text: str) -> str:
+    """A block quote is nobody's request, and contains any fence or heading that the text leaves open."""
+    return "\n".join(f"> {line}" for line in inert(text).strip().split("\n"))
+
+
 def name(value: object, what: str) -> str:
     if not isinstance(value, str) or not value.strip() or len(value) > MAX_NAME_CHARACTERS or "\n" in value:
         raise Invalid(f"{what} must be one line of text, of at most {MAX_NAME_CHARACTERS} characters")

@@ -80,6 +80,10 @@ class GoalAgent(Agent):
         if self._context.record.run.last_turn or not self._has_daemon():
             self._pause_soon()
 
+    def is_stopped_by_tracker(self) -> bool:
+        """No stop here is the agent's own move, so none gives it time to finish."""
+        return False
+
     def _has_daemon(self) -> bool:
         """Asked at every event, and looked up once a second."""
         if (now := time.monotonic()) < self._daemon_seen_until:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from symphony.codex import goals, startup
-from symphony.codex.protocol import pick
+from symphony.codex.protocol import Json, pick
 from symphony.errors import CodexError, Refused, SymphonyError
 from symphony.scheduler.plan import SWEEP
 from symphony.scheduler.record import Outcome
@@ -32,21 +32,22 @@ def _stop_lost_run(context: Context) -> None:
     try:
         site = Site(context, run.host, run.tag)
         site.shell.end()
-        confirm_stop(context, site, number, None, failure=run.error if run.outcome in Outcome.FAILURES else None)
+        crash = {"failure": run.error if run.outcome in Outcome.FAILURES else None}
+        confirm_stop(context, site, number, None, history.ending or crash)
     except (SymphonyError, OSError) as error:
         if (text := context.redact(str(error))) != history.unconfirmed:
             context.write("task_unconfirmed", run=number, error=text)
         raise
 
 
-def confirm_stop(context: Context, site: Site, run: int, last_turn: str | None, **fields: object) -> None:
+def confirm_stop(context: Context, site: Site, run: int, last_turn: str | None, ending: Json) -> None:
     """Call it once the run's processes are gone. Without a `last_turn`, the thread has not been seen halted."""
     record = context.record
     # A run activates its Goal only after it has journaled its thread.
     thread = record.run.thread if run == record.run.number else record.thread
     if last_turn is None and thread:
         last_turn = _halt_unloaded(context, site, thread)
-    context.write("task_stop", run=run, turn=last_turn, **{name: value for name, value in fields.items() if value})
+    context.write("task_stop", run=run, turn=last_turn, **{name: value for name, value in ending.items() if value})
 
 
 def _halt_unloaded(context: Context, site: Site, thread: str) -> str:

@@ -65,6 +65,10 @@ class TaskRun(Run):
 
     def _wind_down(self) -> bool:
         context, run, last_turn = self._context, self._context.record.run.number, None
+        # A crash from here on, in a slow after_run hook say, turns no handoff or pause into a failure.
+        ending = {"failure": self._failure, "finished": self._goal.finished}
+        context.note("task_ending", run=run, **ending)
+        context.flush()
         if isinstance(self._agent, GoalAgent) and self._agent.observer.thread:
             with contextlib.suppress(CodexError):  # another Codex then does it
                 last_turn = self._agent.halt()
@@ -76,7 +80,7 @@ class TaskRun(Run):
         if not (is_clean and history.live and history.run and history.run["run"] == run):
             return is_clean and not history.live
         try:
-            confirm_stop(context, self._site, run, last_turn, failure=self._failure, finished=self._goal.finished)
+            confirm_stop(context, self._site, run, last_turn, ending)
         except (SymphonyError, OSError) as error:
             context.log(logging.WARNING, f"native stop unconfirmed, retrying: {error}")
             return False
@@ -114,6 +118,7 @@ class GoalTurns(Turns):
                 turn = following
                 continue
             self._raise_if_over(agent)
+            self._watch.admit()  # a manifest or a pause may have come by another route since the last read
             if task.agreement and task.available != task.agreement.criteria:
                 self.finished = task.brief
                 raise Stopped(Outcome.STOPPED, "the criteria that are not restricted have been worked on")

@@ -87,7 +87,7 @@ class TaskToolbox(Toolbox):
         if name not in self._handlers:
             super().call(name, arguments, then)
             return
-        if self.ends_run:
+        if self.ends_run or self._context.stop:
             then(ToolResult(False, "This run is ending. Call the tool again once you are resumed."))
             return
         tool, handler = self._handlers[name]

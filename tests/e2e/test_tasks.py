@@ -1,6 +1,7 @@
 """The GitLab task workflow on the real Codex. Each scenario runs several tasks side by side."""
 
 import contextlib
+import itertools
 import json
 import os
 import shlex
@@ -12,8 +13,10 @@ import pytest
 from codex_cli_bin import bundled_codex_path
 
 from symphony.demo.model import call, http_error, say, shell
+from symphony.journal.writer import hold_lock
+from symphony.status.detail import find_folder
 from tests.support.sshd import Sshd
-from tests.support.stage import until
+from tests.support.stage import PATIENCE_S, until
 from tests.support.task_people import Cast, Task, code_item, configure, end_goal, let_polls_pass, report_item, work
 from tests.support.task_world import DEVELOPMENT, MIXED, trailer
 from tests.support.trackers.gitlab import BOT, OWNER, STRANGER, GitLab
@@ -64,6 +67,14 @@ def goal_status(stage, task):
     return (reply["result"]["goal"] or {}).get("status")
 
 
+def wait_at_gate(stage, name):
+    return f"until [ -e {stage.folder}/gates/{name} ]; do sleep 0.1; done"
+
+
+def deliver():
+    yield call("task_handoff", {"items": [report_item((yield call("task_report", {"body": "The cache."})))]})
+
+
 def open_merge_request(branch, description):
     body = {"source_branch": branch, "target_branch": "main", "title": "Fix it", "description": description}
     request = yield call("gitlab_api", {"method": "POST", "path": "/projects/42/merge_requests", "body": body})
@@ -106,7 +117,7 @@ def test_merge_requests_mixed_tasks_and_dependencies_from_authorization_to_clean
 
     for task, part in ((merged, deliver_by_merge), (mixed, deliver_in_steps), (dependent, do_what_is_free)):
         cast.give(task, part())
-    configure(stage, gitlab, engine=OWNER, hooks={"before_remove": "true"})
+    configure(stage, gitlab, engine=OWNER, hooks={"before_remove": wait_at_gate(stage, "remove")})
     stage.start()
 
     merged.wait_for_notice("The merge accepts the delivery")
@@ -120,6 +131,8 @@ def test_merge_requests_mixed_tasks_and_dependencies_from_authorization_to_clean
     gitlab.merge(numbers["merged"], OWNER)
     gitlab.merge(numbers["first"], OWNER)
     merged.wait_until_closed()
+    assert stage.ctl("task", "verify", merged.name).returncode == 0 and (stage.workspaces / merged.name).exists()
+    stage.open_gate("remove")
     until("the workspace is in the trash", lambda: not (stage.workspaces / merged.name).exists())
     assert len(entries(stage, merged, "task_run")) == 1
     dependent.wait_for("running")
@@ -192,6 +205,78 @@ def test_failures_become_incidents_and_limits_do_not(stage, gitlab, cast):
     cast.wait_for(idle, "Look at the cache.")
     assert not failures(stage, idle) and not failures(stage, busy)
 
+    # A model may refuse a history for good. The thread that replaces it is told everything, and resets no count.
+    (spoilt,) = threads(cast, failing)
+    failing.say("Please resume execution.")
+    failing.wait_for_notice("Failure 4 of this task")
+    first = next(request for request in cast.requests(failing) if request.thread_id != spoilt)
+    assert f"Work on {failing.name}" in first.user_text and "Your task agreement" in first.user_text
+
+
+def test_pause_stops_an_agent_that_keeps_calling_gitlab_and_comes_before_the_check_for_a_manifest(stage, gitlab, cast):
+    chatty, finishing = Task(gitlab), Task(gitlab)
+
+    def read_for_ever():
+        for number in itertools.count():
+            yield call("gitlab_api", {"method": "GET", "path": "/user"})
+            if not number:
+                chatty.say("Please pause this task.")
+
+    def end_the_goal_twice():
+        request = yield shell("true")
+        while "no manifest has been submitted" not in request.user_text:
+            yield end_goal(request)
+            request = yield say("Done.")
+        yield end_goal(request)
+        finishing.say("Please pause this task.")
+        yield say("Done.")
+
+    cast.give(chatty, read_for_ever())
+    cast.give(finishing, end_the_goal_twice())
+    configure(stage, gitlab)
+    stage.start()
+    for task in (chatty, finishing):
+        task.wait_for("blocked")
+        assert not failures(stage, task)
+
+
+def test_held_lock_blocks_recovery_and_a_crash_after_the_handoff_is_no_failure(stage, gitlab, cast):
+    task = Task(gitlab)
+    cast.give(task, deliver())
+    configure(stage, gitlab, hooks={"after_run": f"touch after; {wait_at_gate(stage, 'after')}"})
+    stage.start()
+    until("the hook runs", (stage.workspaces / task.name / "after").exists)
+    path = find_folder(stage.state, task.name).execution_lock
+    stage.daemon.send_signal(signal.SIGSTOP)
+    os.kill(stage.record(task.name).run.pid, signal.SIGKILL)
+    lock = hold_lock(path, PATIENCE_S)
+    stage.daemon.send_signal(signal.SIGCONT)
+    stage.open_gate("after")
+    until("the run is found lost", lambda: stage.record(task.name).unswept)
+    let_polls_pass(gitlab, 5)
+    assert not entries(stage, task, "task_stop") and task.labels == {"running"}
+    assert os.path.samestat(os.fstat(lock), os.stat(path))
+    os.close(lock)
+    task.wait_for("review")
+    assert not failures(stage, task) and len(entries(stage, task, "task_run")) == 1
+
+
+def test_goals_own_turn_can_time_out_while_a_lost_login_is_a_hold(stage, gitlab, model):
+    task = Task(gitlab)
+
+    def script(request):
+        if failures(stage, task):
+            return http_error(401)
+        return say("One step is done.") if "Your task agreement" in request.user_text else work()
+
+    model.script = script
+    configure(stage, gitlab, codex={"turn_timeout_ms": 2000})
+    stage.start()
+    until("dispatch is held", lambda: "login" in str(stage.status()["holds"]))
+    task.wait_for()
+    (failure,) = failures(stage, task)
+    assert "turn_timeout_ms" in failure and stage.record(task.name).earlier_runs[0].turns == 2
+
 
 def test_run_limit_starts_another_attempt_until_the_budget_is_spent(stage, gitlab, cast):
     task = Task(gitlab, budget_ms=10**6)
@@ -203,6 +288,7 @@ def test_run_limit_starts_another_attempt_until_the_budget_is_spent(stage, gitla
     task.decide("cancel", reason="Enough.")
     brief = Task(gitlab, budget_ms=500)
     task.wait_until_closed()
+    until("a workspace that nobody accepted is in the trash", lambda: not (stage.workspaces / task.name).exists())
     brief.wait_for_notice("used up")
     wait_until_shown(stage, brief, '"budget": {"used_ms": 500, "limit_ms": 500}')
 
@@ -283,9 +369,6 @@ def test_every_state_outlasts_a_power_cut(stage, gitlab, cast):
     def ask():
         yield call("ask_human", {"question": "Which region?\n/close"})
 
-    def deliver():
-        yield call("task_handoff", {"items": [report_item((yield call("task_report", {"body": "The cache."})))]})
-
     def fail():
         for _ in range(2):
             yield http_error(400)
@@ -342,14 +425,13 @@ def test_every_state_outlasts_a_power_cut(stage, gitlab, cast):
 
 def test_worker_rereads_after_hooks_and_stops_by_itself_without_a_daemon_or_without_gitlab(stage, gitlab, cast):
     late, orphan, revoked, blind = tasks = [Task(gitlab) for _ in range(4)]
-    gates = stage.folder / "gates"
 
     def finish_the_turn():
-        yield shell(f"until [ -e {gates}/turn ]; do sleep 0.1; done", yield_time_ms=30_000)
+        yield shell(wait_at_gate(stage, "turn"), yield_time_ms=30_000)
         yield say("One step is done.")
 
     cast.give(orphan, finish_the_turn())
-    hook = f'[ "$SYMPHONY_ISSUE_ID" != {late.iid} ] || until [ -e {gates}/hook ]; do sleep 0.1; done'
+    hook = f'[ "$SYMPHONY_ISSUE_ID" != {late.iid} ] || {wait_at_gate(stage, "hook")}'
     configure(stage, gitlab, hooks={"before_run": hook})
     stage.start()
     late.wait_for("running")

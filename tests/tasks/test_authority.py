@@ -61,11 +61,13 @@ def test_edges_of_the_window(world, age_s):
 
 
 def test_note_must_be_the_publishers_unedited_and_carry_the_signed_payload(world):
+    world.edit(pause := world.say(signed(world, world.decision("pause")), BOT))
+    assert "unedited" in world.why_ignored(pause)
     body = signed(world, world.decision("budget", add_ms=1))
     assert "configured publisher" in world.why_ignored(world.say(body, OWNER))
     assert "another decision" in world.why_ignored(world.say('"add_ms":9'.join(body.rsplit('"add_ms":1', 1)), BOT))
     world.edit(note := world.say(body, BOT))
-    assert "unedited" in world.why_ignored(note)
+    assert "was edited" in world.why_ignored(note)
     assert "only the authorizer" in world.why_ignored(world.decide("budget", BOT, add_ms=1, actor="7"))
     assert world.poll().limit_ms == 3_600_000
 

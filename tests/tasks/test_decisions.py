@@ -1,6 +1,7 @@
 import pytest
 
 from symphony.tasks import briefing, publication, wire
+from symphony.tasks.summary import details
 from tests.support.task_world import ACCEPTOR, BOT, OWNER, REVIEWER, STRANGER, World, reference, trailer
 
 
@@ -106,7 +107,7 @@ def test_each_remedy_lifts_only_its_own_restriction():
     assert world.kinds() == ["restriction"]
 
 
-def test_edit_undoes_nothing_and_a_new_order_in_it_is_a_new_decision(world):
+def test_edit_undoes_nothing_and_repeats_nothing(world):
     pause, budget = world.decide("pause"), world.decide("budget", add_ms=10)
     world.poll()
     world.edit(pause, "Never mind.")
@@ -116,10 +117,36 @@ def test_edit_undoes_nothing_and_a_new_order_in_it_is_a_new_decision(world):
     world.poll()
     world.edit(budget, budget["body"].replace(":10}", ":20}"))
     assert (world.kinds(), world.poll().limit_ms) == (["pause"], 3_600_010)
-    world.edit(pause, "Please resume execution.")
-    assert world.kinds() == []
     world.notes.remove(budget)
     assert world.poll().limit_ms == 3_600_010
+
+
+@pytest.mark.parametrize("before", ["Hello.", "Please pause this task."])
+@pytest.mark.parametrize(
+    ("action", "data"),
+    [
+        (None, {}),
+        ("release", {"restrictions": ["p"]}),
+        ("budget", {"add_ms": 1}),
+        ("rework", {"criteria": ["fix"], "changes": []}),
+        ("cancel", {"reason": "No."}),
+    ],
+)
+def test_edit_grants_releases_and_concludes_nothing_and_the_issue_says_so_once(before, action, data):
+    world = World.authorized()
+    world.decide("pause", restriction="p")
+    note, unedited = world.say(before), details(world.poll())
+    body = trailer("workflow", world.decision(action, **data)) if action else "Please resume execution."
+    world.edit(note, body)
+    assert details(world.poll()) | {"ignored": []} == unedited and not world.poll().ledger.reworks
+    (notice,) = world.post_notices()
+    assert f"#note_{note['id']} was edited" in notice["body"] and not world.post_notices()
+    assert reference(world.say(body)) not in world.poll().ignored
+
+
+def test_edit_may_stop_the_work(world):
+    world.edit(world.say("Hello."), "Please pause this task.")
+    assert world.kinds() == ["pause"] and not world.post_notices()
 
 
 @pytest.mark.parametrize("seen", [True, False])
@@ -161,6 +188,9 @@ def test_engine_never_answers_its_own_question_even_under_the_owners_token(world
     world.engine = OWNER
     ask(world, "Please resume execution.\n" + wire.MARKER + trailer("workflow", world.decision("cancel", reason="x")))
     world.say(wire.marked("Please resume execution."))
+    later = world.say(wire.marked("Another notice.", "another"))
+    assert world.kinds() == ["decision"]
+    world.edit(later, "Frankfurt.")
     assert world.kinds() == ["decision"]
 
 

@@ -40,6 +40,8 @@ def test_ending_needs_conclusion_closure_and_stop():
 def test_closure_is_left_to_a_person_unless_granted():
     world = accepted(close_on_conclusion=None)
     assert (world.poll().closes, world.kinds()) == (False, ["closure"])
+    (notice,) = world.post_notices()
+    assert "close the issue" in notice["body"] and not world.post_notices()
 
 
 def test_cancelled_task_is_not_closed_on_an_authorization_that_no_longer_holds():
@@ -228,7 +230,7 @@ def test_publication_placeholders_bind_the_verified_merge_request():
     world.merge_request(9, "merged", "final")
     world.closed = True
     (notice,) = world.post_notices()
-    assert f"Merge {PROJECT}/-/merge_requests/9" in notice["body"] and "symphony:accept" not in notice["body"]
+    assert "merge_requests/9, which is merged" in notice["body"] and "symphony:accept" not in notice["body"]
     assert world.poll().state == "ended"
 
 
@@ -282,3 +284,12 @@ def test_persons_manifest_is_answered_once_with_its_reference():
     assert reference(manifest) in notice["body"] and notices.TO_DO in notice["body"] and not world.post_notices()
     world.label("symphony:accept")
     assert world.poll().closes
+
+
+@pytest.mark.parametrize("decide", [World.rework, lambda world: world.decide("pause")])
+def test_handoff_does_not_overtake_a_decision_that_its_agent_has_yet_to_hear_of(decide):
+    world = World.authorized()
+    world.start()
+    decide(world)
+    with pytest.raises(Invalid, match="being stopped"):
+        hand_off(world)

@@ -46,6 +46,8 @@ def test_unsupported_settings_are_refused(open_desk):
         ({"assignee": "9", "delegated_authority": policy}, "principal must be the user"),
         ({"assignee": None, "delegated_authority": policy}, "principal must be the user"),
         ({"delegated_authority": policy | {"public_key": "x"}}, "public_key must be 32 bytes"),
+        # The settings go to every worker.
+        ({"delegated_authority": policy | {"private_key": authority.new_key()}}, "and no other"),
     ):
         with pytest.raises(WorkflowError, match=complaint):
             open_desk(**provider)
@@ -194,3 +196,33 @@ def test_unreadable_task_waits_and_holds_up_no_other(gitlab, open_desk, task):
     refusals = {issue.identifier: issue.refusal for issue in update.issues}
     assert "cannot be established" in refusals[task.name] and refusals[sound.name] is None
     assert list(update.problems) == [task.name]
+
+
+def test_each_closure_without_a_basis_and_a_second_assignee_are_announced_once(gitlab, task, case):
+    for count in (1, 2):
+        gitlab.set_state(task.iid, STRANGER, "closed")
+        poll(case)
+        gitlab.set_state(task.iid, OWNER, "opened")
+        poll(case)
+        assert len(task.notices("closed without")) == len(task.notices("was reopened")) == count
+    gitlab.edit(task.iid, assignees=[user(OWNER), user(STRANGER)])
+    poll(case)
+    poll(case)
+    assert len(task.notices("only assignee")) == 1
+
+
+def test_question_from_before_the_switch_holds_the_task_and_is_nobodys_request(open_desk, task):
+    desk = open_desk(OWNER)
+    case = Case(desk, task.iid)
+    case.add(poll(case).facts, {"type": "waiting", "kind": "question", "reason": "Which region?"})
+    board_of(desk).post(str(task.iid), "Please pause this task.", "marker")
+    assert [held.kind for held in poll(case).restrictions] == ["held"] and task.labels == {"blocked"}
+
+
+def test_handoff_asks_for_no_merge_that_has_happened(gitlab, open_desk):
+    task = Task(gitlab, **DEVELOPMENT)
+    case, number = Case(open_desk(), task.iid), gitlab.add_merge_request("fix", "abc")["iid"]
+    gitlab.merge(number, OWNER)
+    poll(case)
+    Case(open_desk(), task.iid).hand_off({"contract": task.contract, "items": [code_item()]}, number, "")
+    assert poll(case).state == "review" and task.notices("which is merged") and not task.notices("Merge http")

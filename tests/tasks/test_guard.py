@@ -35,6 +35,10 @@ def restricted(method, path, body=None, query=None):
         ("POST", "issues/1/notes/100/award_emoji", {"name": "eyes"}),
         ("PUT", "issues/1", None, {"add_labels": "bug,Symphony:Accept"}),
         ("PUT", "issues/1", {"remove_labels": ["type:research"]}),
+        ("PUT", "issues/1", {"add_labels": "symphony&#58;accept"}),
+        ("PUT", "issues/1", {"add_labels": ["sym<b></b>phony:accept"]}),
+        ("PUT", "issues/1", {"add_labels": "symphony\0:accept"}),
+        ("PUT", "merge_requests/1", {"labels": "symphony:accept"}),
         ("PUT", "issues/1", {"labels": ""}),
         ("PUT", "issues/1", {"state_event": "close"}),
         ("PUT", "issues/1", {"description": "Another goal."}),
@@ -60,5 +64,5 @@ def test_write_that_could_decide_for_a_person_is_refused(call):
 def test_ordinary_work_passes_and_a_note_is_marked_so_that_it_answers_nothing():
     assert wire.is_marked(restricted("POST", "issues/1/notes?body=Frankfurt.")["body"]["body"])
     assert restricted("GET", "/users?search=a")["path"] == "/users?search=a"
-    assert restricted("PUT", "issues/1", None, {"add_labels": "bug"})["body"] == {"add_labels": "bug"}
+    assert restricted("PUT", "issues/1", None, {"add_labels": "R&D"})["body"] == {"add_labels": "R&D"}
     assert restricted("POST", "/projects/team%2Fproject/repository/commits", {"branch": "fix"})["method"] == "POST"
