@@ -120,7 +120,7 @@ def test_merge_requests_mixed_tasks_and_dependencies_from_authorization_to_clean
     configure(stage, gitlab, engine=OWNER, hooks={"before_remove": wait_at_gate(stage, "remove")})
     stage.start()
 
-    merged.wait_for_notice("The merge accepts the delivery")
+    merged.wait_for_notice("once you approve of it. The merge accepts the delivery")
     mixed.wait_for("review")
     dependent.wait_for("blocked")
     assert refusals == ["task_invalid"] * 3 and "leave fix alone" in cast.requests(dependent)[0].user_text
