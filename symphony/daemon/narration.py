@@ -32,7 +32,7 @@ def narrate_issue(record: Record, entries: list[Entry]) -> None:
                     **about,
                     outcome=item["outcome"],
                 )
-            case "waiting" if record.wait and item["kind"] in (Waiting.RETRY, Waiting.SNOOZE):
+            case "waiting" if record.wait and not record.task and item["kind"] in (Waiting.RETRY, Waiting.SNOOZE):
                 log(logging.INFO, f"retrying: {reasons.why_waiting(record)}", **about)
             case "replied":
                 log(logging.INFO, "reply received", **about)

@@ -33,6 +33,7 @@ class Agent:
         self.observer = Observer(context)
         self._answers = Answers(context, connection, self.observer, toolbox)
         self._steered: set[int] = set()
+        self._stopped_at = math.inf
         connection.on_notification = self.observer.on_notification
         connection.on_request = self._answers.on_request
 
@@ -127,7 +128,10 @@ class Agent:
         return self.observer.tool_calls_ended >= self._answers.calls_answered
 
     def _grace_ends_at(self) -> float:
-        return self.toolbox.tracker_used_at + HANDOFF_GRACE_S if self.is_stopped_by_tracker() else -math.inf
+        if not self.is_stopped_by_tracker():
+            return -math.inf
+        self._stopped_at = min(self._stopped_at, time.monotonic())  # further calls buy no more time
+        return min(self.toolbox.tracker_used_at, self._stopped_at) + HANDOFF_GRACE_S
 
     def is_stopped_by_tracker(self) -> bool:
         record = self._context.record

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import time
 import traceback
 
 from symphony.errors import SymphonyError
 from symphony.journal.writer import hold_lock
 from symphony.loop import Loop
-from symphony.scheduler.plan import RUN
+from symphony.scheduler.plan import REMOVE, RUN, SWEEP
 from symphony.trackers import registry
 from symphony.worker import log
 from symphony.worker.announcer import announce
@@ -42,7 +43,10 @@ def work(job: Job) -> None:
             announce(job, Loop())
             return
         if hold_lock(job.files.execution_lock, LOCK_WAIT_S) is None:
-            raise SymphonyError(f"Another process holds {job.files.execution_lock}. End it.")
+            problem = f"Another process holds {job.files.execution_lock}. End it."
+            if job.kind in (SWEEP, REMOVE):
+                Context(job, Loop()).write("chore_failed", error=problem, until=time.time())
+            raise SymphonyError(problem)
         if job.kind == PURGE:
             Janitor(job, Loop()).perform()
             return

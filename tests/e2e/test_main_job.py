@@ -61,6 +61,15 @@ def test_slots_blockers_labels_and_a_reload(stage):
     assert not alive(pid) and (stage.workspaces / first).exists() and stage.started() == [first, second, blocked]
 
 
+def test_tracker_calls_do_not_put_off_a_stop(stage):
+    name = stage.linear.add()
+    stage.plan(name, [["tool", "linear_graphql", {"query": "{ viewer { id } }"}], ["sleep", 0.5]] * 1000)
+    stage.start()
+    stage.wait("answer")
+    stage.linear.edit(name, state="Backlog")
+    assert stage.wait("turn_end")[0]["status"] == "interrupted"
+
+
 def test_a_queued_issue_is_read_again_before_it_starts(stage):
     first, canceled, last = (stage.linear.add(priority=priority) for priority in (1, 2, 3))
     stage.configure(agent={"max_concurrent_agents": 1}, polling={"interval_ms": 600_000})
