@@ -114,17 +114,27 @@ class Daemon:
             plan = decide(self._state, now)
             if not plan:
                 return next_deadline(self._state, now) or math.inf
-            failed = self._store.commit(plan)
-            for effect in plan.effects:
-                self._perform(effect, failed if failed is not None else set(plan.entries), recorded=failed is not None)
-            if failed is None:
+            if not self._carry_out(plan):
                 return now.mono + RETRY_S
         return 0
 
-    def _perform(self, effect: effects.Effect, unrecorded: set[str], *, recorded: bool) -> None:
-        """Nothing starts unless it is on disk. A stop, and a call for help, must work on a full disk too."""
+    def _carry_out(self, plan: effects.Plan) -> bool:
+        """False if the daemon's own journal cannot be written."""
+        has_ledger = self._store.commit_ledger(plan)
+        pending = dict(plan.entries)
+        for effect in plan.effects:
+            # Issue by issue, so that the first worker is starting while the last dispatch is written.
+            key = getattr(effect, "key", "")
+            is_recorded = has_ledger and (key not in pending or self._store.append(key, pending.pop(key)))
+            self._perform(effect, is_recorded=is_recorded)
+        for key, entries in pending.items() if has_ledger else ():
+            self._store.append(key, entries)
+        return has_ledger
+
+    def _perform(self, effect: effects.Effect, *, is_recorded: bool) -> None:
+        """No run starts unless it is on disk. A stop, a chore and a call for help must work on a full disk too."""
         match effect:
-            case effects.Launch(key, job) if key not in unrecorded:
+            case effects.Launch(key, job) if is_recorded or job != effects.RUN:
                 self._jobs.launch(key, job, self._configuration)
             case effects.Wake(key, stop):
                 self._jobs.wake(key, stop=stop)
@@ -139,7 +149,7 @@ class Daemon:
             case effects.Announce(attention):
                 if attention.id not in self._announced_unrecorded:
                     self._jobs.announce(attention, self._configuration)
-                (self._announced_unrecorded.discard if recorded else self._announced_unrecorded.add)(attention.id)
+                (self._announced_unrecorded.discard if is_recorded else self._announced_unrecorded.add)(attention.id)
 
     def _on_ring(self) -> None:
         *lines, self._rings = (self._rings + fifo.drain(self._doorbell)).split(b"\n")

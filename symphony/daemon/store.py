@@ -89,15 +89,15 @@ class Store:
         del self._journals[key]
         self._state.forget(key)
 
-    def commit(self, plan: Plan) -> set[str] | None:
-        """Returns the issues whose entries failed, or None if the ledger's did, and so nothing was written."""
+    def commit_ledger(self, plan: Plan) -> bool:
+        """If that fails, the plan's issues are decided again later."""
         try:
             if plan.ledger:
                 self._append_to_ledger(plan.ledger)
         except StorageError as error:
             self._fail(error, *plan.entries)
-            return None
-        return {key for key, entries in plan.entries.items() if not self.append(key, entries)}
+            return False
+        return True
 
     def append(self, key: str, entries: list[Entry]) -> bool:
         files = self.folder.issue(key)

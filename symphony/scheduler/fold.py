@@ -63,7 +63,7 @@ def _count(record: Record, entry: Entry, counts: usage.Counts) -> None:
 
 def _start_afresh(record: Record, ending: frozenset[str]) -> None:
     """Someone else has changed the issue or acted on it."""
-    record.runs_counted = record.idle_turns = 0
+    record.runs_counted = record.idle_turns = record.failures = 0
     if record.wait and record.wait.kind in ending:
         record.wait = None
 
@@ -271,6 +271,8 @@ def _ended(record: Record, entry: Entry) -> None:
     record.unswept, record.fingerprint = not entry["clean"], entry.get("fingerprint")
     record.approvals, record.verdicts = {}, {}
     record.misfires = record.misfires + 1 if run.outcome == Outcome.NOT_STARTED else 0
+    if run.outcome not in Outcome.BLAMELESS:
+        record.failures = record.failures + 1 if run.outcome in Outcome.FAILURES else 0
     if run.progressed:
         record.fruitless_runs = 0
     if run.turns and run.outcome not in Outcome.BLAMELESS and (run.progressed or not entry.get("outage")):

@@ -114,6 +114,7 @@ class Record:
     fingerprint: str | None = None  # of the issue as the last run left it
     runs_counted: int = 0
     idle_turns: int = 0
+    failures: int = 0  # in a row, whether or not they cost anything
 
     host: str | None = None  # once set, the issue runs nowhere else
     move_to: str | None = None

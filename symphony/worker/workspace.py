@@ -29,7 +29,9 @@ def prepare(context: Context, site: Site) -> str:
     if not path or host.kind(path) == "missing":
         path = _claim(context, host)
     if host.kind(path) == "missing":
-        context.write("workspace", path=path, host=host.name, ready=False)
+        context.note("workspace", path=path, host=host.name, ready=False)
+        if context.settings.hooks.after_create:
+            context.await_disk()
         host.make_folder(path)
         site.run_hook("after_create")
         context.write("workspace", path=path, host=host.name, ready=True)
