@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import gc
 import re
 
 import click
@@ -14,6 +15,7 @@ from symphony.cli.terminal import BOLD, PLAIN, Span
 from symphony.status.history import usage_by_day, usage_by_issue
 from symphony.status.model import Row
 
+ROWS_SHOWN = 2000
 _SPAN = re.compile(r"([1-9][0-9]{0,3}) ?([dw])")
 
 
@@ -36,6 +38,7 @@ def _first_day(_: click.Context, __: click.Parameter, since: str | None) -> str:
 @pass_project
 def usage(project: Project, by: str, since: str, as_json: bool) -> None:
     """Adds up tokens, time, runs and outcomes. Days are UTC."""
+    gc.disable()  # it would search a long history again and again, and this process is about to end
     body = (usage_by_day if by == "day" else usage_by_issue)(project.state, since)
     if as_json:
         terminal.echo_json({"by": by, "since": since or None, **body})
@@ -43,9 +46,14 @@ def usage(project: Project, by: str, since: str, as_json: bool) -> None:
         terminal.echo(f"Nothing has been spent{f' since {since}' if since else ''}.")
     else:
         heading, field = ("DAY (UTC)", "day") if by == "day" else ("ISSUE", "issue_identifier")
-        rows = [*(_cells(row[field], row, PLAIN) for row in body["rows"]), _cells("Total", body["total"], BOLD)]
+        rows = [
+            *(_cells(row[field], row, PLAIN) for row in body["rows"][:ROWS_SHOWN]),
+            _cells("Total", body["total"], BOLD),
+        ]
         header = heading, "TOKENS", "INPUT", "OUTPUT", "TIME", "RUNS", "OUTCOMES"
         terminal.show(table(header, rows, terminal.width(), prose=header[-1:], numbers=header[1:-1]))
+        if (hidden := len(body["rows"]) - ROWS_SHOWN) > 0:
+            terminal.echo(f"The total includes {hidden:,} more rows, which --json lists.")
 
 
 def _cells(name: str, cost: Row, style: str) -> list[Span]:

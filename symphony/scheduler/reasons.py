@@ -26,7 +26,8 @@ def why_waiting(record: Record) -> str:
             return f"{turns} (agent.max_idle_turns). {release}"
         case Waiting.RUNS:
             last = f", and the last failed: {wait.reason.rstrip('.')}" if wait.reason else ""
-            return f"it has run {record.runs_counted} times since anyone changed it (agent.max_runs){last}. {release}"
+            count = max(record.runs_counted, record.failures)
+            return f"it has run {count} times since anyone changed it (agent.max_runs){last}. {release}"
         case Waiting.TOKENS:
             used = f"it has used {record.tokens:,} tokens (agent.max_tokens_per_issue)"
             return f"{used}. `symphonyctl resume {name}` grants as much again"

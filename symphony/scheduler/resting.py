@@ -12,6 +12,8 @@ from symphony.workflow.settings import AgentSettings
 # An issue that is hidden for a while, by a slip in permissions say, keeps its place among the live ones.
 GONE_PATIENCE_S = 7 * usage.DAY_S
 LISTENERS = 4
+# Days of retries that cost no token. They must end too, or the journal would grow for ever.
+FAILURES_IN_A_ROW = 1000
 
 
 def tend(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:
@@ -77,7 +79,8 @@ def reached_limit(record: Record, agent: AgentSettings) -> str | None:
     if 0 < agent.max_idle_turns <= record.idle_turns:
         return Waiting.IDLE
     # A task has its budget instead.
-    return Waiting.RUNS if 0 < agent.max_runs <= record.runs_counted and not record.task else None
+    is_spent = record.runs_counted >= agent.max_runs or record.failures >= FAILURES_IN_A_ROW
+    return Waiting.RUNS if agent.max_runs and is_spent and not record.task else None
 
 
 def _listen(state: State, key: str, activity: tuple[int, str | None], now: Now, plan: Plan) -> None:

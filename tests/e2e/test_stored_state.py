@@ -6,8 +6,12 @@ from pathlib import Path
 import pytest
 
 from symphony.daemon import commands
+from symphony.journal.layout import StateFolder
 from symphony.status.detail import read_issue
 from symphony.status.history import usage_by_issue
+from symphony.status.model import read_status
+from symphony.status.replay import read_record
+from symphony.tasks.history import History
 from tests.support.paths import FIXTURES
 from tests.support.stage import until
 
@@ -45,6 +49,15 @@ def test_a_daemon_carries_on_from_format_1(stored):
     assert "Frankfurt." in stored.prompts("ENG-2")[0] and "Use staging." in stored.prompts("ENG-4")[0]
     for name, thread in threads.items():
         assert stored.wait("thread/resume", name)[0]["params"]["threadId"] == thread
+
+
+def test_tasks_of_format_1_are_read_whole():
+    folder = StateFolder(str(FIXTURES / "state-1-tasks"))
+    tasks = {row["issue_identifier"]: row["restrictions"][0]["kind"] for row in read_status(folder)["tasks"]}
+    assert tasks == {"GL-1": "incident", "GL-2": "reopen"}
+    histories = [History.of(read_record(folder.issue(key)).task_entries) for key in sorted(folder.shelved())]
+    summaries = [(len(each.sources), len(each.requests), each.failures, each.meter.used_ms) for each in histories]
+    assert summaries == [(7, 0, 4, 1791), (9, 3, 0, 1845)]
 
 
 def test_a_later_format_is_refused_untouched(stored):

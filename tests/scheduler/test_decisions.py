@@ -111,6 +111,16 @@ def test_only_someone_elses_change_renews_the_runs():
     assert bench.tick() == ["a"]
 
 
+def test_failures_that_cost_nothing_end_too():
+    bench = Bench()
+    bench.add("a")
+    while bench.tick(300):
+        bench.note("a", "ended", outcome="failed", error="No such repository.", clean=True)
+        bench.state.end_job("a", bench.now)
+        bench.tick()
+    assert "run 1000 times" in bench.reason("a") and "No such repository" in bench.reason("a")
+
+
 def test_a_hold_lets_one_run_try_and_counts_against_no_issue():
     bench = Bench(max_runs=1)
     bench.add("a")
