@@ -28,6 +28,8 @@ def main(workflow: str, port: int | None, logs_root: str | None, demo: bool, det
     """Gives each active issue of WORKFLOW's tracker a workspace and a Codex agent."""
     from symphony.workflow.location import workflow_path
 
+    if demo and detach:
+        raise click.UsageError("The demo runs in the foreground. Leave out --detach.")
     try:
         if demo:
             from symphony.demo.main import run_demo

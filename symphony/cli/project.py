@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable
@@ -30,12 +31,16 @@ class Project:
         """The workflow's path, or None outside any project."""
         if self.given is not None:
             return workflow_path(self.given)
-        folder = os.getcwd()
-        while not os.path.lexists(os.path.join(folder, FILE_NAME)):
-            if folder == os.path.dirname(folder):
-                return None
-            folder = os.path.dirname(folder)
-        return workflow_path(folder)
+        folders = [os.getcwd()]
+        while (above := os.path.dirname(folders[-1])) != folders[-1]:
+            folders.append(above)
+        files = (os.path.join(folder, FILE_NAME) for folder in folders)
+        nearest = next(filter(os.path.lexists, files), None)
+        registry = Registry(state_home())
+        if nearest and registry.find(nearest):
+            return _owner(folders[: folders.index(os.path.dirname(nearest))], registry) or nearest
+        # In a workspace, the nearest file is the clone's copy, which has no daemon and which an agent can rewrite.
+        return _owner(folders, registry) or nearest
 
     @property
     def path(self) -> str:
@@ -67,6 +72,16 @@ class Project:
         return open_tracker(self.workflow.settings.tracker, self.workflow.folder)
 
 
+def _owner(folders: list[str], registry: Registry) -> str | None:
+    """The workflow whose workspace is one of these. It must have run here, since anyone may leave a note in /tmp."""
+    for folder in folders:
+        root, name = os.path.split(folder)
+        with contextlib.suppress(OSError), open(f"{root}/.owners/{name}", "rb") as file:
+            if registry.find(workflow := os.fsdecode(file.read()).partition("\n")[2]):
+                return workflow
+    return None
+
+
 def _remember(context: click.Context, _: click.Parameter, given: str | None) -> None:
     if given is not None:
         context.meta[_GIVEN] = given  # shared by the group and its commands, so the option fits anywhere
@@ -77,7 +92,7 @@ workflow_option = click.option(
     type=click.Path(),
     expose_value=False,
     callback=_remember,
-    help=f"The workflow, or its folder. Default: the nearest {FILE_NAME}, here or above.",
+    help=f"The workflow, or its folder. Default: this workspace's, or the nearest {FILE_NAME} here or above.",
 )
 
 

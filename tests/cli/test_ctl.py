@@ -29,6 +29,24 @@ def test_the_workflow_is_found_above_or_named_on_either_side_of_the_command(stag
     assert "symphonyctl init" in run(stage, "pause", cwd=stage.folder, expect=1).stderr
 
 
+def test_in_a_workspace_the_workflow_that_owns_it_is_found(stage):
+    stage.linear.add()
+    stage.configure(hooks={"after_create": "mkdir src && echo 'A copy.' > WORKFLOW.md"})
+    stage.start()
+    stage.wait("turn/start")
+    inside = stage.workspaces / "ENG-1/src"
+    assert str(stage.workflow) in run(stage, "status", cwd=inside).stdout
+    (inside.parent / ".owners").mkdir()
+    (inside.parent / ".owners/src").write_text(f"key\n{inside.parent}/WORKFLOW.md")
+    assert str(stage.workflow) in run(stage, "status", cwd=inside).stdout
+    register(stage, inside.parent / "WORKFLOW.md", StateFolder(str(stage.folder / "tried")))
+    assert "ENG-1/WORKFLOW.md" in run(stage, "status", cwd=inside.parent, expect=3).stdout
+
+
+def test_the_demo_cannot_be_detached(stage):
+    assert "foreground" in run(stage, "--demo", "--detach", program=CTL.with_name("symphony"), expect=2).stderr
+
+
 def test_a_registered_state_needs_no_sound_workflow_until_it_is_gone(stage):
     elsewhere = StateFolder(str(stage.folder / "elsewhere"))
     register(stage, stage.workflow, elsewhere)
