@@ -12,6 +12,7 @@ import click
 
 from symphony.cli.project import Project
 from symphony.errors import Refused, SymphonyError, UnknownIssue
+from symphony.journal.layout import issue_key, scope_prefix
 from symphony.status.model import read_status, read_waiting
 from symphony.text import one_line
 
@@ -61,3 +62,14 @@ def find_on_tracker(project: Project, identifier: str) -> Issue:
     for issue in project.tracker.find([identifier]):
         return issue
     raise UnknownIssue(f"The tracker has no issue {identifier} that this workflow can see. Check the identifier.")
+
+
+def find_unseen(project: Project, identifier: str) -> tuple[Issue, str]:
+    """An issue and its key. The daemon keeps nothing of one that has never been active."""
+    try:
+        issue = find_on_tracker(project, identifier)
+    except UnknownIssue:
+        raise
+    except SymphonyError as error:
+        raise UnknownIssue(f"Symphony knows no issue {identifier}, and cannot ask the tracker: {error}") from error
+    return issue, issue_key(scope_prefix(project.tracker.scope), issue.id)

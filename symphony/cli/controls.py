@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 
 import click
 
 from symphony.cli import terminal
-from symphony.cli.arguments import identifier_argument, optional_identifier, text_argument, text_of
+from symphony.cli.arguments import find_unseen, identifier_argument, optional_identifier, text_argument, text_of
 from symphony.cli.figures import counted
 from symphony.cli.project import Project, pass_project
 from symphony.daemon import commands
-from symphony.errors import Refused
+from symphony.errors import Refused, UnknownIssue
+from symphony.journal import durable
+from symphony.journal.reader import entry
+from symphony.journal.writer import Journal
+from symphony.status.detail import find_key
 from symphony.status.model import read_status
 
 _request_option = click.option("--request", metavar="N", help="The request, as `show` names it. Default: the oldest.")
@@ -26,7 +31,9 @@ def say(project: Project, identifier: str, words: tuple[str, ...]) -> None:
 
     A TEXT of - is read from standard input.
     """
-    _confirm(project, commands.say(project.state, identifier, text_of(words)))
+    text = text_of(words)
+    _introduce(project, identifier)
+    _confirm(project, commands.say(project.state, identifier, text))
 
 
 @click.command()
@@ -52,6 +59,8 @@ def deny(project: Project, identifier: str, request: str | None) -> None:
 @pass_project
 def pause(project: Project, identifier: str | None) -> None:
     """Stops an issue's agent, or without ID lets no new turn start."""
+    if identifier is not None:
+        _introduce(project, identifier)
     _confirm(project, commands.pause(project.state, identifier))
 
 
@@ -137,8 +146,25 @@ def dashboard(project: Project, as_json: bool) -> None:
         terminal.echo(link)
 
 
+def _introduce(project: Project, identifier: str) -> None:
+    """Gives an issue that the daemon has yet to see a journal, so that a message or a pause precedes its first turn."""
+    folder = project.state
+    with contextlib.suppress(UnknownIssue):
+        find_key(folder, identifier)
+        return
+    issue, key = find_unseen(project, identifier)
+    if project.tracker.rules.is_terminal(issue.state):
+        raise Refused(f"{issue.identifier} has ended. Reopen it on the tracker first.")
+    files = folder.find(key) or folder.issue(key)
+    durable.make_folder(folder.path)
+    durable.make_folder(files.path)
+    facts = {name: getattr(issue, name) for name in ("id", "identifier", "url", "title", "state")}
+    Journal(files.journal).append([entry("described", time.time(), **facts)])
+    with durable.writing(folder.names):
+        folder.link_name(issue.identifier, key)
+
+
 def _confirm(project: Project, line: str) -> None:
-    """The path gives it away when the nearest workflow is only a copy, such as the one in a workspace."""
     terminal.echo(line)
     if not project.state.has_daemon():
         terminal.remark(f"No daemon is running for {project.path}.")

@@ -5,13 +5,12 @@ from __future__ import annotations
 import click
 
 from symphony.cli import figures, terminal
-from symphony.cli.arguments import find_on_tracker, identifier_argument
+from symphony.cli.arguments import find_unseen, identifier_argument
 from symphony.cli.columns import Cell, facts, paragraph, table
 from symphony.cli.overview import activity, remedy
 from symphony.cli.project import Project, pass_project
 from symphony.cli.terminal import BLANK, BOLD, CYAN, GREEN, PLAIN, RED, YELLOW, Line, Span
-from symphony.errors import SymphonyError, UnknownIssue
-from symphony.journal.layout import issue_key, scope_prefix
+from symphony.errors import UnknownIssue
 from symphony.scheduler.reasons import why_blocked
 from symphony.scheduler.record import Outcome, Record
 from symphony.status.detail import issue_body, read_issue
@@ -40,13 +39,7 @@ def show(project: Project, identifier: str, as_json: bool) -> None:
 
 
 def _ask_tracker(project: Project, identifier: str) -> Row:
-    """The daemon keeps nothing of an issue that has never been active."""
-    try:
-        issue = find_on_tracker(project, identifier)
-    except UnknownIssue:
-        raise
-    except SymphonyError as error:
-        raise SymphonyError(f"{identifier} has never run, and the tracker cannot be asked: {error}") from error
+    issue, key = find_unseen(project, identifier)
     if objection := project.tracker.rules.objection(issue):
         status, kind, reason = "inactive", "not_eligible", objection
     elif issue.open_blockers:
@@ -54,7 +47,6 @@ def _ask_tracker(project: Project, identifier: str) -> Row:
     else:
         lack = "the daemon has yet to see it" if project.state.has_daemon() else "no daemon is running"
         status, kind, reason = "waiting", "unread", f"it is ready to run, and {lack}"
-    key = issue_key(scope_prefix(project.tracker.scope), issue.id)
     row = issue_row(key, issue) | {"status": status, "kind": kind, "reason": reason}
     return issue_body(row, Record(), project.state.issue(key))
 

@@ -3,6 +3,8 @@
 import os
 import urllib.request
 
+import pytest
+
 from symphony.journal import transcript
 from symphony.journal.layout import LIVE
 from symphony.status.detail import find_folder
@@ -134,3 +136,22 @@ def test_board_commands_reach_a_daemon_that_would_not_poll_for_an_hour(stage):
 def test_board_commands_refuse_a_hosted_tracker(stage):
     assert "uses linear" in run(stage, "issue", "add", "First", expect=1).stderr
     assert not stage.linear.requests
+
+
+@pytest.mark.parametrize("has_daemon", [False, True])
+def test_an_issue_takes_a_message_and_a_pause_before_the_daemon_has_seen_it(stage, has_daemon):
+    told, paused, ended = (stage.linear.add(state) for state in ("Backlog", "Backlog", "Done"))
+    if has_daemon:
+        stage.start()
+        stage.let_polls_pass()
+    assert "Kept" in run(stage, "say", told.lower(), "Use staging.").stdout
+    run(stage, "pause", paused)
+    assert "has ended" in run(stage, "pause", ended, expect=1).stderr
+    if not has_daemon:
+        stage.start()
+    stage.let_polls_pass()
+    assert not stage.started()
+    for issue in (paused, told):
+        stage.linear.edit(issue, state="Todo")
+    assert "Use staging." in stage.prompts(told)[0]
+    assert "paused" in stage.row("blocked", paused)["reason"] and stage.started() == [told]
