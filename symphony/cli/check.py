@@ -14,6 +14,7 @@ from symphony.cli import exit_codes, terminal
 from symphony.cli.columns import paragraph
 from symphony.cli.figures import counted
 from symphony.cli.project import Project, pass_project
+from symphony.cli.serving import try_server
 from symphony.cli.terminal import GREEN, RED, YELLOW, Span
 from symphony.errors import SymphonyError
 from symphony.hosts.base import Host
@@ -82,6 +83,8 @@ def _trials(workflow: Workflow, tracker: Tracker, *, ask_tracker: bool) -> Itera
     if ask_tracker and has_tasks(workflow.settings.tracker):
         yield _tried("task workflow", lambda: _try_tasks(workflow, tracker))
     yield _tried("state.root", lambda: _try_state(workflow))
+    if (port := workflow.settings.server.port) is not None:
+        yield _tried("server", lambda: _try_port(workflow, port))
     for name in workflow.settings.worker.ssh_hosts or ("",):
         try:
             with contextlib.closing(open_host(name, workflow.settings)) as host:
@@ -112,6 +115,11 @@ def _try_state(workflow: Workflow) -> str:
     root = workflow.settings.state.root
     durable.make_folder(root)  # as the daemon makes it, for this user alone
     return _try_folder(LocalHost(), root, workflow)
+
+
+def _try_port(workflow: Workflow, port: int) -> str:
+    try_server(workflow.settings, port)
+    return f"The daemon can listen on {workflow.settings.server.host}" + (f", port {port}." if port else ".")
 
 
 def _try_host(host: Host, workflow: Workflow, tracker: Tracker) -> Iterator[Finding]:

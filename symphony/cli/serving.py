@@ -25,9 +25,10 @@ def start_server(settings: Settings, port: int, workflow: str, *, is_restart: bo
 
 
 def try_server(settings: Settings, port: int) -> None:
-    """Raises if a server could not take over from the one that is running."""
+    """Raises if a server could not start, or take over from the one that is running."""
     importlib.import_module("symphony.web.app")
-    server.listen(settings.server.host, 0 if port == _port_in_use(settings) else port).close()
+    is_ours = StateFolder(settings.state.root).has_daemon() and port == _port_in_use(settings)
+    server.listen(settings.server.host, 0 if is_ours else port).close()
 
 
 def _port_in_use(settings: Settings) -> int:

@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import socket
 import stat
 
 from tests.cli.running import read, run
 from tests.support.sshd import Sshd, free_port
+from tests.support.stage import until
 
 
 def findings(stage, level, **options):
@@ -40,6 +42,16 @@ def test_a_missing_token_and_an_unusable_folder_are_named(stage):
 def test_broken_settings_are_one_error(stage):
     stage.write_workflow(b"---\nagent: [\n---\n")
     assert findings(stage, "error").keys() == {"settings"}
+
+
+def test_a_port_in_use_is_an_error_unless_our_daemon_has_it(stage):
+    stage.configure(server={"port": stage.port})
+    stage.start()
+    until("the API answers", stage.api)
+    run(stage, "check")
+    stage.end_processes()
+    with socket.create_server(("127.0.0.1", stage.port)):
+        assert "is in use" in findings(stage, "error")["server"]
 
 
 def test_each_host_is_tried(stage):
