@@ -1,6 +1,8 @@
 import contextlib
 import dataclasses
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -36,21 +38,25 @@ def test_a_hosted_starter_fits_its_tracker(stage, kind):
     assert "@" not in text and "//" not in text
 
 
-def test_the_starter_takes_an_issue_to_a_branch_with_the_real_codex(stage, model):
+@pytest.mark.parametrize("is_our_own", [False, True], ids=["starter", "checkout"])
+def test_an_issue_ends_as_a_branch_with_the_real_codex(stage, model, is_our_own):
     def git(*args):
         command = ["git", "-c", "user.name=Test", "-c", "user.email=test@localhost", *args]
         return subprocess.run(command, cwd=stage.workflow.parent, env=stage.env, capture_output=True, text=True).stdout
 
     def script(request):
         if request.tool_output is None:
-            return shell("echo hello > greeting && git add greeting && git commit -qm Greet", yield_time_ms=30_000)
+            return shell("echo hello >> greeting && git add greeting && git commit -qm Greet", yield_time_ms=30_000)
         return say("Done.") if "Review" in request.tool_output else call("board", {"action": "move", "state": "Review"})
 
     model.script = script
     stage.workflow.unlink()
     git("init")
     git("commit", "--allow-empty", "-m", "Start")
-    run(stage, "init")
+    if is_our_own:
+        shutil.copy(Path(__file__).parents[2] / "WORKFLOW.md", stage.workflow)
+    else:
+        run(stage, "init")
     assert run(stage, "issue", "add", "Greet", "the", "world").stdout == "TASK-1\n"
     checked = read(stage, "check")
     assert {finding["level"] for finding in checked["findings"]} == {"ok"} and not model.requests
@@ -58,3 +64,7 @@ def test_the_starter_takes_an_issue_to_a_branch_with_the_real_codex(stage, model
     until("the commit comes back", lambda: git("log", "--format=%s", "symphony/TASK-1", "--") == "Greet\nStart\n")
     assert "# Greet the world" in model.requests[0].user_text
     assert read(stage, "issue", "list")["issues"][0]["state"] == "Review"
+
+    git("switch", "symphony/TASK-1")
+    run(stage, "issue", "move", "TASK-1", "Todo")
+    until("a checked-out branch loses no commit", lambda: git("log", "--format=%s", "--branches").count("Greet") == 2)
