@@ -76,9 +76,10 @@ def _owner(folders: list[str], registry: Registry) -> str | None:
     """The workflow whose workspace is one of these. It must have run here, since anyone may leave a note in /tmp."""
     for folder in folders:
         root, name = os.path.split(folder)
-        with contextlib.suppress(OSError), open(f"{root}/.owners/{name}", "rb") as file:
-            if registry.find(workflow := os.fsdecode(file.read()).partition("\n")[2]):
-                return workflow
+        if os.path.isfile(note := f"{root}/.owners/{name}"):
+            with contextlib.suppress(OSError), open(note, "rb") as file:
+                if registry.find(workflow := os.fsdecode(file.read(4096)).partition("\n")[2]):
+                    return workflow
     return None
 
 

@@ -39,6 +39,9 @@ def test_in_a_workspace_the_workflow_that_owns_it_is_found(stage):
     (inside.parent / ".owners").mkdir()
     (inside.parent / ".owners/src").write_text(f"key\n{inside.parent}/WORKFLOW.md")
     assert str(stage.workflow) in run(stage, "status", cwd=inside).stdout
+    (inside.parent / ".owners/src").unlink()
+    os.mkfifo(inside.parent / ".owners/src")
+    assert str(stage.workflow) in run(stage, "status", cwd=inside).stdout
     register(stage, inside.parent / "WORKFLOW.md", StateFolder(str(stage.folder / "tried")))
     assert "ENG-1/WORKFLOW.md" in run(stage, "status", cwd=inside.parent, expect=3).stdout
 
