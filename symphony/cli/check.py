@@ -18,7 +18,7 @@ from symphony.cli.serving import try_server
 from symphony.cli.terminal import GREEN, RED, YELLOW, Span
 from symphony.errors import SymphonyError
 from symphony.hosts.base import Host
-from symphony.hosts.local import LocalHost
+from symphony.hosts.local import LocalHost, codex_program
 from symphony.hosts.registry import open_host
 from symphony.journal import durable
 from symphony.text import known_secrets, redacted
@@ -129,7 +129,15 @@ def _try_host(host: Host, workflow: Workflow, tracker: Tracker) -> Iterator[Find
     yield _tried(f"workspace.root{where}", lambda: _try_folder(host, root, workflow))
     if host.queues:
         terminal.remark("Starting Codex through worker.launcher, which may have to wait in the cluster's queue.")
-    yield _tried(f"codex{where}", lambda: f"Version {check_codex(host, settings, tracker)} is ready to take a turn.")
+    yield _tried(f"codex{where}", lambda: _try_codex(host, workflow, tracker))
+
+
+def _try_codex(host: Host, workflow: Workflow, tracker: Tracker) -> str:
+    try:
+        return f"Version {check_codex(host, workflow.settings, tracker)} is ready to take a turn."
+    except SymphonyError as error:
+        program = "codex" if host.name else codex_program()
+        raise SymphonyError(str(error).replace("`codex login`", f"`{program} login`")) from error
 
 
 def _try_folder(host: Host, path: str, workflow: Workflow) -> str:

@@ -24,6 +24,12 @@ _BUNDLED_FOLDERS = [
 ]
 
 
+def codex_program() -> str:
+    """What a person types to run the Codex that agents get on this machine."""
+    packaged = None if shutil.which("codex") else shutil.which("codex", path=os.pathsep.join(_BUNDLED_FOLDERS))
+    return shlex.quote(packaged or "codex")
+
+
 class LocalHost(Host):
     def resolve(self, path: str) -> str:
         return os.path.realpath(os.path.expanduser(path))

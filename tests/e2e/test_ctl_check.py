@@ -2,8 +2,11 @@
 
 import contextlib
 import os
+import shlex
 import socket
 import stat
+
+from codex_cli_bin import bundled_codex_path
 
 from tests.cli.running import read, run
 from tests.support.sshd import Sshd, free_port
@@ -37,6 +40,13 @@ def test_a_missing_token_and_an_unusable_folder_are_named(stage):
     stage.workspaces.touch()
     errors = findings(stage, "error", env={"LINEAR_API_KEY": ""})
     assert "LINEAR_API_KEY" in errors["tracker"] and "Cannot write" in errors["workspace.root"]
+
+
+def test_the_login_command_names_the_packaged_codex_when_none_is_on_the_path(stage):
+    stage.configure(codex={"command": None})
+    folders = [folder for folder in os.get_exec_path() if not os.path.exists(f"{folder}/codex")]
+    message = findings(stage, "error", env={"PATH": os.pathsep.join(folders), "OPENAI_API_KEY": ""})["codex"]
+    assert f"`{shlex.quote(str(bundled_codex_path()))} login`" in message
 
 
 def test_broken_settings_are_one_error(stage):
