@@ -71,5 +71,5 @@ def find_unseen(project: Project, identifier: str) -> tuple[Issue, str]:
     except UnknownIssue:
         raise
     except SymphonyError as error:
-        raise UnknownIssue(f"Symphony knows no issue {identifier}, and cannot ask the tracker: {error}") from error
+        raise SymphonyError(f"{identifier} has never run, and the tracker cannot be asked: {error}") from error
     return issue, issue_key(scope_prefix(project.tracker.scope), issue.id)

@@ -14,7 +14,7 @@ from symphony.errors import UnknownIssue
 from symphony.scheduler.reasons import why_blocked
 from symphony.scheduler.record import Outcome, Record
 from symphony.status.detail import issue_body, read_issue
-from symphony.status.model import Row
+from symphony.status.model import Row, read_status
 from symphony.status.rows import issue_row
 from symphony.text import one_line
 
@@ -35,7 +35,8 @@ def show(project: Project, identifier: str, as_json: bool) -> None:
     if as_json:
         terminal.echo_json(body)
     else:
-        terminal.show(_lines(body, terminal.width()))
+        tasks = (task for task in read_status(project.state)["tasks"] if task["issue_id"] == body["issue_id"])
+        terminal.show(_lines(body, [need for task in tasks for need in task["needs"]], terminal.width()))
 
 
 def _ask_tracker(project: Project, identifier: str) -> Row:
@@ -51,13 +52,14 @@ def _ask_tracker(project: Project, identifier: str) -> Row:
     return issue_body(row, Record(), project.state.issue(key))
 
 
-def _lines(body: Row, width: int | None) -> list[Line]:
+def _lines(body: Row, needs: list[Row], width: int | None) -> list[Line]:
     name, status = one_line(body["issue_identifier"]), body["status"]
     pairs: list[tuple[str, Cell | None]] = [
         ("Status", Span(status, _STYLES.get(status, PLAIN))),
         ("Why", body["reason"]),
         ("Now", body["running"] and activity(body["running"])),
     ]
+    pairs += [("Needs", Span(f"{need['who']}: {need['what']}", YELLOW)) for need in needs]
     for approval in body["approvals"]:
         command = remedy("approval", name, approval["id"])
         pairs += [("Approval", Span(approval["text"], YELLOW)), ("", Span(command, CYAN))]

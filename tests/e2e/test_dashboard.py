@@ -1,5 +1,6 @@
 """The dashboard in headless Chromium."""
 
+import contextlib
 import json
 import re
 import shutil
@@ -10,7 +11,10 @@ from playwright.sync_api import expect, sync_playwright
 
 from symphony.journal import transcript
 from symphony.status.detail import find_folder
+from tests.support.sshd import client_config, free_port
 from tests.support.stage import PATIENCE_S, until
+from tests.support.task_people import Task, configure
+from tests.support.trackers.gitlab import GitLab
 from tests.web.fleet import WAIT, ask, decisions, request_approval, serve
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b> &amp;'
@@ -257,3 +261,19 @@ def test_a_large_fleet_makes_a_small_page(stage, visit):
     page.get_by_label("Search issues").fill("big-10499")
     expect(waiting.get_by_role("listitem")).to_have_text([re.compile("№ 9,999")])
     page.unroute_all(behavior="wait")
+
+
+def test_a_real_task_and_a_host_that_is_down_say_what_to_do(stage, visit):
+    stage.env["SYMPHONY_SSH_CONFIG"] = str(client_config(stage.folder))
+    with contextlib.closing(GitLab()) as gitlab:
+        proposed = Task(gitlab, authorized=False)
+        Task(gitlab)
+        configure(stage, gitlab, worker={"ssh_hosts": [f"127.0.0.1:{free_port()}"]})
+        page, command = visit(**PHONE), f"symphonyctl task authorize {proposed.iid}"
+        expect(panel(page, "Hosts").locator("code")).to_contain_text("127.0.0.1 true")
+        expect(panel(page, "Tasks")).to_contain_text(command)
+        assert fits_its_window(page)
+        panel(page, "Tasks").get_by_role("link", name=proposed.name).click()
+        expect(page.get_by_role("heading", level=1)).to_contain_text(proposed.name)
+        expect(panel(page, "Needs you")).to_contain_text(command)
+        assert command in stage.ctl("show", proposed.name).stdout

@@ -7,6 +7,7 @@ import { h } from "./dom.js";
 import { compact, count, duration, moment, plural } from "./format.js";
 import { badge, empty, facts, limited, panel, sentence, toneOf, trackerLink } from "./parts.js";
 import { store } from "./store.js";
+import { remedy } from "./tasks.js";
 import { transcript } from "./transcript.js";
 import { standingOf, toneOfWait } from "./waiting.js";
 
@@ -19,7 +20,7 @@ export function issueView(page, status) {
   const back = h("a.back", { href: "#/" }, "← All issues", others);
   if (error) return [back, h("h1", page.identifier), h("p.why", sentence(error.message))];
   if (!body) return back;
-  const work = [approvals(body), panel("Transcript", {}, transcript(page), steering(body))];
+  const work = [needs(body, status), panel("Transcript", {}, transcript(page), steering(body))];
   const context = [runsPanel(body), detailsPanel(body)];
   return [back, heading(body), h("div.split", h("div.stack.wide", work), h("div.stack", context))];
 }
@@ -43,8 +44,12 @@ function buttons(body) {
   ];
 }
 
-function approvals({ approvals: requests, issue_identifier: issue }) {
-  const rows = requests.map(({ id, text }) => h("li.need", { key: id }, approval(issue, id, text)));
+function needs({ approvals, issue_identifier: issue, issue_id: issueId }, { tasks }) {
+  const steps = tasks.find((task) => task.issue_id === issueId)?.needs ?? [];
+  const rows = [
+    ...approvals.map(({ id, text }) => h("li.need", { key: id }, approval(issue, id, text))),
+    ...steps.map((need) => h("li.need", { key: need.restriction }, remedy(need))),
+  ];
   return rows.length > 0 && panel("Needs you", { total: rows.length, tone: "warn" }, h("ul.rows", rows));
 }
 

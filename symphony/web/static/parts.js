@@ -45,7 +45,7 @@ export function sentence(text) {
   const local = (at) => (Date.parse(at) ? moment(Date.parse(at), store.now) : at);
   const pieces = capitalized(text)
     .replace(/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ/g, local)
-    .split(/`(symphony[^`\n]*)`/);
+    .split(/`((?:symphony|ssh |codex )[^`\n]*)`/);
   return pieces.map((piece, index) => (index % 2 ? h("code", piece) : piece));
 }
 

@@ -24,12 +24,13 @@ function task(row) {
   const state = badge(row.state, row.needs.length ? "warn" : row.state === "running" ? "live" : "quiet");
   const restrictions = row.restrictions.map((held) => {
     const need = row.needs.find(({ restriction }) => restriction === held.id);
-    const remedy = need && h("p", sentence(`${need.who}: ${need.what}`));
-    return h("li", { key: held.id }, h("p.muted", sentence(held.reason)), remedy);
+    return h("li", { key: held.id }, h("p.muted", sentence(held.reason)), need && remedy(need));
   });
   const head = h("div.line", issueLink(row), state, budget(row.budget));
   return h("li.task", { key: row.issue_id }, head, restrictions.length > 0 && h("ul.restrictions", restrictions));
 }
+
+export const remedy = ({ who, what }) => h("p", sentence(`${who}: ${what}`));
 
 function budget({ used_ms: used, limit_ms: limit }) {
   return h(
