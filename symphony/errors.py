@@ -64,6 +64,9 @@ class HostUnreachable(SymphonyError):
     code = "host_unreachable"
 
 
+RESUME_REFUSED = "resume_refused"
+
+
 class CodexError(SymphonyError):
     code = "response_error"
 

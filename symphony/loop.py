@@ -14,16 +14,22 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 Callback = Callable[[], object]
+FREEZE_S = 1.0
 
 
 class Loop:
     def __init__(self) -> None:
         self._selector = selectors.DefaultSelector()
+        self.frozen_s = 0.0
         self._earlier_handlers: dict[int, Any] = {}
         self._posted: deque[Callback] = deque()
         self._wake_read, self._wake_write = os.pipe()
         os.set_blocking(self._wake_write, False)
         self.on_readable(self._wake_read, lambda: os.read(self._wake_read, 4096))
+
+    def now(self) -> float:
+        """A clock for timeouts. It leaves out the time for which this process, and so its children, were frozen."""
+        return time.monotonic() - self.frozen_s
 
     def close(self) -> None:
         for number, handler in self._earlier_handlers.items():
@@ -70,7 +76,10 @@ class Loop:
 
     def spin(self, timeout_s: float | None) -> bool:
         """Waits once, and runs the callbacks of whatever happened. False if nothing did."""
+        began = time.monotonic()
         ready = self._selector.select(0 if self._posted else timeout_s)
+        if timeout_s is not None and (spent_s := time.monotonic() - began) > timeout_s + FREEZE_S:
+            self.frozen_s += spent_s
         for key, _ in ready:
             if self._selector.get_map().get(key.fd) is key:  # an earlier callback may have forgotten it
                 key.data()
@@ -80,10 +89,10 @@ class Loop:
 
     def wait(self, done: Callable[[], object], timeout_s: float | None = None, *, poll: bool = False) -> bool:
         """Whether `done` came true in time. With `poll` it is also tried between events, ever less often."""
-        deadline = None if timeout_s is None else time.monotonic() + timeout_s
+        deadline = None if timeout_s is None else self.now() + timeout_s
         pause_s = 0.001 if poll else 3600.0
         while not done():
-            left_s = pause_s if deadline is None else deadline - time.monotonic()
+            left_s = pause_s if deadline is None else deadline - self.now()
             if left_s <= 0:
                 return False
             happened = self.spin(min(left_s, pause_s))

@@ -9,7 +9,7 @@ from symphony import __version__
 from symphony.codex.connection import Connection
 from symphony.codex.policy import Policy
 from symphony.codex.protocol import Json, pick
-from symphony.errors import CodexError, CodexUnavailable
+from symphony.errors import RESUME_REFUSED, CodexError, CodexUnavailable
 from symphony.text import one_line
 from symphony.workflow.settings import CodexSettings
 
@@ -81,7 +81,8 @@ def resume_thread(connection: Connection, thread: str, params: Json, wait_s: flo
     """False if Codex no longer has the thread."""
     (reply,) = connection.ask({"thread/resume": {"threadId": thread, "excludeTurns": True, **params}}, wait_s)
     if reply.error and not is_unknown_thread(reply.error):
-        raise CodexError(f"Codex refused to resume thread {thread}: {reply.error}")
+        code = None if "active writer" in reply.error else RESUME_REFUSED  # the first passes by itself
+        raise CodexError(f"Codex refused to resume thread {thread}: {reply.error}", code)
     return not reply.error
 
 

@@ -14,6 +14,7 @@ from symphony.journal.writer import Journal
 from symphony.scheduler.fold import fold
 from symphony.scheduler.record import Record, Waiting
 from symphony.status.detail import find_folder
+from symphony.status.model import read_status
 
 MESSAGE_CHARACTERS = 100_000
 RESTART_WAIT_S = 90
@@ -32,7 +33,11 @@ def resume(folder: StateFolder, identifier: str | None = None) -> str:
     if identifier is None:
         _tell_daemon(folder, "resumed")
         return "Dispatch is resumed, and any hold is tried again."
-    return f"{_tell_issue(folder, identifier, 'resumed').identifier} is resumed."
+    name = _tell_issue(folder, identifier, "resumed").identifier
+    status = read_status(folder)
+    if status["paused"] or any(hold["host"] is None for hold in status["holds"]):
+        return f"{name} is resumed, but all dispatch is held or paused. `symphonyctl resume` without an ID lifts that."
+    return f"{name} is resumed."
 
 
 def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:

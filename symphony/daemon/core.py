@@ -92,7 +92,10 @@ class Daemon:
                 if not state.jobs or time.monotonic() >= exit_at:
                     self._jobs.stop_janitor()
                     break
+            frozen_s = loop.frozen_s
             loop.spin(max(due - time.monotonic(), 0))
+            if loop.frozen_s > frozen_s:
+                state.be_patient(state.kill_at)
         self._on_ring()
         log(logging.INFO, "restarting" if self.restart_request else "stopped", workers_left=len(state.jobs) or None)
 
@@ -172,6 +175,8 @@ class Daemon:
             self._poller.refresh()
         elif request == "stop" or (request == "drain" and self._state.mode is Mode.SERVING):
             self._enter(Mode.STOPPING if request == "stop" else Mode.DRAINING)
+        elif request == "wait-for":
+            self._state.be_patient([argument])
         elif request == "restart":
             self._loop.in_thread(self._try_new_daemon, lambda error: self._finish_trial(argument, error))
 

@@ -78,7 +78,17 @@ class Jobs:
             workspace = self._state.records[attention.key].workspace if issue and attention.key else None
             path, settings, files = configuration.workflow.path, configuration.settings, self._folder.janitor
             job = Job(ANNOUNCE, path, settings, files, issue, attention=attention, workspace=workspace)
-            self._spawner.start(job, os.open(os.devnull, os.O_RDONLY))
+            watched, alive = os.pipe()
+            if attention.key:
+                self._state.announcing[attention.key] += 1
+            self._loop.on_readable(watched, lambda: self._finish_announcing(attention.key, watched))
+            self._spawner.start(job, alive)
+
+    def _finish_announcing(self, key: str | None, watched: int) -> None:
+        self._loop.forget(watched)
+        os.close(watched)
+        if key:
+            self._state.finish_announcing(key, clock())
 
     def start_janitor(self, configuration: Configuration) -> None:
         files = self._folder.janitor

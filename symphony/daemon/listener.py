@@ -9,7 +9,7 @@ from symphony.daemon.logs import log
 from symphony.daemon.poller import describe
 from symphony.daemon.store import Store
 from symphony.errors import RateLimited
-from symphony.issue import Comment
+from symphony.issue import Comment, newest_of
 from symphony.journal import transcript
 from symphony.journal.reader import Entry, entry
 from symphony.loop import Loop
@@ -60,7 +60,7 @@ def _exchange(tracker: Tracker, issue_id: str, wait: Wait, run_ended_at: float) 
     """A reply is told from our own comment by its id and place, since both may come from one account."""
     if wait.heard is None:
         if not wait.marker:
-            # Later ones came while no daemon ran, and are replies.
+            # Much later ones came while the tracker or the daemon was away, and are replies.
             horizon = clock_time(run_ended_at + CLOCK_MARGIN_S)
             return [_heard(wait, [comment for comment in tracker.comments(issue_id) if comment.created_at < horizon])]
         text = f"The agent has a question, and waits for a reply on this issue:\n\n{wait.reason}"
@@ -75,6 +75,4 @@ def _exchange(tracker: Tracker, issue_id: str, wait: Wait, run_ended_at: float) 
 
 
 def _heard(wait: Wait, comments: list[Comment]) -> Entry:
-    since = comments[-1].created_at if comments else None
-    ids = [comment.id for comment in comments if comment.created_at == since]
-    return entry("heard", time.time(), wait=wait.serial, since=since, ids=ids)
+    return entry("heard", time.time(), wait=wait.serial, **newest_of(comments))

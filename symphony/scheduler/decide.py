@@ -154,6 +154,7 @@ def _start_run(state: State, key: str, placement: Placement, plan: Plan) -> None
         prompt=state.policy.prompt_version,
         **placement._asdict(),
     )
+    runs.pass_on_token_cap(state, key, record, plan)
     plan.effects.append(Launch(key, RUN))
 
 
@@ -166,3 +167,4 @@ def _announce(state: State, plan: Plan) -> None:
     if new or settled:
         plan.record_ledger("announced", new=new, settled=settled)
         plan.effects += [Announce(current[name]) for name in new]
+        state.touched.update(key for name in new if (key := current[name].key))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from symphony.errors import JournalError
+from symphony.errors import RESUME_REFUSED, JournalError
 from symphony.journal.reader import Entry
 from symphony.scheduler import usage
 from symphony.scheduler.record import Outcome, Phase, Record, Run, Wait, Waiting
@@ -63,7 +63,7 @@ def _count(record: Record, entry: Entry, counts: usage.Counts) -> None:
 
 def _start_afresh(record: Record, ending: frozenset[str]) -> None:
     """Someone else has changed the issue or acted on it."""
-    record.runs_counted = record.idle_turns = record.failures = 0
+    record.runs_counted = record.idle_turns = 0
     if record.wait and record.wait.kind in ending:
         record.wait = None
 
@@ -110,6 +110,11 @@ def _stop(record: Record, entry: Entry) -> None:
 
 
 @_handles
+def _token_cap(record: Record, entry: Entry) -> None:
+    record.token_cap = entry["tokens"]
+
+
+@_handles
 def _last_turn(record: Record, entry: Entry) -> None:
     record.run.last_turn = True
 
@@ -124,6 +129,8 @@ def _waiting(record: Record, entry: Entry) -> None:
     record.waits += 1
     record.wait = Wait(record.waits, entry["kind"], entry["reason"], entry["at"], entry.get("until"))
     record.wait.marker = entry.get("marker")
+    if not record.wait.marker and record.wait.kind in Waiting.ENDED_BY_REPLY:
+        record.wait.heard, record.run.heard = record.run.heard, None
 
 
 @_handles
@@ -133,9 +140,6 @@ def _released(record: Record, entry: Entry) -> None:
 
 @_handles
 def _observed(record: Record, entry: Entry) -> None:
-    if record.fingerprint is not None:
-        _start_afresh(record, Waiting.ENDED_BY_CHANGE)
-        _outdate_briefing(record)
     record.fingerprint = entry["fingerprint"]
 
 
@@ -245,6 +249,13 @@ def _turn_ended(record: Record, entry: Entry) -> None:
 @_handles
 def _edited(record: Record, entry: Entry) -> None:
     _start_afresh(record, Waiting.ENDED_BY_CHANGE)
+    if not record.is_live:
+        _outdate_briefing(record)
+
+
+@_handles
+def _forgot(record: Record, entry: Entry) -> None:
+    _outdate_briefing(record)
 
 
 @_handles
@@ -271,8 +282,8 @@ def _ended(record: Record, entry: Entry) -> None:
     record.unswept, record.fingerprint = not entry["clean"], entry.get("fingerprint")
     record.approvals, record.verdicts = {}, {}
     record.misfires = record.misfires + 1 if run.outcome == Outcome.NOT_STARTED else 0
-    if run.outcome not in Outcome.BLAMELESS:
-        record.failures = record.failures + 1 if run.outcome in Outcome.FAILURES else 0
+    run.heard = entry.get("heard")
+    record.fruitless_runs += entry.get("code") == RESUME_REFUSED
     if run.progressed:
         record.fruitless_runs = 0
     if run.turns and run.outcome not in Outcome.BLAMELESS and (run.progressed or not entry.get("outage")):
@@ -327,7 +338,7 @@ def _paused(record: Record, entry: Entry) -> None:
 
 @_handles
 def _resumed(record: Record, entry: Entry) -> None:
-    if record.wait and record.wait.kind == Waiting.TOKENS:
+    if record.is_over_token_cap(record.token_cap) or (record.wait and record.wait.kind == Waiting.TOKENS):
         record.tokens_forgiven = record.tokens
     # Lifting a pause does not answer the question that the issue had before it.
     ending = Waiting.LIMITS if record.paused else Waiting.LIMITS | Waiting.ENDED_BY_REPLY

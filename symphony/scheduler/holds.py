@@ -26,11 +26,11 @@ def place(state: State, run: Run, now: Now, plan: Plan) -> None:
     host = None if kind == USAGE_LIMIT or not run.host else run.host
     name = f"{kind}@{host}" if host else kind
     standing = state.ledger.holds.get(name)
-    if standing and name not in run.probes:
+    named_s = (run.hold.get("until") or 0) - now.wall
+    if standing and name not in run.probes and named_s <= 0:
         return
     count = standing["count"] + 1 if standing else 1
     if kind == USAGE_LIMIT:
-        named_s = (run.hold.get("until") or 0) - now.wall
         wait_s = min(named_s if named_s > 0 else USAGE_LIMIT_WAIT_S, LONGEST_WAIT_S)
     else:
         wait_s = max(backoff_s(count, state), 1)
@@ -52,8 +52,10 @@ def is_due(hold: Entry, now: Now) -> bool:
 def review(state: State, now: Now, plan: Plan) -> None:
     _review_day_cap(state, now, plan)
     idle = state.polled and not (state.ready or state.jobs or state.unread or state.quiet_since)
+    codex_changed, state.codex_changed = state.codex_changed, False
     for name, hold in state.ledger.holds.items():
-        if hold["host"] not in (None, *state.policy.hosts) or (idle and is_due(hold, now)):
+        is_outdated = codex_changed and hold["kind"].startswith("codex_")
+        if is_outdated or hold["host"] not in (None, *state.policy.hosts) or (idle and is_due(hold, now)):
             plan.record_ledger("lifted", id=name)
 
 

@@ -6,7 +6,7 @@ import time
 
 from symphony.issue import Issue, short_hash
 from symphony.scheduler.ledger import DAY_CAP
-from symphony.scheduler.record import Record, Waiting
+from symphony.scheduler.record import Record, Wait, Waiting
 from symphony.scheduler.state import TOKEN_REFUSED, Attention, State
 
 
@@ -26,8 +26,7 @@ def why_waiting(record: Record) -> str:
             return f"{turns} (agent.max_idle_turns). {release}"
         case Waiting.RUNS:
             last = f", and the last failed: {wait.reason.rstrip('.')}" if wait.reason else ""
-            count = max(record.runs_counted, record.failures)
-            return f"it has run {count} times since anyone changed it (agent.max_runs){last}. {release}"
+            return f"it has run {record.runs_counted} times since anyone changed it (agent.max_runs){last}. {release}"
         case Waiting.TOKENS:
             used = f"it has used {record.tokens:,} tokens (agent.max_tokens_per_issue)"
             return f"{used}. `symphonyctl resume {name}` grants as much again"
@@ -48,6 +47,10 @@ def how_to_move(record: Record) -> str:
     return f"`symphonyctl retry {record.identifier} --host NAME` starts it afresh elsewhere"
 
 
+def wait_id(key: str, wait: Wait) -> str:
+    return f"{key} {wait.serial}"
+
+
 def issue_attention(state: State, key: str) -> list[Attention]:
     if key in state.damaged:
         return [Attention(f"{key} damaged", "damaged", state.damaged[key], key)]
@@ -56,9 +59,9 @@ def issue_attention(state: State, key: str) -> list[Attention]:
         return []
     items = [Attention(f"{key} {name}", "approval", item["text"], key) for name, item in record.approvals.items()]
     if (wait := record.wait) and wait.kind == Waiting.QUESTION:
-        items.append(Attention(f"{key} {wait.serial}", "question", wait.reason or "", key))
+        items.append(Attention(wait_id(key, wait), "question", wait.reason or "", key))
     elif wait and wait.kind in Waiting.LIMITS:
-        items.append(Attention(f"{key} {wait.serial}", "cap", why_waiting(record), key))
+        items.append(Attention(wait_id(key, wait), "cap", why_waiting(record), key))
     for need in record.task.get("needs", ()):
         text = f"{need['why']}\nFor {need['who']}: {need['what']}"
         items.append(Attention(f"{key} task {need['restriction']} {short_hash(need['why'])}", "task", text, key))

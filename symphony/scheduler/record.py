@@ -88,6 +88,7 @@ class Run:
     intent: Entry | None = None  # the agent's question or snooze
     outcome: str | None = None
     error: str | None = None
+    heard: dict[str, Any] | None = None  # as in Wait; a worker with no daemon notes it itself
     hold: dict[str, Any] | None = None
 
 
@@ -114,7 +115,6 @@ class Record:
     fingerprint: str | None = None  # of the issue as the last run left it
     runs_counted: int = 0
     idle_turns: int = 0
-    failures: int = 0  # in a row, whether or not they cost anything
 
     host: str | None = None  # once set, the issue runs nowhere else
     move_to: str | None = None
@@ -138,6 +138,7 @@ class Record:
     baselines: dict[str, tuple[int, int]] = field(default_factory=dict)  # Codex's own totals, by thread
     tokens: int = 0
     tokens_forgiven: int = 0
+    token_cap: int = 0  # as the daemon last had it, for a worker that started under another
     rate_limits: Entry | None = None
     usage: Usage = field(default_factory=dict)  # what the daemon's journal has not yet booked
     hours: Counts = field(default_factory=dict)  # the latest of those tokens, by hour

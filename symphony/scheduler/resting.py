@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from symphony.issue import Issue
-from symphony.scheduler import usage
+from symphony.scheduler import reasons, usage
 from symphony.scheduler.plan import REMOVE, SWEEP, Listen, Plan, Shelve, description
-from symphony.scheduler.record import Record, Waiting
+from symphony.scheduler.record import Outcome, Record, Wait, Waiting
 from symphony.scheduler.state import Mode, Now, State, awaits_reply
 from symphony.workflow.settings import AgentSettings
 
 # An issue that is hidden for a while, by a slip in permissions say, keeps its place among the live ones.
 GONE_PATIENCE_S = 7 * usage.DAY_S
 LISTENERS = 4
-# Days of retries that cost no token. They must end too, or the journal would grow for ever.
-FAILURES_IN_A_ROW = 1000
+CLOCK_MARGIN_S = 2
 
 
 def tend(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:
@@ -37,14 +36,34 @@ def tend(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:
     elif state.is_gone(key):
         if now.wall - record.updated_at > GONE_PATIENCE_S:
             _retire(key, record, None, plan)
-    elif issue is None:
+    elif issue is None or (record.wait and _awaits_announcer(state, key, record.wait)):
         return False
     elif record.run.number and record.fingerprint != issue.fingerprint:
+        if _is_someone_elses_change(state, key, record, issue, now):
+            plan.record(key, "edited")
         plan.record(key, "observed", fingerprint=issue.fingerprint)
         plan.record(key, "described", **description(issue))
     else:
+        state.announced_on.discard(key)
         return _tend_wait(state, key, record, issue, now, plan)
     return False
+
+
+def _awaits_announcer(state: State, key: str, wait: Wait) -> bool:
+    """`hooks.on_attention` may comment on the issue or label it, and must not pass for the person whom it calls."""
+    if not state.policy.settings.hooks.on_attention or wait.until is not None:
+        return False
+    return key in state.announcing or reasons.wait_id(key, wait) not in state.ledger.announced
+
+
+def _is_someone_elses_change(state: State, key: str, record: Record, issue: Issue, now: Now) -> bool:
+    if record.fingerprint is not None:
+        return key not in state.announced_on
+    # This is the first read since the run, so only the tracker's clock can tell. Nobody saw a lost run end.
+    run = record.run
+    latest_own = reasons.clock_time((run.ended_at or 0) + CLOCK_MARGIN_S)
+    is_late = now.wall > (run.ended_at or 0) + CLOCK_MARGIN_S  # or a clock that is ahead would undo every limit
+    return is_late and run.outcome != Outcome.LOST and (issue.updated_at or "") > latest_own
 
 
 def _tend_wait(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:
@@ -79,8 +98,7 @@ def reached_limit(record: Record, agent: AgentSettings) -> str | None:
     if 0 < agent.max_idle_turns <= record.idle_turns:
         return Waiting.IDLE
     # A task has its budget instead.
-    is_spent = record.runs_counted >= agent.max_runs or record.failures >= FAILURES_IN_A_ROW
-    return Waiting.RUNS if agent.max_runs and is_spent and not record.task else None
+    return Waiting.RUNS if 0 < agent.max_runs <= record.runs_counted and not record.task else None
 
 
 def _listen(state: State, key: str, activity: tuple[int, str | None], now: Now, plan: Plan) -> None:

@@ -9,6 +9,8 @@ from symphony.scheduler.record import Outcome, Phase, Record, Waiting
 from symphony.scheduler.state import Mode, Now, State
 
 CONTINUATION_S = 1.0
+# Retries that cost no token never end, so after days of them they slow down, for the journal's sake.
+QUICK_RETRIES, SLOW_RETRY_S = 1000, 3600
 # What a stop may take, beyond the after_run hook, before the worker is killed.
 STOP_GRACE_S = 45.0
 
@@ -33,6 +35,15 @@ def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> N
     elif not run.last_turn and (state.ledger.paused or state.mode is Mode.DRAINING):
         plan.record(key, "last_turn", run=run.number)
         plan.effects.append(Wake(key))
+    elif pass_on_token_cap(state, key, record, plan):
+        plan.effects.append(Wake(key))
+
+
+def pass_on_token_cap(state: State, key: str, record: Record, plan: Plan) -> bool:
+    cap = state.policy.settings.agent.max_tokens_per_issue
+    if record.token_cap != cap:
+        plan.record(key, "token_cap", tokens=cap)
+    return record.token_cap != cap
 
 
 def stop_unrecorded(state: State, key: str, plan: Plan) -> None:
@@ -92,7 +103,7 @@ def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
             plan.record(key, "waiting", kind=Waiting.SNOOZE, reason=intent["reason"], until=until)
     elif run.outcome in Outcome.FAILURES:
         attempt = (attempt or 0) + 1
-        until = now.wall + holds.backoff_s(attempt, state)
+        until = now.wall + max(holds.backoff_s(attempt, state), SLOW_RETRY_S if attempt > QUICK_RETRIES else 0)
         plan.record(key, "waiting", kind=Waiting.RETRY, reason=run.error, until=until)
     elif run.outcome == Outcome.COMPLETED:
         attempt = 1

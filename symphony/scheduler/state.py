@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -86,6 +86,9 @@ class State:
     last_job: dict[str, tuple[str, float]] = field(default_factory=dict)  # its kind, and when it ended
     kill_at: dict[str, tuple[object, float]] = field(default_factory=dict)  # unless the run gets past this point
     quiet_since: dict[str, float] = field(default_factory=dict)  # when an unswept run was first seen without a worker
+    announcing: Counter[str] = field(default_factory=Counter)  # hooks.on_attention is running
+    announced_on: set[str] = field(default_factory=set)  # it has run since the issue was last read
+    codex_changed: bool = False
     troubles: dict[str, str] = field(default_factory=dict)  # by kind; each but STORAGE holds all dispatch
     reloading: bool = False  # the workflow file is unreadable, perhaps only while an editor saves it
     clock_offset: float = 0
@@ -114,6 +117,7 @@ class State:
             self.board.clear()
             self.unread.clear()
             self.polled = False
+        self.codex_changed |= policy.settings.codex != self.policy.settings.codex
         self.policy = policy
         self.fresh_until.clear()
         self.touch_all()
@@ -135,12 +139,28 @@ class State:
             self.ended_runs += [(key, record, run) for run in runs if run.outcome and run.number >= last_run.number]
         has_ended = record.phase is Phase.ENDED or (was_live and not record.is_live)
         if has_ended and key.startswith(self.policy.prefix):
-            # The run may have changed the issue, so what was read, or is being read, no longer counts.
-            self.unread.add(key)
-            self.read_at[key] = now.mono
-            self.fresh_until.pop(key, None)
+            self._outdate(key, now)
         elif key in self.running and kinds & {"turn_ended", "stop"}:
             self.read_ahead += 1
+
+    def _outdate(self, key: str, now: Now) -> None:
+        """We may have changed the issue, so what was read, or is being read, no longer counts."""
+        self.unread.add(key)
+        self.read_at[key] = now.mono
+        self.fresh_until.pop(key, None)
+
+    def finish_announcing(self, key: str, now: Now) -> None:
+        self.announcing -= Counter([key])
+        self.touched.add(key)
+        if key in self.records and self.records[key].wait and not self.is_gone(key):
+            self.announced_on.add(key)
+            self._outdate(key, now)
+
+    def be_patient(self, keys: Iterable[str]) -> None:
+        """These workers have had no chance to keep their deadlines, which start over."""
+        for key in list(keys):
+            if self.kill_at.pop(key, None):
+                self.touched.add(key)
 
     def apply_ledger(self, entries: list[Entry], source: str = "The daemon's journal") -> None:
         self.ledger.fold(entries, source)

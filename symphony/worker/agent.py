@@ -20,6 +20,7 @@ from symphony.worker.observer import Observer, Turn
 from symphony.worker.tools import Toolbox
 
 INTERRUPT_WAIT_S = 2.0
+LAST_CHANCE_S = 0.3
 # An agent that has just moved its own issue is usually one sentence from the end of its turn.
 HANDOFF_GRACE_S = 3.0
 # A model can refuse a history for good.
@@ -52,7 +53,15 @@ class Agent:
                 why = "every turn on it fails" if is_spoilt else "Codex no longer has it"
                 context.log(logging.WARNING, f"thread resume failed, starting a new one: {why}")
             self.observer.thread = startup.start_thread(self.connection, params, self.toolbox.declarations(), wait_s)
+        elif context.record.baselines.get(recorded, (0, 0))[0] and not self._replays_tokens(wait_s):
+            context.note("forgot")
         context.write("thread", id=self.observer.thread, replaces=bool(recorded))
+
+    def _replays_tokens(self, wait_s: float) -> bool:
+        """Codex does so after a resume, unless a power cut took the thread's history, and the prompt with it."""
+        if not self.observer.has_tokens:
+            self.connection.ask({"thread/read": {"threadId": self.observer.thread}}, wait_s)
+        return self._context.wait(lambda: self.observer.has_tokens, LAST_CHANCE_S)
 
     def start_turn(self, text: str, *, notes: Collection[int], briefed: str) -> None:
         """`notes` and `briefed` say what the text tells the thread."""
@@ -114,7 +123,7 @@ class Agent:
                 limit = self._settings.turn_timeout_ms
                 raise CodexError(f"The turn ran longer than codex.turn_timeout_ms ({limit}).", "turn_timeout")
             stall_at = self._stall_at(turn)
-            if now >= stall_at and not self._context.loop.spin(0):
+            if now >= stall_at and not self._context.loop.spin(LAST_CHANCE_S):
                 limit = self._settings.stall_timeout_ms
                 if turn.retried_at > turn.last_sign_at:
                     raise CodexError(f"Codex could not reach the model for {limit} ms.", events.MODEL_UNAVAILABLE)
@@ -122,7 +131,10 @@ class Agent:
             self._steer(turn)
             moments = deadline, timeout_at, stall_at, self._answers.settle_approvals()
             if turn.status is None:
+                frozen_s = self._context.loop.frozen_s
                 self._context.spin(max(min(*moments, grace_ends_at if grace_ends_at > now else math.inf) - now, 0))
+                if lost_s := self._context.loop.frozen_s - frozen_s:
+                    timeout_at, turn.last_sign_at = timeout_at + lost_s, time.monotonic()
 
     def _has_all_results(self) -> bool:
         return self.observer.tool_calls_ended >= self._answers.calls_answered
@@ -151,7 +163,7 @@ class Agent:
     def _spent_cap(self) -> Stopped | None:
         record, job = self._context.record, self._context.job
         unwritten = self._context.unwritten_tokens()
-        if record.is_over_token_cap(job.settings.agent.max_tokens_per_issue, unwritten):
+        if record.is_over_token_cap(record.token_cap, unwritten):
             return Stopped(Outcome.STOPPED, "its token cap was reached")
         spent, left = record.run.input_tokens + record.run.output_tokens + unwritten, job.tokens_left_today
         if left is not None and spent >= left and not job.state.has_daemon():

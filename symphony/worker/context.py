@@ -82,6 +82,7 @@ class Context:
             if not os.path.isdir(self.job.files.path):
                 self._damage = JournalError(f"{self.job.files.path} has gone")
                 return False
+            self.job.state.ask_daemon(f"wait-for {self.job.files.key}")  # its journal makes this worker look frozen
             if not self._is_behind:
                 self.log(logging.WARNING, f"journal write failed, retrying: {error}")
             self._is_behind = True
@@ -127,10 +128,10 @@ class Context:
 
     def wait(self, done: Callable[[], object], timeout_s: float | None = None) -> bool:
         """Whether `done` came true in time. Raises Stopped if the job is to stop first."""
-        deadline = float("inf") if timeout_s is None else time.monotonic() + timeout_s
+        deadline = float("inf") if timeout_s is None else self.loop.now() + timeout_s
         while not done():
             self.raise_if_stopped()
-            if (left_s := deadline - time.monotonic()) <= 0:
+            if (left_s := deadline - self.loop.now()) <= 0:
                 return False
             self.spin(left_s)
         return True

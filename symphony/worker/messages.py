@@ -40,7 +40,8 @@ def continuation(record: Record, issue: Issue, max_turns: int) -> str:
 def _why_resumed(record: Record) -> str:
     last = next((run for run in reversed(record.earlier_runs) if run.turns), None)
     if last and last.intent:
-        return "Your snooze is over." if last.intent["type"] == "snoozed" else "Your wait for a person is over."
+        over = "Your snooze is over." if last.intent["type"] == "snoozed" else "Your wait for a person is over."
+        return f"{over} Your call took effect, even if it shows as aborted."
     if last and last.outcome in Outcome.FAILURES:
         return f"Your last turn did not finish ({last.error}), so check what it left half done."
     return "Your work on this issue was interrupted."

@@ -33,6 +33,7 @@ class Observer:
         self.rate_limits: Json = {}
         self.delivery = Delivery(context)
         self.tool_calls_ended = 0
+        self.has_tokens = False
         self.sub_agent_turns: dict[str, str] = {}  # under way, by thread
         self._has_progressed = False
 
@@ -48,6 +49,7 @@ class Observer:
         elif method in ("item/started", "item/completed"):
             self._on_item(thread, pick(params, dict, "item"), started=method == "item/started")
         elif method == "thread/tokenUsage/updated" and (totals := events.token_totals(params)):
+            self.has_tokens = True
             # Sub-agents count too, each under its own thread.
             self._context.note("tokens", thread=thread or self.thread, input=totals[0], output=totals[1])
         elif method == "account/rateLimits/updated":

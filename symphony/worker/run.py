@@ -12,6 +12,7 @@ from symphony.codex import events
 from symphony.codex.connection import Connection
 from symphony.codex.policy import Policy, make_policy
 from symphony.errors import CodexError, CodexUnavailable, HostUnreachable, SymphonyError, TemplateError, TrackerError
+from symphony.issue import newest_of
 from symphony.scheduler.record import Outcome
 from symphony.worker import workspace
 from symphony.worker.agent import Agent
@@ -43,7 +44,7 @@ class Run:
         except Exception as error:
             ending = self._explain(error)
         ending["clean"] = self._wind_down()
-        self._read_what_the_run_left()
+        ending["heard"] = self._read_what_the_run_left()
         why = ending.pop("reason", None) or ending.get("error")
         context.tell("run", f"Run {run.number} ended: {ending['outcome']}" + (f". {why}" if why else "."))
         level = logging.WARNING if "error" in ending else logging.INFO
@@ -120,11 +121,14 @@ class Run:
             return not site.shell.has_spawned
         return True
 
-    def _read_what_the_run_left(self) -> None:
-        """Only a change after this read is someone else's. Without it, the daemon's next read serves."""
+    def _read_what_the_run_left(self) -> dict[str, Any] | None:
+        """Only a change or a comment after this read is someone else's. A daemon makes the read itself."""
         context = self._context
         if context.settings.hooks.after_run:
             self._turns.fingerprint = None
-        if self._turns.fingerprint is None and context.record.run.turns and not context.job.state.has_daemon():
+        if context.record.run.turns and not context.job.state.has_daemon():
             with contextlib.suppress(TrackerError, Stopped):
-                self._turns.read_issue()
+                if self._turns.fingerprint is None:
+                    self._turns.read_issue()
+                return newest_of(context.call(lambda: context.tracker.comments(self._issue.id)))
+        return None

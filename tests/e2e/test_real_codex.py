@@ -79,6 +79,12 @@ def test_a_thread_resumes_after_a_power_cut_and_a_lost_one_starts_over(stage, mo
     assert "echo once" in resumed and resumed.count("Work on") == 1
 
     home = Path(stage.env["CODEX_HOME"])
+    (history,) = (home / "sessions").rglob("*.jsonl")
+    history.write_text(history.read_text().partition("Work on")[0])  # the end that had not reached the disk
+    stage.start()
+    until("the prompt is sent again", lambda: "Work on" in model.requests[-1].user_text)
+    stage.end_processes()
+
     shutil.rmtree(home / "sessions")
     model.script = in_order(hand_off(stage, name, "Done"))
     stage.configure(workspace={"trash_days": 0})

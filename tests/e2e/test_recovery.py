@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import psutil
@@ -103,6 +104,22 @@ def test_backoff_and_a_half_made_workspace_after_a_power_cut(stage):
     commands.retry(stage.state, unfinished)
     stage.wait("turn/start", unfinished)
     assert [path.parent.parent.name for path in stage.workspaces.rglob("half")] == [".trash"]
+
+
+def test_a_machine_that_was_frozen_has_not_stalled(stage):
+    name = stage.linear.add()
+    stage.plan(name, [["hold", "go"], stage.move("Human Review")])
+    stage.configure(codex={"stall_timeout_ms": 2000})
+    stage.start()
+    stage.wait("turn/start")
+    for process in (frozen := stage.processes()):
+        process.suspend()
+    time.sleep(3.5)
+    for process in frozen:
+        process.resume()
+    stage.let_polls_pass()
+    stage.open_gate("go")
+    assert stage.wait("turn_end")[0]["status"] == "completed"
 
 
 def test_a_damaged_journal_blocks_its_issue_alone(stage):

@@ -3,7 +3,7 @@
 import pytest
 
 from symphony.daemon import commands
-from tests.support.stage import HOLD, alive, until
+from tests.support.stage import HOLD, PROGRAMS, alive, until
 
 ASK = ["tool", "ask_human", {"question": "Which region?"}]
 
@@ -58,6 +58,39 @@ def test_a_question_asked_while_no_daemon_runs_is_shown_and_can_be_answered(stag
     commands.say(stage.state, name, "Frankfurt.")
     stage.start()
     assert "Frankfurt." in stage.prompts(name, 2)[1] and not stage.linear.issues[name]["comments"]
+
+
+def test_what_hooks_do_to_an_issue_releases_no_limit(stage):
+    (board := stage.workflow.parent / "board").mkdir()
+    (board / "TASK-1.md").write_text("---\nstate: Todo\n---\n")
+    issue = f"{PROGRAMS}/symphonyctl --workflow {stage.workflow} issue"
+    hooks = {
+        "before_run": f"{issue} move TASK-1 'In Progress'",
+        "after_run": f"{issue} move TASK-1 Todo",
+        "on_attention": f"{issue} comment TASK-1 'Look at this.' && {issue} move TASK-1 'In Progress'",
+    }
+    stage.plan("TASK-1", [["say", "I cannot."]])
+    stage.configure(tracker={"kind": "local"}, hooks=hooks, agent={"max_idle_turns": 1})
+    stage.start()
+    stage.row("blocked", "TASK-1")
+    until("it listens for a person", lambda: (wait := stage.record("TASK-1").wait) and wait.heard)
+    assert "Look at this." in (board / "TASK-1.md").read_text() and len(stage.events("turn/start")) == 1
+    stage.ctl("issue", "comment", "TASK-1", "Try again.")
+    second = stage.prompts("TASK-1", 2)[1]
+    assert "Try again." in second and "Look at this." not in second
+
+
+def test_a_comment_made_while_no_daemon_runs_ends_a_snooze(stage):
+    name = stage.linear.add()
+    stage.plan(name, [["hold", "go"], ["tool", "snooze", {"minutes": 60, "reason": "CI"}]], HOLD)
+    stage.start()
+    stage.wait("turn/start")
+    stage.kill_daemon()
+    stage.open_gate("go")
+    stage.row("retrying", name)
+    stage.linear.comment(name, "CI is green.")
+    stage.start()
+    assert "CI is green." in stage.prompts(name, 2)[1]
 
 
 def test_the_daily_cap_binds_a_worker_that_has_no_daemon(stage):

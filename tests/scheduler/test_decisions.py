@@ -8,6 +8,7 @@ from symphony.issue import Blocker, Issue, Rules
 from symphony.journal.reader import entry
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide
+from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import Now, Policy, State
 from symphony.status import rows
 from symphony.workflow.settings import AgentSettings, Settings, WorkerSettings
@@ -111,14 +112,48 @@ def test_only_someone_elses_change_renews_the_runs():
     assert bench.tick() == ["a"]
 
 
-def test_failures_that_cost_nothing_end_too():
+def test_failures_that_cost_nothing_slow_down_and_never_end():
     bench = Bench()
     bench.add("a")
     while bench.tick(300):
         bench.note("a", "ended", outcome="failed", error="No such repository.", clean=True)
         bench.state.end_job("a", bench.now)
         bench.tick()
-    assert "run 1000 times" in bench.reason("a") and "No such repository" in bench.reason("a")
+    assert "attempt 1001" in bench.reason("a") and bench.tick(3300) == ["a"]
+
+
+def test_the_token_cap_follows_a_reload_and_a_resume_counts_while_the_run_stops():
+    bench = Bench(max_tokens_per_issue=50)
+    bench.add("a")
+    bench.tick()
+    bench.state.configure(Bench(max_tokens_per_issue=100).state.policy)
+    bench.tick()
+    assert bench.effects == [effects.Wake("a")] and bench.state.records["a"].token_cap == 100
+    bench.note("a", "tokens", thread="t", input=120, output=0)
+    bench.tick()
+    bench.note("a", "resumed")
+    assert bench.end("a", "stopped") == ["a"]
+
+
+@pytest.mark.parametrize("read_after_s, wakes", [(0.1, False), (30, True)])
+def test_only_a_late_first_read_trusts_the_trackers_clock(read_after_s, wakes):
+    bench = Bench()
+    bench.add("a")
+    bench.tick()
+    bench.note("a", "snoozed", until=NOON + 3600, reason="CI")
+    bench.note("a", "ended", outcome="snoozed", clean=True)
+    bench.state.end_job("a", bench.now)
+    bench.add("a", title="Edited", updated_at=clock_time(NOON + 10))
+    assert bench.tick(read_after_s) == (["a"] if wakes else [])
+
+
+def test_a_worker_that_waits_for_the_disk_is_not_taken_for_frozen():
+    bench = Bench()
+    bench.add("a")
+    bench.tick()
+    for _ in range(3):
+        bench.state.be_patient(["a"])
+        assert (bench.tick(40), bench.effects) == ([], [])
 
 
 def test_a_hold_lets_one_run_try_and_counts_against_no_issue():
