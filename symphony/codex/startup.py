@@ -15,7 +15,7 @@ from symphony.workflow.settings import CodexSettings
 
 OLDEST_VERSION = (0, 173, 0)
 STARTUP_WAIT_S = 60.0
-LOGIN_ADVICE = "Run `codex login` as this user; work then goes on by itself."
+LOGIN_ADVICE = "Run `codex login` as this user, and work goes on by itself. `symphonyctl check` tries the login."
 _VERSION = re.compile(r"/(\d{1,6})\.(\d{1,6})\.(\d{1,6})")
 # The deltas of messages and reasoning stay on: during a long answer they are the only sign of life.
 _UNUSED_NOTIFICATIONS = [

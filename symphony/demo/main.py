@@ -76,15 +76,17 @@ def _watch(daemon: subprocess.Popen[bytes], folder: Path, env: dict[str, str]) -
     log = ["git", "--no-pager", "log", "--all", "--graph", "--format=%h %s%d"]
     subprocess.run(log, cwd=folder / "recipes", env=env, check=True)
     if url:
-        _say(f"\nThe dashboard is at {url}/#token={new_token(state)}\nCtrl-C ends the demo.")
+        _say(f"\n{_link(url, state)}\nCtrl-C ends the demo.")
         with contextlib.suppress(KeyboardInterrupt):
             daemon.wait()
 
 
 def _await_end(daemon: subprocess.Popen[bytes], state: StateFolder) -> Row:
-    deadline = time.monotonic() + PATIENCE_S
+    deadline, url = time.monotonic() + PATIENCE_S, None
     while True:
         status = read_status(state)
+        if not url and (url := status["daemon"].get("url")):
+            _say(_link(url, state))
         if len(state.shelved(TRASHED)) > len(sample.ISSUES) and not status["running"]:
             time.sleep(0.2)  # the daemon publishes its totals a moment after the last move
             return status
@@ -93,6 +95,10 @@ def _await_end(daemon: subprocess.Popen[bytes], state: StateFolder) -> Row:
         if daemon.poll() is not None or time.monotonic() > deadline:
             raise SymphonyError("The demo did not finish. The daemon's lines above say why.")
         time.sleep(0.1)
+
+
+def _link(url: str, state: StateFolder) -> str:
+    return f"The dashboard is at {url}/#token={new_token(state)}"
 
 
 def _say(text: str) -> None:

@@ -80,6 +80,8 @@ def _row(folder: StateFolder, files: IssueFolder, record: Record) -> Row:
     row = next((row for row in shown if row["key"] == files.key), None)
     if files == folder.issue(files.key, LIVE):
         row = row or next((row for row in read_waiting(folder) if row["key"] == files.key), None)
+        if row and row.get("kind") == "unread" and not folder.has_daemon():
+            row = row | {"status": "waiting", "reason": "no daemon is running"}
         if row is None and not record.id:
             seen = next((row for row in read_json(folder.board) or () if row["key"] == files.key), None)
             row = seen and seen | {"status": "waiting", "reason": "no daemon is running", "place": None}

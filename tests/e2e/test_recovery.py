@@ -55,12 +55,13 @@ def test_a_worker_without_a_daemon_finishes_its_turn_and_starts_no_other(stage):
 
 
 def test_stop_reaches_the_agents_of_a_dead_daemon(stage):
-    stage.linear.add()
+    name = stage.linear.add()
     stage.start()
     stage.wait("turn/start")
     stage.kill_daemon()
     assert stage.ctl("stop").returncode == 0
     until("every process ends", lambda: not stage.processes())
+    assert "no daemon is running" in stage.ctl("show", name).stdout
 
 
 def test_a_dead_worker_is_swept_before_its_thread_resumes(stage):
