@@ -82,7 +82,7 @@ def _watch(daemon: subprocess.Popen[bytes], folder: Path, env: dict[str, str]) -
 
 
 def _await_end(daemon: subprocess.Popen[bytes], state: StateFolder) -> Row:
-    deadline, url = time.monotonic() + PATIENCE_S, None
+    deadline, url = time.monotonic() + PATIENCE_S, ""
     while True:
         status = read_status(state)
         if not url and (url := status["daemon"].get("url")):
