@@ -23,6 +23,8 @@ FULL_REFRESH_S = 10.0
 # A listing that took longer is stale at its start, and its issues are read again before they are dispatched.
 FRESH_LISTING_S = 1.0
 LONGEST_RETRY_S = 30.0
+# Each new time of the last success has the status written again, which costs as much as a quiet poll.
+REPORT_S = 4.5
 
 
 class Poller:
@@ -32,7 +34,7 @@ class Poller:
         self.after_full_poll: Callable[[], None] = lambda: None
         self.health: dict[str, object] = {"status": "starting", "error": None, "last_success_at": None, "problems": {}}
         self._polling: Tracker | None = None
-        self._began_at = self._full_at = self._not_before = -math.inf
+        self._began_at = self._full_at = self._reported_at = self._not_before = -math.inf
         self._wants_poll = self._wants_full = True
         self._read_failures = 0
 
@@ -129,7 +131,9 @@ class Poller:
         for name, problem in update.problems.items():
             if known.get(name) != problem:
                 log(logging.WARNING, f"issue unreadable, skipped: {problem}", source=name)
-        at = clock_time(time.time())
+        at = self.health["last_success_at"]
+        if self.health["error"] or time.monotonic() >= self._reported_at + REPORT_S:
+            at, self._reported_at = clock_time(time.time()), time.monotonic()
         self.health = {"status": "ok", "error": None, "last_success_at": at, "problems": dict(update.problems)}
 
 

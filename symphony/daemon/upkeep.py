@@ -33,7 +33,7 @@ class Upkeep:
         self._janitor_from, self._janitor_at = now + FIRST_JANITOR_S, now - JANITOR_S
 
     def tick(self, now: float, configuration: Configuration) -> float:
-        if now < self._due:
+        if now < self._due - TICK_S / 2:  # somewhat early is better than another wake-up
             return self._due
         self._due = now + TICK_S
         self._store.review()

@@ -23,11 +23,15 @@ def clipped(text: str, limit: int) -> str:
 def append(path: str, kind: str, text: str) -> None:
     """Best effort: no run fails for want of a transcript."""
     line = json.dumps({"at": round(time.time(), 3), "kind": kind, "text": clipped(text, TEXT_CHARACTERS)})
-    with contextlib.suppress(OSError), open(path, "ab", buffering=0) as file:
-        # Starting with the line break keeps this event apart from one that a full disk cut short.
-        file.write(f"\n{line}".encode())
-        if file.tell() > FILE_BYTES:
-            os.replace(path, f"{path}.1")
+    with contextlib.suppress(OSError):
+        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            # Starting with the line break keeps this event apart from one that a full disk cut short.
+            os.write(descriptor, f"\n{line}".encode())
+            if os.lseek(descriptor, 0, os.SEEK_CUR) > FILE_BYTES:
+                os.replace(path, f"{path}.1")
+        finally:
+            os.close(descriptor)
 
 
 def read(path: str, cursor: str | None = None, last: int | None = None) -> tuple[list[Event], str]:

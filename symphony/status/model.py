@@ -23,7 +23,8 @@ def read_status(folder: StateFolder) -> Row:
     body["daemon"]["running"] = pid is not None
     seconds = body["codex_totals"]["seconds_running"]
     for row in body["running"]:
-        live = read_json(folder.issue(row["key"]).live) or {}
+        path = folder.issue(row["key"]).live
+        live = read_json(path) or read_json(path) or {}  # its worker may have been writing it
         row.update({name: live.get(name) if live.get("run") == row["run"] else None for name in _LIVE_FIELDS})
         row["seconds_running"] = round(max(now - row.pop("started_s"), 0), 1)
         seconds += row["seconds_running"]

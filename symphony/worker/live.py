@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 import json
 import math
+import os
 import time
 
-from symphony.errors import StorageError
-from symphony.journal import durable
 from symphony.scheduler.reasons import clock_time
 
 INTERVAL_S = 0.5
@@ -20,6 +19,8 @@ class Live:
         self.fields: dict[str, object] = {"run": run}
         self._changed_at: float | None = None
         self._due = 0.0
+        self._descriptor: int | None = None
+        self._size = 0
 
     def show(self, *, at_once: bool = False, **fields: object) -> None:
         self.fields.update(fields)
@@ -36,6 +37,10 @@ class Live:
             return self._due - now
         content = json.dumps({**self.fields, "last_event_at": clock_time(self._changed_at)}).encode()
         self._changed_at, self._due = None, now + INTERVAL_S
-        with contextlib.suppress(StorageError):
-            durable.replace_file(self._path, content, durable=False)
+        # In place, since replacing a file costs the filesystem several times as much. Readers allow for a torn read.
+        with contextlib.suppress(OSError):
+            if self._descriptor is None:
+                self._descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+            self._size = max(self._size, len(content))
+            os.pwrite(self._descriptor, content.ljust(self._size), 0)
         return math.inf

@@ -14,6 +14,8 @@ from tests.support.stage import until
 TYPES = "dispatched started git_roots thread turn_started told progressed tokens turn_ended ended judged"
 TYPES += " trashing removed booked"
 WRITES = [*(f'"type":"{name}"' for name in TYPES.split()), '"ready":false', '"ready":true']
+# A run also writes these, if a poll or another issue's crash falls at the right moment.
+BY_CHANCE = ['"stop"', '"described"', '"released"']
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
@@ -41,7 +43,7 @@ def test_a_kill_at_any_write_loses_and_doubles_nothing(stage, moment):
 
     assert len(list(fired.glob("fired-*"))) == len(plan)
     lines = Path(find_folder(stage.state, control).journal).read_text().splitlines()[1:]
-    assert [line for line in lines if not any(text in line for text in [*WRITES, '"stop"'])] == []
+    assert [line for line in lines if not any(text in line for text in [*WRITES, *BY_CHANCE])] == []
     turns = turns_by_workspace(stage)
     for name in names:
         was_lost = any(run.outcome == "lost" and run.turns for run in stage.record(name).earlier_runs)

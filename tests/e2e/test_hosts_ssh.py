@@ -100,7 +100,7 @@ def test_cut_off_agent_is_gone_before_its_thread_resumes(stage, serve):
     first.start()
     stage.wait("launch", issue, 2)
     assert not alive(old["pid"]) and not alive(old["child"])
-    assert stage.wait("thread/resume", issue)[0]["params"]["threadId"] == f"thread-{old['pid']}"
+    assert stage.wait("thread/resume", issue)[0]["params"]["threadId"].startswith(f"thread-{old['pid']}-")
     assert hosts_of(stage, issue) == ["first", "first"] and stage.record(issue).run.attempt is None
 
 
