@@ -133,7 +133,7 @@ class Soak:
             # An agent whose hand-off meets an outage takes another turn to make it.
             assert statuses["completed"] + self.counts["worker kills"] >= TURNS * len(turns)
             assert statuses["interrupted"] == 0 and statuses["cut by a kill"] <= self.counts["worker kills"]
-            refused = sum(not event["reply"]["result"]["success"] for event in stage.events("answer"))
+            refused = sum(turn.get("handed_off") is False for found in turns.values() for turn in found)
             print(f"hand-offs that the tracker refused: {refused}")
             assert extra <= refused + self.counts["worker kills"]
 
