@@ -9,7 +9,7 @@ import sys
 import click
 
 from symphony.daemon.handover import own_command
-from symphony.journal.layout import StateFolder, read_json
+from symphony.journal.layout import StateFolder
 from symphony.loop import Loop
 from symphony.workflow.loader import load_workflow
 
@@ -27,7 +27,7 @@ def run_detached(path: str) -> None:
             loop.forget(output)
 
     def is_up() -> bool:
-        return bool((read_json(folder.snapshot) or {}).get("daemon", {}).get("pid") == daemon.pid)
+        return bool(folder.published_daemon().get("pid") == daemon.pid)
 
     loop.on_readable(output, relay)
     loop.wait(lambda: daemon.poll() is not None or is_up(), poll=True)

@@ -15,7 +15,7 @@ from symphony.cli.log_files import read_log
 from symphony.cli.project import Project, pass_project
 from symphony.cli.terminal import BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, Line, Span
 from symphony.journal import transcript
-from symphony.journal.layout import StateFolder, read_json
+from symphony.journal.layout import StateFolder
 from symphony.status.detail import find_key
 from symphony.status.model import Row
 
@@ -69,7 +69,7 @@ def logs(project: Project, identifier: str | None, follow: bool, last: int, as_j
 
 def _log_folder(folder: StateFolder) -> str:
     """The last daemon's word holds after it has gone, which is when its log is wanted most."""
-    named = (read_json(folder.snapshot) or {}).get("daemon", {}).get("logs")
+    named = folder.published_daemon().get("logs")
     return named if named and os.path.isdir(named) else folder.logs
 
 

@@ -7,7 +7,7 @@ import importlib
 import threading
 
 from symphony.errors import SymphonyError
-from symphony.journal.layout import StateFolder, read_json
+from symphony.journal.layout import StateFolder
 from symphony.web import server
 from symphony.workflow.settings import Settings
 
@@ -32,5 +32,5 @@ def try_server(settings: Settings, port: int) -> None:
 
 
 def _port_in_use(settings: Settings) -> int:
-    url = (read_json(StateFolder(settings.state.root).snapshot) or {}).get("daemon", {}).get("url")
+    url = StateFolder(settings.state.root).published_daemon().get("url")
     return int(url.rpartition(":")[2]) if url else 0

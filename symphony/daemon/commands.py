@@ -108,7 +108,7 @@ def restart(folder: StateFolder) -> str:
     _ask(folder, f"restart {request}")
     deadline = time.monotonic() + RESTART_WAIT_S
     while folder.has_daemon() and time.monotonic() < deadline:
-        answer = (read_json(folder.snapshot) or {}).get("daemon", {}).get("restart") or {}
+        answer = folder.published_daemon().get("restart") or {}
         if answer.get("request") == request:
             if answer["error"]:
                 raise Refused(f"The old daemon keeps running, because a new one cannot start: {answer['error']}")

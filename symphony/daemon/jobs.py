@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import logging
 import os
 import signal
@@ -18,9 +19,11 @@ from symphony.journal.layout import STOP_BYTE
 from symphony.loop import Loop
 from symphony.scheduler import holds
 from symphony.scheduler.plan import RUN, SWEEP
+from symphony.scheduler.record import Record
 from symphony.scheduler.state import Attention, State
 from symphony.text import words_added
 from symphony.worker.job import ANNOUNCE, PURGE, Job
+from symphony.worker.log import fields_of
 
 
 class Jobs:
@@ -34,46 +37,40 @@ class Jobs:
             record = self._state.records.get(key)
             is_run = bool(record and record.is_live)
             if self._watch(key, RUN if is_run else SWEEP) and record and is_run:
-                log(logging.INFO, "worker adopted", issue_id=record.id, issue_identifier=record.identifier)
+                log(logging.INFO, "worker adopted", **fields_of(record))
             self._store.refresh(key)  # it may have ended since the journal was read
 
     def launch(self, key: str, kind: str, configuration: Configuration) -> None:
         files, issue = self._folder.issue(key), self._issue(key)
-        prompt, for_retry, error = "", "", None
+        job = Job(kind, configuration.workflow.path, configuration.settings, files, issue)
         if kind == RUN:
-            try:
-                record = self._state.records[key]
-                prompt = configuration.prompt.render(issue, record.run.attempt)
-                if record.thread and record.run.attempt:
-                    for_retry = words_added(configuration.prompt.render(issue, None), prompt)
-            except TemplateError as flaw:
-                error = str(flaw)
-        left = holds.tokens_left_today(self._state, clock()) if kind == RUN else None
-        job = Job(
-            kind, configuration.workflow.path, configuration.settings, files, issue, prompt, for_retry, error, left
-        )
+            job = self._for_run(job, issue, self._state.records[key], configuration)
         with contextlib.ExitStack() as cleanup:
             try:
                 alive = fifo.hold(files.alive)
                 cleanup.callback(os.close, alive)
                 self._watch(key, kind)
             except OSError as problem:
-                log(
-                    logging.ERROR,
-                    f"{kind} failed to start: {problem}",
-                    issue_id=issue.id,
-                    issue_identifier=issue.identifier,
-                )
+                log(logging.ERROR, f"{kind} failed to start: {problem}", **fields_of(issue))
                 self._state.start_job(key, kind)
                 self._state.end_job(key, clock())
                 return
             cleanup.pop_all()
         self._spawner.start(job, alive)
 
+    def _for_run(self, job: Job, issue: Issue, record: Record, configuration: Configuration) -> Job:
+        job = dataclasses.replace(job, tokens_left_today=holds.tokens_left_today(self._state, clock()))
+        try:
+            prompt = configuration.prompt.render(issue, record.run.attempt)
+            is_retry = record.thread and record.run.attempt
+            retry_words = words_added(configuration.prompt.render(issue, None), prompt) if is_retry else ""
+        except TemplateError as flaw:
+            return dataclasses.replace(job, prompt_error=str(flaw))
+        return dataclasses.replace(job, prompt=prompt, retry_words=retry_words)
+
     def announce(self, attention: Attention, configuration: Configuration) -> None:
         issue = self._issue(attention.key) if attention.key in self._state.records else None
-        about = {"issue_id": issue.id, "issue_identifier": issue.identifier} if issue else {}
-        log(logging.WARNING, f"needs you: {attention.reason}", **about, kind=attention.kind)
+        log(logging.WARNING, f"needs you: {attention.reason}", **fields_of(issue), kind=attention.kind)
         if configuration.settings.hooks.on_attention:
             workspace = self._state.records[attention.key].workspace if issue and attention.key else None
             path, settings, files = configuration.workflow.path, configuration.settings, self._folder.janitor
@@ -115,12 +112,7 @@ class Jobs:
         if key not in self._watched or fifo.has_ended(self._watched[key]):
             return
         frozen = "worker" if record.run.pid else "fork server"
-        log(
-            logging.WARNING,
-            f"the {frozen} is frozen, killing it",
-            issue_id=record.id,
-            issue_identifier=record.identifier,
-        )
+        log(logging.WARNING, f"the {frozen} is frozen, killing it", **fields_of(record))
         if record.run.pid:
             with contextlib.suppress(OSError):
                 os.kill(record.run.pid, signal.SIGKILL)

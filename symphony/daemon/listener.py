@@ -17,6 +17,7 @@ from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.record import Wait
 from symphony.scheduler.state import State
 from symphony.trackers.base import Tracker
+from symphony.worker.log import fields_of
 
 REPLY_CHARACTERS = 100_000
 LONGEST_RETRY_S = 300.0
@@ -42,8 +43,7 @@ class Listener:
         record, failures = self._state.records.get(key), self._failures.pop(key, 0)
         if record and isinstance(result, Exception):
             self._failures[key] = failures + 1
-            about = {"issue_id": record.id, "issue_identifier": record.identifier}
-            log(logging.WARNING, f"comments failed, retrying: {describe(result)}", **about)
+            log(logging.WARNING, f"comments failed, retrying: {describe(result)}", **fields_of(record))
             wait_s = result.wait_s if isinstance(result, RateLimited) else min(2 ** min(failures, 10), LONGEST_RETRY_S)
             self._state.finish_listening(key, time.monotonic() + wait_s)
         elif record and isinstance(result, list) and result:

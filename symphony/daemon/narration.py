@@ -8,10 +8,11 @@ from symphony.daemon.logs import log
 from symphony.journal.reader import Entry
 from symphony.scheduler import reasons
 from symphony.scheduler.record import Record, Waiting
+from symphony.worker.log import fields_of
 
 
 def narrate_issue(record: Record, entries: list[Entry]) -> None:
-    about = {"issue_id": record.id, "issue_identifier": record.identifier}
+    about = fields_of(record)
     for item in entries:
         match item["type"]:
             case "dispatched":

@@ -170,6 +170,11 @@ class StateFolder:
     def has_daemon(self) -> bool:
         return fifo.ring(self.doorbell)
 
+    def published_daemon(self) -> dict[str, Any]:
+        """What the last daemon published about itself, whether or not it still runs."""
+        about: dict[str, Any] = (read_json(self.snapshot) or {}).get("daemon", {})
+        return about
+
     def daemon_pid(self) -> int | None:
         pid = read_json(self.lock) if self.has_daemon() else None
         return pid if isinstance(pid, int) else None

@@ -162,7 +162,7 @@ class Context:
             self.live.show(last_event=kind, last_message=text[:300])
 
     def log(self, level: int, message: str, **fields: object) -> None:
-        about: dict[str, object] = {"issue_id": self.record.id, "issue_identifier": self.record.identifier}
+        about = log.fields_of(self.record)
         if session := self.live.fields.get("session_id"):
             about["session_id"] = session
         log.send(self.job.state, level, self.redact(message), about | fields)

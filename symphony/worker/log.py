@@ -8,11 +8,18 @@ import logging
 import select
 import time
 
+from symphony.issue import Issue
 from symphony.journal import fifo
 from symphony.journal.layout import StateFolder
 from symphony.journal.transcript import clipped
+from symphony.scheduler.record import Record
 
 SPOOL_BYTES = 2**20
+
+
+def fields_of(known: Issue | Record | None) -> dict[str, object]:
+    """The fields that tie a log line to its issue."""
+    return {"issue_id": known.id, "issue_identifier": known.identifier} if known else {}
 
 
 def send(state: StateFolder, level: int, message: str, fields: dict[str, object]) -> None:

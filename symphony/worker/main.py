@@ -59,9 +59,9 @@ def work(job: Job) -> None:
         elif _is_unstarted(context):
             Run(context).perform()
     except (SymphonyError, Stopped) as error:
-        log.send(job.state, logging.ERROR, f"{job.kind} failed: {error}", _about(job))
+        log.send(job.state, logging.ERROR, f"{job.kind} failed: {error}", log.fields_of(job.issue))
     except Exception:
-        log.send(job.state, logging.ERROR, f"{job.kind} failed: {traceback.format_exc()}", _about(job))
+        log.send(job.state, logging.ERROR, f"{job.kind} failed: {traceback.format_exc()}", log.fields_of(job.issue))
 
 
 def _is_unstarted(context: Context) -> bool:
@@ -77,7 +77,3 @@ def _work_on_task(context: Context) -> None:
         perform_chore(context, before_chore)
     elif _is_unstarted(context):
         TaskRun(context).perform()
-
-
-def _about(job: Job) -> dict[str, object]:
-    return {"issue_id": job.issue.id, "issue_identifier": job.issue.identifier} if job.issue else {}
