@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from typing import IO
 
 from symphony.errors import HostUnreachable, WorkflowError
+from symphony.hosts.base import TAG_VARIABLE
 from symphony.hosts.local import LocalHost
 from symphony.hosts.processes import start
-from symphony.hosts.shell import bash, last_words, relayed
+from symphony.hosts.shell import bash, last_words, login_shell, relayed, taking_streams
 
 _STARTED = "symphony-job-started"
 # Runs the launcher, and copies its complaints to a report until the job says that it has started.
@@ -42,6 +43,7 @@ class LauncherHost(LocalHost):
     queues = True
 
     def __init__(self, words: Sequence[str]) -> None:
+        super().__init__()
         self._words = list(words)
         self._reports: dict[subprocess.Popen[bytes], IO[bytes]] = {}
 
@@ -60,10 +62,9 @@ class LauncherHost(LocalHost):
         """The launcher's command for a job that gets this environment, which it may adjust."""
         return self._words
 
-    def _start(
-        self, login: str, text: str, cwd: str, environment: dict[str, str], interactive: bool
-    ) -> subprocess.Popen[bytes]:
-        job = bash(f"echo {_STARTED} >&2; {relayed(login, interactive)}", text)
+    def _start(self, text: str, cwd: str, environment: dict[str, str], interactive: bool) -> subprocess.Popen[bytes]:
+        login = login_shell(environment[TAG_VARIABLE], '"$1"')
+        job = bash(f"echo {_STARTED} >&2; {relayed(login, interactive)}", taking_streams() + text)
         report = tempfile.TemporaryFile()  # noqa: SIM115 - read after the process has exited
         number = report.fileno()
         command = bash(_WATCH, str(number), *self._prefix(environment), *job)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import importlib.util
+import io
 import os
 import shlex
 import shutil
@@ -13,8 +14,8 @@ import subprocess
 from collections.abc import Collection, Mapping
 
 from symphony.hosts.base import TAG_VARIABLE, Host, Kind
-from symphony.hosts.processes import end_tagged, start
-from symphony.hosts.shell import REMOVE_TREE, after_profile, bash, login_shell, refusal
+from symphony.hosts.processes import end_tagged, start_login_shell
+from symphony.hosts.shell import REMOVE_TREE, after_profile, bash, refusal
 
 _CODEX_PACKAGE = importlib.util.find_spec("codex_cli_bin")
 _BUNDLED_FOLDERS = [
@@ -31,6 +32,9 @@ def codex_program() -> str:
 
 
 class LocalHost(Host):
+    def __init__(self) -> None:
+        self._environment = dict(os.environ)  # made once by the fork server, as reading os.environ is dear
+
     def resolve(self, path: str) -> str:
         return os.path.realpath(os.path.expanduser(path))
 
@@ -50,7 +54,7 @@ class LocalHost(Host):
     def read(self, path: str) -> str | None:
         if not os.path.isfile(path):
             return None
-        with open(path, "rb") as file:
+        with io.FileIO(path) as file:
             return os.fsdecode(file.read(4096))
 
     def claim(self, path: str, text: str) -> str:
@@ -100,16 +104,14 @@ class LocalHost(Host):
         interactive: bool = False,
     ) -> subprocess.Popen[bytes]:
         # A login profile may replace PATH. The daemon's own still serves, and the packaged Codex comes last.
-        fallback = os.pathsep.join([os.environ.get("PATH", os.defpath), *_BUNDLED_FOLDERS])
+        fallback = os.pathsep.join([self._environment.get("PATH", os.defpath), *_BUNDLED_FOLDERS])
         text = f'PATH="$PATH":{shlex.quote(fallback)}; {after_profile(script, cwd, env, hide)}'
-        inherited = {name: value for name, value in os.environ.items() if name not in hide}
-        return self._start(login_shell(tag, '"$1"'), text, cwd, inherited | {TAG_VARIABLE: tag}, interactive)
+        inherited = {name: value for name, value in self._environment.items() if name not in hide}
+        return self._start(text, cwd, inherited | {TAG_VARIABLE: tag}, interactive)
 
-    def _start(
-        self, login: str, text: str, cwd: str, environment: dict[str, str], interactive: bool
-    ) -> subprocess.Popen[bytes]:
-        """Runs `login` in bash, with `text` as its first argument."""
-        return start(bash(login, text), cwd=cwd, env=environment, interactive=interactive)
+    def _start(self, text: str, cwd: str, environment: dict[str, str], interactive: bool) -> subprocess.Popen[bytes]:
+        """Runs `text` in a login shell."""
+        return start_login_shell(text, cwd, environment, interactive)
 
     def _end(self, tag: str) -> None:
         end_tagged(tag)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import fcntl
+import io
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,11 +19,12 @@ import psutil
 
 from symphony.errors import HostUnreachable
 from symphony.hosts.base import GRACE_S, PATIENCE_S, TAG_VARIABLE
-from symphony.hosts.shell import mark_of
+from symphony.hosts.shell import mark_of, run_of, taking_streams
 
 _RLIMIT_LOCKS = 10
 _PR_SET_CHILD_SUBREAPER = 36
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+_BASH = shutil.which("bash")  # found once, not by each worker
 _adopted_tag: str | None = None
 
 
@@ -39,6 +43,53 @@ def start(
         bufsize=0,
         start_new_session=True,
     )
+
+
+def start_login_shell(text: str, cwd: str, env: Mapping[str, str], interactive: bool) -> subprocess.Popen[bytes]:
+    """What `shell.login_shell` does on other hosts, without the time that a second bash takes to start."""
+    (its_input, our_input), (our_output, its_output) = os.pipe(), os.pipe()
+    stdin, stdout = io.FileIO(our_input, "w"), io.FileIO(our_output)
+    its_input, its_output = _out_of_reach(its_input), _out_of_reach(its_output)
+    own_mark = _set_mark(mark_of(run_of(env[TAG_VARIABLE])))
+    try:
+        process = subprocess.Popen(
+            ["bash", "-lc", taking_streams(its_input, its_output) + text],
+            executable=_BASH,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE if interactive else its_output,
+            pass_fds=(its_input, its_output),
+            bufsize=0,
+            start_new_session=True,
+        )
+    finally:
+        _set_mark(own_mark)
+        os.close(its_input)
+        os.close(its_output)
+    if not interactive:
+        stdin.close()
+    process.stdin, process.stdout = stdin if interactive else None, stdout
+    return process
+
+
+def _out_of_reach(descriptor: int) -> int:
+    """A login profile may use the descriptors below 10 for itself."""
+    try:
+        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 10)
+    finally:
+        os.close(descriptor)
+
+
+def _set_mark(mark: int) -> int:
+    """For this process, and so for those that it starts. Returns the mark that it had."""
+    if sys.platform != "linux":
+        return mark
+    earlier, most = resource.getrlimit(_RLIMIT_LOCKS)
+    if most == resource.RLIM_INFINITY:
+        resource.setrlimit(_RLIMIT_LOCKS, (mark, most))
+    return earlier
 
 
 def adopt_orphans(tag: str) -> None:

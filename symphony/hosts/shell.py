@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import hashlib
 import os
 import re
 import shlex
@@ -16,6 +15,7 @@ from symphony.hosts.base import TAG_VARIABLE
 REMOVE_TREE = (
     'rm -rf -- "$1" 2>/dev/null || { find "$1" -type d ! -perm -700 -exec chmod u+rwx {} \\; ; rm -rf -- "$1"; }'
 )
+_LARGE_PRIME = 2**59 - 55
 _RELAY = Path(__file__).with_name("relay.sh").read_text("utf-8")
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _ERROR_NUMBERS = {os.strerror(number): number for number in errno.errorcode}
@@ -34,13 +34,18 @@ def mark_of(tag: str) -> int:
 
     It finds those that the environment does not: `env -i` drops it, and servers write their titles over it.
     """
-    return 1 << 60 | int.from_bytes(hashlib.blake2b(tag.encode(), digest_size=7).digest(), "big")
+    return 1 << 60 | int.from_bytes(tag.encode(), "big") % _LARGE_PRIME
 
 
 def login_shell(tag: str, arguments: str) -> str:
     """Becomes a tagged `bash -lc ARGUMENTS`. Input and output wait on 8 and 9, out of the profile's reach."""
     label = f"export {TAG_VARIABLE}={shlex.quote(tag)}; ulimit -Sx {mark_of(run_of(tag))} 2>/dev/null"
     return f"{label}; exec bash -lc {arguments} 8<&0 9>&1 </dev/null >/dev/null"
+
+
+def taking_streams(reading: int = 8, writing: int = 9) -> str:
+    """The first step after the profile, for which input and output have waited on these descriptors."""
+    return f"exec <&{reading} >&{writing} {reading}<&- {writing}>&-; "
 
 
 def relayed(login: str, interactive: bool) -> str:
@@ -50,7 +55,7 @@ def relayed(login: str, interactive: bool) -> str:
 
 def after_profile(script: str, cwd: str, env: Mapping[str, str], hide: Collection[str]) -> str:
     """Undoes what a login profile may have done. It shares the script's first line, to keep bash's line numbers."""
-    steps = ["exec <&8 >&9 8<&- 9>&-", f"builtin cd -- {shlex.quote(cwd)} || exit 125"]
+    steps = [f"builtin cd -- {shlex.quote(cwd)} || exit 125"]
     if hidden := sorted(filter(_VARIABLE_NAME.fullmatch, hide)):
         steps.append(f"unset -v {' '.join(hidden)}")
     if env:

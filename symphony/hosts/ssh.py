@@ -18,7 +18,16 @@ from typing import cast
 from symphony.errors import HostUnreachable
 from symphony.hosts.base import GRACE_S, PATIENCE_S, TAG_VARIABLE, Host, Kind
 from symphony.hosts.openssh import Client, hang_up, receive, send
-from symphony.hosts.shell import REMOVE_TREE, after_profile, login_shell, mark_of, refusal, relayed, run_of
+from symphony.hosts.shell import (
+    REMOVE_TREE,
+    after_profile,
+    login_shell,
+    mark_of,
+    refusal,
+    relayed,
+    run_of,
+    taking_streams,
+)
 
 SILENCE_S = 45  # after which the guard ends its runs
 RENEW_S = 5.0
@@ -136,7 +145,7 @@ class SshHost(Host):
         self._ask(guard, f"{note}answer true")
         guard.runs.add(run)
         login = login_shell(tag, f'{_READ_SCRIPT} bash "$PATH"')
-        text = f"{relayed(login, interactive)}\0{after_profile(script, cwd, env, hide)}"
+        text = f"{relayed(login, interactive)}\0{taking_streams()}{after_profile(script, cwd, env, hide)}"
         session = self._client.open(text, tag=tag, merged=not interactive)
         guard.sessions.append(session)
         if guard.is_lost:  # during the login
