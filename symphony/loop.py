@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import contextlib
 import os
-import selectors
+import select
 import signal
 import threading
 import time
@@ -15,11 +16,15 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 Callback = Callable[[], object]
 FREEZE_S = 1.0
+LONGEST_SPIN_S = 3600.0
+# `signal.signal` without its conversions to enums, which would have each worker copy 25 shared pages.
+set_handler = _signal.signal
 
 
 class Loop:
     def __init__(self) -> None:
-        self._selector = selectors.DefaultSelector()
+        self._poll = select.poll()
+        self._callbacks: dict[int, Callback] = {}
         self.frozen_s = 0.0
         self._earlier_handlers: dict[int, Any] = {}
         self._posted: deque[Callback] = deque()
@@ -33,27 +38,31 @@ class Loop:
 
     def close(self) -> None:
         for number, handler in self._earlier_handlers.items():
-            signal.signal(number, handler)
+            set_handler(number, handler)
             signal.set_wakeup_fd(-1)
-        self._selector.close()
         os.close(self._wake_read)
         os.close(self._wake_write)
 
     def on_readable(self, descriptor: int, callback: Callback) -> None:
         os.set_blocking(descriptor, False)
-        self._selector.register(descriptor, selectors.EVENT_READ, callback)
+        self._watch(descriptor, select.POLLIN, callback)
 
     def on_writable(self, descriptor: int, callback: Callback) -> None:
-        self._selector.register(descriptor, selectors.EVENT_WRITE, callback)
+        self._watch(descriptor, select.POLLOUT, callback)
+
+    def _watch(self, descriptor: int, event: int, callback: Callback) -> None:
+        self._poll.register(descriptor, event)
+        self._callbacks[descriptor] = callback
 
     def forget(self, descriptor: int) -> None:
-        with contextlib.suppress(KeyError):
-            self._selector.unregister(descriptor)
+        """Call it before the descriptor is closed."""
+        if self._callbacks.pop(descriptor, None):
+            self._poll.unregister(descriptor)
 
     def on_signal(self, number: int, callback: Callback) -> None:
         """The handler only enqueues."""
         signal.set_wakeup_fd(self._wake_write, warn_on_full_buffer=False)
-        self._earlier_handlers.setdefault(number, signal.signal(number, lambda *_: self.post(callback)))
+        self._earlier_handlers.setdefault(number, set_handler(number, lambda *_: self.post(callback)))
 
     def post(self, callback: Callback) -> None:
         """Has the loop's thread run the callback. Any thread may call this."""
@@ -74,15 +83,15 @@ class Loop:
 
         threading.Thread(target=run, daemon=True).start()
 
-    def spin(self, timeout_s: float | None) -> bool:
+    def spin(self, timeout_s: float) -> bool:
         """Waits once, and runs the callbacks of whatever happened. False if nothing did."""
         began = time.monotonic()
-        ready = self._selector.select(0 if self._posted else timeout_s)
-        if timeout_s is not None and (spent_s := time.monotonic() - began) > timeout_s + FREEZE_S:
+        ready = self._poll.poll(0 if self._posted else min(max(timeout_s, 0), LONGEST_SPIN_S) * 1000)
+        if (spent_s := time.monotonic() - began) > timeout_s + FREEZE_S:
             self.frozen_s += spent_s
-        for key, _ in ready:
-            if self._selector.get_map().get(key.fd) is key:  # an earlier callback may have forgotten it
-                key.data()
+        for descriptor, callback in [(descriptor, self._callbacks[descriptor]) for descriptor, _ in ready]:
+            if self._callbacks.get(descriptor) is callback:  # an earlier callback may have forgotten it
+                callback()
         while self._posted:
             self._posted.popleft()()
         return bool(ready)
@@ -90,7 +99,7 @@ class Loop:
     def wait(self, done: Callable[[], object], timeout_s: float | None = None, *, poll: bool = False) -> bool:
         """Whether `done` came true in time. With `poll` it is also tried between events, ever less often."""
         deadline = None if timeout_s is None else self.now() + timeout_s
-        pause_s = 0.001 if poll else 3600.0
+        pause_s = 0.001 if poll else LONGEST_SPIN_S
         while not done():
             left_s = pause_s if deadline is None else deadline - self.now()
             if left_s <= 0:

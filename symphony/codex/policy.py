@@ -14,6 +14,7 @@ from symphony.workflow.settings import CodexSettings
 _MODES = {"readOnly": "read-only", "workspaceWrite": "workspace-write", "dangerFullAccess": "danger-full-access"}
 # Codex keeps these read-only at the top of each writable root.
 PROTECTED_NAMES = (".agents", ".aws", ".codex", ".git")
+_WORD_START = re.compile(r"[-_](\w)")
 _GRANULAR_KEYS = ("sandbox_approval", "rules", "mcp_elicitations")
 
 
@@ -68,7 +69,7 @@ def make_policy(settings: CodexSettings, workspace: str, git_roots: Sequence[str
 
 
 def _camel_case(name: str) -> str:
-    return re.sub(r"[-_](\w)", lambda match: match[1].upper(), name.strip())
+    return _WORD_START.sub(lambda match: match[1].upper(), name.strip())
 
 
 def _writable_roots(given: object, workspace: str, git_roots: Sequence[str]) -> list[str]:

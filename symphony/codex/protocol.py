@@ -10,6 +10,7 @@ from symphony.errors import CodexError
 
 T = TypeVar("T")
 Json = dict[str, Any]
+_COMPACT = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
 LINE_BYTES = 32 * 2**20
 # Nearly all of a stream is deltas, whose only use is to show life. They are recognised without being parsed.
 _DELTA = re.compile(rb'\{"method": ?"item/[A-Za-z/]*[dD]elta"')
@@ -44,7 +45,7 @@ def pick(value: object, kind: type[T], *path: str) -> T:
 
 
 def encode(message: Json) -> bytes:
-    return json.dumps(message, separators=(",", ":"), ensure_ascii=False).encode(errors="replace") + b"\n"
+    return _COMPACT.encode(message).encode(errors="replace") + b"\n"
 
 
 class Decoder:

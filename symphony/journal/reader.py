@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from symphony.errors import JournalError
 
 Entry = dict[str, Any]
 FORMAT = 1
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
 HEADER = b'{"format":%d}\n' % FORMAT
 
 
@@ -19,7 +21,7 @@ def entry(type: str, at: float, /, **fields: object) -> Entry:
 
 
 def encode(entries: Sequence[Entry]) -> bytes:
-    return json.dumps(entries, separators=(",", ":")).encode() + b"\n"
+    return _COMPACT.encode(entries).encode() + b"\n"
 
 
 class JournalReader:
@@ -35,9 +37,9 @@ class JournalReader:
         try:
             if os.stat(self.path).st_size == self.offset:
                 return []
-            with open(self.path, "rb") as file:
+            with io.FileIO(self.path) as file:
                 file.seek(self.offset)
-                data = file.read()
+                data = file.readall()
         except FileNotFoundError:
             return []
         except OSError as error:
