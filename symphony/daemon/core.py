@@ -105,7 +105,7 @@ class Daemon:
         if self._reloader.check(now):
             state.configure(self._configuration.policy)
             self._poller.use(self._configuration.tracker)
-            self._spawner.preload(self._configuration.settings.tracker, self._configuration.workflow.folder)
+            self._spawner.configure(self._configuration.workflow)
         upkeep_due = self._upkeep.tick(now, self._configuration)
         decision_due = self._settle()
         poll_due = math.inf if state.mode is Mode.STOPPING else self._poller.tick(time.monotonic())

@@ -28,12 +28,13 @@ class HeadStart:
     def __init__(self, path: str, spawner: Spawner) -> None:
         self.signature = signature(path)
         self.workflow = workflow = load_workflow(path)
-        spawner.preload(workflow.settings.tracker, workflow.folder)
+        works_on_tasks = has_tasks(workflow.settings.tracker)
+        spawner.configure(workflow)
         self.tracker = open_tracker(workflow.settings.tracker, workflow.folder)
         self._answers: queue.SimpleQueue[Update | Exception] = queue.SimpleQueue()
         self.polled_at: float | None = None
         # A poll of the task workflow also writes, which only the holder of the daemon's lock may do.
-        if not has_tasks(workflow.settings.tracker):
+        if not works_on_tasks:
             self.polled_at = time.monotonic()
             threading.Thread(target=self._poll, daemon=True).start()
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import logging
 import os
 import signal
@@ -42,7 +41,7 @@ class Jobs:
 
     def launch(self, key: str, kind: str, configuration: Configuration) -> None:
         files, issue = self._folder.issue(key), self._issue(key)
-        job = Job(kind, configuration.workflow.path, configuration.settings, files, issue)
+        job = Job(kind, files, issue)
         if kind == RUN:
             job = self._for_run(job, issue, self._state.records[key], configuration)
         with contextlib.ExitStack() as cleanup:
@@ -59,22 +58,21 @@ class Jobs:
         self._spawner.start(job, alive)
 
     def _for_run(self, job: Job, issue: Issue, record: Record, configuration: Configuration) -> Job:
-        job = dataclasses.replace(job, tokens_left_today=holds.tokens_left_today(self._state, clock()))
+        job = job._replace(tokens_left_today=holds.tokens_left_today(self._state, clock()))
         try:
             prompt = configuration.prompt.render(issue, record.run.attempt)
             is_retry = record.thread and record.run.attempt
             retry_words = words_added(configuration.prompt.render(issue, None), prompt) if is_retry else ""
         except TemplateError as flaw:
-            return dataclasses.replace(job, prompt_error=str(flaw))
-        return dataclasses.replace(job, prompt=prompt, retry_words=retry_words)
+            return job._replace(prompt_error=str(flaw))
+        return job._replace(prompt=prompt, retry_words=retry_words)
 
     def announce(self, attention: Attention, configuration: Configuration) -> None:
         issue = self._issue(attention.key) if attention.key in self._state.records else None
         log(logging.WARNING, f"needs you: {attention.reason}", **fields_of(issue), kind=attention.kind)
         if configuration.settings.hooks.on_attention:
             workspace = self._state.records[attention.key].workspace if issue and attention.key else None
-            path, settings, files = configuration.workflow.path, configuration.settings, self._folder.janitor
-            job = Job(ANNOUNCE, path, settings, files, issue, attention=attention, workspace=workspace)
+            job = Job(ANNOUNCE, self._folder.janitor, issue, attention=attention, workspace=workspace)
             watched, alive = os.pipe()
             if attention.key:
                 self._state.announcing[attention.key] += 1
@@ -87,17 +85,11 @@ class Jobs:
         if key:
             self._state.finish_announcing(key, clock())
 
-    def start_janitor(self, configuration: Configuration) -> None:
+    def start_janitor(self) -> None:
         files = self._folder.janitor
         with contextlib.suppress(OSError):
             if not fifo.is_held(files.alive):
-                job = Job(
-                    PURGE,
-                    configuration.workflow.path,
-                    configuration.settings,
-                    files,
-                    live_with_trash=self._state.resting_with_trash(),
-                )
+                job = Job(PURGE, files, live_with_trash=self._state.resting_with_trash())
                 self._spawner.start(job, fifo.hold(files.alive))
 
     def stop_janitor(self) -> None:

@@ -55,6 +55,6 @@ def trial(path: str, state_root: str) -> Settings:
     if configuration.settings.state.root != state_root:
         raise Refused("state.root has changed. Run `symphonyctl stop`, move the folder, and start again.")
     configuration.prompt.check()
-    symphony.worker.main.preload(configuration.settings.tracker, configuration.workflow.folder)
+    symphony.worker.main.prepare(path, configuration.settings)
     Store(StateFolder(state_root), State(configuration.policy)).load()
     return configuration.settings

@@ -11,13 +11,17 @@ import socket
 import subprocess
 import sys
 import threading
+from typing import TYPE_CHECKING
 
 from symphony.worker import channel
+
+if TYPE_CHECKING:
+    from symphony.workflow.loader import Workflow
 
 OPEN_FILES = 65_536
 # The daemon's own search path is passed on, and the current directory, which may be anyone's repository, is not.
 _START = (
-    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[3:]; "
+    "import sys; sys.path[:] = sys.argv[3:]; from symphony.worker import heap; heap.before_loading(); "
     "from symphony.worker.forkserver import serve; serve(int(sys.argv[1]), int(sys.argv[2]))"
 )
 
@@ -36,8 +40,9 @@ class Spawner:
         self._thread = threading.Thread(target=self._send_all, daemon=True)
         self._thread.start()
 
-    def preload(self, tracker_settings: object, folder: str) -> None:
-        self._messages.put((pickle.dumps((tracker_settings, folder)), None))
+    def configure(self, workflow: Workflow) -> None:
+        """Holds for the jobs that are started from now on."""
+        self._messages.put((pickle.dumps((workflow.path, workflow.settings)), None))
 
     def start(self, job: object, alive: int) -> None:
         """Takes over the descriptor."""

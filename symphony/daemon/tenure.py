@@ -10,8 +10,8 @@ from symphony.daemon.handover import Handover
 from symphony.errors import Refused, StorageError
 from symphony.journal import durable, fifo
 from symphony.journal.layout import StateFolder, read_json
+from symphony.journal.locks import hold_lock
 from symphony.journal.registry import Registry
-from symphony.journal.writer import hold_lock
 from symphony.workflow.location import state_home
 
 

@@ -27,6 +27,7 @@ FIRST_JANITOR_S = 2.0
 class Upkeep:
     def __init__(self, state: State, store: Store, jobs: Jobs) -> None:
         self._state, self._store, self._jobs = state, store, jobs
+        self._host = LocalHost()
         now = time.monotonic()
         self._due = 0.0
         self._jobs_at, self._journals_at = now - REVIEW_JOBS_S, now
@@ -50,7 +51,7 @@ class Upkeep:
         due = max(self._janitor_from, self._janitor_at + (HURRIED_JANITOR_S if is_hurried else JANITOR_S))
         if now >= due and self._state.mode is Mode.SERVING and self._has_work_for_janitor():
             self._janitor_at = now
-            self._jobs.start_janitor(configuration)
+            self._jobs.start_janitor()
         return self._due
 
     def _has_work_for_janitor(self) -> bool:
@@ -65,7 +66,7 @@ class Upkeep:
         floor_mb = settings.workspace.min_free_mb
         for path in {settings.state.root, *([] if settings.worker.ssh_hosts else [settings.workspace.root])}:
             with contextlib.suppress(OSError):
-                if LocalHost().free_mb(path) < floor_mb:
+                if self._host.free_mb(path) < floor_mb:
                     problem = (
                         f"The disk of {path} has less than workspace.min_free_mb ({floor_mb} MB) free. "
                         "Free some, and work goes on by itself."

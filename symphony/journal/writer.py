@@ -5,38 +5,15 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
-import time
 from collections.abc import Iterator, Sequence
-
-from filelock import lock_descriptor
 
 from symphony.errors import Unsynced
 from symphony.journal import durable
+from symphony.journal.locks import take_lock
 from symphony.journal.reader import HEADER, Entry, JournalReader, encode
 
 # A holder needs milliseconds. One that is frozen must not freeze the daemon too.
 LOCK_WAIT_S = 3.0
-
-
-def take_lock(descriptor: int, wait_s: float) -> bool:
-    deadline = time.monotonic() + wait_s
-    pause_s = 0.0005
-    while not lock_descriptor(descriptor, blocking=False):
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(pause_s)
-        pause_s = min(pause_s * 2, 0.02)
-    return True
-
-
-def hold_lock(path: str, wait_s: float) -> int | None:
-    """A descriptor that holds the lock until it is closed or its process ends; None if another holds it."""
-    with durable.writing(path):
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    if take_lock(descriptor, wait_s):
-        return descriptor
-    os.close(descriptor)
-    return None
 
 
 class Journal(JournalReader):
@@ -85,12 +62,14 @@ class Journal(JournalReader):
 
     def _open_locked(self) -> int:
         while True:
-            with contextlib.ExitStack() as cleanup:
-                descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
-                cleanup.callback(os.close, descriptor)
+            descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+            try:
                 if not take_lock(descriptor, LOCK_WAIT_S):
                     raise OSError(errno.EAGAIN, "another process keeps it locked")
                 # The last holder may have replaced the file, or moved its folder.
                 if os.path.samestat(os.fstat(descriptor), os.stat(self.path)):
-                    cleanup.pop_all()
                     return descriptor
+            except BaseException:
+                os.close(descriptor)
+                raise
+            os.close(descriptor)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from symphony.issue import Comment, Issue, Rules
+from symphony.trackers.allowance import Allowance
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class Tracker(ABC):
     secret_names: frozenset[str]  # environment variables that hold a secret
     secrets: tuple[str, ...]  # their values, for redaction
     tools: Sequence[Tool]
+    # A hosted tracker's. With it, a worker makes each call in a fork, and keeps nothing else that the call has learnt.
+    allowance: Allowance | None = None
     listings_lag = False  # True where a poll's answer can be older, or know of fewer blockers, than a read by id
 
     @abstractmethod
@@ -88,6 +91,9 @@ class Tracker(ABC):
     @abstractmethod
     def check(self) -> list[Finding]:
         """Tries the login, the project and the state names, and changes nothing."""
+
+    def preload(self) -> None:  # noqa: B027 - most have nothing to load
+        """Loads, before workers are forked, all that their calls would load later. Starts no thread."""
 
     def pause_s(self) -> float:
         """The least time until the next poll that keeps polling within its share of the tracker's allowance."""

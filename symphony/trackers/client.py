@@ -19,7 +19,6 @@ import urllib3
 from symphony import __version__
 from symphony.errors import TokenRefused, TrackerError
 from symphony.text import one_line, redacted
-from symphony.trackers import aside
 from symphony.trackers.allowance import Allowance
 from symphony.trackers.transport import Transport, proxies_for
 
@@ -115,7 +114,6 @@ class Client:
         self.secrets = tuple(sorted(secrets, key=len, reverse=True))  # one may hold another
         self._proxies = proxies_for(address)
         self._transport = Transport()
-        self.is_busy = False  # whether even a worker asks often enough to keep a connection
 
     def request(
         self,
@@ -217,18 +215,12 @@ class Client:
             return ""
 
     def _exchange(self, method: str, url: str, body: object, headers: Mapping[str, str]) -> Reply:
-        if self.is_busy or not url.startswith("https:") or not aside.is_wanted():
-            return self._transfer(self._transport, method, url, body, headers)
-        killed = Unavailable(f"The process that was asking {self.service} was killed.", self.code("api_request"))
-        return aside.run(lambda: self._transfer(Transport(), method, url, body, headers), killed)
-
-    def _transfer(self, transport: Transport, method: str, url: str, body: object, headers: Mapping[str, str]) -> Reply:
         request = requests.PreparedRequest()
         content = bytearray()
         try:
             request.prepare(method, url, {**self._headers, **headers}, json=body)
             timeout = CONNECT_TIMEOUT_S, REPLY_TIMEOUT_S
-            with transport.send(request, stream=True, timeout=timeout, proxies=self._proxies) as response:
+            with self._transport.send(request, stream=True, timeout=timeout, proxies=self._proxies) as response:
                 for chunk in response.iter_content(2**16):
                     content += chunk
                     if len(content) > MAX_REPLY_BYTES:

@@ -85,7 +85,6 @@ class GitLab(Forge):
         self._project_id: int | None = None
         self._labels_as_written = ",".join(settings.required_labels)  # GitLab's filter heeds letter case
         client = GitLabClient(address, {"Authorization": f"Bearer {token.removeprefix('Bearer ')}"}, options.secrets)
-        client.is_busy = options.flag("task_workflow")
         super().__init__(options, client, self.project_path)
 
     def project(self) -> Node:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from symphony.errors import RateLimited, SymphonyError, TokenRefused, TrackerError
 from symphony.issue import Blocker, Comment, Issue, Rules, short_hash
 from symphony.text import redacted
-from symphony.trackers import aside, tools
+from symphony.trackers import tools
 from symphony.trackers.base import Finding, ToolResult, Tracker, Update
 from symphony.trackers.client import Client
 from symphony.trackers.memory import Memory, Reading
@@ -42,7 +42,7 @@ class Hosted(Tracker):
     id_key, name_key = "id", "id"  # where a raw record has its id, and something to call it by
 
     def __init__(self, options: Options, client: Client, scope: str, rules: Rules) -> None:
-        self.client, self.scope, self.rules = client, scope, rules
+        self.client, self.allowance, self.scope, self.rules = client, client.allowance, scope, rules
         self.secret_names, self.secrets = frozenset(options.secret_names), client.secrets
         self._options = options
         self._memory = Memory(rules)
@@ -50,10 +50,9 @@ class Hosted(Tracker):
         self._lock = threading.Lock()
         self._last_in_turn = ""
 
-    @classmethod
-    def preload(cls) -> None:
-        aside.mark_fork_server()
-        tls_context()
+    def preload(self) -> None:
+        if self.client.address.startswith("https:"):
+            tls_context()
 
     @abstractmethod
     def _list(self) -> Reading:

@@ -94,8 +94,7 @@ class Linear(Hosted):
         # Ids are UUIDs, so an issue keeps its history when the address or the project changes.
         super().__init__(options, client, "linear:uuid", rules)
 
-    @classmethod
-    def preload(cls) -> None:
+    def preload(self) -> None:
         super().preload()
         importlib.import_module(_TOOL_MODULE)
 

@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
-from graphql import GraphQLError, OperationDefinitionNode, parse
+import importlib.util
+import sys
 
 from symphony.trackers.payload import Node
 from symphony.trackers.tools import BadArguments
+
+# The package's own __init__ would load a whole server, of three times the parser's size. An empty one stands in for it.
+_spec = None if "graphql" in sys.modules else importlib.util.find_spec("graphql")
+if _spec:
+    sys.modules["graphql"] = importlib.util.module_from_spec(_spec)
+try:
+    from graphql.error import GraphQLError
+    from graphql.language import OperationDefinitionNode, parse
+finally:
+    if _spec:
+        del sys.modules["graphql"]
 
 MAX_TOKENS = 50_000
 

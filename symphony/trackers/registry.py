@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
-from contextlib import suppress
 from typing import cast
 
-from symphony.errors import SymphonyError, WorkflowError
+from symphony.errors import WorkflowError
 from symphony.issue import normalized
 from symphony.trackers.base import Tracker
 from symphony.trackers.options import Options
@@ -51,8 +50,6 @@ _STARTERS = {
         "Done",
     ),
 }
-# Filled by `preload`, so that a worker need not search the installed packages.
-_openers: dict[str, Opener] = {}
 
 
 def open_tracker(settings: TrackerSettings, folder: str) -> Tracker:
@@ -73,14 +70,6 @@ def open_tracker(settings: TrackerSettings, folder: str) -> Tracker:
     return opener(settings, folder)
 
 
-def preload(kind: str) -> None:
-    """Loads, before workers are forked, all that their tracker calls need. Starts no thread."""
-    # The worker that opens the tracker meets the same failure, and can report it.
-    with suppress(SymphonyError):
-        if prepare := getattr(_opener(normalized(kind) or "local"), "preload", None):
-            prepare()
-
-
 def starter_settings(kind: str) -> str:
     """The `tracker:` block of a new WORKFLOW.md."""
     if kind not in _STARTERS:
@@ -96,9 +85,7 @@ def starter_settings(kind: str) -> str:
 def _opener(kind: str) -> Opener:
     if kind in _CLASSES:
         return cast(Opener, getattr(importlib.import_module(f"symphony.trackers.{kind}"), _CLASSES[kind]))
-    if kind not in _openers:
-        _openers[kind] = _installed(kind)
-    return _openers[kind]
+    return _installed(kind)
 
 
 def _installed(kind: str) -> Opener:

@@ -166,7 +166,7 @@ class Agent:
         if record.is_over_token_cap(record.token_cap, unwritten):
             return Stopped(Outcome.STOPPED, "its token cap was reached")
         spent, left = record.run.input_tokens + record.run.output_tokens + unwritten, job.tokens_left_today
-        if left is not None and spent >= left and not job.state.has_daemon():
+        if left is not None and spent >= left and not self._context.setup.state.has_daemon():
             return Stopped(Outcome.SUSPENDED, "today's token cap was reached")
         return None
 

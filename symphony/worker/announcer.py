@@ -10,24 +10,23 @@ from symphony.loop import Loop
 from symphony.text import redacted
 from symphony.worker import log
 from symphony.worker.job import Job
-from symphony.worker.shared import access_to
+from symphony.worker.setup import Setup
 from symphony.worker.shell import Shell
 from symphony.worker.site import hook_environment, hook_problem
 
 
-def announce(job: Job, loop: Loop) -> None:
-    hooks, attention = job.settings.hooks, job.attention
+def announce(setup: Setup, job: Job, loop: Loop) -> None:
+    hooks, attention = setup.settings.hooks, job.attention
     assert hooks.on_attention and attention
-    env = hook_environment(job.workflow_folder, job.workspace, job.issue) | {
+    env = hook_environment(setup.workflow_folder, job.workspace, job.issue) | {
         "SYMPHONY_REASON": attention.reason,
         "SYMPHONY_ATTENTION": attention.kind,
         "SYMPHONY_ISSUE_URL": (job.issue and job.issue.url) or "",
     }
     shell = Shell(LocalHost(), os.urandom(10).hex(), loop)
     status, output = shell.run(
-        "on_attention", hooks.on_attention, job.workflow_folder, env, hooks.timeout_ms / 1000, loop.wait
+        "on_attention", hooks.on_attention, setup.workflow_folder, env, hooks.timeout_ms / 1000, loop.wait
     )
     if status != 0:
-        secrets = access_to(job.settings.tracker, job.workflow_folder).secrets
-        problem = hook_problem("on_attention", status, redacted(output, secrets), hooks.timeout_ms)
-        log.send(job.state, logging.WARNING, f"hook failed, ignored: {problem}", {"hook": "on_attention"})
+        problem = hook_problem("on_attention", status, redacted(output, setup.access.secrets), hooks.timeout_ms)
+        log.send(setup.state, logging.WARNING, f"hook failed, ignored: {problem}", {"hook": "on_attention"})

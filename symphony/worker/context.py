@@ -19,10 +19,10 @@ from symphony.scheduler.fold import fold
 from symphony.scheduler.plan import RUN
 from symphony.scheduler.record import Outcome, Record
 from symphony.text import redacted
-from symphony.worker import log
+from symphony.worker import aside, log
 from symphony.worker.job import Job
 from symphony.worker.live import Live
-from symphony.worker.shared import access_to
+from symphony.worker.setup import Setup
 
 T = TypeVar("T")
 # A ring can be lost with the process that owed it.
@@ -37,11 +37,12 @@ class Stopped(Exception):
 
 
 class Context:
-    def __init__(self, job: Job, loop: Loop) -> None:
-        self.job, self.settings, self.loop = job, job.settings, loop
-        self.tracker, self._secrets = access_to(job.settings.tracker, job.workflow_folder)
+    def __init__(self, setup: Setup, job: Job, loop: Loop) -> None:
+        self.setup, self.job, self.settings, self.loop = setup, job, setup.settings, loop
+        self.tracker, self._secrets, _ = setup.access
         self._journal = Journal(job.files.journal)
         self._unwritten: list[Entry] = []
+        self._in_passing: list[Entry] = []
         self._told_to_stop = self._is_behind = False
         self._damage: JournalError | None = None
         self.record = Record()
@@ -68,7 +69,12 @@ class Context:
 
     def note(self, type: str, /, **fields: object) -> None:
         """Keeps an entry for the next write. On a full disk it waits in memory, and the turn goes on."""
-        self._unwritten.append(entry(type, time.time(), **fields))
+        self._unwritten += [*self._in_passing, entry(type, time.time(), **fields)]
+        self._in_passing = []
+
+    def note_in_passing(self, type: str, /, **fields: object) -> None:
+        """For an entry that is worth no write of its own. It goes with the next."""
+        self._in_passing.append(entry(type, time.time(), **fields))
 
     def flush(self) -> bool:
         if not (self._unwritten or self._is_behind):
@@ -82,7 +88,7 @@ class Context:
             if not os.path.isdir(self.job.files.path):
                 self._damage = JournalError(f"{self.job.files.path} has gone")
                 return False
-            self.job.state.ask_daemon(f"wait-for {self.job.files.key}")  # its journal makes this worker look frozen
+            self.setup.state.ask_daemon(f"wait-for {self.job.files.key}")  # its journal makes this worker look frozen
             if not self._is_behind:
                 self.log(logging.WARNING, f"journal write failed, retrying: {error}")
             self._is_behind = True
@@ -92,7 +98,7 @@ class Context:
             return False
         self._unwritten, self._is_behind = [], False
         self.refresh()
-        self.job.state.wake_daemon(self.job.files.key)
+        self.setup.state.wake_daemon(self.job.files.key)
         return True
 
     def write(self, type: str, /, **fields: object) -> None:
@@ -142,10 +148,17 @@ class Context:
             self.refresh()
         self.flush()
 
+    def start_call(self, work: Callable[[], T], then: Callable[[T | Exception], object]) -> None:
+        """Runs work that waits on the tracker. A task's worker asks all the time, and builds on what it has read."""
+        if self.tracker.allowance and not self.setup.has_tasks:
+            aside.call(self.loop, self.tracker.allowance, work, then)
+        else:
+            self.loop.in_thread(work, then)
+
     def call(self, work: Callable[[], T]) -> T:
-        """Runs what may hang, such as a request to the tracker, so that a stop need not wait for it."""
+        """Waits for the tracker in such a way that a stop need not."""
         results: list[T | Exception] = []
-        self.loop.in_thread(work, results.append)
+        self.start_call(work, results.append)
         self.wait(lambda: results)
         if isinstance(results[0], Exception):
             raise results[0]
@@ -165,4 +178,4 @@ class Context:
         about = log.fields_of(self.record)
         if session := self.live.fields.get("session_id"):
             about["session_id"] = session
-        log.send(self.job.state, level, self.redact(message), about | fields)
+        log.send(self.setup.state, level, self.redact(message), about | fields)

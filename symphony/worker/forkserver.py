@@ -7,52 +7,65 @@ already open, so that there is no instant at which a dispatched run is neither v
 from __future__ import annotations
 
 import gc
-import multiprocessing
 import multiprocessing.popen_fork
+import multiprocessing.process
 import os
 import pickle
 import resource
 import signal
 import socket
 import sys
+from multiprocessing.context import ForkProcess
 
+from symphony.loop import set_handler
 from symphony.worker.channel import receive
-from symphony.worker.main import preload, work
+from symphony.worker.main import prepare, work
+from symphony.worker.setup import Setup
 
 
 def serve(descriptor: int, open_files: int) -> None:
     """`open_files` is the user's own limit, which the daemon has raised for itself."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
     channel = socket.socket(fileno=descriptor)
-    context = multiprocessing.get_context("fork")
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # a restarting daemon has some blocked
-    sys.stdin = None  # or multiprocessing would open another in each child
-    signal.signal(signal.SIGCHLD, lambda *_: multiprocessing.active_children())
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps
+    # Holding the daemon's output would keep a pipe or a terminal open long after the daemon has gone.
+    null = os.open(os.devnull, os.O_RDWR)
     while message := receive(channel):
         content, alive = message
         if alive is None:
-            preload(*pickle.loads(content))
-            gc.freeze()
+            setup = prepare(*pickle.loads(content))
             continue
         try:
-            context.Process(target=_become_worker, args=(content, alive, open_files)).start()
+            _Worker(target=_become_worker, args=(setup, content, alive, null)).start()
         except OSError as error:
             print(f"symphony: cannot start a worker: {error}", file=sys.stderr, flush=True)
         os.close(alive)
-    os._exit(0)  # a normal exit would wait for the workers
+    os._exit(0)
 
 
-def _become_worker(job: bytes, alive: int, open_files: int) -> None:
+class _Worker(ForkProcess):
+    """A child that nobody joins."""
+
+    def start(self) -> None:
+        super().start()
+        # Or each later start would poll it, and would hand on its two pipes.
+        multiprocessing.process._children.discard(self)  # type: ignore[attr-defined]
+
+    def _bootstrap(self, parent_sentinel: int | None = None) -> None:
+        """Leaves out what prepares a child for queues and pools, which would copy 50 shared pages."""
+        self.run()
+
+
+def _become_worker(setup: Setup, job: bytes, alive: int, null: int) -> None:
     os.setsid()
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    # Holding the daemon's output would keep a pipe or a terminal open long after the daemon has gone.
-    null = os.open(os.devnull, os.O_RDWR)
+    set_handler(signal.SIGCHLD, lambda *_: None)
     for standard in (0, 1, 2):
         os.dup2(null, standard)
     os.set_inheritable(os.dup2(alive, 3), False)
     os.closerange(4, max(map(int, os.listdir("/dev/fd"))) + 1)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
     gc.enable()
     try:
-        work(pickle.loads(job))
+        work(setup, pickle.loads(job))
     finally:
         os._exit(0)

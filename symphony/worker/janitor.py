@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import logging
 import os
 import posixpath
@@ -13,12 +12,10 @@ import time
 from symphony.codex import startup
 from symphony.codex.connection import Connection
 from symphony.errors import CodexError, SymphonyError
-from symphony.hosts.base import Host
-from symphony.hosts.registry import open_host
 from symphony.journal import durable, fifo
 from symphony.journal.layout import ENDED, TRASHED, IssueFolder
+from symphony.journal.locks import hold_lock
 from symphony.journal.reader import Entry
-from symphony.journal.writer import hold_lock
 from symphony.loop import Loop
 from symphony.scheduler.usage import DAY_S
 from symphony.trackers.base import Tracker
@@ -26,23 +23,23 @@ from symphony.worker import log, workspace
 from symphony.worker.context import Context
 from symphony.worker.errand import codex_errand
 from symphony.worker.job import Job
+from symphony.worker.setup import Setup
 
 HISTORY_DAYS = 400
 ENDED_KEPT = 100_000
 
 
 class Janitor:
-    def __init__(self, job: Job, loop: Loop) -> None:
-        self._job, self._loop, self._state = job, loop, job.state
+    def __init__(self, setup: Setup, job: Job, loop: Loop) -> None:
+        self._setup, self._job, self._loop, self._state = setup, job, loop, setup.state
         self._doorbell = fifo.hold(job.files.doorbell)
         self._cleanup = contextlib.ExitStack()
-        self._hosts: dict[str, Host] = {}
         self._connections: dict[str, Connection] = {}
         self._failed_hosts: set[str] = set()
 
     def perform(self) -> None:
         with self._cleanup:
-            horizon = time.time() - min(self._job.settings.workspace.trash_days, 1) * DAY_S
+            horizon = time.time() - min(self._setup.settings.workspace.trash_days, 1) * DAY_S
             ended = [files for written_at, files in self._oldest_first(TRASHED) if written_at <= horizon]
             for files in [*ended, *map(self._state.issue, self._job.live_with_trash)]:
                 if fifo.drain(self._doorbell):
@@ -59,18 +56,18 @@ class Janitor:
         if lock is None:
             return
         try:
-            context = Context(dataclasses.replace(self._job, files=files), self._loop)
+            context = Context(self._setup, self._job._replace(files=files), self._loop)
             context.raise_if_stopped()
             record = context.record
             if self._failed_hosts & {*(item["host"] for item in record.trash), *(host for host, _ in record.threads)}:
                 return
             # Where there is no workspace to purge, the transcript and the threads are still kept for as long.
-            is_young = time.time() - record.updated_at < self._job.settings.workspace.trash_days * DAY_S
+            is_young = time.time() - record.updated_at < self._setup.settings.workspace.trash_days * DAY_S
             if is_young and not record.trash:
                 return
             for item in record.trash:
                 if self._is_due(item):
-                    workspace.purge(context, self._host(item["host"]), item)
+                    workspace.purge(context, self._setup.host(item["host"]), item)
             if record.trash or files == self._state.issue(files.key):
                 return
             if not record.workspace:
@@ -83,11 +80,11 @@ class Janitor:
             os.close(lock)
 
     def _is_due(self, item: Entry) -> bool:
-        settings, age_s = self._job.settings.workspace, time.time() - item["at"]
+        settings, age_s = self._setup.settings.workspace, time.time() - item["at"]
         if age_s >= settings.trash_days * DAY_S:
             return True
         folder = posixpath.dirname(item["to"])
-        return age_s >= DAY_S and self._host(item["host"]).free_mb(folder) < settings.min_free_mb
+        return age_s >= DAY_S and self._setup.host(item["host"]).free_mb(folder) < settings.min_free_mb
 
     def _delete_threads(self, context: Context) -> None:
         threads = context.record.threads
@@ -102,14 +99,9 @@ class Janitor:
             self._failed_hosts.remove(host)
             context.write("threads_deleted", host=host)
 
-    def _host(self, name: str) -> Host:
-        if name not in self._hosts:
-            self._hosts[name] = open_host(name, self._job.settings)
-        return self._hosts[name]
-
     def _codex(self, host: str, tracker: Tracker) -> Connection:
         if host not in self._connections:
-            errand = codex_errand(self._host(host), self._job.settings, tracker, self._loop)
+            errand = codex_errand(self._setup.host(host), self._setup.settings, tracker, self._loop)
             self._connections[host] = self._cleanup.enter_context(errand)[0]
         return self._connections[host]
 

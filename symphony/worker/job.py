@@ -1,23 +1,18 @@
-"""All that the daemon hands to a worker. It travels through a socket, since the settings may hold secrets."""
+"""What the daemon hands to one worker. It travels through a socket, as the settings do, and is never stored."""
 
 from __future__ import annotations
 
-import os
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from symphony.issue import Issue
-from symphony.journal.layout import IssueFolder, StateFolder
+from symphony.journal.layout import IssueFolder
 from symphony.scheduler.state import Attention
-from symphony.workflow.settings import Settings
 
 PURGE, ANNOUNCE = "purge", "announce"
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     kind: str  # run, sweep, remove, purge or announce
-    workflow: str
-    settings: Settings
     files: IssueFolder
     issue: Issue | None = None
     prompt: str = ""
@@ -28,11 +23,3 @@ class Job:
     attention: Attention | None = None
     workspace: str | None = None  # for the announcer, which reads no journal
     live_with_trash: tuple[str, ...] = ()  # for the janitor: the keys of issues that were reopened, say
-
-    @property
-    def state(self) -> StateFolder:
-        return StateFolder(self.settings.state.root)
-
-    @property
-    def workflow_folder(self) -> str:
-        return os.path.dirname(self.workflow)

@@ -15,6 +15,7 @@ from symphony.journal.transcript import clipped
 from symphony.scheduler.record import Record
 
 SPOOL_BYTES = 2**20
+_LENIENT = json.JSONEncoder(default=str)
 
 
 def fields_of(known: Issue | Record | None) -> dict[str, object]:
@@ -26,7 +27,7 @@ def send(state: StateFolder, level: int, message: str, fields: dict[str, object]
     limit = select.PIPE_BUF
     while True:  # only a line that fits arrives in one piece
         record = {"at": time.time(), "level": level, "message": clipped(message, limit), "fields": fields}
-        line = json.dumps(record, default=str).encode() + b"\n"
+        line = _LENIENT.encode(record).encode() + b"\n"
         if len(line) <= select.PIPE_BUF or limit < 50:
             break
         limit = limit * 3 // 4

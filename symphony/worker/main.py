@@ -8,60 +8,62 @@ import time
 import traceback
 
 from symphony.errors import SymphonyError
-from symphony.journal.writer import hold_lock
+from symphony.journal.locks import hold_lock
 from symphony.loop import Loop
 from symphony.scheduler.plan import REMOVE, RUN, SWEEP
-from symphony.trackers import registry
-from symphony.worker import log
+from symphony.worker import heap, log
 from symphony.worker.announcer import announce
 from symphony.worker.chores import perform_chore
 from symphony.worker.context import Context, Stopped
 from symphony.worker.janitor import Janitor
 from symphony.worker.job import ANNOUNCE, PURGE, Job
 from symphony.worker.run import Run
-from symphony.worker.shared import prepare_access
-from symphony.worker.task_switch import has_tasks
-from symphony.workflow.settings import TrackerSettings
+from symphony.worker.setup import Setup
+from symphony.workflow.settings import Settings
 
 # The last holder is a process that is just exiting, or symphonyctl restoring a workspace.
 LOCK_WAIT_S = 30
 
 
-def preload(tracker: TrackerSettings, folder: str) -> None:
+def prepare(workflow: str, settings: Settings) -> Setup:
     """A worker imports nothing after it starts, so that an upgrade cannot change it mid-turn."""
-    registry.preload(tracker.kind)
-    with contextlib.suppress(SymphonyError):  # the daemon reports a wrong setting
-        prepare_access(tracker, folder)
-        if has_tasks(tracker):
-            import symphony.worker.task_run  # noqa: F401
+    setup = Setup(workflow, settings)
+    if setup.has_tasks:
+        import symphony.worker.task_run  # noqa: F401
+    with contextlib.suppress(SymphonyError):  # each worker meets it again, and reports it
+        setup.access.tracker.preload()
+    heap.settle()
+    with contextlib.suppress(SymphonyError):
+        setup.host("")  # only now, so that its copy of the environment lies in one place
+    return setup
 
 
-def work(job: Job) -> None:
+def work(setup: Setup, job: Job) -> None:
     """The process's exit releases the lock."""
     try:
         if job.kind == ANNOUNCE:
-            announce(job, Loop())
+            announce(setup, job, Loop())
             return
         if hold_lock(job.files.execution_lock, LOCK_WAIT_S) is None:
             problem = f"Another process holds {job.files.execution_lock}. End it."
             if job.kind in (SWEEP, REMOVE):
-                Context(job, Loop()).write("chore_failed", error=problem, until=time.time())
+                Context(setup, job, Loop()).write("chore_failed", error=problem, until=time.time())
             raise SymphonyError(problem)
         if job.kind == PURGE:
-            Janitor(job, Loop()).perform()
+            Janitor(setup, job, Loop()).perform()
             return
-        context = Context(job, Loop())
+        context = Context(setup, job, Loop())
         context.listen()
-        if has_tasks(job.settings.tracker):
+        if setup.has_tasks:
             _work_on_task(context)
         elif job.kind != RUN:
             perform_chore(context)
         elif _is_unstarted(context):
             Run(context).perform()
     except (SymphonyError, Stopped) as error:
-        log.send(job.state, logging.ERROR, f"{job.kind} failed: {error}", log.fields_of(job.issue))
+        log.send(setup.state, logging.ERROR, f"{job.kind} failed: {error}", log.fields_of(job.issue))
     except Exception:
-        log.send(job.state, logging.ERROR, f"{job.kind} failed: {traceback.format_exc()}", log.fields_of(job.issue))
+        log.send(setup.state, logging.ERROR, f"{job.kind} failed: {traceback.format_exc()}", log.fields_of(job.issue))
 
 
 def _is_unstarted(context: Context) -> bool:

@@ -9,12 +9,13 @@ import os
 from symphony.errors import Refused
 from symphony.hosts.registry import open_host
 from symphony.journal.layout import StateFolder
-from symphony.journal.writer import hold_lock
+from symphony.journal.locks import hold_lock
 from symphony.loop import Loop
 from symphony.status.detail import find_folder
 from symphony.worker import workspace
 from symphony.worker.context import Context
 from symphony.worker.job import Job
+from symphony.worker.setup import Setup
 from symphony.workflow.loader import Workflow
 from symphony.workflow.settings import StateSettings, TrackerSettings
 
@@ -23,13 +24,13 @@ def restore(workflow: Workflow, state: StateFolder, identifier: str) -> str:
     """Brings the issue's newest workspace back from the trash, in the caller's own process, and says where to."""
     # Moving a folder needs no tracker, so the caller needs no token.
     settings = dataclasses.replace(workflow.settings, tracker=TrackerSettings(), state=StateSettings(state.path))
-    job = Job("restore", workflow.path, settings, find_folder(state, identifier))
+    job = Job("restore", find_folder(state, identifier))
     with contextlib.ExitStack() as cleanup:
         lock = hold_lock(job.files.execution_lock, wait_s=5) if os.path.isdir(job.files.path) else None
         if lock is None:
             raise Refused("The issue has no workspace in the trash, or is running.")
         cleanup.callback(os.close, lock)
-        context = Context(job, cleanup.enter_context(contextlib.closing(Loop())))
+        context = Context(Setup(workflow.path, settings), job, cleanup.enter_context(contextlib.closing(Loop())))
         for item in reversed(context.record.trash):
             host = cleanup.enter_context(contextlib.closing(open_host(item["host"], settings)))
             if item["ready"] and host.kind(item["to"]) != "missing":

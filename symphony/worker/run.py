@@ -36,7 +36,9 @@ class Run:
 
     def perform(self) -> None:
         context, run = self._context, self._context.record.run
-        context.write("started", run=run.number, pid=os.getpid())
+        context.note("started", run=run.number, pid=os.getpid())
+        if not self._makes_workspace_first():
+            context.await_disk()
         self._site.shell.adopt_orphans()
         context.tell("run", f"Run {run.number} started" + (f" on {run.host}." if run.host else "."))
         try:
@@ -51,6 +53,11 @@ class Run:
         tokens = run.input_tokens + run.output_tokens
         context.log(level, f"run ended: {why}" if why else "run ended", outcome=ending["outcome"], tokens=tokens)
         context.write("ended", run=run.number, fingerprint=self._turns.fingerprint, **ending)
+
+    def _makes_workspace_first(self) -> bool:
+        """That takes a write before anything is spawned, which then serves for `started` too."""
+        context = self._context
+        return not (context.record.workspace or context.record.run.host or context.setup.has_tasks)
 
     def _work(self) -> str:
         context, site = self._context, self._site
@@ -126,7 +133,7 @@ class Run:
         context = self._context
         if context.settings.hooks.after_run:
             self._turns.fingerprint = None
-        if context.record.run.turns and not context.job.state.has_daemon():
+        if context.record.run.turns and not context.setup.state.has_daemon():
             with contextlib.suppress(TrackerError, Stopped):
                 if self._turns.fingerprint is None:
                     self._turns.read_issue()

@@ -6,11 +6,10 @@ import logging
 import posixpath
 
 from symphony.errors import HookError
-from symphony.hosts.registry import open_host
 from symphony.issue import Issue
 from symphony.text import one_line
 from symphony.worker.context import Context
-from symphony.worker.shell import Shell, hidden_names
+from symphony.worker.shell import Shell
 
 # A hook that cleans up after a run is not cut short by the stop that ended the run.
 _CLEANUP_HOOKS = ("after_run", "before_remove")
@@ -38,10 +37,8 @@ def _ending(status: int | None, timeout_ms: int) -> str:
 class Site:
     def __init__(self, context: Context, host_name: str, tag: str) -> None:
         self._context, self._tag = context, tag
-        self.host = open_host(host_name, context.settings)
-        self.shell = Shell(
-            self.host, tag, context.loop, hidden_names(context.tracker, context.settings.codex), self._show_queue
-        )
+        self.host = context.setup.host(host_name)
+        self.shell = Shell(self.host, tag, context.loop, context.setup.access.hidden_names, self._show_queue)
 
     def _show_queue(self, queued: bool) -> None:
         self._context.live.show(activity="waiting in the cluster's queue" if queued else None, at_once=True)
@@ -68,7 +65,7 @@ class Site:
         context.log(logging.INFO, "hook started", hook=name)
         context.live.show(activity=f"running the {name} hook", at_once=True)
         context.live.publish()
-        env = hook_environment(context.job.workflow_folder, workspace, context.job.issue)
+        env = hook_environment(context.setup.workflow_folder, workspace, context.job.issue)
         wait = context.loop.wait if is_cleanup else context.wait
         status, output = self.shell.run(name, script, workspace, env, hooks.timeout_ms / 1000, wait)
         context.live.show(activity=None)

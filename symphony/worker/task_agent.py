@@ -88,7 +88,7 @@ class GoalAgent(Agent):
         """Asked at every event, and looked up once a second."""
         if (now := time.monotonic()) < self._daemon_seen_until:
             return True
-        found = self._context.job.state.has_daemon()
+        found = self._context.setup.state.has_daemon()
         self._daemon_seen_until = now + 1 if found else 0
         return found
 

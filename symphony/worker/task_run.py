@@ -37,7 +37,7 @@ class TaskRun(Run):
         context = self._context
         context.raise_if_stopped()
         self._watch.admit(self._enrol)
-        context.job.state.ask_daemon("refresh")  # for the label
+        context.setup.state.ask_daemon("refresh")  # for the label
         task = self._watch.task
         allowed_s = min(context.settings.agent.max_run_ms, task.limit_ms - task.used_ms) / 1000
         if task.agreement and task.agreement.deadline:

@@ -102,7 +102,7 @@ class TaskToolbox(Toolbox):
             self.ends_run |= result.success and tool in (PUBLISH, HANDOFF)
             then(result)
 
-        self.in_thread(work, finish)
+        self.start_call(work, finish)
 
     def _read(self, tool: Tool, arguments: object) -> Json:
         if not isinstance(arguments, dict):

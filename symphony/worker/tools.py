@@ -56,9 +56,9 @@ class Toolbox:
         elif name == SNOOZE.name:
             then(self._snooze(pick(arguments, dict).get("minutes"), pick(arguments, str, "reason")))
         else:
-            self.in_thread(lambda: self._context.tracker.call_tool(name, arguments, self._issue), then)
+            self.start_call(lambda: self._context.tracker.call_tool(name, arguments, self._issue), then)
 
-    def in_thread(self, work: Callable[[], ToolResult], then: Callable[[ToolResult], None]) -> None:
+    def start_call(self, work: Callable[[], ToolResult], then: Callable[[ToolResult], None]) -> None:
         """For a tool that waits on the tracker."""
 
         def finish(result: ToolResult | Exception) -> None:
@@ -66,7 +66,7 @@ class Toolbox:
             then(result if isinstance(result, ToolResult) else ToolResult(False, self._context.redact(repr(result))))
 
         self.tracker_used_at = time.monotonic()
-        self._context.loop.in_thread(work, finish)
+        self._context.start_call(work, finish)
 
     def ask(self, question: str) -> ToolResult:
         question = self._context.redact(question.strip())

@@ -96,5 +96,5 @@ class Turns:
         context.refresh()
         if context.record.run.last_turn:
             raise Stopped(Outcome.SUSPENDED, "dispatch is paused or draining")
-        if context.record.run.turns and not context.job.state.has_daemon():
+        if context.record.run.turns and not context.setup.state.has_daemon():
             raise Stopped(Outcome.SUSPENDED, "no daemon is running")

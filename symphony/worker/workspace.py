@@ -51,10 +51,11 @@ def require_real_folder(site: Site, path: str) -> None:
 
 def _claim(context: Context, host: Host) -> str:
     root = host.resolve(context.settings.workspace.root)
-    name, key, workflow = safe_name(context.record.identifier), context.job.files.key, context.job.workflow
-    for path in (f"{root}/{name}", f"{root}/{name}-{short_hash(key, workflow)}"):
-        if claim(host, path, key, workflow):
-            return path
+    name, key, workflow = safe_name(context.record.identifier), context.job.files.key, context.setup.workflow
+    if claim(host, path := f"{root}/{name}", key, workflow):
+        return path
+    if claim(host, path := f"{path}-{short_hash(key, workflow)}", key, workflow):
+        return path
     raise WorkspaceError(f"{root}/{name} belongs to another workflow. Give this one a workspace.root of its own.")
 
 
@@ -62,7 +63,7 @@ def git_roots(context: Context, host: Host, workspace: str) -> list[str]:
     """What must be writable for a commit. A worktree's paths are read once, before an agent could have edited them."""
     own = f"{workspace}/.git"
     if context.record.git_roots is None:
-        context.note("git_roots", paths=(roots := _worktree_roots(host, workspace)))
+        context.note_in_passing("git_roots", paths=(roots := _worktree_roots(host, workspace)))
     else:
         roots = context.record.git_roots
     return roots or ([own] if host.kind(own) in ("folder", "missing") else [])
@@ -96,7 +97,7 @@ def remove(context: Context, site: Site) -> None:
     """Moves the workspace to the trash. After a crash at any point, doing it again finishes the job."""
     host, path = site.host, context.record.workspace
     assert path
-    if may_own(owner_of(host, path), context.job.files.key, context.job.workflow):
+    if may_own(owner_of(host, path), context.job.files.key, context.setup.workflow):
         site.run_hook("before_remove")
         if site.shell.has_spawned:
             site.shell.end()
@@ -135,7 +136,7 @@ def purge(context: Context, host: Host, item: Entry) -> None:
 
 def restore(context: Context, host: Host, item: Entry) -> None:
     path = item["path"]
-    if host.kind(path) != "missing" or not claim(host, path, context.job.files.key, context.job.workflow):
+    if host.kind(path) != "missing" or not claim(host, path, context.job.files.key, context.setup.workflow):
         raise WorkspaceError(f"{path} is in use. Move it away first, or take the files from {item['to']} by hand.")
     context.write("restored", path=path, host=host.name, git_roots=item["git_roots"])
     host.move(item["to"], path)

@@ -13,7 +13,7 @@ import pytest
 from codex_cli_bin import bundled_codex_path
 
 from symphony.demo.model import call, http_error, say, shell
-from symphony.journal.writer import hold_lock
+from symphony.journal.locks import hold_lock
 from symphony.status.detail import find_folder
 from tests.support.sshd import Sshd
 from tests.support.stage import PATIENCE_S, until

@@ -16,12 +16,12 @@ from symphony.trackers import registry
 from symphony.workflow.settings import TrackerSettings
 
 kind, provider, folder, id, calls = json.loads(sys.argv[1])
-registry.preload(kind)
+tracker = registry.open_tracker(TrackerSettings(kind, provider), folder)
+tracker.preload()
 assert threading.active_count() == 1
 if worker := os.fork():
     sys.exit(os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1]))
 sys.addaudithook(lambda event, args: os.write(1, f"imported {args[0]}\\n".encode()) if event == "import" else None)
-tracker = registry.open_tracker(TrackerSettings(kind, provider), folder)
 (issue,) = tracker.fetch([id]).issues
 assert tracker.find([issue.identifier])
 assert tracker.post(id, "登录?", "marker") in tracker.comments(id, issue.created_at)
@@ -29,7 +29,8 @@ results = [tracker.call_tool(tracker.tools[0].name, call, issue).success for cal
 try:
     tracker.comments("999999")
 except TrackerError:
-    print(results)
+    print(results, flush=True)
+os._exit(0)
 """
 
 

@@ -6,7 +6,6 @@ import pytest
 import yaml
 
 from symphony.errors import WorkflowError
-from symphony.trackers import registry
 from symphony.trackers.registry import KINDS, open_tracker, starter_settings
 from symphony.workflow.settings import TrackerSettings
 
@@ -55,7 +54,6 @@ def test_a_missing_kind_is_local_only_without_hosted_keys():
 def test_a_misspelt_kind_names_the_nearest():
     with pytest.raises(WorkflowError, match=r"'lineer' is not supported\. Did you mean linear\?"):
         opened("lineer")
-    registry.preload("lineer")
 
 
 @pytest.mark.parametrize("written", ["$MY_KEY", "${MY_KEY}", " $MY_KEY\n"])
@@ -132,8 +130,6 @@ def test_the_documented_entry_point_adds_a_tracker(tmp_path, monkeypatch):
     (info / "entry_points.txt").write_text("[symphony.trackers]\ntodo = todo_tracker:TodoList\nbad = no_such:Thing\n")
     (tmp_path / "TODO.md").write_text("- [ ] docs: Write the guide\n- [x] ci: Add tests\n")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(registry, "_openers", {})
-    registry.preload("todo")
     tracker = open_tracker(TrackerSettings("todo"), str(tmp_path))
     update = tracker.poll(["old"], full=True)
     assert {issue.id: issue.state for issue in update.issues} == {"docs": "open", "ci": "done"}

@@ -1,0 +1,42 @@
+"""What all jobs under one version of the workflow share. The fork server makes it once, so that no worker has to."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import NamedTuple
+
+from symphony.hosts.base import Host
+from symphony.hosts.registry import open_host
+from symphony.journal.layout import StateFolder
+from symphony.text import known_secrets
+from symphony.trackers.base import Tracker
+from symphony.trackers.registry import open_tracker
+from symphony.worker.shell import hidden_names
+from symphony.worker.task_switch import has_tasks
+from symphony.workflow.settings import Settings
+
+
+class Access(NamedTuple):
+    tracker: Tracker
+    secrets: tuple[str, ...]
+    hidden_names: frozenset[str]
+
+
+class Setup:
+    def __init__(self, workflow: str, settings: Settings) -> None:
+        self.workflow, self.workflow_folder, self.settings = workflow, os.path.dirname(workflow), settings
+        self.state = StateFolder(settings.state.root)
+        self.has_tasks = has_tasks(settings.tracker)
+        self._hosts: dict[str, Host] = {}
+
+    def host(self, name: str) -> Host:
+        if name not in self._hosts:
+            self._hosts[name] = open_host(name, self.settings)
+        return self._hosts[name]
+
+    @functools.cached_property
+    def access(self) -> Access:
+        """Raises each time for as long as the tracker cannot be opened, so that the job which needs it can say so."""
+        tracker = open_tracker(self.settings.tracker, self.workflow_folder)
+        return Access(tracker, known_secrets(tracker.secrets), hidden_names(tracker, self.settings.codex))
