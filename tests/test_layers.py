@@ -32,7 +32,17 @@ def test_a_package_imports_only_from_those_below_it():
 def test_the_scheduler_has_no_way_to_do_io_or_read_a_clock():
     for file in (ROOT / "symphony" / "scheduler").glob("*.py"):
         used = {name.split(".")[0] for name in imports(file)}
-        assert used <= {"__future__", "collections", "dataclasses", "enum", "symphony", "time", "typing"}, file
+        assert used <= {
+            "__future__",
+            "collections",
+            "dataclasses",
+            "enum",
+            "heapq",
+            "math",
+            "symphony",
+            "time",
+            "typing",
+        }, file
         assert not any(call in file.read_text() for call in ("time.time(", "time.monotonic(", "gmtime()", "open(")), (
             file
         )

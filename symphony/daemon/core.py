@@ -116,7 +116,7 @@ class Daemon:
             now = clock()
             plan = decide(self._state, now)
             if not plan:
-                return next_deadline(self._state, now) or math.inf
+                return next_deadline(self._state, now)
             if not self._carry_out(plan):
                 return now.mono + RETRY_S
         return 0

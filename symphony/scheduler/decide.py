@@ -14,6 +14,8 @@ from symphony.scheduler.state import TOKEN_REFUSED, Mode, Now, State, awaits_rep
 
 CHORES_AT_ONCE = 8  # of each kind
 READS_AT_ONCE = 4
+# The daemon hears nothing while it carries out a plan, and the last of these was read when the first was.
+STARTS_AT_ONCE = 100
 
 
 def decide(state: State, now: Now) -> Plan:
@@ -32,10 +34,10 @@ def decide(state: State, now: Now) -> Plan:
     return plan
 
 
-def next_deadline(state: State, now: Now) -> float | None:
+def next_deadline(state: State, now: Now) -> float:
     """The monotonic time at which `decide` has something new to say, if nothing else happens."""
     ends = [now.mono + hold["until"] - now.wall for hold in state.ledger.holds.values()]
-    return min([*state.timers.values(), *(at for at in (*ends, state.read_after) if at > now.mono)], default=None)
+    return min([state.timers.soonest(), *(at for at in (*ends, state.read_after) if at > now.mono)])
 
 
 def _touch_what_is_due(state: State, now: Now) -> None:
@@ -43,11 +45,11 @@ def _touch_what_is_due(state: State, now: Now) -> None:
     if abs(offset - state.clock_offset) > 1:  # the clock was set, or the machine slept
         state.clock_offset = offset
         state.touched.update(state.records)
-    state.touched.update(key for key, at in state.timers.items() if at <= now.mono)
+    state.touched.update(state.timers.take_due(now.mono))
 
 
 def _examine(state: State, key: str, now: Now, plan: Plan) -> None:
-    state.timers.pop(key, None)
+    state.timers.cancel(key)
     state.chores_due.pop(key, None)
     record, issue = state.records.get(key), state.board.get(key)
     unhindered = record is None and key not in state.damaged and key not in state.jobs
@@ -60,9 +62,10 @@ def _examine(state: State, key: str, now: Now, plan: Plan) -> None:
     elif record and key not in state.jobs:
         unhindered = resting.tend(state, key, record, now, plan)
 
-    if not (record and record.is_live and key in state.running):
+    has_slot = record and _occupies_slot(state, key, record)
+    if not (record and record.is_live and has_slot and key in state.running):
         state.revision += 1
-    if record and _occupies_slot(state, key, record):
+    if has_slot:
         state.running.add(key)
     else:
         state.running.discard(key)
@@ -100,31 +103,38 @@ def _start_chores(state: State, plan: Plan) -> None:
 
 
 def _dispatch(state: State, now: Now, plan: Plan) -> None:
-    wanted = []
     ahead, state.read_ahead = state.read_ahead, 0
     has_room = len(state.running) < state.policy.settings.agent.max_concurrent_agents
-    if state.ready and (ahead or has_room) and not state.reloading:
-        slots = Slots(state, now)
-        queue = state.ordered_queue()
-        if state.ledger.holds and not slots.closed():
-            # The fault may lie with one workspace after all, so issues take turns at trying a hold.
-            queue = sorted(queue, key=lambda key: _failed_probe_at(state.records.get(key)))
-        for key in queue:
-            if slots.closed() or (slots.free <= 0 and not ahead):
-                break
-            placement = slots.take(key)
-            is_fresh = state.fresh_until.get(key, 0) >= now.mono
-            if isinstance(placement, Placement) and is_fresh:
-                _start_run(state, key, placement, plan)
-            elif isinstance(placement, Placement):
-                wanted.append(key)
-            elif ahead:
-                # Read while the last run winds down, so that its slot does not stand empty for a round trip.
-                ahead -= 1
-                wanted.append(key)
-    _read(state, wanted, now, plan, READS_AT_ONCE)
+    may_move = has_room and (state.jammed_at != state.revision or state.ledger.holds)  # a hold also lifts by the clock
+    if state.ready and (ahead or may_move) and not state.reloading:
+        _read(state, _fill_slots(state, now, plan, ahead), now, plan, READS_AT_ONCE)
     if state.mode is Mode.SERVING:
         _read(state, state.unread, now, plan, READS_AT_ONCE - 1)  # never in the way of a dispatch
+
+
+def _fill_slots(state: State, now: Now, plan: Plan, ahead: int) -> list[str]:
+    """Starts the issues that have just been read, and returns those to read."""
+    wanted, placed = [], 0
+    slots, queue = Slots(state, now), state.ordered_queue()
+    if state.ledger.holds and not slots.closed():
+        # The fault may lie with one workspace after all, so issues take turns at trying a hold.
+        queue = sorted(queue, key=lambda key: _failed_probe_at(state.records.get(key)))
+    for key in queue:
+        if slots.closed() or (slots.free <= 0 and not ahead) or placed == STARTS_AT_ONCE:
+            break
+        placement = slots.take(key)
+        if isinstance(placement, Placement):
+            placed += 1
+            if state.fresh_until.get(key, 0) >= now.mono:
+                _start_run(state, key, placement, plan)
+            else:
+                wanted.append(key)
+        elif ahead:
+            # Read while the last run winds down, so that its slot does not stand empty for a round trip.
+            ahead -= 1
+            wanted.append(key)
+    state.jammed_at = None if placed else state.revision
+    return wanted
 
 
 def _failed_probe_at(record: Record | None) -> float:

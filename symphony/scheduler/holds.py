@@ -61,7 +61,8 @@ def review(state: State, now: Now, plan: Plan) -> None:
 
 def tokens_left_today(state: State, now: Now) -> int | None:
     cap, day = state.policy.settings.agent.max_tokens_per_day, usage.day_of(now.wall)
-    return cap + state.ledger.forgiven.get(day, 0) - state.spent_on(day) if cap else None
+    spent = state.spent_on(day)  # with no cap too, or the tally's doubts would pile up
+    return cap + state.ledger.forgiven.get(day, 0) - spent if cap else None
 
 
 def _review_day_cap(state: State, now: Now, plan: Plan) -> None:

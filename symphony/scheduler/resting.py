@@ -84,7 +84,7 @@ def _tend_wait(state: State, key: str, record: Record, issue: Issue, now: Now, p
         plan.record(key, "released", attempt=record.attempt)
     elif wait:
         if wait.until is not None:
-            state.timers[key] = now.mono + wait.until - now.wall
+            state.timers.set(key, now.mono + wait.until - now.wall)
         if awaits_reply(record):
             _listen(state, key, (wait.serial, issue.activity), now, plan)
     else:
@@ -106,7 +106,7 @@ def _listen(state: State, key: str, activity: tuple[int, str | None], now: Now, 
         return
     after = now.mono + 0.2 if len(state.listening) >= LISTENERS else state.listen_after.get(key, now.mono)
     if now.mono < after:
-        state.timers[key] = min(after, state.timers.get(key, after))
+        state.timers.set(key, after)
     else:
         state.activity[key] = activity
         state.listening.add(key)
@@ -120,7 +120,7 @@ def _may_leave_host(state: State, key: str, record: Record, now: Now) -> bool:
         return False
     expiry = state.quiet_since[key] + state.policy.lease_s
     if now.mono < expiry:
-        state.timers[key] = expiry
+        state.timers.set(key, expiry)
     return now.mono >= expiry
 
 
@@ -133,7 +133,7 @@ def _want_chore(state: State, key: str, record: Record, chore: str, now: Now) ->
     if (last := state.last_job.get(key)) and last[0] == chore:
         due = max(due, last[1] + 1)  # it may have died without a word
     if due > now.mono:
-        state.timers[key] = min(due, state.timers.get(key, due))
+        state.timers.set(key, due)
     else:
         state.chores_due[key] = chore
 

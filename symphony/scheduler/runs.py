@@ -68,7 +68,7 @@ def _watch_over(state: State, key: str, record: Record, now: Now, plan: Plan) ->
         plan.effects.append(Kill(key))
     if point != last_point or now.mono >= deadline:
         state.kill_at[key] = point, now.mono + allowed_s
-    state.timers[key] = state.kill_at[key][1]
+    state.timers.set(key, state.kill_at[key][1])
 
 
 def _reason_to_stop(state: State, key: str, record: Record) -> str | None:

@@ -15,6 +15,7 @@ from symphony.scheduler import usage
 from symphony.scheduler.fold import fold
 from symphony.scheduler.ledger import Ledger
 from symphony.scheduler.record import Phase, Record, Run, Waiting
+from symphony.scheduler.timers import Timers
 from symphony.workflow.settings import Settings
 
 # How long after an answer an issue counts as "just read" for a dispatch.
@@ -101,8 +102,10 @@ class State:
     running: set[str] = field(default_factory=set)
     ready: set[str] = field(default_factory=set)
     queue: list[str] | None = None
+    jammed_at: int | None = None  # the revision at which no issue in the queue could have a slot
     chores_due: dict[str, str] = field(default_factory=dict)
-    timers: dict[str, float] = field(default_factory=dict)
+    timers: Timers = field(default_factory=Timers)
+    unbooked: usage.Tally = field(default_factory=usage.Tally)  # tokens that records have and the ledger lacks
     attention: dict[str, list[Attention]] = field(default_factory=dict)
 
     def key(self, issue_id: str) -> str:
@@ -130,6 +133,7 @@ class State:
     def apply(self, key: str, entries: list[Entry], now: Now, source: str = "The journal") -> None:
         record = self.records.setdefault(key, Record())
         was_live, last_run = record.is_live, record.run
+        self.unbooked.doubt(key)
         fold(record, entries, source)
         self.entries_applied += len(entries)
         self.touched.add(key)
@@ -164,6 +168,9 @@ class State:
 
     def apply_ledger(self, entries: list[Entry], source: str = "The daemon's journal") -> None:
         self.ledger.fold(entries, source)
+        for item in entries:
+            if item["type"] == "booked":
+                self.unbooked.doubt(item["key"])
         self.revision += 1
         if any(item["type"] in ("paused", "resumed", "held") for item in entries):
             self.touched |= self.running
@@ -190,6 +197,8 @@ class State:
                 continue
             self.read_at[key] = began
             known = self.board.get(key)
+            if key in self.running and known != issue:
+                self.revision += 1  # its slot may now count for another state
             if known != issue or (key in self.records and self._is_news(key, known, issue)):
                 self.touched.add(key)
             self.unread.discard(key)
@@ -261,11 +270,12 @@ class State:
         self.touched.discard(key)
         self.ready.discard(key)
         self.queue = None
-        self.timers[key] = until
+        self.timers.set(key, until)
 
     def forget(self, key: str) -> None:
         for table in (self.records, self.activity, self.listen_after, self.last_job):
             table.pop(key, None)
+        self.unbooked.doubt(key)
         self.gone.discard(key)
         self._drop(key)
         self.touched.add(key)
@@ -301,7 +311,12 @@ class State:
         return [self.ledger, *(item for key, item in self.records.items() if item.usage and not self.is_booked(key))]
 
     def spent_on(self, day: str) -> int:
-        return sum(usage.tokens(account.usage.get(day)) for account in self.accounts())
+        def share(key: str) -> int:
+            return (
+                usage.tokens(self.records[key].usage.get(day)) if key in self.records and not self.is_booked(key) else 0
+            )
+
+        return usage.tokens(self.ledger.usage.get(day)) + self.unbooked.total(day, self.records, share)
 
     def ordered_queue(self) -> list[str]:
         if self.queue is None:

@@ -97,7 +97,10 @@ class Simulation:
             plan = decide(self.state, self.now)
             if not plan:
                 deadline = next_deadline(self.state, self.now)
-                assert deadline is None or deadline > self.mono, "the loop would spin"
+                assert deadline > self.mono, "the loop would spin"
+                if self.state.jammed_at == self.state.revision:
+                    self.state.jammed_at = None
+                    assert not decide(self.state, self.now), "a queue that could move was taken for jammed"
                 return
             self.ledger += as_stored(plan.ledger)
             self.refresh_ledger()
@@ -305,6 +308,8 @@ class Simulation:
         assert self.state.ledger == Ledger().fold(as_stored(self.ledger))
         counted = sum(usage.tokens(day) for account in self.state.accounts() for day in account.usage.values())
         assert counted == sum(self.thread_tokens.values()), "tokens were lost or doubled"
+        today = usage.day_of(self.wall)
+        assert self.state.spent_on(today) == sum(usage.tokens(each.usage.get(today)) for each in self.state.accounts())
         self.settle()
         waiting = rows.waiting_rows(self.state, self.now)
         shown = [*waiting, *rows.summary(self.state, self.now, waiting)["running"]]

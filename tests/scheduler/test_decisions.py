@@ -251,3 +251,28 @@ def test_an_issue_leaves_a_dead_host_only_on_purpose_and_after_its_lease():
     bench.note("a", "chore_failed", error="No route.", until=NOON + 1000)
     assert bench.tick(59) == [] and "not yet proved gone: No route." in bench.reason("a")
     assert bench.tick(1) == ["a"] and bench.state.records["a"].run.host == "y"
+
+
+def test_a_large_fleet_starts_in_rounds_that_each_follow_a_read():
+    state = Bench(max_concurrent_agents=250).state
+    issues = [Issue(f"{number:03}", f"A-{number:03}", "Title", "Todo") for number in range(250)]
+    state.observe(issues, [], 0, 0)
+    first = decide(state, Now(NOON, 0))
+    assert [launch.key for launch in first.effects] == [issue.id for issue in issues[:100]]
+    for launch in first.effects:
+        state.apply(launch.key, first.entries[launch.key], Now(NOON, 2))
+        state.start_job(*launch)
+    (read,) = decide(state, Now(NOON + 2, 2)).effects
+    assert list(read.ids) == [issue.id for issue in issues[100:200]]
+
+
+def test_a_queue_that_waits_for_a_state_moves_when_a_running_issue_leaves_that_state():
+    bench = Bench(max_concurrent_agents_by_state={"todo": 1})
+    bench.state.configure(
+        dataclasses.replace(bench.state.policy, rules=Rules(frozenset({"todo", "doing"}), frozenset()))
+    )
+    bench.add("a")
+    bench.add("b")
+    assert bench.tick() == ["a"] and bench.tick(1) == []
+    bench.add("a", state="Doing")
+    assert bench.tick(1) == ["b"]
