@@ -39,15 +39,19 @@ def is_held(path: str) -> bool:
     return descriptor is not None
 
 
-def ring(path: str, message: bytes = b"") -> bool:
-    """Whether anyone listens. A message of up to PIPE_BUF bytes arrives whole, unless the listener is far behind."""
+def ring(path: str, message: bytes = b"", *, must_arrive: bool = False) -> bool:
+    """Whether anyone listens. A message of up to PIPE_BUF bytes arrives whole, unless the listener is far behind.
+
+    With `must_arrive`, such a listener does not count.
+    """
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
     except OSError:
         return False
     try:
-        with contextlib.suppress(BlockingIOError, BrokenPipeError):
-            os.write(descriptor, message)
+        os.write(descriptor, message)
+    except (BlockingIOError, BrokenPipeError):
+        return not must_arrive
     finally:
         os.close(descriptor)
     return True

@@ -112,7 +112,7 @@ class StateFolder:
 
     @property
     def spool(self) -> str:
-        """What workers logged while no daemon listened."""
+        """What workers logged while no daemon listened, or kept up."""
         return f"{self.path}/spool.log"
 
     @property

@@ -1,4 +1,4 @@
-"""A worker's log lines go to whichever daemon is running, and wait in a file while none is."""
+"""A worker's log lines go to whichever daemon is running, and wait in a file while none is or it is behind."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def send(state: StateFolder, level: int, message: str, fields: dict[str, object]
         if len(line) <= select.PIPE_BUF or limit < 50:
             break
         limit = limit * 3 // 4
-    if not fifo.ring(state.doorbell, line):
+    if not fifo.ring(state.doorbell, line, must_arrive=True):
         with contextlib.suppress(OSError), open(state.spool, "ab", buffering=0) as spool:
             if spool.tell() < SPOOL_BYTES * (1 if level < logging.WARNING else 2):
                 spool.write(line)
