@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import contextlib
+import functools
 import os
+import queue
 import select
 import signal
 import threading
@@ -15,6 +17,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 Callback = Callable[[], object]
+_Inbox = queue.SimpleQueue[tuple[Callback, Callable[[Any], object]]]
 FREEZE_S = 1.0
 LONGEST_SPIN_S = 3600.0
 # `signal.signal` without its conversions to enums, which would have each worker copy 25 shared pages.
@@ -27,6 +30,7 @@ class Loop:
         self._callbacks: dict[int, Callback] = {}
         self.frozen_s = 0.0
         self._earlier_handlers: dict[int, Any] = {}
+        self._idle_threads: list[_Inbox] = []
         self._posted: deque[Callback] = deque()
         self._wake_read, self._wake_write = os.pipe()
         os.set_blocking(self._wake_write, False)
@@ -72,16 +76,25 @@ class Loop:
 
     def in_thread(self, work: Callable[[], T], then: Callable[[T | Exception], object]) -> None:
         """Slow work runs elsewhere and reports back. It delays no exit."""
+        if self._idle_threads:
+            inbox = self._idle_threads.pop()
+        else:
+            threading.Thread(target=self._serve, args=(inbox := queue.SimpleQueue(),), daemon=True).start()
+        inbox.put((work, then))
 
-        def run() -> None:
-            result: T | Exception
+    def _serve(self, inbox: _Inbox) -> None:
+        """One thread stays for the next piece of work, since making one costs a tenth of a quiet poll."""
+        stays = True
+        while stays:
+            work, then = inbox.get()
             try:
                 result = work()
             except Exception as error:
                 result = error
-            self.post(lambda: then(result))
-
-        threading.Thread(target=run, daemon=True).start()
+            if stays := not self._idle_threads:
+                self._idle_threads.append(inbox)
+            self.post(functools.partial(then, result))
+            del work, then, result
 
     def spin(self, timeout_s: float) -> bool:
         """Waits once, and runs the callbacks of whatever happened. False if nothing did."""

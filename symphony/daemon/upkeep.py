@@ -22,6 +22,7 @@ REVIEW_JOURNALS_S = 120.0
 JANITOR_S = 3600.0
 HURRIED_JANITOR_S = 60.0
 FIRST_JANITOR_S = 2.0
+LOOK_FOR_TRASH_S = 5.0
 
 
 class Upkeep:
@@ -34,7 +35,7 @@ class Upkeep:
         self._janitor_from, self._janitor_at = now + FIRST_JANITOR_S, now - JANITOR_S
 
     def tick(self, now: float, configuration: Configuration) -> float:
-        if now < self._due - TICK_S / 2:  # somewhat early is better than another wake-up
+        if now < self._due - TICK_S / 3 * 2:  # early is better than another wake-up
             return self._due
         self._due = now + TICK_S
         self._store.review()
@@ -49,9 +50,11 @@ class Upkeep:
             self._store.load()
         is_hurried = DISK in self._state.troubles or not configuration.settings.workspace.trash_days
         due = max(self._janitor_from, self._janitor_at + (HURRIED_JANITOR_S if is_hurried else JANITOR_S))
-        if now >= due and self._state.mode is Mode.SERVING and self._has_work_for_janitor():
-            self._janitor_at = now
-            self._jobs.start_janitor()
+        if now >= due and self._state.mode is Mode.SERVING:
+            self._janitor_from = now + LOOK_FOR_TRASH_S
+            if self._has_work_for_janitor():
+                self._janitor_at = now
+                self._jobs.start_janitor()
         return self._due
 
     def _has_work_for_janitor(self) -> bool:

@@ -75,6 +75,8 @@ class Answers:
 
     def settle_approvals(self, *, decline_all: bool = False) -> float:
         """Passes on the operator's verdicts, and returns when the next request runs out."""
+        if not self._approvals:
+            return math.inf
         verdicts = self._context.record.verdicts
         for name, (request, deadline) in list(self._approvals.items()):
             if name in verdicts:
