@@ -12,7 +12,8 @@ from symphony.codex.policy import make_policy
 from symphony.hosts.base import Host
 from symphony.loop import Loop
 from symphony.trackers.base import Tracker
-from symphony.worker.shell import Shell, hidden_names
+from symphony.worker.secrets import hidden_from_agents
+from symphony.worker.shell import Shell
 from symphony.workflow.settings import Settings
 
 
@@ -20,7 +21,7 @@ from symphony.workflow.settings import Settings
 def codex_errand(host: Host, settings: Settings, tracker: Tracker, loop: Loop) -> Iterator[tuple[Connection, str, str]]:
     """Gives an initialized connection, its scratch folder and Codex's version."""
     tag = os.urandom(10).hex()
-    shell = Shell(host, tag, loop, hidden_names(tracker, settings.codex))
+    shell = Shell(host, tag, loop, hidden_from_agents(tracker, settings.codex))
     folder = f"{host.resolve(settings.workspace.root)}/.tmp/{tag[:8]}"
     host.make_folder(folder, private=True)
     with contextlib.ExitStack() as cleanup:

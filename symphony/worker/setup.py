@@ -12,7 +12,7 @@ from symphony.journal.layout import StateFolder
 from symphony.text import known_secrets
 from symphony.trackers.base import Tracker
 from symphony.trackers.registry import open_tracker
-from symphony.worker.shell import hidden_names
+from symphony.worker.secrets import Hidden, hidden_from_agents
 from symphony.worker.task_switch import has_tasks
 from symphony.workflow.settings import Settings
 
@@ -20,7 +20,7 @@ from symphony.workflow.settings import Settings
 class Access(NamedTuple):
     tracker: Tracker
     secrets: tuple[str, ...]
-    hidden_names: frozenset[str]
+    hidden: Hidden
 
 
 class Setup:
@@ -39,4 +39,4 @@ class Setup:
     def access(self) -> Access:
         """Raises each time for as long as the tracker cannot be opened, so that the job which needs it can say so."""
         tracker = open_tracker(self.settings.tracker, self.workflow_folder)
-        return Access(tracker, known_secrets(tracker.secrets), hidden_names(tracker, self.settings.codex))
+        return Access(tracker, known_secrets(tracker.secrets), hidden_from_agents(tracker, self.settings.codex))

@@ -6,7 +6,7 @@ import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from symphony.codex.connection import Connection, Wait
@@ -14,23 +14,17 @@ from symphony.errors import HookError, HostUnreachable
 from symphony.hosts import processes
 from symphony.hosts.base import Host
 from symphony.loop import Loop
-from symphony.trackers.base import Tracker
-from symphony.workflow.settings import CodexSettings
+from symphony.worker.secrets import Hidden
 
 OUTPUT_KEPT_BYTES = 64 * 1024
 AGENT = ".agent"
 _STARTED = "symphony-command-started"
+_NOTHING = Hidden()
 
 
 class Finished(NamedTuple):
     status: int | None  # None after a timeout
     output: str
-
-
-def hidden_names(tracker: Tracker, settings: CodexSettings) -> frozenset[str]:
-    """The variables that hold the tracker's secrets, which may be more than their usual ones."""
-    copies = {name for name, value in os.environ.items() if any(secret in value for secret in tracker.secrets)}
-    return (tracker.secret_names | copies).difference(settings.pass_env, ("PATH", "HOME"))
 
 
 class Shell:
@@ -41,19 +35,20 @@ class Shell:
         host: Host,
         tag: str,
         loop: Loop,
-        hidden: Collection[str] = (),
+        hidden: Hidden = _NOTHING,
         on_queue: Callable[[bool], None] = lambda _: None,
     ) -> None:
         self._hidden = hidden
         self.host, self._tag, self._loop, self._on_queue = host, tag, loop, on_queue
         self._children: dict[int, subprocess.Popen[bytes]] = {}
+        self._is_here = not host.name and not host.queues
         self._adopts = False
         self.has_spawned = False
         loop.on_signal(signal.SIGCHLD, self._reap)
 
     def adopt_orphans(self) -> None:
         """For a process that spawns nothing but this shell's commands."""
-        if not self.host.name and not self.host.queues:
+        if self._is_here:
             processes.adopt_orphans(self._tag)
             self._adopts = True
 
@@ -106,7 +101,12 @@ class Shell:
         return Finished(status, output.decode(errors="replace"))
 
     def start_codex(self, command: str, cwd: str, env: Mapping[str, str], wait: Wait) -> Connection:
-        return Connection(self._spawn(command, cwd, env, AGENT, wait), self._loop, wait)
+        hidden = self._hidden if self._is_here else _NOTHING  # no secret is sent to another machine
+        process = self._spawn(hidden.search + command, cwd, env, AGENT, wait)
+        assert process.stdin
+        with contextlib.suppress(BrokenPipeError):  # the connection reports what ended the shell
+            process.stdin.write(hidden.search_input)
+        return Connection(process, self._loop, wait)
 
     def _spawn(
         self,
@@ -118,7 +118,7 @@ class Shell:
     ) -> subprocess.Popen[bytes]:
         self.has_spawned = True
         interactive = part == AGENT
-        hide = self._hidden if interactive or self.host.queues else ()  # secrets stay on the daemon's machine
+        hide = self._hidden.names if interactive or self.host.queues else ()  # secrets stay on the daemon's machine
         if self.host.queues:
             script = f"echo {_STARTED}; {script}"
         process = self.host.spawn(script, cwd=cwd, env=env, tag=self._tag + part, hide=hide, interactive=interactive)

@@ -38,7 +38,7 @@ class Site:
     def __init__(self, context: Context, host_name: str, tag: str) -> None:
         self._context, self._tag = context, tag
         self.host = context.setup.host(host_name)
-        self.shell = Shell(self.host, tag, context.loop, context.setup.access.hidden_names, self._show_queue)
+        self.shell = Shell(self.host, tag, context.loop, context.setup.access.hidden, self._show_queue)
 
     def _show_queue(self, queued: bool) -> None:
         self._context.live.show(activity="waiting in the cluster's queue" if queued else None, at_once=True)

@@ -3,6 +3,7 @@
 import json
 import signal
 
+import psutil
 import pytest
 
 from tests.support.stage import alive, until
@@ -188,3 +189,16 @@ def test_a_workflow_that_cannot_load_fails_the_start(stage, content, named):
     stage.write_workflow(content) if content else stage.workflow.unlink()
     assert stage.start().wait() == 1 and named in stage.output()
     until("the fork server has gone too", lambda: not stage.processes())
+
+
+def test_a_token_that_only_the_login_profile_exports_reaches_no_agent_under_any_name(stage):
+    exports = f"my_copy={TOKEN} _HEADER='Bearer {TOKEN}' ALLOWED={TOKEN} OTHER=kept"
+    (stage.folder / "home" / ".bash_profile").write_text(f"set -eu; IFS=,; declare -a empty=(); export {exports}\n")
+    stage.linear.add()
+    stage.configure(codex={"pass_env": ["ALLOWED"]})
+    stage.start()
+    stage.wait("turn/start")
+    (launch,) = stage.events("launch")
+    assert [name for name, value in launch["env"].items() if TOKEN in value] == ["ALLOWED"]
+    assert launch["env"]["OTHER"] == "kept"
+    assert psutil.Process(launch["pid"]).ppid() == stage.record(launch["workspace"]).run.pid
