@@ -29,7 +29,6 @@ def serve(descriptor: int, open_files: int) -> None:
     channel = socket.socket(fileno=descriptor)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # a restarting daemon has some blocked
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps
-    # Holding the daemon's output would keep a pipe or a terminal open long after the daemon has gone.
     null = os.open(os.devnull, os.O_RDWR)
     while message := receive(channel):
         content, alive = message
@@ -37,35 +36,34 @@ def serve(descriptor: int, open_files: int) -> None:
             setup = prepare(*pickle.loads(content))
             continue
         try:
-            _Worker(target=_become_worker, args=(setup, content, alive, null)).start()
+            Worker(target=_become_worker, args=(setup, content, alive, null)).start()
         except OSError as error:
             print(f"symphony: cannot start a worker: {error}", file=sys.stderr, flush=True)
         os.close(alive)
     os._exit(0)
 
 
-class _Worker(ForkProcess):
-    """A child that nobody joins."""
+class Worker(ForkProcess):
+    """A child that nobody joins. It exits as soon as its target returns, and waits for no thread."""
 
     def start(self) -> None:
         super().start()
         # Or each later start would poll it, and would hand on its two pipes.
         multiprocessing.process._children.discard(self)  # type: ignore[attr-defined]
 
-    def _bootstrap(self, parent_sentinel: int | None = None) -> None:
+    def _bootstrap(self, parent_sentinel: int | None = None) -> int:
         """Leaves out what prepares a child for queues and pools, which would copy 50 shared pages."""
         self.run()
+        return 0
 
 
 def _become_worker(setup: Setup, job: bytes, alive: int, null: int) -> None:
     os.setsid()
-    set_handler(signal.SIGCHLD, lambda *_: None)
+    set_handler(signal.SIGCHLD, lambda *_: None)  # while it is ignored, no child's exit status can be read
+    # Holding the daemon's output would keep a pipe or a terminal open long after the daemon has gone.
     for standard in (0, 1, 2):
         os.dup2(null, standard)
     os.set_inheritable(os.dup2(alive, 3), False)
     os.closerange(4, max(map(int, os.listdir("/dev/fd"))) + 1)
     gc.enable()
-    try:
-        work(setup, pickle.loads(job))
-    finally:
-        os._exit(0)
+    work(setup, pickle.loads(job))

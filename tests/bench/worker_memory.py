@@ -1,9 +1,6 @@
-"""A worker's own memory after a tracker call over TLS, beside that of forks which do nothing."""
+"""A worker's own memory as its run goes on, beside the floors that Python and the libraries set."""
 
 import contextlib
-import gc
-import multiprocessing
-import os
 import statistics
 import subprocess
 import sys
@@ -11,64 +8,68 @@ import time
 
 import psutil
 
+from tests.support.measure import fresh_stage, start_agents
+from tests.support.trackers.linear import Linear
+from tests.support.trackers.network import private_authority
+
 COUNT = 20
+LIBRARIES = "click, filelock, jinja2.sandbox, pydantic_core, pythonjsonlogger.json, requests, tenacity, yaml"
+SLEEPERS = """
+from symphony.worker import heap; heap.before_loading()
+import time, symphony.worker.forkserver as server
+heap.settle()
+for _ in range(5):
+    server.Worker(target=time.sleep, args=(3,)).start()
+time.sleep(3)
+"""
 
 
-def private_mib(pids):
-    return statistics.median(psutil.Process(pid).memory_full_info().uss for pid in pids) / 2**20
+def private_mib(processes):
+    return statistics.median(process.memory_full_info().uss for process in processes) / 2**20
 
 
-def floor(kind):
-    """Runs in a fresh interpreter, with what the fork server has loaded."""
-    from symphony.trackers import registry
-    from symphony.worker import main  # noqa: F401
-
-    registry.preload("linear")
-    gc.freeze()
-    pids = []
-    for _ in range(5):
-        if kind == "multiprocessing":
-            (child := multiprocessing.get_context("fork").Process(target=time.sleep, args=(2,))).start()
-            pids.append(child.pid)
-        elif pid := os.fork():
-            pids.append(pid)
-        else:
-            time.sleep(2)
-            os._exit(0)
-    time.sleep(1)
-    print(f"a sleeping {kind} child: {private_mib(pids):.1f} MiB")
+def floors():
+    with subprocess.Popen([sys.executable, "-c", f"import time, {LIBRARIES}; time.sleep(2)"]) as python:
+        time.sleep(1)
+        print(
+            f"Python with the daemon's libraries and no Symphony: {private_mib([psutil.Process(python.pid)]):.1f} MiB"
+        )
+    with subprocess.Popen([sys.executable, "-c", SLEEPERS]) as server:
+        time.sleep(2)
+        print(
+            f"a child of the fork server that only sleeps: {private_mib(psutil.Process(server.pid).children()):.1f} MiB"
+        )
 
 
 def workers():
-    from tests.support.measure import fresh_stage, start_agents
-    from tests.support.trackers.linear import Linear
-    from tests.support.trackers.network import private_authority
-
     with fresh_stage() as stage:
         context, stage.env["SSL_CERT_FILE"] = private_authority(stage.folder)
         with contextlib.closing(Linear(tls=context)) as linear:
             names = [linear.add() for _ in range(COUNT)]
-            query = ["tool", "linear_graphql", {"query": "{ viewer { id } }"}]
-            stage.plan("default", [["work"], ["tokens", 100, 10], ["hold", "go"], query, ["hold"]])
+            work, query = [["work"], ["tokens", 100, 10]], ["tool", "linear_graphql", {"query": "{ viewer { id } }"}]
+            stage.plan("default", [*work, ["hold", "call"], query, ["hold", "end"]], [*work, ["hold"]])
             stage.configure(tracker={"endpoint": linear.url}, agent={"max_concurrent_agents": COUNT})
             start_agents(stage, COUNT)
-            time.sleep(2)
-            pids = [stage.record(name).run.pid for name in names]
-            print(f"a worker in its first turn: {private_mib(pids):.1f} MiB")
-            stage.open_gate("go")
+
+            def report(moment):
+                time.sleep(2)
+                processes = [psutil.Process(stage.record(name).run.pid) for name in names]
+                print(f"a worker {moment}: {private_mib(processes):.2f} MiB")
+
+            report("in its first turn")
+            stage.open_gate("call")
             assert all(event["reply"]["result"]["success"] for event in stage.wait("answer", count=COUNT))
-            time.sleep(1)
-            print(f"after a tracker call over TLS: {private_mib(pids):.1f} MiB")
-            (server,) = psutil.Process(stage.daemon.pid).children()
-            for name, process in {"the daemon": psutil.Process(stage.daemon.pid), "the fork server": server}.items():
-                print(f"{name}, resident: {process.memory_info().rss / 2**20:.0f} MiB")
+            report("after a tool call over TLS")
+            stage.open_gate("end")
+            stage.wait("turn/start", count=2 * COUNT)
+            report("in its second turn, after reading its issue over TLS")
+            (server,) = (daemon := psutil.Process(stage.daemon.pid)).children()
+            for name, process in {"the daemon": daemon, "the fork server": server}.items():
+                memory = process.memory_info()
+                print(f"{name}, resident without files: {(memory.rss - memory.shared) / 2**20:.0f} MiB")
             stage.end_processes()
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        floor(sys.argv[1])
-    else:
-        for kind in ("os.fork", "multiprocessing"):
-            subprocess.run([sys.executable, "-m", "tests.bench.worker_memory", kind], check=True)
-        workers()
+    floors()
+    workers()
