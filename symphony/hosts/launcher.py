@@ -64,7 +64,7 @@ class LauncherHost(LocalHost):
 
     def _start(self, text: str, cwd: str, environment: dict[str, str], interactive: bool) -> subprocess.Popen[bytes]:
         login = login_shell(environment[TAG_VARIABLE], '"$1"')
-        job = bash(f"echo {_STARTED} >&2; {relayed(login, interactive)}", taking_streams() + text)
+        job = bash(f"echo {_STARTED} >&2; {relayed(login, interactive)}", taking_streams(interactive) + text)
         report = tempfile.TemporaryFile()  # noqa: SIM115 - read after the process has exited
         number = report.fileno()
         command = bash(_WATCH, str(number), *self._prefix(environment), *job)

@@ -53,7 +53,7 @@ def start_login_shell(text: str, cwd: str, env: Mapping[str, str], interactive: 
     own_mark = _set_mark(mark_of(run_of(env[TAG_VARIABLE])))
     try:
         process = subprocess.Popen(
-            ["bash", "-lc", taking_streams(its_input, its_output) + text],
+            ["bash", "-lc", taking_streams(interactive, its_input, its_output) + text],
             executable=_BASH,
             cwd=cwd,
             env=env,
@@ -68,9 +68,11 @@ def start_login_shell(text: str, cwd: str, env: Mapping[str, str], interactive: 
         _set_mark(own_mark)
         os.close(its_input)
         os.close(its_output)
-    if not interactive:
+    if interactive:
+        process.stdin = stdin
+    else:
         stdin.close()
-    process.stdin, process.stdout = stdin if interactive else None, stdout
+    process.stdout = stdout
     return process
 
 

@@ -43,9 +43,10 @@ def login_shell(tag: str, arguments: str) -> str:
     return f"{label}; exec bash -lc {arguments} 8<&0 9>&1 </dev/null >/dev/null"
 
 
-def taking_streams(reading: int = 8, writing: int = 9) -> str:
+def taking_streams(interactive: bool, reading: int = 8, writing: int = 9) -> str:
     """The first step after the profile, for which input and output have waited on these descriptors."""
-    return f"exec <&{reading} >&{writing} {reading}<&- {writing}>&-; "
+    source = f"<&{reading}" if interactive else "</dev/null"  # some tools would search an empty pipe, not the folder
+    return f"exec {source} >&{writing} {reading}<&- {writing}>&-; "
 
 
 def relayed(login: str, interactive: bool) -> str:

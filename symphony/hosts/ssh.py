@@ -145,7 +145,7 @@ class SshHost(Host):
         self._ask(guard, f"{note}answer true")
         guard.runs.add(run)
         login = login_shell(tag, f'{_READ_SCRIPT} bash "$PATH"')
-        text = f"{relayed(login, interactive)}\0{taking_streams()}{after_profile(script, cwd, env, hide)}"
+        text = f"{relayed(login, interactive)}\0{taking_streams(interactive)}{after_profile(script, cwd, env, hide)}"
         session = self._client.open(text, tag=tag, merged=not interactive)
         guard.sessions.append(session)
         if guard.is_lost:  # during the login

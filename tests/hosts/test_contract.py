@@ -133,6 +133,11 @@ def test_script_runs_after_the_profile_and_in_spite_of_it(host, bench, monkeypat
 
 
 @commands
+def test_a_script_that_takes_no_input_gets_no_pipe_that_a_tool_would_search(host, bench):
+    assert bench.run(host, "[ -p /dev/stdin ] && echo pipe") == ("", 1)
+
+
+@commands
 def test_failure_keeps_its_status_and_line_and_is_not_the_hosts(host, bench):
     process = bench.spawn(host, "echo out\nno-such-program\nexit 255", env={"TEXT": "two\nlines"})
     output = process.communicate(timeout=30)[0]
