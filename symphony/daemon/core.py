@@ -64,14 +64,14 @@ class Daemon:
 
     def run(self, start: HeadStart) -> None:
         loop, state = self._loop, self._state
-        if start.polled_at is not None:
-            self._poller.follow(start.answer, start.polled_at, full=True)
         loop.on_readable(self._doorbell, self._on_ring)
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.on_signal(number, self._on_stop_signal)
         loop.on_signal(signal.SIGUSR1, self._leave)
         loop.on_signal(signal.SIGHUP, lambda: None)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)  # before the loop has a thread to inherit the block
+        if start.polled_at is not None:
+            self._poller.follow(start.answer, start.polled_at, full=True)
         workflow, folder = self._configuration.workflow.path, self._store.folder.path
         log(
             logging.INFO,

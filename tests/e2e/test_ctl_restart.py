@@ -1,7 +1,10 @@
 """`symphonyctl restart` while a turn runs, with the daemon's code changing under it."""
 
 import shutil
+import sys
 from pathlib import Path
+
+import pytest
 
 import symphony
 from tests.cli.running import run
@@ -49,3 +52,19 @@ def test_an_upgrade_interrupts_no_turn_and_a_bad_one_keeps_the_old_daemon(stage)
     assert stage.wait("turn/start", "ENG-1", 2)[1]["pid"] == agent
     assert [event["status"] for event in stage.events("turn_end")] == ["completed"]
     until("the new daemon counts the turn's tokens", lambda: stage.status()["codex_totals"]["total_tokens"] == 7)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_what_a_restarted_daemon_starts_can_be_ended_by_a_signal(stage):
+    ssh = stage.folder / "bin" / "ssh"
+    ssh.parent.mkdir()
+    ssh.write_text(f"#!/bin/bash\nexec grep SigBlk /proc/self/status >>{stage.folder}/masks\n")
+    ssh.chmod(0o755)
+    stage.env["PATH"] = f"{ssh.parent}:{stage.env['PATH']}"
+    stage.start()
+    stage.let_polls_pass()
+    run(stage, "restart")
+    stage.let_polls_pass()
+    stage.configure(worker={"ssh_hosts": ["127.0.0.1"]})
+    masks = until("ssh is run", lambda: (stage.folder / "masks").exists() and (stage.folder / "masks").read_text())
+    assert int(masks.split()[1], 16) == 0
