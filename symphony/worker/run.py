@@ -36,9 +36,7 @@ class Run:
 
     def perform(self) -> None:
         context, run = self._context, self._context.record.run
-        context.note("started", run=run.number, pid=os.getpid())
-        if not self._makes_workspace_first():
-            context.await_disk()
+        context.write("started", run=run.number, pid=os.getpid())
         self._site.shell.adopt_orphans()
         context.tell("run", f"Run {run.number} started" + (f" on {run.host}." if run.host else "."))
         try:
@@ -53,11 +51,6 @@ class Run:
         tokens = run.input_tokens + run.output_tokens
         context.log(level, f"run ended: {why}" if why else "run ended", outcome=ending["outcome"], tokens=tokens)
         context.write("ended", run=run.number, fingerprint=self._turns.fingerprint, **ending)
-
-    def _makes_workspace_first(self) -> bool:
-        """That takes a write before anything is spawned, which then serves for `started` too."""
-        context = self._context
-        return not (context.record.workspace or context.record.run.host or context.setup.has_tasks)
 
     def _work(self) -> str:
         context, site = self._context, self._site
