@@ -25,18 +25,23 @@ class _Budget:
 class Allowance:
     def __init__(self, service: str) -> None:
         self._service = service
-        self.closed_until = 0.0
+        self._closed_until = 0.0
+        self.refusals = 0  # rate limits in a row that named no end
         self._paced_until = 0.0
         self._budgets: dict[str, _Budget] = {}
 
     def close_for(self, wait_s: float) -> None:
-        self.close_until(time.monotonic() + min(max(wait_s, 1), LONGEST_WAIT_S))
+        self._closed_until = max(self._closed_until, time.monotonic() + min(max(wait_s, 1), LONGEST_WAIT_S))
 
-    def close_until(self, moment: float) -> None:
-        self.closed_until = max(self.closed_until, moment)
+    def limits(self) -> tuple[float, int]:
+        return self._closed_until, self.refusals
+
+    def adopt_limits(self, closed_until: float, refusals: int) -> None:
+        """Those that a copy in another process has met."""
+        self._closed_until, self.refusals = max(self._closed_until, closed_until), refusals
 
     def require_open(self) -> None:
-        if (wait_s := self.closed_until - time.monotonic()) > 0:
+        if (wait_s := self._closed_until - time.monotonic()) > 0:
             raise RateLimited(f"{self._service}'s rate limit is reached. It lifts in {math.ceil(wait_s)} s.", wait_s)
 
     def note(self, name: str, cost: float, remaining: float | None, refill_s: float | None) -> None:
@@ -61,7 +66,7 @@ class Allowance:
 
     def pause_s(self) -> float:
         now = time.monotonic()
-        pauses = [0.0, self.closed_until - now, self._paced_until - BURST_S - now]
+        pauses = [0.0, self._closed_until - now, self._paced_until - BURST_S - now]
         for budget in list(self._budgets.values()):
             share = budget.remaining * POLLING_SHARE
             pauses.append((budget.refill_at - now) * (budget.poll_cost / share if share > budget.poll_cost else 1))

@@ -31,11 +31,10 @@ LONGEST_BACKOFF_S = 900
 
 class GitHubClient(Client):
     service, token_key = "GitHub", "token"
-    _backoff_s: float = DEFAULT_LIMIT_WAIT_S
 
     def limit_wait_s(self, reply: Reply) -> float | None:
         if reply.status not in (403, 429):
-            self._backoff_s = DEFAULT_LIMIT_WAIT_S
+            self.allowance.refusals = 0
             return super().limit_wait_s(reply)
         if reply.retry_after_s is not None:
             return reply.retry_after_s
@@ -43,8 +42,8 @@ class GitHubClient(Client):
             return reply.seconds_until("X-RateLimit-Reset") or DEFAULT_LIMIT_WAIT_S
         if reply.status == 403 and b"rate limit" not in reply.content.lower():
             return None  # a matter of permission
-        wait_s, self._backoff_s = self._backoff_s, min(2 * self._backoff_s, LONGEST_BACKOFF_S)
-        return wait_s
+        self.allowance.refusals += 1
+        return min(DEFAULT_LIMIT_WAIT_S << (self.allowance.refusals - 1), LONGEST_BACKOFF_S)
 
     def note_allowance(self, reply: Reply) -> None:
         if reply.headers.get("X-RateLimit-Resource", "core") == "core":

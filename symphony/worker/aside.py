@@ -6,13 +6,14 @@ long as its agent runs. The price is a new connection each time, which an agent'
 
 from __future__ import annotations
 
+import _thread
 import contextlib
 import gc
 import os
 import pickle
 import select
 import signal
-import threading
+import sys
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
@@ -21,6 +22,8 @@ from symphony.loop import Loop
 from symphony.trackers.allowance import Allowance
 
 T = TypeVar("T")
+# The system libraries of macOS are not safe in the fork of a process that has threads, as an SSH host's worker does.
+IS_AVAILABLE = sys.platform == "linux"
 
 
 def call(loop: Loop, allowance: Allowance, work: Callable[[], T], then: Callable[[T | Exception], object]) -> None:
@@ -46,10 +49,10 @@ def call(loop: Loop, allowance: Allowance, work: Callable[[], T], then: Callable
         loop.forget(reading)
         os.close(reading)
         try:
-            outcome, closed_until = pickle.loads(answer)
+            outcome, limits = pickle.loads(answer)
+            allowance.adopt_limits(*limits)
         except (EOFError, pickle.UnpicklingError):
-            outcome, closed_until = TrackerError("The process that was asking the tracker was killed."), 0
-        allowance.close_until(closed_until)
+            outcome = TrackerError("The process that was asking the tracker was killed.")
         then(outcome)
         with contextlib.suppress(ChildProcessError):  # a worker also reaps its agent's orphans
             os.waitpid(pid, 0)
@@ -66,13 +69,13 @@ def _serve(work: Callable[[], object], allowance: Allowance, writing: int) -> No
         # The worker's lock, its sign of life and its agent's pipes must end with the worker.
         os.closerange(3, writing)
         os.closerange(writing + 1, max(map(int, os.listdir("/dev/fd"))) + 1)
-        threading.Thread(target=_end_with_worker, args=(writing,)).start()
+        _thread.start_new_thread(_end_with_worker, (writing,))  # `threading` has locks, which a fork may find held
         try:
             outcome = work()
         except Exception as error:
             outcome = error
         with open(writing, "wb") as pipe:
-            pickle.dump((outcome, allowance.closed_until), pipe)
+            pickle.dump((outcome, allowance.limits()), pipe)
     finally:
         os._exit(0)
 

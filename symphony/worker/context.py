@@ -150,7 +150,7 @@ class Context:
 
     def start_call(self, work: Callable[[], T], then: Callable[[T | Exception], object]) -> None:
         """Runs work that waits on the tracker. A task's worker asks all the time, and builds on what it has read."""
-        if self.tracker.allowance and not self.setup.has_tasks:
+        if aside.IS_AVAILABLE and self.tracker.allowance and not self.setup.has_tasks:
             aside.call(self.loop, self.tracker.allowance, work, then)
         else:
             self.loop.in_thread(work, then)

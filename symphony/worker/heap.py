@@ -14,7 +14,8 @@ import sys
 from collections.abc import Callable
 from types import CodeType, FunctionType
 
-# Their fork hooks mend locks that other threads may hold. No process that forks here has a second thread.
+# Their fork hooks mend locks that other threads may hold. The fork server has no second thread, and that of a worker
+# that forks only renews an SSH lease.
 _THREAD_MENDERS = ("threading", "logging", "asyncio.", "filelock.")
 # What every run goes through.
 _BUSY_PACKAGES = ("codex", "hosts", "journal", "loop", "scheduler", "worker")

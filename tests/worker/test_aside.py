@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -16,7 +17,10 @@ from tests.support.stage import alive, until
 from tests.support.trackers.boards import BOARDS
 from tests.support.trackers.network import private_authority
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+pytestmark = [
+    pytest.mark.skipif(not aside.IS_AVAILABLE, reason="needs Linux"),
+    pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning"),
+]
 
 
 def outcome_of(work, allowance=None):
@@ -90,3 +94,14 @@ def test_a_worker_heeds_the_rate_limit_that_one_of_its_calls_met(tmp_path, monke
         for _ in range(2):
             assert isinstance(outcome_of(lambda: tracker.fetch([id]), tracker.allowance), RateLimited)
         assert [request.status for request in board.server.requests] == [200, 401, 403]
+
+
+def test_the_wait_after_a_limit_that_names_no_end_doubles_from_call_to_call(tmp_path, monkeypatch):
+    waits, monotonic = [], time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + sum(waits) * 2)
+    with contextlib.closing(BOARDS["github"](tmp_path)) as board:
+        id, tracker = board.add(), board.open()
+        board.server.fault = lambda: (403, {}, {"message": "You have exceeded a secondary rate limit."})
+        for _ in range(6):
+            waits.append(outcome_of(lambda: tracker.fetch([id]), tracker.allowance).wait_s)
+    assert [round(wait_s / 60) for wait_s in waits] == [1, 2, 4, 8, 15, 15]
