@@ -134,7 +134,7 @@ def test_script_runs_after_the_profile_and_in_spite_of_it(host, bench, monkeypat
 
 @commands
 def test_a_script_that_takes_no_input_gets_no_pipe_that_a_tool_would_search(host, bench):
-    assert bench.run(host, "[ -p /dev/stdin ] && echo pipe") == ("", 1)
+    assert bench.run(host, "[ -p /dev/stdin ] || echo none") == ("none\n", 0)
 
 
 @commands
