@@ -68,6 +68,7 @@ class LocalHost(Host):
                 os.fsync(file.fileno())
             with contextlib.suppress(FileExistsError):
                 os.link(draft, path)
+                return text
         finally:
             self.remove(draft)
         return self.read(path) or ""

@@ -19,7 +19,7 @@ from tests.support.stage import until
 TURNS = 2
 FAULTS = [(502, {}, b"<html>Bad gateway</html>"), (200, {}, b'{"data": null}'), (429, {"Retry-After": "1"}, b"")]
 # The daemon is left alive after this share of the issues, so that a leak has time to show.
-KILLS_END = 0.5
+KILLS_END = 0.3
 
 
 class Soak:
@@ -52,7 +52,8 @@ class Soak:
                 if self.stage.state.find(key) != self.stage.state.issue(key):
                     with linear.lock:
                         del linear.issues[name]
-        while self.filed < min(self.options.issues, self.done() + 10 * self.options.slots):
+        wanted = min(self.options.issues, self.done() + 10 * self.options.slots)
+        while self.filed < wanted:
             self.filed += 1
             linear.add(identifier=f"SOAK-{self.filed}")
 
