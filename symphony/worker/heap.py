@@ -8,9 +8,12 @@ from __future__ import annotations
 
 import functools
 import gc
+import hashlib
+import json
 import mmap
 import os
 import sys
+import time
 from collections.abc import Callable
 from types import CodeType, FunctionType
 
@@ -47,7 +50,16 @@ def settle() -> None:
     gc.freeze()  # a collection writes to every object that it looks at
     gc.collect()  # with nothing left to look at, it empties the lists of spare tuples and the like
     sys._clear_type_cache()  # or each new entry would push out an old one, and write to its name
+    _warm_up()
     _fill_gaps()
+
+
+def _warm_up() -> None:
+    """Each of these sets itself up at its first use, which would otherwise come in every worker."""
+    hashlib.sha256().hexdigest()
+    time.strftime("%Y", time.gmtime())
+    json.loads(json.dumps([{"at": round(time.time(), 3)}]))
+    isinstance([], os.PathLike)
 
 
 def _fill_gaps() -> None:
