@@ -19,7 +19,7 @@ from symphony.journal.reader import HEADER, JournalReader, encode
 from symphony.scheduler.ledger import Ledger
 from symphony.status.detail import find_folder
 from symphony.web.access import new_token
-from tests.support.measure import fresh_stage, median_ms, memory_mib, start_agents
+from tests.support.measure import fresh_stage, median_ms, memory_mib, own_processes, start_agents
 from tests.support.stage import until
 from tests.support.trackers.boards import BOARDS
 
@@ -106,6 +106,19 @@ def fleets():
             stage.daemon.terminate()
             stage.daemon.wait()
             report(f"{count} agents", **figures, stop_s=time.monotonic() - began)
+
+
+def starts():
+    """Where the CPU goes, as the difference between starting 10 agents and 110."""
+    totals = []
+    for count in (10, 110):
+        with fresh_stage() as stage:
+            start_fleet(stage, count)
+            daemon, server, *workers = own = own_processes(stage)
+            agents = [process for process in stage.processes() if process not in own]
+            parts = {"daemon": [daemon], "fork_server": [server], "worker": workers, "agent": agents}
+            totals.append({name: sum(on_cpu_s(each.pid) for each in part) for name, part in parts.items()})
+    report("CPU for one start", **{f"{name}_ms": (totals[1][name] - few) * 10 for name, few in totals[0].items()})
 
 
 def chains():
@@ -202,7 +215,7 @@ def idle():
             )
 
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (boards, fleets, chains, history, transcripts, idle)}
+SCENARIOS = {scenario.__name__: scenario for scenario in (boards, fleets, starts, chains, history, transcripts, idle)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
