@@ -11,7 +11,7 @@ from symphony.codex import events, startup
 from symphony.codex.connection import Connection
 from symphony.codex.policy import Policy
 from symphony.codex.protocol import Json, Reply, pick
-from symphony.errors import CodexError
+from symphony.errors import RESUME_REFUSED, CodexError
 from symphony.scheduler.record import Outcome
 from symphony.worker.answers import Answers
 from symphony.worker.context import Context, Stopped
@@ -48,14 +48,25 @@ class Agent:
         context, wait_s = self._context, startup.startup_wait_s(self._settings)
         recorded = self.observer.thread = context.record.thread or ""
         is_spoilt = context.record.fruitless_runs >= FRUITLESS_RUNS
-        if not recorded or is_spoilt or not startup.resume_thread(self.connection, recorded, params, wait_s):
+        if not recorded or is_spoilt or not self._resume(recorded, params, wait_s):
             if recorded:
-                why = "every turn on it fails" if is_spoilt else "Codex no longer has it"
+                why = "every run on it fails" if is_spoilt else "Codex no longer has it"
                 context.log(logging.WARNING, f"thread resume failed, starting a new one: {why}")
             self.observer.thread = startup.start_thread(self.connection, params, self.toolbox.declarations(), wait_s)
-        elif context.record.baselines.get(recorded, (0, 0))[0] and not self._replays_tokens(wait_s):
-            context.note("forgot")
         context.write("thread", id=self.observer.thread, replaces=bool(recorded))
+
+    def _resume(self, thread: str, params: Json, wait_s: float) -> bool:
+        """False if Codex no longer has the thread."""
+        try:
+            if not startup.resume_thread(self.connection, thread, params, wait_s):
+                return False
+            if self._context.record.baselines.get(thread, (0, 0))[0] and not self._replays_tokens(wait_s):
+                self._context.note("forgot")
+        except CodexError as error:
+            if error.code == "port_exit":  # a history that crashes Codex would be tried for ever
+                error.code = RESUME_REFUSED
+            raise
+        return True
 
     def _replays_tokens(self, wait_s: float) -> bool:
         """Codex does so after a resume, unless a power cut took the thread's history, and the prompt with it."""

@@ -220,3 +220,18 @@ def test_deleted_parts_of_the_state_wedge_nothing(stage):
     shutil.rmtree(stage.state.names)
     stage.linear.edit(name, state="Todo")
     stage.wait("turn/start", count=2)
+
+
+def test_a_thread_that_crashes_codex_on_every_resume_is_replaced(stage):
+    name = stage.linear.add()
+    stage.plan(name, [["work"], ["tokens", 100, 10], ["hold"]], HOLD)
+    stage.start()
+    until("the tokens are counted", lambda: stage.started() and stage.record(name).tokens)
+    (history,) = (stage.folder / "plans").glob("*.in.count")
+    history.write_text("damaged")
+    psutil.Process(stage.record(name).run.pid).kill()
+    first, second = stage.wait("turn/start", count=2)
+    assert first["params"]["threadId"] != second["params"]["threadId"]
+    assert len(stage.events("thread/resume")) == 3 and stage.prompts(name, 2)[1].startswith(f"Work on {name}")
+    stage.end_processes()
+    (stage.folder / "daemon.log").write_text("")  # it quotes the scripted agent's traceback
