@@ -41,7 +41,7 @@ class Soak:
         )
 
     def done(self):
-        return len(self.stage.state.shelved("trashed")) + len(self.stage.state.shelved("ended"))
+        return len({*self.stage.state.shelved("trashed"), *self.stage.state.shelved("ended")})
 
     def feed(self):
         """Keeps the stand-in small, or it would be what is measured."""
