@@ -28,7 +28,7 @@ class HeadStart:
     def __init__(self, path: str, spawner: Spawner) -> None:
         self.signature = signature(path)
         self.workflow = workflow = load_workflow(path)
-        works_on_tasks = has_tasks(workflow.settings.tracker)
+        works_on_tasks = has_tasks(workflow.settings.tracker)  # a wrong value is refused here, not in the fork server
         spawner.configure(workflow)
         self.tracker = open_tracker(workflow.settings.tracker, workflow.folder)
         self._answers: queue.SimpleQueue[Update | Exception] = queue.SimpleQueue()

@@ -35,7 +35,7 @@ class Spawner:
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
         self._messages: queue.SimpleQueue[tuple[bytes, int | None] | None] = queue.SimpleQueue()
-        self._preload: bytes | None = None
+        self._configuration: bytes | None = None
         self._start_server()
         self._thread = threading.Thread(target=self._send_all, daemon=True)
         self._thread.start()
@@ -77,7 +77,7 @@ class Spawner:
         while message := self._messages.get():
             content, alive = message
             if alive is None:
-                self._preload = content
+                self._configuration = content
             try:
                 channel.send(self._channel, content, alive)
             except OSError:
@@ -93,5 +93,5 @@ class Spawner:
         self._server.kill()
         self._server.wait()
         self._start_server()
-        if self._preload:
-            channel.send(self._channel, self._preload, None)
+        if self._configuration:
+            channel.send(self._channel, self._configuration, None)

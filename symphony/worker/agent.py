@@ -139,8 +139,7 @@ class Agent:
                 if turn.retried_at > turn.last_sign_at:
                     raise CodexError(f"Codex could not reach the model for {limit} ms.", events.MODEL_UNAVAILABLE)
                 raise CodexError(f"Codex was silent for longer than codex.stall_timeout_ms ({limit}).", "stalled")
-            if self._context.record.notes:
-                self._steer(turn)
+            self._steer(turn)
             moments = deadline, timeout_at, stall_at, self._answers.settle_approvals()
             if turn.status is None:
                 frozen_s = self._context.loop.frozen_s

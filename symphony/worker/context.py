@@ -114,7 +114,7 @@ class Context:
 
     def unwritten_tokens(self) -> int:
         """A full disk must not lift a cap."""
-        counts = self._unwritten and [item for item in self._unwritten if item["type"] == "tokens"]
+        counts = [item for item in self._unwritten if item["type"] == "tokens"]
         return fold(Record(baselines=dict(self.record.baselines)), counts).tokens if counts else 0
 
     @property

@@ -52,10 +52,9 @@ def require_real_folder(site: Site, path: str) -> None:
 def _claim(context: Context, host: Host) -> str:
     root = host.resolve(context.settings.workspace.root)
     name, key, workflow = safe_name(context.record.identifier), context.job.files.key, context.setup.workflow
-    if claim(host, path := f"{root}/{name}", key, workflow):
-        return path
-    if claim(host, path := f"{path}-{short_hash(key, workflow)}", key, workflow):
-        return path
+    for path in (f"{root}/{name}", f"{root}/{name}-{short_hash(key, workflow)}"):
+        if claim(host, path, key, workflow):
+            return path
     raise WorkspaceError(f"{root}/{name} belongs to another workflow. Give this one a workspace.root of its own.")
 
 
