@@ -7,10 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+# The parts of an issue whose change is an edit. Its text is its title and its description.
+PARTS = TEXT, STATE, LABELS, PRIORITY, ASSIGNEE = "text", "state", "labels", "priority", "assignee"
+
 
 def normalized(name: str) -> str:
-    """The form in which states and labels are compared."""
-    return name.strip().lower()
+    """The form in which states and labels are compared. Any run of white space, no-break included, is one space."""
+    return " ".join(name.split()).lower()
 
 
 def short_hash(*parts: object, length: int = 8) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from symphony.issue import Comment, Issue, Rules
+from symphony.issue import PARTS, Comment, Issue, Rules
 from symphony.trackers.allowance import Allowance
 
 
@@ -34,6 +34,17 @@ class Tool:
 class ToolResult:
     success: bool
     text: str
+    filed: tuple[str, ...] = ()  # the ids of the issues that the call made
+
+
+@dataclass(frozen=True)
+class Write:
+    """What a tool call may change. It lets Symphony tell an agent's edit from a person's."""
+
+    # Each by its id or its identifier, in any case. None where the call does not show which issues it changes.
+    issues: frozenset[str] | None = frozenset()
+    parts: frozenset[str] = frozenset()  # of `symphony.issue.PARTS`
+    new_issues: int = 0
 
 
 @dataclass(frozen=True)
@@ -87,6 +98,14 @@ class Tracker(ABC):
     @abstractmethod
     def call_tool(self, name: str, arguments: object, issue: Issue) -> ToolResult:
         """Runs one of `tools` for the agent of `issue`. Every failure is a result."""
+
+    def write_of(self, name: str, arguments: object, issue: Issue) -> Write:
+        """What `call_tool` may change with these arguments, at most. Makes no request, and never raises."""
+        return Write(frozenset({issue.id}), frozenset(PARTS))
+
+    def ignored(self) -> list[str]:
+        """A sentence for each of the tracker's keys that has no effect."""
+        return []
 
     @abstractmethod
     def check(self) -> list[Finding]:
