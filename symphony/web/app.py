@@ -93,6 +93,8 @@ def _error_reply(error: Exception) -> Response:
         status, code, message = _STATUSES.get(type(error), 500), error.code, without_secrets(str(error))
         if code == "daemon_not_running":
             status, code = 503, "orchestrator_unavailable"
+        elif status >= 500 and not guard.has_token():  # it may quote a journal
+            message = f"The cause is shown only with a token. {guard.TOKEN_ADVICE}"
     elif isinstance(error, HTTPException):
         status = error.code or 500
         code, message = _HTTP_ERRORS.get(status, ("bad_request", error.description or error.name))

@@ -15,7 +15,7 @@ from symphony.web import access
 
 View = TypeVar("View", bound=Callable[..., object])
 _HOST = re.compile(r"(?:\[(?P<address>[0-9a-f:.]+)\]|(?P<name>[^:]+))(?::\d+)?")
-_TOKEN_ADVICE = "`symphonyctl dashboard` makes one; send it as `Authorization: Bearer TOKEN`."
+TOKEN_ADVICE = "`symphonyctl dashboard` makes one; send it as `Authorization: Bearer TOKEN`."
 _public: set[object] = set()
 _open_on_loopback: set[object] = set()
 
@@ -40,7 +40,7 @@ def open_on_loopback(view: View) -> View:
 
 
 def has_token() -> bool:
-    return bool(g.has_token)
+    return bool(g.get("has_token"))
 
 
 def check(folder: StateFolder, *, is_loopback: bool) -> None:
@@ -57,9 +57,9 @@ def check(folder: StateFolder, *, is_loopback: bool) -> None:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     g.has_token = scheme.lower() == "bearer"
     if g.has_token and not access.accepts(folder, token.strip()):
-        raise Unauthorized(f"This token is unknown, or has been replaced. {_TOKEN_ADVICE}", "token_unknown")
+        raise Unauthorized(f"This token is unknown, or has been replaced. {TOKEN_ADVICE}", "token_unknown")
     if not g.has_token and not (is_loopback and view in _open_on_loopback):
-        raise Unauthorized(f"This request needs a token. {_TOKEN_ADVICE}")
+        raise Unauthorized(f"This request needs a token. {TOKEN_ADVICE}")
 
 
 def _names_loopback(host: str) -> bool:

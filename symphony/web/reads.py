@@ -14,6 +14,7 @@ from symphony.status.model import Row, read_status, read_waiting
 from symphony.web import metrics
 from symphony.web.guard import has_token, open_on_loopback
 from symphony.web.messages import BadRequest, query_issue, query_number, reply
+from symphony.web.withholding import issue_without_text, without_text
 
 _SEARCHED = ("issue_identifier", "title", "state", "reason")
 
@@ -24,14 +25,15 @@ def routes(folder: StateFolder) -> Blueprint:
     @reads.get("/api/v1/state")
     @open_on_loopback
     def state() -> Response:
-        return reply(read_status(folder))
+        body = read_status(folder)
+        return reply(body if has_token() else without_text(body))
 
     @reads.get("/api/v1/<identifier:identifier>")
     @reads.get("/api/v1/-/show")
     @open_on_loopback
     def show(identifier: str | None = None) -> Response:
         body = read_issue(folder, identifier or query_issue())
-        return reply(body if has_token() else _without_transcript(body))
+        return reply(body if has_token() else issue_without_text(body))
 
     @reads.get("/api/v1/-/transcript")
     def events() -> Response:
@@ -68,11 +70,6 @@ def routes(folder: StateFolder) -> Blueprint:
         return reply({"status": "ok", "mode": status["daemon"]["mode"], "tracker": tracker})
 
     return reads
-
-
-def _without_transcript(body: Row) -> Row:
-    events = [event | {"message": None} for event in body["recent_events"]]
-    return body | {"recent_events": events, "pending_messages": [None] * len(body["pending_messages"])}
 
 
 def _mentions(row: Row, words: list[str]) -> bool:

@@ -97,7 +97,7 @@ function tokenNotice() {
   });
   const lead = isLocked()
     ? "This dashboard needs a token. "
-    : "Read only. For controls and transcripts, you need a token. ";
+    : "Read only. For titles, reasons, what agents wrote and the controls, you need a token. ";
   const text = h("p", lead, "Run ", h("code", "symphonyctl dashboard"), " and open its link, or paste it here.");
   return h("form.notice", { "data-tone": "live", onsubmit }, text, h("div.tools", field, h("button", "Unlock")));
 }
