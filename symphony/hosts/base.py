@@ -72,9 +72,9 @@ class Host(ABC):
     ) -> subprocess.Popen[bytes]:
         """Runs the script in a bash login shell, in a session of its own.
 
-        `cwd` and `env` hold after the login profile has run, and the variables in `hide` are gone by then. Every
-        process that results carries `tag`. An interactive command gets three pipes, unbuffered; any other gets no
-        input, and one pipe for both outputs.
+        `cwd` and `env` hold after the login profile has run, and the variables in `hide` are gone by then. A
+        profile's `exec` or `exit` does not keep the script from running. Every process that results carries `tag`.
+        An interactive command gets three pipes, unbuffered; any other gets no input, and one pipe for both outputs.
         """
 
     def end(self, tag: str) -> None:

@@ -63,7 +63,7 @@ class LauncherHost(LocalHost):
         return self._words
 
     def _start(self, text: str, cwd: str, environment: dict[str, str], interactive: bool) -> subprocess.Popen[bytes]:
-        login = login_shell(environment[TAG_VARIABLE], '"$1"')
+        login = login_shell(environment[TAG_VARIABLE], '"$1"', keeps_path=True)
         job = bash(f"echo {_STARTED} >&2; {relayed(login, interactive)}", taking_streams(interactive) + text)
         report = tempfile.TemporaryFile()  # noqa: SIM115 - read after the process has exited
         number = report.fileno()

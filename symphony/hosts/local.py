@@ -104,7 +104,7 @@ class LocalHost(Host):
         hide: Collection[str] = (),
         interactive: bool = False,
     ) -> subprocess.Popen[bytes]:
-        # A login profile may replace PATH. The daemon's own still serves, and the packaged Codex comes last.
+        # The user's profile may replace PATH. The daemon's own still serves, and the packaged Codex comes last.
         fallback = os.pathsep.join([self._environment.get("PATH", os.defpath), *_BUNDLED_FOLDERS])
         text = f'PATH="$PATH":{shlex.quote(fallback)}; {after_profile(script, cwd, env, hide)}'
         inherited = {name: value for name, value in self._environment.items() if name not in hide}

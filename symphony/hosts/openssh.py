@@ -47,7 +47,8 @@ _ADDRESS = re.compile(r"(?P<user>.+@)?(?:\[(?P<bracketed>.+)\]|(?P<name>[^:]+))(
 _SSH_NEEDS = ("HOME", "PATH", "SSH_AUTH_SOCK")
 _READY = b"symphony-ready\n"
 # Every login shell reads this line alike, csh and fish included. The rest goes to bash on its input.
-_BOOTSTRAP = """bash --norc -c 'echo symphony-ready; IFS= read -rd "" text && eval "$text"'"""
+_BOOTSTRAP = """bash --norc -c 'echo symphony-ready; IFS= read -rd "" text && eval "${text#*symphony-"text:"}"'"""
+_TEXT_FOLLOWS = "symphony-text:"  # what came before is skipped. The quotes above keep the line from matching itself
 _FIXES = {
     "IDENTIFICATION HAS CHANGED|has changed and you": "Find out why its host key changed, then update known_hosts",
     "Host key verification failed": "Run `{ssh}` once and accept its host key",
@@ -55,7 +56,7 @@ _FIXES = {
     "Could not resolve hostname|invalid characters|Bad port": "Correct its entry in worker.ssh_hosts",
     "bash.*(No such file|not found)": "Install bash there",
     "[Cc]onfiguration option|config file": "Correct the ssh configuration",
-    "": "Check that it is up and that `{ssh} true` works",
+    "": "Check that it is up and that `{ssh} echo ok` prints ok, which its shell's start-up files can prevent",
 }
 
 
@@ -92,7 +93,7 @@ class Client:
                 f"Cannot start ssh for {self._name}: {error}. It needs the OpenSSH client, and {self._folder}."
             ) from error
         with contextlib.suppress(BrokenPipeError):  # the caller meets the end of its output
-            send(session, text)
+            send(session, _TEXT_FOLLOWS + text)
         return session
 
     def close(self) -> None:
@@ -171,6 +172,10 @@ class Client:
                     bufsize=0,
                     start_new_session=True,
                 )
+                # A start-up file that execs another shell loses the command, and that shell reads it here instead.
+                assert session.stdin
+                with contextlib.suppress(BrokenPipeError):
+                    session.stdin.write(f"{command}\n".encode())
                 try:
                     receive(session, lambda output: _READY in output, _LOGIN_S)
                 except ConnectionError as error:

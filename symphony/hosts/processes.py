@@ -19,7 +19,7 @@ import psutil
 
 from symphony.errors import HostUnreachable
 from symphony.hosts.base import GRACE_S, PATIENCE_S, TAG_VARIABLE
-from symphony.hosts.shell import mark_of, run_of, taking_streams
+from symphony.hosts.shell import LOGIN_BASH, OWN_BASH_ENV, mark_of, profile_reader, run_of, taking_streams
 
 _RLIMIT_LOCKS = 10
 _PR_SET_CHILD_SUBREAPER = 36
@@ -50,30 +50,39 @@ def start_login_shell(text: str, cwd: str, env: Mapping[str, str], interactive: 
     (its_input, our_input), (our_output, its_output) = os.pipe(), os.pipe()
     stdin, stdout = io.FileIO(our_input, "w"), io.FileIO(our_output)
     its_input, its_output = _out_of_reach(its_input), _out_of_reach(its_output)
+    reader = _holding(profile_reader(keeps_path=True))
     own_mark = _set_mark(mark_of(run_of(env[TAG_VARIABLE])))
     try:
         process = subprocess.Popen(
-            ["bash", "-lc", taking_streams(interactive, its_input, its_output) + text],
+            [*LOGIN_BASH, taking_streams(interactive, its_input, its_output) + text],
             executable=_BASH,
             cwd=cwd,
-            env=env,
+            env={**env, OWN_BASH_ENV: env.get("BASH_ENV", ""), "BASH_ENV": f"/dev/fd/{reader}"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE if interactive else its_output,
-            pass_fds=(its_input, its_output),
+            pass_fds=(its_input, its_output, reader),
             bufsize=0,
             start_new_session=True,
         )
     finally:
         _set_mark(own_mark)
-        os.close(its_input)
-        os.close(its_output)
+        for descriptor in (its_input, its_output, reader):
+            os.close(descriptor)
     if interactive:
         process.stdin = stdin
     else:
         stdin.close()
     process.stdout = stdout
     return process
+
+
+def _holding(text: str) -> int:
+    """A pipe from which the text can be read. It must fit in a page, the least that a pipe holds."""
+    reading, writing = os.pipe()
+    with io.FileIO(writing, "w") as pipe:
+        pipe.write(text.encode())
+    return reading
 
 
 def _out_of_reach(descriptor: int) -> int:

@@ -15,6 +15,10 @@ from symphony.hosts.base import TAG_VARIABLE
 REMOVE_TREE = (
     'rm -rf -- "$1" 2>/dev/null || { find "$1" -type d ! -perm -700 -exec chmod u+rwx {} \\; ; rm -rf -- "$1"; }'
 )
+LOGIN_BASH = ("bash", "--noprofile", "-lc")  # profile.sh reads the profile in its stead
+OWN_BASH_ENV = "SYMPHONY_BASH_ENV"  # holds the user's BASH_ENV until profile.sh puts it back
+_READER, INPUT, _OUTPUT = 87, 88, 89  # descriptors that no profile is likely to use
+_PROFILE = Path(__file__).with_name("profile.sh").read_text("utf-8")
 _LARGE_PRIME = 2**59 - 55
 _RELAY = Path(__file__).with_name("relay.sh").read_text("utf-8")
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -37,16 +41,24 @@ def mark_of(tag: str) -> int:
     return 1 << 60 | int.from_bytes(tag.encode(), "big") % _LARGE_PRIME
 
 
-def login_shell(tag: str, arguments: str) -> str:
-    """Becomes a tagged `bash -lc ARGUMENTS`. Input and output wait on 8 and 9, out of the profile's reach."""
+def profile_reader(*, keeps_path: bool) -> str:
+    """What `LOGIN_BASH` must find in BASH_ENV. With `keeps_path`, the PATH that it inherits wins over the system's."""
+    return f"symphony_path={'$PATH' if keeps_path else ''}\n{_PROFILE}"
+
+
+def login_shell(tag: str, arguments: str, *, keeps_path: bool) -> str:
+    """Becomes a tagged `bash -lc ARGUMENTS`. Input and output wait out of the profile's reach."""
     label = f"export {TAG_VARIABLE}={shlex.quote(tag)}; ulimit -Sx {mark_of(run_of(tag))} 2>/dev/null"
-    return f"{label}; exec bash -lc {arguments} 8<&0 9>&1 </dev/null >/dev/null"
+    variables = f'export {OWN_BASH_ENV}="${{BASH_ENV-}}" BASH_ENV=/dev/fd/{_READER}'
+    reader = f"{_READER}<<<{shlex.quote(profile_reader(keeps_path=keeps_path))}"
+    streams = f"{INPUT}<&0 {_OUTPUT}>&1 </dev/null >/dev/null"
+    return f"{label}; {variables}; exec {shlex.join(LOGIN_BASH)} {arguments} {reader} {streams}"
 
 
-def taking_streams(interactive: bool, reading: int = 8, writing: int = 9) -> str:
+def taking_streams(interactive: bool, reading: int = INPUT, writing: int = _OUTPUT) -> str:
     """The first step after the profile, for which input and output have waited on these descriptors."""
     source = f"<&{reading}" if interactive else "</dev/null"  # some tools would search an empty pipe, not the folder
-    return f"exec {source} >&{writing} {reading}<&- {writing}>&-; "
+    return f"trap - DEBUG; set +T; exec {source} >&{writing} {reading}<&- {writing}>&-; "
 
 
 def relayed(login: str, interactive: bool) -> str:

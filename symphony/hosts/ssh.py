@@ -19,6 +19,7 @@ from symphony.errors import HostUnreachable
 from symphony.hosts.base import GRACE_S, PATIENCE_S, TAG_VARIABLE, Host, Kind
 from symphony.hosts.openssh import Client, hang_up, receive, send
 from symphony.hosts.shell import (
+    INPUT,
     REMOVE_TREE,
     after_profile,
     login_shell,
@@ -35,7 +36,7 @@ _ANSWER_S = 60
 _REMOVE_S = 3600
 _GUARD = Path(__file__).with_name("remote.sh").read_text("utf-8") + f"remove() {{ {REMOVE_TREE}; }}\n"
 # The script follows on the input, so that it shows in no process list. A profile may replace sshd's PATH.
-_READ_SCRIPT = """'IFS= read -rd "" -u 8 symphony_script && PATH=$PATH:$1 && shift && eval "$symphony_script"'"""
+_READ_SCRIPT = f"""'IFS= read -rd "" -u {INPUT} symphony_script && PATH=$PATH:$1 && shift && eval "$symphony_script"'"""
 
 
 class _Guard:
@@ -144,7 +145,7 @@ class SshHost(Host):
         note = "" if run in guard.runs else f"guarded+=({shlex.quote(shlex.join(_to_end(run)))}); "
         self._ask(guard, f"{note}answer true")
         guard.runs.add(run)
-        login = login_shell(tag, f'{_READ_SCRIPT} bash "$PATH"')
+        login = login_shell(tag, f'{_READ_SCRIPT} bash "$PATH"', keeps_path=False)
         text = f"{relayed(login, interactive)}\0{taking_streams(interactive)}{after_profile(script, cwd, env, hide)}"
         session = self._client.open(text, tag=tag, merged=not interactive)
         guard.sessions.append(session)

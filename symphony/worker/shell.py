@@ -19,6 +19,9 @@ from symphony.worker.secrets import Hidden
 OUTPUT_KEPT_BYTES = 64 * 1024
 AGENT = ".agent"
 _STARTED = "symphony-command-started"
+_STARTED_LINE = f"{_STARTED}\n".encode()
+_NEVER_RAN = "The shell ended before it ran the command. Check the login profile (~/.bash_profile or ~/.profile)."
+_NEVER_RAN_STATUS = 125
 _NOTHING = Hidden()
 
 
@@ -73,8 +76,10 @@ class Shell:
         process = self._spawn(script, cwd, env, part, wait)
         assert process.stdout
         stdout, output = process.stdout, bytearray()
+        has_started = self.host.queues  # the wait in the queue saw to that
 
         def read() -> bool:
+            nonlocal has_started
             try:
                 data = os.read(stdout.fileno(), OUTPUT_KEPT_BYTES)
             except BlockingIOError:
@@ -82,6 +87,9 @@ class Shell:
             if not data:
                 self._loop.forget(stdout.fileno())
             output.extend(data)
+            if not has_started and _STARTED_LINE in output:
+                has_started = True
+                output[:] = output.replace(_STARTED_LINE, b"", 1)
             if len(output) > 2 * OUTPUT_KEPT_BYTES:
                 # Cut at a line break where there is one, so that no secret is halved and escapes redaction.
                 del output[: output.find(b"\n", len(output) - OUTPUT_KEPT_BYTES) + 1 or -OUTPUT_KEPT_BYTES]
@@ -98,6 +106,8 @@ class Shell:
                 break
         if status:
             self.host.confirm_connection(process)
+        if status == 0 and not has_started:
+            return Finished(_NEVER_RAN_STATUS, output.decode(errors="replace") + _NEVER_RAN)
         return Finished(status, output.decode(errors="replace"))
 
     def start_codex(self, command: str, cwd: str, env: Mapping[str, str], wait: Wait) -> Connection:
@@ -119,7 +129,7 @@ class Shell:
         self.has_spawned = True
         interactive = part == AGENT
         hide = self._hidden.names if interactive or self.host.queues else ()  # secrets stay on the daemon's machine
-        if self.host.queues:
+        if self.host.queues or not interactive:  # Codex proves that it runs by answering
             script = f"echo {_STARTED}; {script}"
         process = self.host.spawn(script, cwd=cwd, env=env, tag=self._tag + part, hide=hide, interactive=interactive)
         self._children[process.pid] = process
@@ -134,12 +144,12 @@ class Shell:
 
     def _wait_in_queue(self, process: subprocess.Popen[bytes], wait: Wait) -> None:
         assert process.stdout
-        descriptor, seen, marker = process.stdout.fileno(), bytearray(), f"{_STARTED}\n".encode()
+        descriptor, seen = process.stdout.fileno(), bytearray()
 
         def read() -> None:
             with contextlib.suppress(BlockingIOError):
                 # Byte by byte, since what follows the marker belongs to the next reader.
-                while not seen.endswith(marker):
+                while not seen.endswith(_STARTED_LINE):
                     if not (byte := os.read(descriptor, 1)):
                         self._loop.forget(descriptor)
                         break
@@ -149,12 +159,14 @@ class Shell:
         self._loop.on_readable(descriptor, read)
         self._on_queue(True)
         try:
-            wait(lambda: seen.endswith(marker) or process.poll() is not None, None)
+            wait(lambda: seen.endswith(_STARTED_LINE) or process.poll() is not None, None)
             read()
         finally:
             self._loop.forget(descriptor)
             self._on_queue(False)
-        if not seen.endswith(marker):
+        if not seen.endswith(_STARTED_LINE):
             self.host.confirm_connection(process)
             said = seen.decode(errors="replace").strip()
+            if process.returncode == 0:
+                said = f"{said} {_NEVER_RAN}".strip()
             raise HookError(f"worker.launcher exited with status {process.returncode} while queued. {said}".strip())

@@ -133,6 +133,47 @@ def test_script_runs_after_the_profile_and_in_spite_of_it(host, bench, monkeypat
 
 
 @commands
+def test_no_way_of_leaving_the_profile_skips_the_script(host, bench):
+    home = bench.folder / "host-home"
+    endings = ["exec /bin/sh", 'SHELL="/bin/s h" exec -l sh', "true && builtin exec sh", "eval 'exec sh'", "exit"]
+    endings += ["read -r || exit 3", "logout", "return"]
+    for number, ending in enumerate(endings):
+        (home / f"part{number}").write_text(f"SEEN+={number}\n{ending}\nSEEN+=late\n")
+    harmless = "exec 9>~/lock; echo locked >&9; SEEN+=$(exec echo sub); A=$(echo exit 1); (exit 1) || SEEN+=shell"
+    profile = f"{harmless}\nfor part in ~/part?; do . $part; done\nset -e; false; set +e; exec sh\n"
+    (home / ".bash_profile").write_text(profile)
+    script = 'echo "$SEEN${BASH_ENV-}"; trap -p DEBUG; shopt -q login_shell'
+    assert bench.run(host, script) == ("subshell01234567\n", 0)
+    assert (home / "lock").read_text() == "locked\n"
+    assert bench.spawn(host, "exec cat", interactive=True).communicate(b"hello", timeout=30) == (b"hello", b"")
+
+
+def test_fatal_error_in_the_profile_skips_no_script(bench):
+    (bench.folder / "host-home/.profile").write_text("KEPT=kept\n: ${MISSING:?}\n")
+    output, status = bench.run(bench.open(), "echo $KEPT; exit 7")
+    assert output.endswith("\nkept\n") and status == 7
+
+
+def test_users_bash_env_is_read_after_the_profile_and_passed_on(bench, monkeypatch):
+    (bench.folder / "host-home/.profile").write_text("SEEN=profile\n")
+    (bench.folder / "extra").write_text("SEEN+=-extra\n")
+    monkeypatch.setenv("BASH_ENV", str(bench.folder / "extra"))
+    assert bench.run(bench.open(), "echo $SEEN; printenv BASH_ENV") == (f"profile-extra\n{bench.folder}/extra\n", 0)
+
+
+@pytest.mark.parametrize("launcher", [None, "nice -n 1"])
+@pytest.mark.parametrize("first_line", ["", ". /etc/profile"])
+def test_path_is_the_users_then_the_daemons_then_the_systems(bench, monkeypatch, launcher, first_line):
+    for name in ("user/cat", "daemon/cat", "daemon/ls"):
+        (bench.folder / name).parent.mkdir(exist_ok=True)
+        (bench.folder / name).symlink_to(shutil.which(os.path.basename(name)))
+    monkeypatch.setenv("PATH", f"{bench.folder}/daemon:{os.environ['PATH']}")
+    (bench.folder / "host-home/.profile").write_text(f"{first_line}\nPATH={bench.folder}/user:$PATH\n")
+    found, _ = bench.run(bench.open(launcher=launcher), "command -v cat ls")
+    assert found.split() == [f"{bench.folder}/user/cat", f"{bench.folder}/daemon/ls"]
+
+
+@commands
 def test_a_script_that_takes_no_input_gets_no_pipe_that_a_tool_would_search(host, bench):
     assert bench.run(host, "[ -p /dev/stdin ] || echo none") == ("none\n", 0)
 

@@ -200,3 +200,17 @@ def test_host_without_proc_is_searched_with_ps(bench, serve, monkeypatch):
     other = bench.watch(bench.spawn(host, STAYS, tag=f"other{bench.tag}"))
     host.end(bench.tag)
     assert not any(map(alive, run)) and alive(other)
+
+
+@pytest.mark.parametrize("line", ["exec /bin/sh", "read -r"])
+def test_start_up_file_that_takes_over_the_session_skips_no_script(bench, serve, line):
+    server = serve()
+    (server.home / ".bashrc").write_text(f"export SEEN=seen\n{line}\n")
+    assert bench.run(bench.open(server.address), "echo $SEEN; exit 7") == ("seen\n", 7)
+
+
+def test_start_up_file_that_exits_is_named(bench, serve):
+    server = serve()
+    (server.home / ".bashrc").write_text("exit\n")
+    with pytest.raises(HostUnreachable, match="start-up files"):
+        bench.run(bench.open(server.address), "true")
