@@ -1,5 +1,7 @@
 """The daemon with agents on real OpenSSH servers."""
 
+import socket
+
 import pytest
 
 from symphony.demo.model import call, say, shell
@@ -122,8 +124,11 @@ def test_issue_waits_for_its_host_until_it_is_moved(stage, under_way):
     stage.start()
     assert f"symphonyctl retry {issue} --host" in wait_for_reason(stage, issue, f"{first.address}, which is down")
     assert [row["status"] for row in stage.status()["hosts"]] == ["down", "up"]
-    assert "not in worker.ssh_hosts" in stage.ctl("retry", issue, "--host", "127.0.0.1:1").stderr
-    moved = stage.ctl("retry", issue, "--host", spare.address)
+    with socket.create_server(("127.0.0.1", first.port)) as silent:
+        silent.settimeout(60)
+        with silent.accept()[0]:  # the daemon tries the host again, so the issue has a run just now
+            assert "not in worker.ssh_hosts" in stage.ctl("retry", issue, "--host", "127.0.0.1:1").stderr
+            moved = stage.ctl("retry", issue, "--host", spare.address)
     assert moved.returncode == 0, moved.stderr
     stage.wait("turn/start", issue, 2)
     assert hosts_of(stage, issue) == ["first", "spare"] and not stage.events("thread/resume")
