@@ -277,3 +277,18 @@ def test_a_real_task_and_a_host_that_is_down_say_what_to_do(stage, visit):
         expect(page.get_by_role("heading", level=1)).to_contain_text(proposed.name)
         expect(panel(page, "Needs you")).to_contain_text(command)
         assert command in stage.ctl("show", proposed.name).stdout
+
+
+def test_the_page_without_a_token_shows_no_text_and_says_how_to_get_it(stage, visit):
+    stage.linear.add()
+    stage.linear.add()
+    stage.plan("ENG-1", [ask("A private question?")])
+    stage.plan("ENG-2", [["say", "A private remark."], WAIT])
+    page = visit(with_token=False)
+    expect(panel(page, "Needs you")).to_contain_text("needs a token")
+    expect(panel(page, "Agents")).to_contain_text("ENG-2")
+    expect(page.get_by_text("Read only.")).to_contain_text("symphonyctl dashboard")
+    assert "private" not in page.content()
+    page.evaluate("location.hash = '#/issue/ENG-1'")
+    expect(panel(page, "Runs")).to_be_visible()
+    assert "private" not in page.content()
