@@ -1,15 +1,12 @@
-"""What Codex's payloads mean: items as readable text, failures by whose fault they are, and token totals."""
+"""What Codex's payloads mean: items as readable text, token totals and rate limits."""
 
 from __future__ import annotations
 
 import json
 
 from symphony.codex.protocol import Json, pick
-from symphony.codex.startup import LOGIN_ADVICE
-from symphony.errors import CodexError, CodexUnavailable
 
 MODEL_UNAVAILABLE = "model_unavailable"
-_OUTAGES = ("serverOverloaded", "internalServerError", "rateLimitExceeded")
 WORK_ITEMS = frozenset(
     {
         "commandExecution",
@@ -19,15 +16,22 @@ WORK_ITEMS = frozenset(
         "collabAgentToolCall",
         "webSearch",
         "imageView",
+        "imageGeneration",
     }
 )
 MODEL_ITEMS = WORK_ITEMS | {"agentMessage", "reasoning", "plan"}
-QUIET_ITEMS = frozenset({"commandExecution", "mcpToolCall", "sleep"})  # silence while one is open is no stall
+# Silence while Codex waits for one of these is no stall.
+QUIET_ITEMS = frozenset({"commandExecution", "mcpToolCall", "sleep", "contextCompaction", "imageGeneration"})
 
 
 def describe_start(item: Json) -> tuple[str, str] | None:
     """The kind and text of a transcript event."""
-    return ("command", pick(item, str, "command")) if item.get("type") == "commandExecution" else None
+    match item.get("type"):
+        case "commandExecution":
+            return "command", pick(item, str, "command")
+        case "contextCompaction":
+            return "run", "Codex is compacting the thread."
+    return None
 
 
 def describe_end(item: Json) -> tuple[str, str] | None:
@@ -60,6 +64,16 @@ def describe_call(tool: str, arguments: object) -> str:
     return f"{tool} {json.dumps(arguments, ensure_ascii=False)}"
 
 
+def describe_questions(questions: list[object]) -> str:
+    """Takes the shapes of both `request_user_input` and `request_user_input_async`."""
+    lines = []
+    for question in questions:
+        options = ", ".join(pick(each, str) or pick(each, str, "label") for each in pick(question, list, "options"))
+        text = pick(question, str, "question") or pick(question, str, "title")
+        lines.append(text + (f" ({options})" if options else ""))
+    return "\n".join(lines).strip() or "The agent needs input, and did not say what."
+
+
 def token_totals(params: Json) -> tuple[int, int] | None:
     """A thread's input and output so far. `totalTokens` is of no use: a full context window overwrites it."""
     total = pick(params, dict, "tokenUsage", "total")
@@ -67,22 +81,6 @@ def token_totals(params: Json) -> tuple[int, int] | None:
     if isinstance(counts[0], int) and isinstance(counts[1], int) and 0 <= min(counts[0], counts[1]) < 2**53:
         return counts[0], counts[1]
     return None
-
-
-def turn_failure(error: Json) -> CodexError:
-    message = pick(error, str, "message")[:1000] or "Codex gave no reason."
-    info = error.get("codexErrorInfo")
-    if info == "usageLimitExceeded":
-        return CodexUnavailable(f"Codex has reached its usage limit: {message}", "usage_limit")
-    statuses = [
-        pick(detail, int, "httpStatusCode")
-        for detail in pick(info, dict).values()
-        if "httpStatusCode" in pick(detail, dict)
-    ]
-    if info == "unauthorized" or 401 in statuses:
-        return CodexUnavailable(f"Codex's login was refused ({message}). {LOGIN_ADVICE}", "codex_logged_out")
-    is_outage = info in _OUTAGES or any(status in (0, 429) or status >= 500 for status in statuses)
-    return CodexError(f"The turn failed: {message}", MODEL_UNAVAILABLE if is_outage else "turn_failed")
 
 
 def reset_time(rate_limits: object) -> int | None:

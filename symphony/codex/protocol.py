@@ -12,6 +12,7 @@ T = TypeVar("T")
 Json = dict[str, Any]
 _COMPACT = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
 LINE_BYTES = 32 * 2**20
+INPUT_CHARACTERS = 2**20  # the most that Codex takes in one `turn/start` or `turn/steer`
 # Nearly all of a stream is deltas, whose only use is to show life. They are recognised without being parsed.
 _DELTA = re.compile(rb'\{"method": ?"item/[A-Za-z/]*[dD]elta"')
 

@@ -7,7 +7,7 @@ import math
 import time
 from collections.abc import Collection
 
-from symphony.codex import events, startup
+from symphony.codex import events, failures, startup
 from symphony.codex.connection import Connection
 from symphony.codex.policy import Policy
 from symphony.codex.protocol import Json, Reply, pick
@@ -15,8 +15,9 @@ from symphony.errors import RESUME_REFUSED, CodexError
 from symphony.scheduler.record import Outcome
 from symphony.worker.answers import Answers
 from symphony.worker.context import Context, Stopped
-from symphony.worker.delivery import Parcel
+from symphony.worker.delivery import Parcel, pack_notes, pack_turn
 from symphony.worker.observer import Observer, Turn
+from symphony.worker.questions import Questions
 from symphony.worker.tools import Toolbox
 
 INTERRUPT_WAIT_S = 2.0
@@ -25,16 +26,19 @@ LAST_CHANCE_S = 0.3
 HANDOFF_GRACE_S = 3.0
 # A model can refuse a history for good.
 FRUITLESS_RUNS = 3
+# Codex's own bounds, by default, for one wait of a model on a background command.
+SHORTEST_POLL_MS, LONGEST_POLL_MS = 5000, 300_000
 
 
 class Agent:
     def __init__(self, context: Context, connection: Connection, policy: Policy, toolbox: Toolbox) -> None:
         self._context, self._settings = context, context.settings.codex
         self.connection, self.policy, self.toolbox = connection, policy, toolbox
-        self.observer = Observer(context)
+        self.observer = Observer(context, Questions(context, toolbox))
         self._answers = Answers(context, connection, self.observer, toolbox)
         self._steered: set[int] = set()
         self._stopped_at = math.inf
+        self._poll_ms = min(max(self._settings.stall_timeout_ms, SHORTEST_POLL_MS), LONGEST_POLL_MS)
         connection.on_notification = self.observer.on_notification
         connection.on_request = self._answers.on_request
 
@@ -46,6 +50,9 @@ class Agent:
     def open_thread(self, params: Json) -> None:
         """Resumes the recorded thread if Codex has it, and else starts one."""
         context, wait_s = self._context, startup.startup_wait_s(self._settings)
+        if self._settings.stall_timeout_ms > 0:
+            config = pick(params, dict, "config") | {"background_terminal_max_timeout": self._poll_ms}
+            params = params | {"config": config}
         recorded = self.observer.thread = context.record.thread or ""
         is_spoilt = context.record.fruitless_runs >= FRUITLESS_RUNS
         if not recorded or is_spoilt or not self._resume(recorded, params, wait_s):
@@ -58,7 +65,7 @@ class Agent:
     def _resume(self, thread: str, params: Json, wait_s: float) -> bool:
         """False if Codex no longer has the thread."""
         try:
-            if not startup.resume_thread(self.connection, thread, params, wait_s):
+            if not startup.resume_thread(self.connection, thread, self._present_provider(wait_s) | params, wait_s):
                 return False
             if self._context.record.baselines.get(thread, (0, 0))[0] and not self._replays_tokens(wait_s):
                 self._context.note("forgot")
@@ -68,6 +75,12 @@ class Agent:
             raise
         return True
 
+    def _present_provider(self, wait_s: float) -> Json:
+        """A thread keeps its model, even a retired one. Naming a provider makes Codex use today's settings."""
+        (reply,) = self.connection.ask({"config/read": {"cwd": self.policy.cwd}}, wait_s)
+        config = pick(reply.result, dict, "config")
+        return {"modelProvider": pick(config, str, "model_provider") or "openai"} if config else {}
+
     def _replays_tokens(self, wait_s: float) -> bool:
         """Codex does so after a resume, unless a power cut took the thread's history, and the prompt with it."""
         if not self.observer.has_tokens:
@@ -75,15 +88,18 @@ class Agent:
         return self._context.wait(lambda: self.observer.has_tokens, LAST_CHANCE_S)
 
     def start_turn(self, text: str, *, notes: Collection[int], briefed: str) -> None:
-        """`notes` and `briefed` say what the text tells the thread."""
+        """The record's `notes` follow the text. `briefed` is the version of the issue that the text tells of."""
         context, observer = self._context, self.observer
         self.raise_if_stopped()
         context.write("turn_started", timeout_s=self._settings.turn_timeout_ms / 1000)
-        context.tell("prompt", text)
+        unsent = {number: note for number, note in context.record.notes.items() if number in notes}
+        first, *rest = parcels = pack_turn(text, unsent, briefed)
+        for parcel in parcels:
+            context.tell("prompt", parcel.text)
         turn = observer.turn = Turn()
-        observer.delivery.send(Parcel(text, {"notes": list(notes), "briefed": briefed}, opens_turn=True))
+        observer.delivery.send(first)
         self._steered.clear()
-        params = {"threadId": observer.thread, "input": _input(text), **self.policy.turn_params()}
+        params = {"threadId": observer.thread, "input": _input(first.text), **self.policy.turn_params()}
         try:
             result = self.connection.call("turn/start", params, self._settings.read_timeout_ms / 1000)
         except (CodexError, Stopped):
@@ -91,6 +107,8 @@ class Agent:
             raise
         turn.id = pick(result, str, "turn", "id")
         self._steered.update(notes)
+        for parcel in rest:
+            self._steer(turn, parcel)
         context.live.show(session_id=f"{observer.thread}-{turn.id}", activity=None, at_once=True)
         context.log(logging.INFO, "turn started", turn=context.record.run.turns)
 
@@ -103,6 +121,7 @@ class Agent:
         try:
             self._follow(turn, deadline)
         finally:
+            self.observer.questions.ask_gathered()
             self.interrupt(turn)
             self._answers.settle_approvals(decline_all=True)
             status = turn.status or "interrupted"
@@ -113,7 +132,11 @@ class Agent:
             return
         if turn.status == "interrupted":
             raise CodexError("Codex interrupted the turn.", "turn_cancelled")
-        raise events.turn_failure(turn.error)
+        raise failures.turn_failure(turn.error)
+
+    def ask_what_it_last_said(self) -> bool:
+        """For work that is not over. A model that called for attention and then ended its turn is waiting."""
+        return self.observer.questions.ask_statements()
 
     def _follow(self, turn: Turn, deadline: float) -> None:
         timeout_at = turn.started_at + self._settings.turn_timeout_ms / 1000
@@ -139,7 +162,7 @@ class Agent:
                 if turn.retried_at > turn.last_sign_at:
                     raise CodexError(f"Codex could not reach the model for {limit} ms.", events.MODEL_UNAVAILABLE)
                 raise CodexError(f"Codex was silent for longer than codex.stall_timeout_ms ({limit}).", "stalled")
-            self._steer(turn)
+            self._steer_new_notes(turn)
             moments = deadline, timeout_at, stall_at, self._answers.settle_approvals()
             if turn.status is None:
                 frozen_s = self._context.loop.frozen_s
@@ -164,7 +187,9 @@ class Agent:
     def _stall_at(self, turn: Turn) -> float:
         if self._settings.stall_timeout_ms <= 0 or turn.quiet_items or self._answers.is_owed:
             return math.inf
-        return turn.last_sign_at + self._settings.stall_timeout_ms / 1000
+        # Nothing shows that a model is polling a background command until the poll returns.
+        poll_ms = self._poll_ms if self.observer.background_commands else 0
+        return turn.last_sign_at + (self._settings.stall_timeout_ms + poll_ms) / 1000
 
     def raise_if_stopped(self) -> None:
         self._context.raise_if_stopped()
@@ -181,17 +206,17 @@ class Agent:
             return Stopped(Outcome.SUSPENDED, "today's token cap was reached")
         return None
 
-    def _steer(self, turn: Turn) -> None:
+    def _steer_new_notes(self, turn: Turn) -> None:
         notes = {number: text for number, text in self._context.record.notes.items() if number not in self._steered}
-        if not notes:
-            return
+        self._steered.update(notes)
+        for parcel in pack_notes(notes):
+            self._steer(turn, parcel)
 
+    def _steer(self, turn: Turn, parcel: Parcel) -> None:
         def on_reply(reply: Reply) -> None:
             parcel.is_accepted = not reply.error
 
-        parcel = Parcel("\n\n".join(notes.values()), {"notes": list(notes)}, opens_turn=False)
         self.observer.delivery.send(parcel)
-        self._steered.update(notes)
         params = {"threadId": self.observer.thread, "expectedTurnId": turn.id, "input": _input(parcel.text)}
         self.connection.send("turn/steer", params, on_reply)
 

@@ -13,7 +13,7 @@ from symphony.codex.protocol import Json, Request, pick
 from symphony.trackers.base import ToolResult
 from symphony.worker.context import Context
 from symphony.worker.observer import Observer
-from symphony.worker.tools import QUESTION_CHARACTERS, Toolbox
+from symphony.worker.tools import Toolbox
 
 APPROVAL_WAIT_S = 600
 _COMMAND, _EDIT = "item/commandExecution/requestApproval", "item/fileChange/requestApproval"
@@ -38,9 +38,8 @@ class Answers:
         if request.method == "item/tool/call":
             self._call_tool(request)
         elif request.method == "item/tool/requestUserInput":
-            question = _question(request.params)[:QUESTION_CHARACTERS]
-            self._context.tell("question", question)
-            self._toolbox.ask(question)  # left unanswered: the run ends, and the reply opens the next turn
+            # Left unanswered: the run ends, and the reply opens the next turn.
+            self._observer.questions.ask(events.describe_questions(pick(request.params, list, "questions")))
         elif request.method in (_COMMAND, _EDIT, _PERMISSIONS, _ELICITATION, _OLD_COMMAND, _OLD_EDIT):
             self._ask_operator(request)
         else:
@@ -94,14 +93,6 @@ class Answers:
     def _answer(self, request: Request, result: Json) -> None:
         self._observer.turn.last_sign_at = time.monotonic()
         self._connection.answer(request, result)
-
-
-def _question(params: Json) -> str:
-    lines = []
-    for question in pick(params, list, "questions"):
-        options = ", ".join(pick(option, str, "label") for option in pick(question, list, "options"))
-        lines.append(pick(question, str, "question") + (f" ({options})" if options else ""))
-    return "\n".join(lines).strip() or "The agent needs input, and did not say what."
 
 
 def _approval_text(request: Request) -> str:

@@ -1,4 +1,4 @@
-"""The words that open a turn. A thread is told once what it already knows."""
+"""The words that open a turn, ahead of any new notes. A thread is told once what it already knows."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ def version_of(issue: Issue) -> str:
 def opening(record: Record, issue: Issue, prompt: str, retry_words: str = "") -> str:
     """For a run's first turn."""
     if record.briefed is None:
-        return _with_notes(prompt, [*record.told, *record.notes.values()])
+        return _with_old_notes(prompt, record)
     text = f"{_why_resumed(record)} {_NO_PROCESSES} {_GO_ON}"
     if record.briefed != version_of(issue):
         text += f"\n\nThe issue or your instructions have changed meanwhile. They now read:\n\n{prompt}"
     elif retry_words:
         text += f"\n\nFor this attempt, your instructions add:\n\n{retry_words}"
-    return _with_notes(text, list(record.notes.values()))
+    return text
 
 
 def continuation(record: Record, issue: Issue, max_turns: int) -> str:
@@ -34,7 +34,7 @@ def continuation(record: Record, issue: Issue, max_turns: int) -> str:
     )
     if (record.briefed or "").partition(".")[0] != version_of(issue).partition(".")[0]:
         text += f"\n\nThe issue has been edited. It now reads:\n\n{issue.title}\n\n{issue.description or ''}"
-    return _with_notes(text, list(record.notes.values()))
+    return _with_old_notes(text, record) if record.briefed is None else text
 
 
 def _why_resumed(record: Record) -> str:
@@ -47,5 +47,6 @@ def _why_resumed(record: Record) -> str:
     return "Your work on this issue was interrupted."
 
 
-def _with_notes(text: str, notes: list[str]) -> str:
-    return "\n\n".join([text, "From the people who own this issue:", *notes]) if notes else text
+def _with_old_notes(text: str, record: Record) -> str:
+    """For a thread that replaces the one which was told them."""
+    return "\n\n".join([text, "Earlier, from the people who own this issue:", *record.told]) if record.told else text

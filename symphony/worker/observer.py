@@ -9,8 +9,10 @@ from symphony.codex import events
 from symphony.codex.protocol import DELTA, Json, Notification, pick
 from symphony.worker.context import Context
 from symphony.worker.delivery import Delivery
+from symphony.worker.questions import Questions
 
 RATE_LIMIT_CHARACTERS = 4000
+_ItemName = tuple[str, str]  # thread and id
 
 
 @dataclass
@@ -22,12 +24,12 @@ class Turn:
     started_at: float = field(default_factory=time.monotonic)
     last_sign_at: float = field(default_factory=time.monotonic)
     retried_at: float = 0  # when Codex last said that it could not reach the model
-    quiet_items: set[tuple[str, str]] = field(default_factory=set)  # by thread and id
+    quiet_items: dict[_ItemName, str] = field(default_factory=dict)  # the kinds of those that Codex waits for
 
 
 class Observer:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, questions: Questions) -> None:
+        self._context, self.questions = context, questions
         self.thread = ""
         self.turn = Turn(status="completed")
         self.rate_limits: Json = {}
@@ -35,6 +37,7 @@ class Observer:
         self.tool_calls_ended = 0
         self.has_tokens = False
         self.sub_agent_turns: dict[str, str] = {}  # under way, by thread
+        self.background_commands: set[_ItemName] = set()  # these outlive their turn
         self._has_progressed = False
 
     def on_notification(self, notification: Notification) -> None:
@@ -52,6 +55,7 @@ class Observer:
             self.has_tokens = True
             # Sub-agents count too, each under its own thread.
             self._context.note("tokens", thread=thread or self.thread, input=totals[0], output=totals[1])
+            self._on_step_end(thread or self.thread)
         elif method == "account/rateLimits/updated":
             self._on_rate_limits(pick(params, dict, "rateLimits"))
         elif method == "turn/started" and thread != self.thread:
@@ -70,12 +74,22 @@ class Observer:
         elif kind == "userMessage" and thread == self.thread and not started:
             self.delivery.on_user_message("".join(pick(part, str, "text") for part in pick(item, list, "content")))
         if started and kind in events.QUIET_ITEMS:
-            self.turn.quiet_items.add(name)
+            self.turn.quiet_items[name] = kind
         elif not started:
-            self.turn.quiet_items.discard(name)
+            self.turn.quiet_items.pop(name, None)
+            self.background_commands.discard(name)
             self.tool_calls_ended += kind == "dynamicToolCall"
         if told := events.describe_start(item) if started else events.describe_end(item):
             self._context.tell(told[0], told[1] if thread == self.thread else f"[sub-agent] {told[1]}")
+        self.questions.on_item(item, started=started, is_from_sub_agent=thread != self.thread)
+
+    def _on_step_end(self, thread: str) -> None:
+        """Codex counts a response's tokens once its tool calls have all returned, and then asks the model again."""
+        for name, kind in list(self.turn.quiet_items.items()):
+            if name[0] == thread and kind == "commandExecution":
+                del self.turn.quiet_items[name]
+                self.background_commands.add(name)
+        self.questions.ask_gathered()
 
     def _on_rate_limits(self, limits: Json) -> None:
         if limits != self.rate_limits and len(str(limits)) < RATE_LIMIT_CHARACTERS:
@@ -85,7 +99,8 @@ class Observer:
     def _on_turn_end(self, thread: str, ended: Json) -> None:
         turn = self.turn
         self.sub_agent_turns.pop(thread, None)
-        turn.quiet_items = {name for name in turn.quiet_items if name[0] != thread}
+        self._on_step_end(thread)
+        turn.quiet_items = {name: kind for name, kind in turn.quiet_items.items() if name[0] != thread}
         if thread == self.thread and turn.status is None and turn.id in ("", ended.get("id", turn.id)):
             turn.status, turn.error = pick(ended, str, "status") or "completed", pick(ended, dict, "error")
             if turn.status == "completed":

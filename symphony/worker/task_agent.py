@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Collection
@@ -51,6 +52,11 @@ class GoalAgent(Agent):
         if not self.toolbox.ends_run:
             self.activate(objective)
         return turn
+
+    def finish_turn(self, deadline: float = math.inf, turn: Turn | None = None) -> None:
+        super().finish_turn(deadline, turn)
+        if not self.toolbox.ends_run and self.ask_what_it_last_said():
+            self._pause_soon()
 
     def activate(self, objective: str) -> None:
         self._is_pursued = True

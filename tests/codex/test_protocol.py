@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from symphony.codex import events, protocol
+from symphony.codex import events, failures, protocol
 from symphony.codex.protocol import DELTA, Decoder, Notification, Reply, Request
-from symphony.errors import CodexError, CodexUnavailable
+from symphony.errors import CodexError
 
 STREAM = (
     '{"id":0,"result":{"a":"é"}}\n'
@@ -52,29 +52,10 @@ def test_any_bytes_and_any_shapes_raise_nothing():
         line = json.dumps(value).encode()
         noise = chance.choice([b"", chance.randbytes(9), b"[" * 5000, b"9" * 5000, line[: len(line) // 2]])
         decoded += len(Decoder().feed(noise + b"\n" + line + b"\n"))
-        for read in (events.describe_start, events.describe_end, events.token_totals, events.turn_failure):
+        for read in (events.describe_start, events.describe_end, events.token_totals, failures.turn_failure):
             read(protocol.pick(value, dict))
         events.reset_time(value)
     assert decoded > 10
-
-
-@pytest.mark.parametrize(
-    "info, code",
-    [
-        ("usageLimitExceeded", "usage_limit"),
-        ("unauthorized", "codex_logged_out"),
-        ({"httpConnectionFailed": {"httpStatusCode": 401}}, "codex_logged_out"),
-        ({"responseTooManyFailedAttempts": {"httpStatusCode": 429}}, "model_unavailable"),
-        ({"httpConnectionFailed": {"httpStatusCode": None}}, "model_unavailable"),
-        ({"httpConnectionFailed": {"httpStatusCode": 404}}, "turn_failed"),
-        ("serverOverloaded", "model_unavailable"),
-        ("contextWindowExceeded", "turn_failed"),
-        (None, "turn_failed"),
-    ],
-)
-def test_whose_fault_a_failed_turn_is(info, code):
-    failure = events.turn_failure({"message": "Why.", "codexErrorInfo": info})
-    assert (failure.code, isinstance(failure, CodexUnavailable)) == (code, code in ("usage_limit", "codex_logged_out"))
 
 
 def test_only_a_spent_window_names_the_reset():
