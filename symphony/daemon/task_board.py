@@ -15,6 +15,7 @@ from symphony.tasks import effects, wire
 from symphony.tasks.desk import Case, Desk
 from symphony.tasks.reducer import ENDED
 from symphony.tasks.wire import Json
+from symphony.trackers import signature
 from symphony.trackers.base import Finding, ToolResult, Tracker, Update
 from symphony.trackers.payload import utc
 from symphony.workflow.settings import Settings
@@ -103,6 +104,7 @@ class TaskBoard(Tracker):
             Comment(str(note.id), note.body, note.username, at, note.author == facts.sole_assignee)
             for note in facts.notes.values()
             if (at := utc(note.created_at)) and at >= (since or "") and not wire.is_marked(note.body)
+            if not signature.AT_END.search(note.body)
         ]
 
     def find(self, identifiers: Collection[str]) -> list[Issue]:
@@ -113,6 +115,9 @@ class TaskBoard(Tracker):
 
     def call_tool(self, name: str, arguments: object, issue: Issue) -> ToolResult:
         return ToolResult(False, "Only a task's worker has tools.")
+
+    def ignored(self) -> list[str]:
+        return self._gitlab.ignored()
 
     def check(self) -> list[Finding]:
         return self._gitlab.check()

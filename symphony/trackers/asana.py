@@ -12,19 +12,18 @@ from requests.structures import CaseInsensitiveDict
 
 from symphony.errors import TrackerError
 from symphony.issue import Blocker, Comment, Issue, normalized
-from symphony.trackers.base import Finding
+from symphony.trackers import asana_tool
+from symphony.trackers.base import Finding, Write
 from symphony.trackers.client import Client, Query, Reply, retried
 from symphony.trackers.hosted import Hosted, assignee_refusal, batches, pass_on
 from symphony.trackers.memory import Reading
 from symphony.trackers.options import Options, invalid
 from symphony.trackers.payload import MALFORMED, Node, label_names, name, optional_text, rows, text, utc, utc_at
-from symphony.trackers.tools import RestTool
 from symphony.workflow.settings import TrackerSettings
 
 PAGE, BATCH = 100, 10
 COMPLETED = "it is marked complete in Asana; mark it incomplete to run it"
 
-_TOOL = RestTool("asana_api", "Sends one request to Asana's REST API, with Symphony's login. Wrap a body in `data`.")
 _GID = re.compile(r"[0-9]{1,30}")
 _PLACE = ["modified_at", "completed", "memberships.project.gid", "memberships.section.gid", "memberships.section.name"]
 _FIELDS = [
@@ -71,7 +70,7 @@ def _following(reply: Reply) -> str | None:
 class Asana(Hosted):
     id_key = name_key = "gid"
     overlap_s = 15  # the changes come in no order, so all of the overlap is read on every tick
-    tools = (_TOOL.tool,)
+    tools = (asana_tool.TOOL.tool,)
 
     def __init__(self, settings: TrackerSettings, folder: str) -> None:
         options = Options(settings)
@@ -275,7 +274,13 @@ class Asana(Hosted):
         return _comment(reply.body["data"])
 
     def _run_tool(self, arguments: object) -> tuple[bool, Node]:
-        return pass_on(self.client, _TOOL.read(arguments))
+        return pass_on(self.client, asana_tool.outgoing(asana_tool.TOOL.read(arguments)), asana_tool.following)
+
+    def _write(self, arguments: object, issue: Issue) -> Write:
+        return asana_tool.write(asana_tool.TOOL.read(arguments))
+
+    def _filed(self, arguments: object, shown: Node) -> list[str]:
+        return asana_tool.filed(asana_tool.TOOL.read(arguments), shown["body"])
 
     def _check(self) -> Iterator[Finding]:
         user, project = self._ask("/users/me", {}).body["data"], self._project()

@@ -56,6 +56,13 @@ class Finding:
     message: str
 
 
+class KeyReader(ABC):
+    """Reads a tracker's keys, and so knows which were never asked for."""
+
+    @abstractmethod
+    def ignored(self) -> list[str]: ...
+
+
 class Tracker(ABC):
     """Made from settings with no request. `poll` has one thread; the other calls may come from any, also during it.
 
@@ -104,8 +111,8 @@ class Tracker(ABC):
         return Write(frozenset({issue.id}), frozenset(PARTS))
 
     def ignored(self) -> list[str]:
-        """A sentence for each of the tracker's keys that has no effect."""
-        return []
+        """A sentence for each of the tracker's keys that has no effect, going by the `Options` that it keeps."""
+        return [sentence for kept in vars(self).values() if isinstance(kept, KeyReader) for sentence in kept.ignored()]
 
     @abstractmethod
     def check(self) -> list[Finding]:

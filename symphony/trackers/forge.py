@@ -8,7 +8,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from requests.utils import parse_header_links
 
@@ -16,10 +16,11 @@ from symphony.errors import TrackerError, WorkflowError
 from symphony.issue import Blocker, Issue
 from symphony.trackers.client import Client, Query, Reply
 from symphony.trackers.etags import ETagCache
-from symphony.trackers.hosted import HOW_TO_VOUCH, Hosted, assignee_refusal
+from symphony.trackers.hosted import HOW_TO_VOUCH, Hosted, assignee_refusal, shown_reply
 from symphony.trackers.memory import Reading
 from symphony.trackers.options import Options
 from symphony.trackers.payload import MALFORMED, Node, rows, utc, utc_at
+from symphony.trackers.tools import RestCall
 
 PAGE, CHANGES_PAGE = 100, 50
 MEMBERSHIP_TTL_S = 60
@@ -171,6 +172,20 @@ class Forge(Hosted):
 
     def _blocked_from_outside(self) -> set[str]:
         return self._memory.dependents([id for id in self._memory.awaited() if not NUMBER.fullmatch(id)])
+
+    def _pass_on(self, call: RestCall, *, newest_last: bool) -> tuple[bool, Node]:
+        """Unless the agent names a page, a list of comments that has the newest last is shown from its end."""
+        reply = self.client.send(call.method, call.path, call.query, call.body)
+        if not (following := _following(reply)):
+            return shown_reply(reply.status, reply.body, None)
+        if not newest_last or "page" in call.fields:
+            more = f"The list goes on: ask again with {urlencode(following)}."
+            return shown_reply(reply.status, reply.body, more)
+        size, path = len(reply.body), call.path.partition("?")[0]
+        pages = self._pages(path, call.fields | {"per_page": PAGE}, cached=False)
+        found = [row for page, _ in pages for row in page]
+        more = f"These are the newest {size} of {len(found)}. For earlier ones, ask with page=1, page=2 and so on."
+        return shown_reply(reply.status, found[-size:], more)
 
     def _find(self, identifiers: set[str]) -> Reading:
         numbers = (name.removeprefix(self.prefix) for name in identifiers if name.startswith(self.prefix))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -9,22 +10,16 @@ from urllib.parse import quote
 
 from symphony.errors import TrackerError
 from symphony.issue import Blocker, Comment, Issue
-from symphony.trackers.base import Finding
+from symphony.trackers import github_tool, writes
+from symphony.trackers.base import Finding, Write
 from symphony.trackers.client import DEFAULT_LIMIT_WAIT_S, Client, Reply
 from symphony.trackers.forge import NOT_FOUND, NUMBER, PAGE, Forge
-from symphony.trackers.hosted import pass_on
 from symphony.trackers.memory import Reading
 from symphony.trackers.options import Options, invalid
-from symphony.trackers.payload import Node, label_names, name, optional_text, rows, text, utc
-from symphony.trackers.tools import RestTool
+from symphony.trackers.payload import Node, label_names, name, optional_text, rows, take, text, utc
+from symphony.trackers.tools import GRAPHQL_MODULE
 from symphony.workflow.settings import TrackerSettings
 
-_TOOL = RestTool(
-    "github_api",
-    "Sends one request to GitHub's REST API, with Symphony's login.",
-    methods=("GET", "POST", "PATCH", "PUT", "DELETE"),
-    query_key="params",
-)
 _MEMBERS = ("OWNER", "MEMBER", "COLLABORATOR")
 LONGEST_BACKOFF_S = 900
 
@@ -54,7 +49,7 @@ class GitHubClient(Client):
 class GitHub(Forge):
     prefix, open_state = "GH-", "open"
     id_key = name_key = "number"
-    tools = (_TOOL.tool,)
+    tools = (github_tool.TOOL.tool,)
 
     def __init__(self, settings: TrackerSettings, folder: str) -> None:
         options = Options(settings)
@@ -70,6 +65,10 @@ class GitHub(Forge):
             "X-GitHub-Api-Version": "2022-11-28",
         }
         super().__init__(options, GitHubClient(address, headers, options.secrets), self._repo)
+
+    def preload(self) -> None:
+        super().preload()
+        importlib.import_module(GRAPHQL_MODULE)
 
     def _not_found(self) -> TrackerError:
         return TrackerError(
@@ -200,7 +199,7 @@ class GitHub(Forge):
         return list(map(self._remark, nodes))
 
     def _remark(self, node: Node) -> Comment:
-        trusted = self._by_member(node) and not _is_bot(node)
+        trusted = self._by_member(node) and not _is_bot(node) and not node.get("performed_via_github_app")
         return Comment(name(node["id"]), text(node["body"] or ""), _login(node), name(utc(node["created_at"])), trusted)
 
     def _comment(self, issue_id: str, text: str, marker: str) -> Comment:
@@ -208,7 +207,21 @@ class GitHub(Forge):
         return self._remark(self.client.request("POST", path, body={"body": text}).body)
 
     def _run_tool(self, arguments: object) -> tuple[bool, Node]:
-        return pass_on(self.client, _TOOL.read(arguments))
+        call = github_tool.outgoing(github_tool.TOOL.read(arguments))
+        return self._pass_on(call, newest_last=github_tool.lists_comments(call))
+
+    def _write(self, arguments: object, issue: Issue) -> Write:
+        call = github_tool.TOOL.read(arguments)
+        return writes.NOTHING if call.method == "GET" else github_tool.write(call)
+
+    def _filed(self, arguments: object, shown: Node) -> Iterator[str]:
+        home = f"{self.client.address}/repos"
+        if github_tool.is_graphql(github_tool.TOOL.read(arguments)):
+            for _, made in list(take(shown["body"], github_tool.FILED)):
+                if made and self._is_ours({"repository_url": f"{home}/{made['repository']['nameWithOwner']}"}):
+                    yield name(made["number"])
+        elif self._is_ours(shown["body"]):
+            yield name(shown["body"]["number"])
 
     def _check(self) -> Iterator[Finding]:
         repository = self._repository()

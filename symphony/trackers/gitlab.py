@@ -5,51 +5,27 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
-from urllib.parse import parse_qsl, quote, urlencode
+from urllib.parse import quote
 
 from symphony.errors import TrackerError
 from symphony.issue import Blocker, Comment, Issue
-from symphony.trackers.base import Finding
+from symphony.trackers import gitlab_tool, writes
+from symphony.trackers.base import Finding, Write
 from symphony.trackers.client import Client, Query, Reply
 from symphony.trackers.forge import NUMBER, PAGE, Forge
-from symphony.trackers.hosted import batches, pass_on
+from symphony.trackers.gitlab_tool import API_TOOL, neutralised
+from symphony.trackers.hosted import batches
 from symphony.trackers.memory import Reading
 from symphony.trackers.options import Options
 from symphony.trackers.payload import Node, label_names, name, optional_text, rows, text, utc
-from symphony.trackers.tools import RestCall, RestTool
 from symphony.workflow.settings import TrackerSettings
 
+__all__ = ["API_TOOL", "GitLab", "neutralised"]
+
 MEMBER_LEVEL = 15  # Planner. Guests are often customers, and cannot label or assign an issue either.
-API_TOOL = RestTool("gitlab_api", "Sends one request to GitLab's REST API (v4), with Symphony's login.")
 
 _BOT_NAME = re.compile(r"(project|group)_\d+_bot\w*|service_account_\w+")
-_TEXT_KEYS = ("body", "description", "note")  # where GitLab runs quick actions
-
-
-def neutralised(words: str) -> str:
-    """Text in which GitLab finds no quick action. It drops CRs, and may trim the start, before it looks for them."""
-    return re.sub(r"(?m)(^|\A[\s\0]+)/", r"\1\\/", words.replace("\r", ""))
-
-
-def neutralised_call(call: RestCall) -> RestCall:
-    """The same request, without quick actions in its body, its query or its path's query."""
-
-    def within(value: Any, key: str = "") -> Any:
-        if isinstance(value, dict):
-            return {inner: within(item, inner) for inner, item in value.items()}
-        if isinstance(value, list):
-            return [within(item, key) for item in value]
-        # Rack reads `[body]` as `body`.
-        return neutralised(value) if isinstance(value, str) and key.strip(" []") in _TEXT_KEYS else value
-
-    if call.method == "GET":
-        return call
-    path, _, written = call.path.partition("?")
-    pairs = [(key, within(value, key)) for key, value in parse_qsl(written, keep_blank_values=True)]
-    path += f"?{urlencode(pairs)}" if pairs else ""
-    return replace(call, path=path, query=within(call.query), body=within(call.body))
 
 
 class GitLabClient(Client):
@@ -83,6 +59,7 @@ class GitLab(Forge):
         token = options.secret("api_key", "GITLAB_PAT", "GITLAB_ACCESS_TOKEN")
         self.project_path = options.required("project_path", "GITLAB_PROJECT_PATH").replace("%2F", "/").strip("/")
         self._project_id: int | None = None
+        self._bots: dict[str, bool] = {}
         self._labels_as_written = ",".join(settings.required_labels)  # GitLab's filter heeds letter case
         client = GitLabClient(address, {"Authorization": f"Bearer {token.removeprefix('Bearer ')}"}, options.secrets)
         super().__init__(options, client, self.project_path)
@@ -239,14 +216,32 @@ class GitLab(Forge):
 
     def _note(self, note: Node) -> Comment:
         author = optional_text((note.get("author") or {}).get("username"))
-        trusted = self._is_member(_author_id(note)) and not _BOT_NAME.fullmatch(author or "")
+        trusted = self._is_member(_author_id(note)) and not self._is_bot(note["author"])
         return Comment(name(note["id"]), text(note["body"]), author, name(utc(note["created_at"])), trusted)
+
+    def _is_bot(self, user: Node) -> bool:
+        """A service account can have any name, and only its own record tells."""
+        if user.get("bot") or _BOT_NAME.fullmatch(user.get("username") or ""):
+            return True
+        if (id := str(int(user["id"]))) not in self._bots:
+            reply = self.client.request("GET", f"/users/{id}", allow=[403, 404])
+            self._bots[id] = reply.status == 200 and bool(reply.body.get("bot"))
+        return self._bots[id]
 
     def _comment(self, issue_id: str, text: str, marker: str) -> Comment:
         return self._note(self.request("POST", f"/issues/{int(issue_id)}/notes", body={"body": neutralised(text)}).body)
 
     def _run_tool(self, arguments: object) -> tuple[bool, Node]:
-        return pass_on(self.client, neutralised_call(API_TOOL.read(arguments)))
+        call = gitlab_tool.outgoing(API_TOOL.read(arguments))
+        return self._pass_on(call, newest_last=gitlab_tool.lists_comments(call))
+
+    def _write(self, arguments: object, issue: Issue) -> Write:
+        call = API_TOOL.read(arguments)
+        return writes.NOTHING if call.method == "GET" else gitlab_tool.write(call)
+
+    def _filed(self, arguments: object, shown: Node) -> Iterator[str]:
+        if shown["body"]["project_id"] == (self._project_id or self.project()["id"]):
+            yield name(shown["body"]["iid"])
 
     def _check(self) -> Iterator[Finding]:
         user, project = self.me(), self.project()

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 from symphony.errors import RateLimited, SymphonyError, TokenRefused, TrackerError
 from symphony.issue import Blocker, Comment, Issue, Rules, short_hash
 from symphony.text import redacted
-from symphony.trackers import tools
-from symphony.trackers.base import Finding, ToolResult, Tracker, Update
+from symphony.trackers import signature, tools, writes
+from symphony.trackers.base import Finding, ToolResult, Tracker, Update, Write
 from symphony.trackers.client import Client
 from symphony.trackers.memory import Memory, Reading
 from symphony.trackers.options import Options
@@ -85,6 +85,14 @@ class Hosted(Tracker):
     @abstractmethod
     def _run_tool(self, arguments: object) -> tuple[bool, Node]:
         """Whether the call succeeded, and what the agent is shown."""
+
+    def _write(self, arguments: object, issue: Issue) -> Write:
+        """What the tool may change with these arguments."""
+        return super().write_of(self.tools[0].name, arguments, issue)
+
+    def _filed(self, arguments: object, shown: Node) -> Iterable[str]:
+        """The ids of the project's issues that a call made. It may take from `shown` what only Symphony asked for."""
+        return ()
 
     @abstractmethod
     def _check(self) -> Iterator[Finding]:
@@ -159,11 +167,27 @@ class Hosted(Tracker):
         if name not in (tool.name for tool in self.tools):
             return tools.unknown_tool(name, self.tools)
         try:
-            return tools.result(*self._run_tool(arguments), self.secrets)
+            success, shown = self._run_tool(arguments)
+            filed: tuple[str, ...] = ()
+            # The call has been made, so the agent must get its result whatever happens here.
+            with contextlib.suppress(TrackerError, *MALFORMED):
+                filed = tuple(self._filed(arguments, shown)) if self.write_of(name, arguments, issue).new_issues else ()
+            return replace(tools.result(success, shown, self.secrets), filed=filed)
         except SymphonyError as error:
             return tools.failure(error, self.secrets)
         except (RecursionError, UnicodeError):
             return tools.failure(tools.BadArguments("The call or its result is nested too deeply, or is not Unicode."))
+        except MALFORMED as error:
+            message = f"The call or its result has not the form that the API describes: {fault(error)}."
+            return tools.failure(tools.BadArguments(message), self.secrets)
+
+    def write_of(self, name: str, arguments: object, issue: Issue) -> Write:
+        try:
+            return self._write(arguments, issue) if name in (tool.name for tool in self.tools) else writes.NOTHING
+        except tools.BadArguments:
+            return writes.NOTHING  # it will not be sent
+        except MALFORMED:
+            return replace(writes.ANYTHING, new_issues=1)
 
     def check(self) -> list[Finding]:
         findings = self._options.findings()
@@ -238,9 +262,16 @@ class Hosted(Tracker):
         return self.rules.is_terminal(state) or (finished and not self.rules.is_active(state))
 
 
-def pass_on(client: Client, call: tools.RestCall) -> tuple[bool, Node]:
+def pass_on(
+    client: Client, call: tools.RestCall, following: Callable[[Any], str | None] = lambda body: None
+) -> tuple[bool, Node]:
+    """`following` says, from a reply's body, how to get the next page."""
     reply = client.send(call.method, call.path, call.query, call.body)
-    return 200 <= reply.status < 300, {"status": reply.status, "body": reply.body}
+    return shown_reply(reply.status, reply.body, following(reply.body))
+
+
+def shown_reply(status: int, body: object, more: str | None) -> tuple[bool, Node]:
+    return 200 <= status < 300, {"status": status, "body": body} | ({"more": more} if more else {})
 
 
 def assignee_refusal(wanted: str | None, names: Collection[str | None], written: str | None = None) -> str | None:
@@ -252,5 +283,5 @@ def assignee_refusal(wanted: str | None, names: Collection[str | None], written:
 
 
 def _unsigned(comment: Comment) -> Comment:
-    found = _SIGNATURE.search(comment.body)
+    found = _SIGNATURE.search(comment.body) or signature.AT_END.search(comment.body)
     return replace(comment, body=comment.body[: found.start()].rstrip(), trusted=False) if found else comment

@@ -12,24 +12,18 @@ from urllib.parse import quote
 
 from symphony.errors import TrackerError
 from symphony.issue import Blocker, Comment, Issue, normalized
-from symphony.trackers import adf
-from symphony.trackers.base import Finding
+from symphony.trackers import adf, jira_tool, writes
+from symphony.trackers.base import Finding, Write
 from symphony.trackers.client import Client, Reply
 from symphony.trackers.hosted import HOW_TO_VOUCH, Hosted, assignee_refusal, batches, pass_on
+from symphony.trackers.jira_tool import API
 from symphony.trackers.memory import Reading
 from symphony.trackers.options import Options, invalid
 from symphony.trackers.payload import MALFORMED, Node, label_names, name, optional_text, rows, text, utc
-from symphony.trackers.tools import RestTool
 from symphony.workflow.settings import TrackerSettings
 
-API = "/rest/api/3"
 PAGE, CHANGES_PAGE, BULK = 250, 25, 100  # Jira shortens a page that it finds too large
 
-_TOOL = RestTool(
-    "jira_rest",
-    "Sends one request to Jira Cloud's REST API (v3), with Symphony's login. Rich text is written as ADF.",
-    prefix=f"{API}/",
-)
 _FIELDS = [
     *("summary", "description", "status", "labels", "assignee", "priority"),
     *("created", "updated", "project", "issuelinks", "creator"),
@@ -58,7 +52,7 @@ class Jira(Hosted):
     name_key = "key"
     listings_lag = search_lags = True
     overlap_s = 300
-    tools = (_TOOL.tool,)
+    tools = (jira_tool.TOOL.tool,)
 
     def __init__(self, settings: TrackerSettings, folder: str) -> None:
         options = Options(settings)
@@ -227,7 +221,14 @@ class Jira(Hosted):
         return _comment(self.client.request("POST", path, body={"body": adf.from_text(text)}).body)
 
     def _run_tool(self, arguments: object) -> tuple[bool, Node]:
-        return pass_on(self.client, _TOOL.read(arguments))
+        return pass_on(self.client, jira_tool.outgoing(jira_tool.TOOL.read(arguments)), jira_tool.following)
+
+    def _write(self, arguments: object, issue: Issue) -> Write:
+        call = jira_tool.TOOL.read(arguments)
+        return writes.NOTHING if call.method == "GET" else jira_tool.write(call)
+
+    def _filed(self, arguments: object, shown: Node) -> list[str]:
+        return jira_tool.filed(shown["body"])
 
     def _check(self) -> Iterator[Finding]:
         user, project = self.client.request("GET", f"{API}/myself").body, self._project()

@@ -12,28 +12,16 @@ from typing import Any
 from symphony.errors import TrackerError
 from symphony.issue import Blocker, Comment, Issue, normalized
 from symphony.trackers import linear_queries as queries
-from symphony.trackers.base import Finding, Tool
+from symphony.trackers import linear_tool
+from symphony.trackers.base import Finding, Write
 from symphony.trackers.client import DEFAULT_LIMIT_WAIT_S, Client, Reply
 from symphony.trackers.hosted import Hosted, assignee_refusal, batches
 from symphony.trackers.memory import Reading
 from symphony.trackers.options import Options
 from symphony.trackers.payload import MALFORMED, Node, label_names, name, optional_text, rows, text, utc, utc_at
+from symphony.trackers.tools import GRAPHQL_MODULE
 from symphony.workflow.settings import TrackerSettings
 
-_TOOL_MODULE = "symphony.trackers.linear_tool"
-_TOOL = Tool(
-    "linear_graphql",
-    "Runs one GraphQL query or mutation against Linear, with Symphony's login.",
-    {
-        "type": "object",
-        "additionalProperties": False,
-        "required": ["query"],
-        "properties": {
-            "query": {"type": "string", "description": "A document with exactly one operation"},
-            "variables": {"type": ["object", "null"], "additionalProperties": True},
-        },
-    },
-)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _FINISHED = ("completed", "canceled", "duplicate")
 _NOT_BEGUN = ("triage", "backlog", "unstarted")
@@ -75,7 +63,7 @@ class LinearClient(Client):
 
 class Linear(Hosted):
     name_key = "identifier"
-    tools = (_TOOL,)
+    tools = (linear_tool.TOOL,)
 
     def __init__(self, settings: TrackerSettings, folder: str) -> None:
         options = Options(settings)
@@ -89,6 +77,7 @@ class Linear(Hosted):
         self._slug = tail[1] if tail else slug
         self._assignee = options.optional("assignee", "LINEAR_ASSIGNEE")
         self._viewer_id = ""
+        self._may_meet_apps = key.startswith("Bearer ")  # a personal key's user is a person
         rules = options.rules(("Todo", "In Progress"), ("Closed", "Cancelled", "Canceled", "Duplicate", "Done"))
         client = LinearClient(endpoint, {"Authorization": key}, options.secrets)
         # Ids are UUIDs, so an issue keeps its history when the address or the project changes.
@@ -96,7 +85,7 @@ class Linear(Hosted):
 
     def preload(self) -> None:
         super().preload()
-        importlib.import_module(_TOOL_MODULE)
+        importlib.import_module(GRAPHQL_MODULE)
 
     def _ask(self, query: str, variables: Node) -> tuple[Node, Reply]:
         body = {"query": query, "variables": variables}
@@ -246,9 +235,14 @@ class Linear(Hosted):
         return self._blocker(node)
 
     def _comments(self, issue_id: str, since: str | None) -> list[Comment]:
-        variables = {"id": issue_id, "filter": {"createdAt": {"gte": since}} if since else None}
-        first = self._ask(queries.COMMENTS, variables)[0]["issue"]["comments"]
-        nodes = self._rest_of(first, queries.COMMENTS, variables, "issue", "comments")
+        """Whether authors are apps is asked from the time that anyone but the key's own user has commented."""
+        with_apps = self._may_meet_apps
+        variables = {"id": issue_id, "filter": {"createdAt": {"gte": since}} if since else None, "apps": with_apps}
+        data = self._ask(queries.COMMENTS, variables)[0]
+        nodes = self._rest_of(data["issue"]["comments"], queries.COMMENTS, variables, "issue", "comments")
+        if not with_apps and any(node["user"] and node["user"]["id"] != data["viewer"]["id"] for node in nodes):
+            self._may_meet_apps = True
+            return self._comments(issue_id, since)
         return sorted(map(_comment, reversed(nodes)), key=lambda comment: comment.created_at)
 
     def _comment(self, issue_id: str, text: str, marker: str) -> Comment:
@@ -258,11 +252,17 @@ class Linear(Hosted):
         return _comment(data["commentCreate"]["comment"])
 
     def _run_tool(self, arguments: object) -> tuple[bool, Node]:
-        reply = self.client.send("POST", "", body=importlib.import_module(_TOOL_MODULE).request_body(arguments))
+        reply = self.client.send("POST", "", body=linear_tool.request_body(arguments))
         if isinstance(reply.body, dict) and reply.body.keys() & {"data", "errors"}:
-            return reply.status == 200 and not reply.body.get("errors"), reply.body
+            return reply.status == 200 and not reply.body.get("errors"), linear_tool.with_paging(reply.body)
         message = f"Linear gave no GraphQL reply ({self.client.complaint(reply)})."
         return False, {"error": {"message": message, "status": reply.status}}
+
+    def _write(self, arguments: object, issue: Issue) -> Write:
+        return linear_tool.write(arguments)
+
+    def _filed(self, arguments: object, shown: Node) -> list[str]:
+        return linear_tool.take_filed(shown)
 
     def _check(self) -> Iterator[Finding]:
         data, _ = self._ask(queries.CHECK, {"slug": self._slug})
@@ -289,5 +289,5 @@ def _activity(node: Node) -> str:
 def _comment(node: Node) -> Comment:
     user = node["user"]
     author = text(user.get("name") or user["id"]) if user else None
-    trusted = bool(user) and not node.get("botActor")
+    trusted = bool(user) and not user.get("app") and not node.get("botActor")
     return Comment(name(node["id"]), text(node["body"]), author, name(utc(node["createdAt"])), trusted)

@@ -72,9 +72,11 @@ NESTED = {
     for field, nodes in (("labels", _LABELS), ("inverseRelations", _RELATIONS))
 }
 
-COMMENTS = _compact(f"""query SymphonyComments($id: String!, $filter: CommentFilter, $after: String) {{
-  issue(id: $id) {{ comments(filter: $filter, first: 100, after: $after) {{ nodes {{ {_COMMENT} botActor {{ id }} }}
-  {_MORE} }} }}
+COMMENTS = _compact(f"""query SymphonyComments($id: String!, $filter: CommentFilter, $after: String, $apps: Boolean!) {{
+  viewer {{ id }}
+  issue(id: $id) {{ comments(filter: $filter, first: 100, after: $after) {{
+    nodes {{ {_COMMENT} user @include(if: $apps) {{ app }} botActor {{ id }} }} {_MORE}
+  }} }}
 }}""")
 
 COMMENT = _compact(f"""mutation SymphonyComment($input: CommentCreateInput!) {{

@@ -1,38 +1,90 @@
-"""Checks the arguments of `linear_graphql`. Only workers import this module, as graphql-core is slow to load."""
+"""`linear_graphql`: what a call is sent as, what it changes, and what its reply shows."""
 
 from __future__ import annotations
 
-import importlib.util
-import sys
+import re
 
-from symphony.trackers.payload import Node
-from symphony.trackers.tools import BadArguments
+from symphony.issue import ASSIGNEE, LABELS, PARTS, PRIORITY, STATE, TEXT
+from symphony.trackers import writes
+from symphony.trackers.base import Tool, Write
+from symphony.trackers.payload import Node, take
+from symphony.trackers.tools import graphql_call
 
-# The package's own __init__ would load a whole server, of three times the parser's size. An empty one stands in for it.
-_spec = None if "graphql" in sys.modules else importlib.util.find_spec("graphql")
-if _spec:
-    sys.modules["graphql"] = importlib.util.module_from_spec(_spec)
-try:
-    from graphql.error import GraphQLError
-    from graphql.language import OperationDefinitionNode, parse
-finally:
-    if _spec:
-        del sys.modules["graphql"]
-
-MAX_TOKENS = 50_000
+TOOL = Tool(
+    "linear_graphql",
+    "Runs one GraphQL query or mutation against Linear, with Symphony's login.",
+    {
+        "type": "object",
+        "additionalProperties": False,
+        "required": ["query"],
+        "properties": {
+            "query": {"type": "string", "description": "A document with exactly one operation"},
+            "variables": {"type": ["object", "null"], "additionalProperties": True},
+        },
+    },
+)
+_FILED, _MORE = "symphonyFiled", "symphonyMore"  # aliases of what is selected beside the agent's own fields
+_NEW_ISSUES = {"issueCreate": "issue", "issueBatchCreate": "issues"}
+_PARTS = {
+    **dict.fromkeys(("title", "description", "descriptionData"), TEXT),
+    **dict.fromkeys(("labelIds", "addedLabelIds", "removedLabelIds"), LABELS),
+    **dict.fromkeys(("stateId", "trashed", "projectId", "cycleId"), STATE),
+    "priority": PRIORITY,
+    "assigneeId": ASSIGNEE,
+}
+_CHANGES_NO_PART = re.compile(
+    "comment|reaction|attachment|document|favorite|notification|projectUpdate|fileUpload|imageUpload|__typename"
+    "|issue(Relation|LabelCreate|Subscribe|Unsubscribe|Reminder)"
+)
 
 
 def request_body(arguments: object) -> Node:
-    given = {"query": arguments} if isinstance(arguments, str) else arguments
-    if not isinstance(given, dict) or not isinstance(query := given.get("query"), str) or not query.strip():
-        raise BadArguments("linear_graphql needs `query`: the text of one GraphQL query or mutation.")
-    if not isinstance(variables := given.get("variables"), dict | None):
-        raise BadArguments("`variables` must be a JSON object.")
-    try:
-        definitions = parse(query, no_location=True, max_tokens=MAX_TOKENS).definitions
-    except GraphQLError as error:
-        raise BadArguments(str(error)[:2000]) from error
-    count = sum(isinstance(definition, OperationDefinitionNode) for definition in definitions)
-    if count != 1:
-        raise BadArguments(f"`query` must hold exactly one operation, and it holds {count}. Make one call for each.")
-    return {"query": query, "variables": variables or {}}
+    call = graphql_call(arguments)
+    call.sign_comments()
+    for field in call.mutations():
+        if made := _NEW_ISSUES.get(field.name.value):
+            call.also_select(field, f"{_FILED}: {made} {{ id }}")
+    for field in call.connections():
+        call.also_select(field, f"{_MORE}: pageInfo {{ hasNextPage endCursor }}")
+    return call.request_body()
+
+
+def write(arguments: object) -> Write:
+    call = graphql_call(arguments)
+    return writes.together(_write(field.name.value, call.arguments(field)) for field in call.mutations())
+
+
+def _write(mutation: str, arguments: Node) -> Write:
+    issues, given = arguments.get("id") or arguments.get("ids"), arguments.get("input") or {}
+    match mutation:
+        case "issueCreate":
+            return writes.ONE_NEW
+        case "issueBatchCreate":
+            return Write(new_issues=len(made) if isinstance(made := given.get("issues"), list) else 1)
+        case "issueUpdate" | "issueBatchUpdate" if not given.keys() & {"teamId", "lastAppliedTemplateId"}:
+            return writes.edit(issues, given, _PARTS)
+        case "issueUpdate" | "issueBatchUpdate" | "issueArchive" | "issueUnarchive" | "issueDelete":
+            return writes.change(issues, *PARTS)
+        case "issueAddLabel" | "issueRemoveLabel":
+            return writes.change(issues, LABELS)
+        case "issueRelationCreate" if given.get("type") == "duplicate":
+            return writes.change(given.get("issueId"), STATE)
+        case _ if mutation.startswith("issueImport"):
+            return writes.IMPORT
+    return writes.NOTHING if _CHANGES_NO_PART.match(mutation) else writes.ANYTHING
+
+
+def take_filed(reply: Node) -> list[str]:
+    """Removes the ids of new issues from the reply, and returns them."""
+    found = (made if isinstance(made, list) else [made] for _, made in take(reply.get("data"), _FILED))
+    return [issue["id"] for issues in found for issue in issues if issue]
+
+
+def with_paging(reply: Node) -> Node:
+    """Names the lists that go on, where the agent did not ask."""
+    lists = [
+        f'{path} goes on: ask again with after: "{page["endCursor"]}".'
+        for path, page in take(reply.get("data"), _MORE)
+        if page and page["hasNextPage"]
+    ]
+    return reply | {"more": lists} if lists else reply

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from symphony.errors import WorkflowError
 from symphony.issue import Rules, normalized
-from symphony.trackers.base import Finding
+from symphony.trackers.base import Finding, KeyReader
 from symphony.workflow.settings import TrackerSettings
 from symphony.workflow.spelling import suggestion
 
@@ -30,7 +30,7 @@ def invalid(key: str, complaint: str) -> WorkflowError:
     return WorkflowError(f"tracker.provider.{key} {complaint}", "invalid_tracker_config")
 
 
-class Options:
+class Options(KeyReader):
     """A key that is never asked for counts as unknown."""
 
     def __init__(self, settings: TrackerSettings) -> None:
@@ -121,12 +121,18 @@ class Options:
             frozenset(map(normalized, settings.required_labels)),
         )
 
-    def findings(self) -> list[Finding]:
-        notes = {
+    def ignored(self) -> list[str]:
+        return [f"tracker.provider.{key}: {note}" for key, note in self._unknown().items()]
+
+    def _unknown(self) -> dict[str, str]:
+        return {
             key: f"This tracker has no such setting, so it is ignored.{suggestion(str(key), self._known)}"
             for key in self._settings.provider
             if key not in self._known
         }
+
+    def findings(self) -> list[Finding]:
+        notes = self._unknown()
         for key, variable in self._literal_secrets.items():
             notes[key] = f"The secret is written in WORKFLOW.md, which agents can read. Write ${variable} instead."
         return [Finding("warning", f"tracker.provider.{key}", note) for key, note in notes.items()]

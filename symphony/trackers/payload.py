@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
@@ -39,6 +39,15 @@ def rows(value: object) -> list[Any]:
     if not isinstance(value, list):
         raise TypeError(f"{type(value).__name__} in place of a list")
     return value
+
+
+def take(value: object, key: str, path: str = "data") -> Iterator[tuple[str, Any]]:
+    """Removes a key at every depth. Yields where it was, and its value."""
+    if isinstance(value, dict) and key in value:
+        yield path, value.pop(key)
+    entries = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for place, inner in entries:
+        yield from take(inner, key, f"{path}.{place}")
 
 
 def label_names(names: Iterable[object]) -> tuple[str, ...]:

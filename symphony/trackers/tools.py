@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
-from urllib.parse import unquote
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, unquote, urlencode
 
 from symphony.errors import SymphonyError
 from symphony.text import redacted
 from symphony.trackers.base import Tool, ToolResult
+from symphony.trackers.shortening import shortened
 
-MAX_RESULT_CHARS = 100_000
+if TYPE_CHECKING:
+    from symphony.trackers.graphql_call import GraphQLCall
+
+MAX_RESULT_CHARS = 36_000  # Codex cuts out the middle of a result of about 40,000
+GRAPHQL_MODULE = "symphony.trackers.graphql_call"
 
 
 class BadArguments(SymphonyError):
@@ -23,6 +29,8 @@ class BadArguments(SymphonyError):
 def result(success: bool, payload: dict[str, Any], secrets: Iterable[str] = ()) -> ToolResult:
     """JSON without indentation, since the model is paid for by the token."""
     text = redacted(json.dumps(payload, ensure_ascii=False), secrets).encode(errors="replace").decode()
+    if len(text) > MAX_RESULT_CHARS and (shorter := shortened(json.loads(text), MAX_RESULT_CHARS)):
+        text = json.dumps(shorter, ensure_ascii=False)
     if len(text) > MAX_RESULT_CHARS:
         note = f"The result has {len(text)} characters and only its start is shown. Ask for less at a time."
         kept = {key: payload[key] for key in ("status",) if key in payload}
@@ -40,12 +48,53 @@ def unknown_tool(name: str, tools: Sequence[Tool]) -> ToolResult:
     return result(False, {"error": {"message": f"There is no tool {name!r}.", "supportedTools": supported}})
 
 
+def graphql_call(arguments: object) -> GraphQLCall:
+    call: GraphQLCall = importlib.import_module(GRAPHQL_MODULE).GraphQLCall(arguments)
+    return call
+
+
 @dataclass(frozen=True)
 class RestCall:
     method: str
     path: str
     query: dict[str, Any]
     body: Any
+
+    @property
+    def segments(self) -> list[str]:
+        """The path's parts in lower case, however it is spelt."""
+        parts = (unquote(part).partition(";")[0].strip().lower() for part in self.path.partition("?")[0].split("/"))
+        return [part for part in parts if part not in ("", ".")]
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """What the path's query, the query and the body give, with one value for each parameter."""
+        parameters = dict(self._pairs_in_path()) | {key: values[-1] for key, values in self.query.items() if values}
+        given = parameters | (self.body if isinstance(self.body, dict) else {})
+        return {_plain(key): value for key, value in given.items()}
+
+    def rewritten(self, change: Callable[[tuple[str, ...], Any], Any]) -> RestCall:
+        """A write in which `change` has replaced each value, given the keys that lead to it. A document is a value."""
+
+        def within(value: Any, *keys: str) -> Any:
+            if isinstance(value, dict) and not (keys and value.get("type") == "doc"):
+                return {key: within(item, *keys, _plain(key)) for key, item in value.items()}
+            if isinstance(value, list):
+                return [within(item, *keys) for item in value]
+            return change(keys, value) if keys else value
+
+        if self.method == "GET":
+            return self
+        pairs = [(key, within(value, _plain(key))) for key, value in self._pairs_in_path()]
+        path = self.path.partition("?")[0] + (f"?{urlencode(pairs)}" if pairs else "")
+        return replace(self, path=path, query=within(self.query), body=within(self.body))
+
+    def _pairs_in_path(self) -> list[tuple[str, str]]:
+        return parse_qsl(self.path.partition("?")[2], keep_blank_values=True)
+
+
+def _plain(key: str) -> str:
+    return key.strip(" []")  # Rack reads `[body]` as `body`
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ independent, and each action of a batch counts against the limit. A move to anot
 """
 
 import itertools
+import json
+import re
 from dataclasses import replace
 from urllib.parse import urlencode
 
@@ -103,6 +105,8 @@ class Asana(StandIn):
         fields = query.get("opt_fields", "name").split(",")
         if not isinstance(found, list):
             return 201 if request.method == "POST" and found else 200, {}, {"data": shown(found, fields)}
+        if "limit" not in query and request.parts[-1] == "stories":
+            return 200, {}, {"data": shown(found, fields)}
         if not 1 <= int(query.get("limit", 0)) <= 100:
             raise Refused(400, "limit: Must be between 1 and 100.")
         start = int(query.get("offset", "at0").removeprefix("at"))
@@ -111,9 +115,10 @@ class Asana(StandIn):
         return 200, {}, {"data": shown(found[start:end], fields), "next_page": following}
 
     def _batched(self, outer, action):
-        query = {"opt_fields" if name == "fields" else name: value for name, value in action["options"].items()}
-        target = f"/api/1.0{action['relative_path']}?{urlencode(query | action.get('data', {}), doseq=True)}"
-        inner = replace(outer, method=action["method"].upper(), target=target)
+        query = {"opt_fields" if name == "fields" else name: value for name, value in action.get("options", {}).items()}
+        method, data = action["method"].upper(), action.get("data", {})
+        target = f"/api/1.0{action['relative_path']}?{urlencode(query | (data if method == 'GET' else {}), doseq=True)}"
+        inner = replace(outer, method=method, target=target, raw=json.dumps({"data": data}).encode())
         return dict(zip(("status_code", "headers", "body"), self.answer(inner), strict=True))
 
     def _listed(self, section, query):
@@ -147,6 +152,8 @@ class Asana(StandIn):
                 if (query.get("project") == "42") == (query.get("section") in SECTIONS):
                     raise Refused(400, "Must specify exactly one of project, tag, section, or assignee + workspace")
                 return self._listed(query.get("section"), query)
+            case "POST", "tasks":
+                return self.tasks[self.add(name=request.body["data"]["name"]).removeprefix("ASANA-")]
             case "POST", "sections", section, "addTask":
                 self.move(request.body["data"]["task"], section)
                 return {}
@@ -159,5 +166,8 @@ class Asana(StandIn):
             case "GET", "tasks", gid, "stories":
                 return self.stories[gid]
             case "POST", "tasks", gid, "stories":
-                return self.comment(gid, request.body["data"]["text"])
+                data = request.body["data"]
+                return self.comment(
+                    gid, data.get("text") or re.fullmatch("(?s)<body>(.*)</body>", data["html_text"])[1]
+                )
         return None

@@ -22,6 +22,10 @@ def user(login):
     return {"login": login, "id": sum(login.encode()), "type": "Bot" if login.endswith("[bot]") else "User"}
 
 
+def _labelled(actor, name):
+    return {"event": "labeled", "actor": user(actor), "label": {"name": name}}
+
+
 class GitHub(StandIn):
     """`allowance` is how many requests are left. `repo` can be changed, to rename the repository."""
 
@@ -30,6 +34,7 @@ class GitHub(StandIn):
         self.repo, self.visible = REPO, True
         self.allowance, self.refill_s = None, 3600
         self.issues, self.comments, self.blockers = {}, [], {}
+        self.events = {}
         self.deleted, self.transferred = set(), {}
         self._numbers = itertools.count(1)
 
@@ -53,6 +58,8 @@ class GitHub(StandIn):
             issue |= {"state": "open", "comments": 0, "html_url": f"{self.origin}/{REPO}/issues/{number}"}
             issue |= {"labels": [{"name": name} for name in labels], "assignee": None, "assignees": []}
             self.issues[f"GH-{number}"] = issue | fields
+            # An issue template labels in the author's name.
+            self.events[f"GH-{number}"] = [_labelled(author, name) for name in labels]
             return f"GH-{number}"
 
     def edit(self, key, /, **fields):
@@ -61,6 +68,19 @@ class GitHub(StandIn):
                 fields["labels"] = [{"name": name} for name in fields["labels"]]
             self.issues[key].update(fields, updated_at=self.stamp())
             return self.issues[key]
+
+    def label(self, key, actor, name):
+        with self.lock:
+            self.edit(key, labels={name, *(label["name"] for label in self.issues[key]["labels"])})
+            self.events[key].append(_labelled(actor, name))
+
+    def assign(self, key, actor, *logins):
+        with self.lock:
+            self.edit(key, assignees=list(map(user, logins)))
+            for person in map(user, logins):
+                self.events[key].append(
+                    {"event": "assigned", "actor": person, "assignee": person, "assigner": user(actor)}
+                )
 
     def comment(self, key, author, body):
         with self.lock:
@@ -147,6 +167,11 @@ class GitHub(StandIn):
                 return page(list(map(user, COLLABORATORS)))
             case "GET", "collaborators", login:
                 return (204, {}, b"") if login in COLLABORATORS else (404, {}, self.error("Not Found"))
+            case "POST", "issues":
+                return 201, {}, self._shown(self.issues[self.add(author="bot", title=request.body["title"])])
+            case "PATCH", "issues", "comments", id:
+                self.comments[int(id) - 100].update(body=request.body["body"])
+                return 200, {}, self.comments[int(id) - 100]
             case "GET", "issues":
                 rows = [one for one in self.issues.values() if query.get("state", "open") in ("all", one["state"])]
                 order = f"{query.get('sort', 'created')}_at"
@@ -168,6 +193,8 @@ class GitHub(StandIn):
                         return page([one for one in self.comments if one["issue_url"].endswith(f"/{number}")])
                     case "POST", "comments":
                         return 201, {}, self.comment(key, "bot", request.body["body"])
+                    case "GET", "events":
+                        return page(self.events.get(key, []))
                     case "GET", "dependencies", "blocked_by":
                         return page(self.blockers.get(key, []), self._shown)
         return None

@@ -142,17 +142,22 @@ class Jira(StandIn):
                 found = [named[name] for name in names if name in named and name not in self.failing]
                 errors = [{"id": id, "errorMessage": "Try again."} for id in self.failing.intersection(names)]
                 return 200, {}, {"issues": [self._shown(one, asked["fields"]) for one in found], "issueErrors": errors}
+            case "POST", "issue":
+                issue = self.issues[self.add(summary=asked["fields"]["summary"])]
+                return 201, {}, {"id": issue["id"], "key": issue["key"]}
             case method, "issue", name, *tail:
                 if not (issue := named.get(name)):
                     raise Refused(404, "Issue does not exist or you do not have permission to see it.")
                 match method, *tail:
                     case "POST", "transitions":
                         self.edit(issue["key"], status=TRANSITIONS[str(asked["transition"]["id"])])
+                        for step in asked.get("update", {}).get("comment", ()):
+                            self.comment(issue["key"], step["add"]["body"])
                         return 204, {}, b""
                     case "GET", "comment":
                         rows = issue["comment"]["comments"][:: -1 if asked.get("orderBy") == "-created" else 1]
                         start, size = int(asked.get("startAt", 0)), min(int(asked.get("maxResults", 100)), 100)
-                        return 200, {}, {"total": len(rows), "comments": rows[start : start + size]}
+                        return 200, {}, {"startAt": start, "total": len(rows), "comments": rows[start : start + size]}
                     case "POST", "comment":
                         return 201, {}, self.comment(issue["key"], asked["body"])
         return None

@@ -113,7 +113,7 @@ def connection(nodes, args):
 
 
 def resolve(source, info, **args):
-    value = source.get(info.field_name)
+    value = source.get(info.field_name, False if info.field_name == "app" else None)
     if callable(value):
         return value(**args)
     return connection(value, args) if isinstance(value, list) and info.field_name != "nodes" else value
@@ -185,6 +185,14 @@ class Linear(StandIn):
             raise refusal("Entity Comment with this id already exists")
         return {"success": True, "comment": self.comment(input["issueId"], input["body"], **chosen)}
 
+    def _create(self, input):
+        return {"success": True, "issue": self.issues[self.add(title=input["title"])]}
+
+    def _rewrite(self, id, input):
+        comment = next(one for issue in self.issues.values() for one in issue["comments"] if one["id"] == id)
+        comment.update(input)
+        return {"success": True, "comment": comment}
+
     def _update(self, id, input):
         names = {state["id"]: name for name, state in self.states.items()}
         self.edit(id, **{"state": names[input.pop("stateId")]} if "stateId" in input else {}, **input)
@@ -220,5 +228,6 @@ class Linear(StandIn):
             root = {"issues": list(self.issues.values()), "issue": self._find, "viewer": self.viewer}
             root |= {"projects": [self.project], "workflowStates": self.team["states"]}
             root |= {"issueUpdate": self._update, "commentCreate": self._comment}
+            root |= {"issueCreate": self._create, "commentUpdate": self._rewrite}
             result = graphql.execute(schema(), document, root, variable_values=variables, field_resolver=resolve)
             return 200, dict(result.formatted)
