@@ -5,7 +5,9 @@ from tests.support.paths import ROOT
 ROWS = [
     {"__version__", "errors", "issue", "loop", "text"},
     {"journal", "workflow"},
-    {"codex", "hosts", "trackers"},
+    {"hosts"},
+    {"workspaces"},
+    {"codex", "trackers"},
     *({name} for name in ("scheduler", "status", "tasks", "worker", "daemon", "web", "demo", "cli")),
 ]
 ROW = {name: number for number, row in enumerate(ROWS) for name in row}

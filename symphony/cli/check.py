@@ -16,6 +16,7 @@ from symphony.cli.figures import counted
 from symphony.cli.project import Project, pass_project
 from symphony.cli.serving import try_server
 from symphony.cli.terminal import GREEN, RED, YELLOW, Span
+from symphony.codex.policy import Policy
 from symphony.errors import SymphonyError
 from symphony.hosts.base import Host
 from symphony.hosts.local import LocalHost, codex_program
@@ -24,11 +25,14 @@ from symphony.journal import durable
 from symphony.text import known_secrets, redacted
 from symphony.trackers.base import Finding, Tracker
 from symphony.trackers.registry import open_tracker
+from symphony.worker.confinement import NO_LOOPBACK, lacks_loopback
 from symphony.worker.errand import check_codex
+from symphony.worker.setup import Setup
 from symphony.worker.task_switch import has_tasks
 from symphony.workflow.loader import Workflow
 from symphony.workflow.prompt import Prompt
-from symphony.workflow.settings import TrackerSettings
+from symphony.workflow.settings import SandboxSettings, TrackerSettings
+from symphony.workspaces.sandbox import Network
 
 _STYLES = {"ok": GREEN, "warning": YELLOW, "error": RED}
 
@@ -37,7 +41,7 @@ _STYLES = {"ok": GREEN, "warning": YELLOW, "error": RED}
 @terminal.json_option
 @pass_project
 def check(project: Project, as_json: bool) -> None:
-    """Tries the settings, the prompt, the tracker, Codex and the folders. It starts no turn.
+    """Tries the settings, the prompt, the tracker, Codex, its sandbox and the folders. It starts no turn.
 
     It exits 1 after an error, and 0 after mere warnings.
     """
@@ -129,15 +133,26 @@ def _try_host(host: Host, workflow: Workflow, tracker: Tracker) -> Iterator[Find
     yield _tried(f"workspace.root{where}", lambda: _try_folder(host, root, workflow))
     if host.queues:
         terminal.remark("Starting Codex through worker.launcher, which may have to wait in the cluster's queue.")
-    yield _tried(f"codex{where}", lambda: _try_codex(host, workflow, tracker))
-
-
-def _try_codex(host: Host, workflow: Workflow, tracker: Tracker) -> str:
     try:
-        return f"Version {check_codex(host, workflow.settings, tracker)} is ready to take a turn."
-    except SymphonyError as error:
+        version, policy = check_codex(host, Setup(workflow.path, settings, tracker))
+    except (SymphonyError, OSError) as error:
         program = "codex" if host.name else codex_program()
-        raise SymphonyError(str(error).replace("`codex login`", f"`{program} login`")) from error
+        yield Finding("error", f"codex{where}", str(error).replace("`codex login`", f"`{program} login`"))
+    else:
+        yield Finding("ok", f"codex{where}", f"Version {version} is ready to take a turn.")
+        yield _sandbox_finding(f"sandbox{where}", policy, settings.sandbox)
+
+
+def _sandbox_finding(subject: str, policy: Policy, settings: SandboxSettings) -> Finding:
+    if not (sandbox := policy.sandbox):
+        none = f"There is none under {policy.turn_sandbox['type']}"
+        if settings == SandboxSettings():
+            return Finding("ok", subject, f"{none}, so an agent can do all that you can.")
+        return Finding("warning", subject, f"{none}, so the `sandbox` settings have no effect.")
+    if lacks_loopback(policy):
+        return Finding("warning", subject, NO_LOOPBACK)
+    reach = "the network" if sandbox.network is Network.OPEN else ", ".join(["their own loopback", *sandbox.domains])
+    return Finding("ok", subject, f"It holds. Commands cannot read the hidden files, and reach {reach}.")
 
 
 def _try_folder(host: Host, path: str, workflow: Workflow) -> str:

@@ -1,62 +1,81 @@
-"""The workflow's approval and sandbox settings, completed with safe defaults and put in today's words for Codex."""
+"""The workflow's approval settings and the sandbox's rules, put in today's words for Codex."""
 
 from __future__ import annotations
 
+import contextlib
+import os
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from symphony.codex.protocol import Json
+from symphony.hosts.base import Host
 from symphony.workflow.settings import CodexSettings
+from symphony.workspaces.sandbox import Grants, Network, Sandbox, is_within
 
 _MODES = {"readOnly": "read-only", "workspaceWrite": "workspace-write", "dangerFullAccess": "danger-full-access"}
 # Codex keeps these read-only at the top of each writable root.
 PROTECTED_NAMES = (".agents", ".aws", ".codex", ".git")
+# The rest of Codex's home is its login, its settings and the history of every thread.
+_READ_BY_COMMANDS = ("bin", "packages", "plugins", "skills", "tmp", "AGENTS.md")
+_MADE_LATER = ("auth.json", ".credentials.json", "sessions", "archived_sessions")
 _WORD_START = re.compile(r"[-_](\w)")
 _GRANULAR_KEYS = ("sandbox_approval", "rules", "mcp_elicitations")
 
 
 @dataclass(frozen=True)
 class Policy:
+    """What is sent with a thread and its turns. With no `sandbox`, the two settings for it are sent as they are."""
+
     cwd: str
     approval: str | Json
     thread_sandbox: str
     turn_sandbox: Json
-
-    @property
-    def is_sandboxed(self) -> bool:
-        return self.turn_sandbox.get("type") in ("readOnly", "workspaceWrite")
-
-    @property
-    def shared_roots(self) -> list[str]:
-        """Writable folders outside the workspace, which other agents' sandboxes may be mounting too."""
-        roots = self.turn_sandbox["writableRoots"] if self.turn_sandbox["type"] == "workspaceWrite" else ()
-        return [root for root in roots if not f"{root}/".startswith(f"{self.cwd}/")]
+    sandbox: Sandbox | None = None
+    has_connectors: bool = False
+    # Codex merges profiles of one name, so a repository's .codex/config.toml must not know it.
+    profile: str = field(default_factory=lambda: f"symphony-{os.urandom(4).hex()}")
 
     def thread_params(self, *, goals: bool = False) -> Json:
+        """For a start and a resume. The profile then holds for every turn, also those that a Goal starts."""
         # A login shell would bring back the secrets that the profile exports.
         config: Json = {"allow_login_shell": False, "features.shell_snapshot": False, "features.goals": goals}
-        if self.turn_sandbox.get("type") == "workspaceWrite":
-            # Every field is stated, or the repository's own .codex/config.toml could fill it in.
-            config["sandbox_workspace_write"] = {
-                "writable_roots": self.turn_sandbox["writableRoots"],
-                "network_access": self.turn_sandbox["networkAccess"],
-                "exclude_slash_tmp": self.turn_sandbox["excludeSlashTmp"],
-                "exclude_tmpdir_env_var": self.turn_sandbox["excludeTmpdirEnvVar"],
-            }
-            if f"{self.cwd}/.git" in self.turn_sandbox["writableRoots"]:
-                # Codex trusts such a clone anyway, but would add a line for each one to the user's config.toml.
-                config["projects"] = {self.cwd: {"trust_level": "trusted"}}
-        return {"cwd": self.cwd, "approvalPolicy": self.approval, "sandbox": self.thread_sandbox, "config": config}
+        config["features.apps"] = self.has_connectors
+        params = {"cwd": self.cwd, "approvalPolicy": self.approval, "config": config}
+        if not self.sandbox:
+            return params | {"sandbox": self.thread_sandbox}
+        config |= self.profile_config()
+        if self.sandbox.may_write(self.cwd):
+            # Codex trusts such a clone anyway, but would add a line for each one to the user's config.toml.
+            config["projects"] = {self.cwd: {"trust_level": "trusted"}}
+        return params | {"permissions": self.profile}
 
     def turn_params(self) -> Json:
-        return {"cwd": self.cwd, "approvalPolicy": self.approval, "sandboxPolicy": self.turn_sandbox}
+        params = {"cwd": self.cwd, "approvalPolicy": self.approval}
+        return params if self.sandbox else params | {"sandboxPolicy": self.turn_sandbox}
+
+    def profile_config(self) -> Json:
+        """The sandbox as a permission profile, in keys that `-c` takes as well as a thread."""
+        assert self.sandbox
+        sandbox, is_private = self.sandbox, self.sandbox.network is Network.PRIVATE
+        access = dict.fromkeys(sandbox.writable, "write") | dict.fromkeys(sandbox.hidden, "deny")
+        # In the nested form, a path with * or [ in it is no pattern.
+        filesystem = {":root": "read"} | {path: {".": mode} for path, mode in access.items()}
+        network: Json = {"enabled": sandbox.network is not Network.NONE}
+        if is_private:
+            # With local binding, Codex has commands call their own loopback directly and not through its proxy.
+            network |= {"domains": dict.fromkeys(sandbox.domains, "allow"), "allow_local_binding": True}
+        return {
+            "default_permissions": self.profile,
+            "features.network_proxy": is_private,
+            f"permissions.{self.profile}": {"filesystem": filesystem, "network": network},
+        }
 
 
 def make_policy(settings: CodexSettings, workspace: str, git_roots: Sequence[str]) -> Policy:
-    """`git_roots` are what an agent must be able to write in order to commit."""
+    """The `codex` settings with safe defaults. `git_roots` are what an agent must be able to write to commit."""
     given = settings.turn_sandbox_policy or {}
     turn = {"type": given} if isinstance(given, str) else {k: v for k, v in given.items() if v is not None}
     turn["type"] = _camel_case(str(turn.get("type") or settings.thread_sandbox or "workspaceWrite"))
@@ -66,6 +85,39 @@ def make_policy(settings: CodexSettings, workspace: str, git_roots: Sequence[str
     mode = _camel_case(settings.thread_sandbox or turn["type"])
     thread_sandbox = _MODES.get(mode) or settings.thread_sandbox or "workspace-write"
     return Policy(workspace, _approval(settings.approval_policy), thread_sandbox, turn)
+
+
+def grants_of(policy: Policy, host: Host, temp: str) -> Grants | None:
+    """What the `codex` settings allow, or None if they ask for no sandbox of Codex's."""
+    turn = policy.turn_sandbox
+    has_network = turn.get("networkAccess") is True
+    if turn["type"] != "workspaceWrite":
+        return Grants(has_network=has_network) if turn["type"] == "readOnly" else None
+    roots = [*turn["writableRoots"], *([] if turn["excludeSlashTmp"] else ["/tmp"])]
+    # An agent could have put a symlink in its workspace.
+    writable = [policy.cwd, *(root if is_within(root, policy.cwd) else host.resolve(root) for root in roots)]
+    return Grants((*writable, *([] if turn["excludeTmpdirEnvVar"] else [temp])), has_network=has_network)
+
+
+def home_paths(host: Host, codex_home: str) -> tuple[list[str], list[str]]:
+    """Those to hide, and those among them that commands need."""
+    if not codex_home:
+        return [], []
+    home = host.resolve(codex_home)
+    hidden = [home, *(host.resolve(f"{home}/{name}") for name in _MADE_LATER)]
+    return hidden, [f"{home}/{name}" for name in _READ_BY_COMMANDS]
+
+
+def keep_mount_points(host: Host, sandbox: Sandbox, temp: str) -> None:
+    """Codex makes missing ones for a command and removes them after it, from under another Codex that is starting one.
+
+    Its processes agree on that through their temp directory, and ours each have their own.
+    """
+    for root in sandbox.writable:
+        with contextlib.suppress(OSError):
+            if root != temp and not is_within(root, sandbox.workspace) and host.kind(root) == "folder":
+                for name in set(PROTECTED_NAMES).difference(host.names(root)):
+                    host.make_folder(f"{root}/{name}")
 
 
 def _camel_case(name: str) -> str:

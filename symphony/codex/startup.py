@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from symphony import __version__
 from symphony.codex.connection import Connection
-from symphony.codex.policy import Policy
 from symphony.codex.protocol import Json, pick
 from symphony.errors import RESUME_REFUSED, CodexError, CodexUnavailable
-from symphony.text import one_line
 from symphony.workflow.settings import CodexSettings
 
 OLDEST_VERSION = (0, 173, 0)
@@ -30,12 +29,18 @@ _UNUSED_NOTIFICATIONS = [
 ]
 
 
+class Server(NamedTuple):
+    """What a Codex says of itself."""
+
+    version: str  # "unknown" if it names none
+    home: str
+
+
 def startup_wait_s(settings: CodexSettings) -> float:
     return max(settings.read_timeout_ms / 1000, STARTUP_WAIT_S)
 
 
-def initialize(connection: Connection, wait_s: float) -> str:
-    """Returns Codex's version, or "unknown" for a server that does not name one."""
+def initialize(connection: Connection, wait_s: float) -> Server:
     capabilities = {"experimentalApi": True, "optOutNotificationMethods": _UNUSED_NOTIFICATIONS}
     client = {"name": "symphony", "version": __version__}
     result = connection.call("initialize", {"clientInfo": client, "capabilities": capabilities}, wait_s)
@@ -46,28 +51,20 @@ def initialize(connection: Connection, wait_s: float) -> str:
         raise CodexUnavailable(
             f"Codex {_dotted(version)} is too old. Install {_dotted(OLDEST_VERSION)} or later.", "codex_too_old"
         )
-    return _dotted(version) or "unknown"
+    return Server(_dotted(version) or "unknown", pick(result, str, "codexHome"))
 
 
-def check_login_and_sandbox(connection: Connection, policy: Policy, wait_s: float) -> None:
-    calls: dict[str, Json] = {"account/read": {}}
-    if policy.is_sandboxed:
-        calls["command/exec"] = {"command": ["true"], "cwd": policy.cwd, "sandboxPolicy": policy.turn_sandbox}
-    account, *probes = connection.ask(calls, wait_s)
+def check_login(connection: Connection, wait_s: float) -> None:
+    (account,) = connection.ask({"account/read": {}}, wait_s)
     if account.result.get("requiresOpenaiAuth") and not account.result.get("account"):
         raise CodexUnavailable(f"Codex is not logged in. {LOGIN_ADVICE}", "codex_logged_out")
-    for probe in probes:
-        if probe.error and probe.error.startswith("Invalid request"):
-            raise CodexUnavailable(f"Codex refuses codex.turn_sandbox_policy: {probe.error}", "codex_sandbox")
-        if probe.error or probe.result.get("exitCode"):
-            said = one_line(probe.error or pick(probe.result, str, "stderr"))[-300:]
-            if policy.cwd in (probe.error or pick(probe.result, str, "stderr")):
-                raise CodexError(f"Codex's sandbox cannot start in this workspace: {said}", "codex_sandbox")
-            raise CodexUnavailable(
-                f"Codex's sandbox cannot start ({said}). On Linux it needs unprivileged user namespaces: ask for "
-                "user.max_user_namespaces above 0, and on Ubuntu for an AppArmor profile that allows them to bwrap.",
-                "codex_sandbox",
-            )
+
+
+def command_enables_connectors(connection: Connection, wait_s: float) -> bool:
+    """Only `codex.command` counts. A config.toml that has them on is meant for its owner's own sessions."""
+    (reply,) = connection.ask({"config/read": {}}, wait_s)
+    origin = pick(reply.result, str, "origins", "features.apps", "name", "type")
+    return origin == "sessionFlags" and pick(reply.result, bool, "config", "features", "apps")
 
 
 def start_thread(connection: Connection, params: Json, tools: Sequence[Json], wait_s: float) -> str:

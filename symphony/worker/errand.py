@@ -8,36 +8,42 @@ from collections.abc import Iterator
 
 from symphony.codex import startup
 from symphony.codex.connection import Connection
-from symphony.codex.policy import make_policy
+from symphony.codex.policy import Policy
 from symphony.hosts.base import Host
 from symphony.loop import Loop
 from symphony.trackers.base import Tracker
+from symphony.worker.confinement import Place, confine, start_codex
 from symphony.worker.secrets import hidden_from_agents
+from symphony.worker.setup import Setup
 from symphony.worker.shell import Shell
 from symphony.workflow.settings import Settings
+from symphony.workspaces.temp import temp_folder
 
 
 @contextlib.contextmanager
-def codex_errand(host: Host, settings: Settings, tracker: Tracker, loop: Loop) -> Iterator[tuple[Connection, str, str]]:
-    """Gives an initialized connection, its scratch folder and Codex's version."""
+def codex_errand(
+    host: Host, settings: Settings, tracker: Tracker, loop: Loop
+) -> Iterator[tuple[Connection, Place, startup.Server]]:
+    """Gives an initialized connection, its scratch folders and what Codex says of itself."""
     tag = os.urandom(10).hex()
     shell = Shell(host, tag, loop, hidden_from_agents(tracker, settings.codex))
-    folder = f"{host.resolve(settings.workspace.root)}/.tmp/{tag[:8]}"
-    host.make_folder(folder, private=True)
+    place = Place(host, f"{host.resolve(settings.workspace.root)}/.scratch-{tag[:8]}", temp_folder(host, tag))
+    host.make_folder(place.workspace, private=True)
     with contextlib.ExitStack() as cleanup:
-        cleanup.callback(host.remove, folder)
+        cleanup.callback(host.remove, place.workspace)
+        cleanup.callback(host.remove, place.temp)
         cleanup.callback(shell.end)
-        connection = shell.start_codex(settings.codex.command, folder, {"TMPDIR": folder}, loop.wait)
+        connection = start_codex(shell, settings.codex, place, loop.wait)
         cleanup.callback(connection.close)
-        yield connection, folder, startup.initialize(connection, startup.startup_wait_s(settings.codex))
+        yield connection, place, startup.initialize(connection, startup.startup_wait_s(settings.codex))
 
 
-def check_codex(host: Host, settings: Settings, tracker: Tracker) -> str:
-    """Tries all that a run needs of Codex short of a turn, and returns its version."""
-    wait_s = startup.startup_wait_s(settings.codex)
-    with contextlib.closing(Loop()) as loop, codex_errand(host, settings, tracker, loop) as errand:
-        connection, folder, version = errand
-        policy = make_policy(settings.codex, folder, [])
-        startup.check_login_and_sandbox(connection, policy, wait_s)
-        startup.start_thread(connection, policy.thread_params() | {"ephemeral": True}, [], wait_s)
-    return version
+def check_codex(host: Host, setup: Setup) -> tuple[str, Policy]:
+    """Tries all that a run needs of Codex short of a turn. Returns its version, and the policy that was proved."""
+    settings = setup.settings
+    with contextlib.closing(Loop()) as loop, codex_errand(host, settings, setup.access.tracker, loop) as errand:
+        connection, place, server = errand
+        policy = confine(connection, server, setup, place)
+        params = policy.thread_params() | {"ephemeral": True}
+        startup.start_thread(connection, params, [], startup.startup_wait_s(settings.codex))
+    return server.version, policy

@@ -8,19 +8,21 @@ import os
 import traceback
 from typing import Any
 
-from symphony.codex import events
+from symphony.codex import events, startup
 from symphony.codex.connection import Connection
-from symphony.codex.policy import Policy, make_policy
+from symphony.codex.policy import Policy
 from symphony.errors import CodexError, CodexUnavailable, HostUnreachable, SymphonyError, TemplateError, TrackerError
 from symphony.issue import newest_of
 from symphony.scheduler.record import Outcome
 from symphony.worker import workspace
 from symphony.worker.agent import Agent
+from symphony.worker.confinement import NO_LOOPBACK, Place, confine, lacks_loopback, start_codex
 from symphony.worker.context import Context, Stopped
 from symphony.worker.shell import AGENT
 from symphony.worker.site import Site
 from symphony.worker.tools import Toolbox
 from symphony.worker.turns import Turns
+from symphony.workspaces.git_folders import worktree_roots
 
 _OUTCOME_BY_CODE = {"turn_timeout": Outcome.TIMED_OUT, "stalled": Outcome.STALLED}
 _Ending = dict[str, Any]
@@ -32,6 +34,7 @@ class Run:
         self._context, self._issue = context, context.job.issue
         self._site = Site(context, context.record.run.host, context.record.run.tag)
         self._turns = Turns(context, self._issue)
+        self._connection: Connection | None = None
         self._agent: Agent | None = None
 
     def perform(self) -> None:
@@ -63,20 +66,26 @@ class Run:
         site.run_hook("before_run")
         if context.settings.hooks.before_run:
             workspace.require_real_folder(site, path)
-        policy = make_policy(context.settings.codex, path, workspace.git_roots(context, site.host, path))
-        workspace.keep_mount_points(site.host, policy)
-        assert site.temp_folder
-        site.host.make_folder(site.temp_folder, private=True)
+        place = Place(site.host, path, site.temp_folder, self._git_roots(path))
         context.raise_if_stopped()
-        env = {"TMPDIR": site.temp_folder}
-        connection = site.shell.start_codex(context.settings.codex.command, path, env, context.wait)
-        self._agent = agent = self._make_agent(connection, policy)
+        self._connection = connection = start_codex(site.shell, context.settings.codex, place, context.wait)
         try:
-            agent.check()
-            return self._turns.run(agent)
+            server = startup.initialize(connection, startup.startup_wait_s(context.settings.codex))
+            policy = confine(connection, server, context.setup, place)
+            if lacks_loopback(policy):
+                context.log(logging.WARNING, f"sandbox narrowed: {NO_LOOPBACK}")
+            self._agent = self._make_agent(connection, policy)
+            return self._turns.run(self._agent)
         except CodexError:
             site.host.confirm_connection(connection.process)
             raise
+
+    def _git_roots(self, path: str) -> list[str]:
+        """What a commit writes. A worktree's paths are read once, before an agent could have edited them."""
+        host, own = self._site.host, f"{path}/.git"
+        if (roots := self._context.record.git_roots) is None:
+            self._context.note_in_passing("git_roots", paths=(roots := worktree_roots(host, path)))
+        return roots or ([own] if host.kind(own) in ("folder", "missing") else [])
 
     def _make_agent(self, connection: Connection, policy: Policy) -> Agent:
         return Agent(self._context, connection, policy, Toolbox(self._context, self._issue))
@@ -110,6 +119,8 @@ class Run:
             if self._agent:
                 self._agent.close()
                 context.flush()
+            if self._connection:
+                self._connection.close()
                 if context.settings.hooks.after_run:
                     site.shell.end(AGENT)
             if not context.job.prompt_error:

@@ -13,6 +13,9 @@ from symphony.workflow.settings import CodexSettings
 # Every variable's name. `compgen` would need a second process.
 _ALL_NAMES = " ".join(f'"${{!{letter}@}}"' for letter in string.ascii_letters + "_")
 
+# Each makes a shell read a start-up file even for a single command, and export again what that file holds.
+_START_UP_VARIABLES = ("BASH_ENV", "ENV", "SSH_CLIENT", "SSH2_CLIENT")
+
 
 class Hidden(NamedTuple):
     names: frozenset[str] = frozenset()
@@ -20,6 +23,11 @@ class Hidden(NamedTuple):
     # reads the secrets from its input, since a command line is there for every user to see.
     search: str = ""
     search_input: bytes = b""
+
+
+def forgetting_start_up_files(settings: CodexSettings) -> str:
+    """Shell text to put before the agent's command."""
+    return f"unset -v {' '.join(name for name in _START_UP_VARIABLES if name not in settings.pass_env)}; "
 
 
 def hidden_from_agents(tracker: Tracker, settings: CodexSettings) -> Hidden:

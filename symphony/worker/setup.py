@@ -24,10 +24,11 @@ class Access(NamedTuple):
 
 
 class Setup:
-    def __init__(self, workflow: str, settings: Settings) -> None:
+    def __init__(self, workflow: str, settings: Settings, tracker: Tracker | None = None) -> None:
         self.workflow, self.workflow_folder, self.settings = workflow, os.path.dirname(workflow), settings
         self.state = StateFolder(settings.state.root)
         self.has_tasks = has_tasks(settings.tracker)
+        self._tracker = tracker
         self._hosts: dict[str, Host] = {}
 
     def host(self, name: str) -> Host:
@@ -38,5 +39,5 @@ class Setup:
     @functools.cached_property
     def access(self) -> Access:
         """Raises each time for as long as the tracker cannot be opened, so that the job which needs it can say so."""
-        tracker = open_tracker(self.settings.tracker, self.workflow_folder)
+        tracker = self._tracker or open_tracker(self.settings.tracker, self.workflow_folder)
         return Access(tracker, known_secrets(tracker.secrets), hidden_from_agents(tracker, self.settings.codex))

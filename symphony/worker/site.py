@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import logging
-import posixpath
 
 from symphony.errors import HookError
 from symphony.issue import Issue
 from symphony.text import one_line
 from symphony.worker.context import Context
 from symphony.worker.shell import Shell
+from symphony.workspaces.temp import temp_folder
 
 # A hook that cleans up after a run is not cut short by the stop that ended the run.
 _CLEANUP_HOOKS = ("after_run", "before_remove")
@@ -44,10 +44,8 @@ class Site:
         self._context.live.show(activity="waiting in the cluster's queue" if queued else None, at_once=True)
 
     @property
-    def temp_folder(self) -> str | None:
-        """Beside the workspace, where a cluster's nodes see it and no temp cleaner does."""
-        workspace = self._context.record.workspace
-        return workspace and f"{posixpath.dirname(workspace)}/.tmp/{self._tag[:8]}"
+    def temp_folder(self) -> str:
+        return temp_folder(self.host, self._tag)
 
     def has_workspace(self) -> bool:
         record = self._context.record
@@ -80,7 +78,6 @@ class Site:
         """Returns once no process of the job is left."""
         self.shell.end()
         try:
-            if self.temp_folder:
-                self.host.remove(self.temp_folder)
+            self.host.remove(self.temp_folder)
         except OSError as error:
             self._context.log(logging.WARNING, f"temp directory removal failed: {error}")

@@ -21,6 +21,7 @@ MAX_DURATION_MS = 2_000_000_000  # the system's timers overflow a little above t
 MAX_SUGGESTIONS = 50  # each takes about a millisecond to find
 
 _STRAY_SETTINGS = re.compile(r"^tracker: *\n[ \t]+\w+:", re.MULTILINE)
+_DOMAIN = re.compile(r"(?:\*{1,2}\.)?[\w-]+(?:\.[\w-]+)*", re.ASCII)
 _SSH_HOST = re.compile(r"(?:\w[\w.+@-]*@)?(?:\w[\w.-]*|\[[0-9A-Fa-f:.]+(?:%\w+)?\])(?::([0-9]{1,5}))?", re.ASCII)
 
 
@@ -72,6 +73,8 @@ class _SettingsReader:
         self.settle_hosts()
         self.settle_roots()
         self.settle_writable_roots()
+        self.settle_sandbox_paths()
+        self.settle_domains()
         sections: dict[str, dict[str, Any]] = {name: {} for name in SECTIONS}
         for name, value in self.values.items():
             section, key = name.split(".")
@@ -194,3 +197,25 @@ class _SettingsReader:
             if not isinstance(roots, list) or not all(isinstance(root, str) and root for root in roots):
                 raise ValueError('needs a list of paths as its writableRoots. Write "~" in quotes')
             policy["writableRoots"] = [paths.with_home(paths.with_variables(root)) for root in roots]
+
+    def settle_sandbox_paths(self) -> None:
+        folder, is_remote = os.path.dirname(self.path), bool(self.values.get("worker.ssh_hosts"))
+        for name in ("sandbox.writable", "sandbox.hidden", "sandbox.readable"):
+            settled = []
+            for index, written in enumerate(self.values.get(name, ())):
+                with self.checking(name, index):
+                    path = paths.literal(written)
+                    settled.append(paths.on_host(path) if is_remote else paths.in_folder(path, folder))
+                if name == "sandbox.hidden" and path[0] not in "~/":  # a workspace is often a clone of this folder
+                    settled.append(path)
+            self.values[name] = tuple(dict.fromkeys(settled))
+
+    def settle_domains(self) -> None:
+        name = "sandbox.domains"
+        for index, domain in enumerate(self.values.get(name, ())):
+            with self.checking(name, index):
+                if len(domain) > 255 or not _DOMAIN.fullmatch(domain):
+                    raise ValueError(
+                        'has an entry that is not a name like pypi.org or "*.github.com". Leave out scheme, port and '
+                        "path. For the whole network, set networkAccess: true in codex.turn_sandbox_policy"
+                    )

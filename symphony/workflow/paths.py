@@ -28,7 +28,25 @@ def with_home(path: str) -> str:
 
 
 def absolute(path: str, folder: str) -> str:
-    return os.path.normpath(os.path.join(folder, with_home(with_variables(path))))
+    return in_folder(with_variables(path), folder)
+
+
+def in_folder(path: str, folder: str) -> str:
+    return os.path.normpath(os.path.join(folder, with_home(path)))
+
+
+def on_host(path: str) -> str:
+    """For an SSH host, which knows its own `~`."""
+    return path if path[0] in "~/" else f"~/{path}"
+
+
+def literal(path: str) -> str:
+    """With its variables filled in. A pattern is refused, since it would match nothing without a word."""
+    if not path:
+        raise ValueError('has an empty entry. Write "~" in quotes')
+    if "*" in path:
+        raise ValueError("has a pattern. Name each file, or the folder that holds them")
+    return with_variables(path)
 
 
 def _value(match: re.Match[str]) -> str | None:

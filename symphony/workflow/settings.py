@@ -72,6 +72,15 @@ class CodexSettings:
 
 
 @dataclass(frozen=True)
+class SandboxSettings:
+    # Once loaded, a path is absolute or starts with a host's `~`. A relative one in `hidden` is in the workspace.
+    writable: tuple[str, ...] = ()
+    hidden: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+    domains: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class ServerSettings:
     port: int | None = None
     host: str = "127.0.0.1"
@@ -93,5 +102,6 @@ class Settings:
     hooks: HookSettings = field(default_factory=HookSettings)
     agent: AgentSettings = field(default_factory=AgentSettings)
     codex: CodexSettings = field(default_factory=CodexSettings)
+    sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     server: ServerSettings = field(default_factory=ServerSettings)
     worker: WorkerSettings = field(default_factory=WorkerSettings)
