@@ -42,11 +42,6 @@ class Agent:
         connection.on_notification = self.observer.on_notification
         connection.on_request = self._answers.on_request
 
-    def check(self) -> None:
-        wait_s = startup.startup_wait_s(self._settings)
-        startup.initialize(self.connection, wait_s)
-        startup.check_login_and_sandbox(self.connection, self.policy, wait_s)
-
     def open_thread(self, params: Json) -> None:
         """Resumes the recorded thread if Codex has it, and else starts one."""
         context, wait_s = self._context, startup.startup_wait_s(self._settings)

@@ -29,6 +29,7 @@ class GoalAgent(Agent):
         self._daemon_seen_until = 0.0
         self._is_pursued = False
         connection.on_notification = self._on_notification
+        goals.require(connection, self.wait_s)
 
     def _on_notification(self, notification: Notification) -> None:
         method, params = notification
@@ -40,10 +41,6 @@ class GoalAgent(Agent):
         elif method == "thread/goal/updated" and pick(params, str, "goal", "status") == "complete":
             observer.turn.worked = True  # the model's tool for this leaves no item
         observer.on_notification(notification)
-
-    def check(self) -> None:
-        super().check()
-        goals.require(self.connection, self.wait_s)
 
     def pursue(self, text: str, objective: str, *, notes: Collection[int], briefed: str) -> Turn:
         """The text goes first, or the Goal would start a turn without it."""

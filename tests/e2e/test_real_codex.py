@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from symphony.daemon import commands
-from symphony.demo.model import call, http_error, say, shell
+from symphony.demo.model import code, http_error, say, shell
 from tests.support.stage import PROGRAMS, until
 from tests.support.trackers.linear import TOKEN
 
@@ -19,14 +19,15 @@ MOVE = "mutation($id: String!, $state: String!) { issueUpdate(id: $id, input: {s
 
 def in_order(*replies):
     def script(request):
-        done = sum(item.get("type") == "function_call_output" for item in request.items)
+        done = sum(item.get("type", "").endswith("_call_output") for item in request.items)
         return replies[done] if done < len(replies) else say("Finished.")
 
     return script
 
 
 def hand_off(stage, name, state="Human Review"):
-    return call("linear_graphql", {"query": MOVE, "variables": {"id": name, "state": stage.linear.states[state]["id"]}})
+    arguments = {"query": MOVE, "variables": {"id": name, "state": stage.linear.states[state]["id"]}}
+    return code(f"text(await tools.linear_graphql({json.dumps(arguments)}))")
 
 
 def await_handoff(stage, name):
@@ -99,7 +100,7 @@ def test_a_thread_resumes_after_a_power_cut_and_a_lost_one_starts_over(stage, mo
 def test_steering_approval_a_quiet_command_and_a_question(stage, model):
     name = stage.linear.add()
     quiet = shell("until [ -e go ]; do sleep 0.1; done; sleep 3", yield_time_ms=30_000)
-    model.script = in_order(quiet, call("ask_human", {"question": "Which region?"}))
+    model.script = in_order(quiet, code('await tools.ask_human({question: "Which region?"})'))
     stage.configure(codex={"approval_policy": "untrusted", "stall_timeout_ms": 2500})
     stage.start()
     assert "sleep 3" in until("an approval is wanted", lambda: stage.status()["attention"])[0]["reason"]

@@ -1,5 +1,6 @@
 """How the real Codex refuses, falls silent, asks and limits its input. Only the model is scripted."""
 
+import contextlib
 import dataclasses
 import json
 import threading
@@ -9,6 +10,8 @@ from pathlib import Path
 from symphony.daemon import commands
 from symphony.demo.model import MODEL, call, code, http_error, say, shell
 from tests.support.stage import until
+from tests.support.task_people import Cast, Task, configure
+from tests.support.trackers.gitlab import GitLab
 
 WORK_ON = shell("touch working; sleep 60", yield_time_ms=30_000)
 
@@ -102,6 +105,26 @@ def test_the_models_own_ways_of_asking_are_questions(stage, model):
         commands.say(stage.state, name, answer)
     until("the work goes on", (stage.workspaces / name / "working").exists)
     assert len({request.thread_id for request in model.requests}) == 1
+
+
+def test_a_task_needs_goals_and_its_goal_stops_for_a_model_that_asks(stage, model):
+    def part(*replies):
+        for reply in replies:  # noqa: UP028, since a tuple's iterator takes no `send`
+            yield reply
+
+    with contextlib.closing(GitLab()) as gitlab:
+        cast, asking, waiting = Cast(model), Task(gitlab), Task(gitlab)
+        cast.give(asking, part(call("request_user_input_async", {"questions": [{"title": "Which region?"}]})))
+        cast.give(waiting, part(call("send_message_to_user_async", {"message": "I lack a key."}), say("Waiting.")))
+        configure(stage, gitlab, codex={"command": f"{stage.codex} -c features.goals=false"})
+        stage.start()
+        until("dispatch is held", lambda: "no Goals" in held(stage))
+        configure(stage, gitlab)
+        for task, words in ((asking, "Which region?"), (waiting, "I lack a key.")):
+            task.wait_for_notice(words)
+            task.wait_for("blocked")
+            assert stage.record(task.name).run.turns == 1
+        stage.end_processes()
 
 
 def test_a_full_prompt_and_a_pile_of_messages_all_reach_the_model(stage, model):
