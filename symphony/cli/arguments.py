@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import sys
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -12,8 +13,15 @@ import click
 
 from symphony.cli.project import Project
 from symphony.errors import Refused, SymphonyError, UnknownIssue
-from symphony.journal.layout import issue_key, scope_prefix
+from symphony.journal import durable
+from symphony.journal.layout import issue_key
+from symphony.journal.reader import entry
+from symphony.journal.writer import Journal
+from symphony.scheduler.plan import description
+from symphony.status.keys import key_prefix
 from symphony.status.model import read_status, read_waiting
+from symphony.status.names import Ambiguous, find_named, spelling_meant
+from symphony.status.replay import read_record
 from symphony.text import one_line
 
 if TYPE_CHECKING:
@@ -59,17 +67,46 @@ def text_of(words: Sequence[str]) -> str:
 
 
 def find_on_tracker(project: Project, identifier: str) -> Issue:
-    for issue in project.tracker.find([identifier]):
-        return issue
-    raise UnknownIssue(f"The tracker has no issue {identifier} that this workflow can see. Check the identifier.")
+    found = {issue.identifier: issue for issue in reversed(project.tracker.find([identifier]))}
+    if not found:
+        raise UnknownIssue(f"The tracker has no issue {identifier} that this workflow can see. Check the identifier.")
+    return found[spelling_meant(identifier, found)]
 
 
 def find_unseen(project: Project, identifier: str) -> tuple[Issue, str]:
     """An issue and its key. The daemon keeps nothing of one that has never been active."""
     try:
         issue = find_on_tracker(project, identifier)
-    except UnknownIssue:
+    except (UnknownIssue, Ambiguous):
         raise
     except SymphonyError as error:
         raise SymphonyError(f"{identifier} has never run, and the tracker cannot be asked: {error}") from error
-    return issue, issue_key(scope_prefix(project.tracker.scope), issue.id)
+    return issue, issue_key(key_prefix(project.state, project.tracker), issue.id)
+
+
+def look_up(project: Project, identifier: str) -> tuple[Issue, str] | None:
+    """The issue and its key, if only the tracker knows it. After None, the state folder finds it by `identifier`.
+
+    Unless the state has this very spelling, the tracker is asked: it may have a closer one, or a new name.
+    """
+    folder, known = project.state, None
+    with contextlib.suppress(UnknownIssue):
+        known = find_named(folder, identifier)
+    if known and known.identifier == identifier:
+        return None
+    try:
+        issue, key = find_unseen(project, identifier)
+    except SymphonyError as error:
+        if not known or isinstance(error, Ambiguous):
+            raise
+        return None
+    if known and known.key == key:
+        return None
+    if not (files := folder.find(key)):
+        return issue, key
+    # It was renamed while no daemon watched it. The state stays as recorded, since a change of that is news.
+    record = read_record(files)
+    Journal(files.journal).append([entry("described", time.time(), **description(issue) | {"state": record.state})])
+    with durable.writing(folder.names):
+        folder.link_name(issue.identifier, key)
+    return None

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from symphony.errors import WorkflowError
+from symphony.errors import SymphonyError, WorkflowError
 from symphony.journal.layout import StateFolder
 from symphony.journal.registry import Registry
-from symphony.workflow.location import FILE_NAME, state_home, workflow_path
+from symphony.workflow.location import FILE_NAME, state_homes, workflow_path
+from symphony.workflow.origin import read_origin
 
 if TYPE_CHECKING:
     from symphony.trackers.base import Tracker
@@ -36,11 +37,10 @@ class Project:
             folders.append(above)
         files = (os.path.join(folder, FILE_NAME) for folder in folders)
         nearest = next(filter(os.path.lexists, files), None)
-        registry = Registry(state_home())
-        if nearest and registry.find(nearest):
-            return _owner(folders[: folders.index(os.path.dirname(nearest))], registry) or nearest
+        if nearest and _registered(nearest):
+            return _owner(folders[: folders.index(os.path.dirname(nearest))]) or nearest
         # In a workspace, the nearest file is the clone's copy, which has no daemon and which an agent can rewrite.
-        return _owner(folders, registry) or nearest
+        return _owner(folders) or nearest
 
     @property
     def path(self) -> str:
@@ -54,10 +54,18 @@ class Project:
     @functools.cached_property
     def state(self) -> StateFolder:
         """The registry knows it without the workflow, which is slow to load and may be broken for the moment."""
-        registered = Registry(state_home()).find(self.path)
-        if registered and os.path.isdir(registered.path):
-            return registered
-        return StateFolder(self.workflow.settings.state.root)
+        for registered in _registered(self.path):
+            origin = read_origin(registered.path)
+            if origin.is_at(self.path) if origin else os.path.isdir(registered.path):
+                return registered
+        own = StateFolder(self.workflow.settings.state.root)
+        if not os.path.exists(own.lock):
+            from symphony.status.keys import linked_workflows
+
+            with contextlib.suppress(SymphonyError):
+                for _, shared in linked_workflows(self.path, lambda: self.tracker):
+                    return shared
+        return own
 
     @functools.cached_property
     def workflow(self) -> Workflow:
@@ -72,13 +80,17 @@ class Project:
         return open_tracker(self.workflow.settings.tracker, self.workflow.folder)
 
 
-def _owner(folders: list[str], registry: Registry) -> str | None:
+def _registered(workflow: str) -> list[StateFolder]:
+    return [folder for home in state_homes() if (folder := Registry(home).find(workflow))]
+
+
+def _owner(folders: list[str]) -> str | None:
     """The workflow whose workspace is one of these. It must have run here, since anyone may leave a note in /tmp."""
     for folder in folders:
         root, name = os.path.split(folder)
         if os.path.isfile(note := f"{root}/.owners/{name}"):
             with contextlib.suppress(OSError), open(note, "rb") as file:
-                if registry.find(workflow := os.fsdecode(file.read(4096)).partition("\n")[2]):
+                if _registered(workflow := os.fsdecode(file.read(4096)).partition("\n")[2]):
                     return workflow
     return None
 

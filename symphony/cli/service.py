@@ -85,7 +85,7 @@ def _legible(character: str) -> str:
 
 
 def _carried_environment() -> dict[str, str]:
-    # With another state home, the service would be a second daemon on the same board.
+    # A workflow that has yet to run gets its state where this shell would put it.
     carried = {"PATH": os.environ.get("PATH", os.defpath), "XDG_STATE_HOME": os.path.dirname(state_home())}
     return carried | {name: os.path.abspath(os.environ[name]) for name in _PATH_VARIABLES if os.environ.get(name)}
 

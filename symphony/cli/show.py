@@ -5,12 +5,12 @@ from __future__ import annotations
 import click
 
 from symphony.cli import figures, terminal
-from symphony.cli.arguments import find_unseen, identifier_argument
+from symphony.cli.arguments import identifier_argument, look_up
 from symphony.cli.columns import Cell, facts, paragraph, table
 from symphony.cli.overview import activity, remedy
 from symphony.cli.project import Project, pass_project
 from symphony.cli.terminal import BLANK, BOLD, CYAN, GREEN, PLAIN, RED, YELLOW, Line, Span
-from symphony.errors import UnknownIssue
+from symphony.issue import Issue
 from symphony.scheduler.reasons import why_blocked
 from symphony.scheduler.record import Outcome, Record
 from symphony.status.detail import issue_body, read_issue
@@ -28,10 +28,8 @@ _STYLES = {"running": GREEN, "retrying": YELLOW, "blocked": RED}
 @pass_project
 def show(project: Project, identifier: str, as_json: bool) -> None:
     """Says why an issue runs or waits, with its runs, workspace and thread."""
-    try:
-        body = read_issue(project.state, identifier)
-    except UnknownIssue:
-        body = _ask_tracker(project, identifier)
+    unseen = look_up(project, identifier)
+    body = _unseen_body(project, *unseen) if unseen else read_issue(project.state, identifier)
     if as_json:
         terminal.echo_json(body)
     else:
@@ -39,8 +37,7 @@ def show(project: Project, identifier: str, as_json: bool) -> None:
         terminal.show(_lines(body, [need for task in tasks for need in task["needs"]], terminal.width()))
 
 
-def _ask_tracker(project: Project, identifier: str) -> Row:
-    issue, key = find_unseen(project, identifier)
+def _unseen_body(project: Project, issue: Issue, key: str) -> Row:
     if objection := project.tracker.rules.objection(issue):
         status, kind, reason = "inactive", "not_eligible", objection
     elif issue.open_blockers:

@@ -17,6 +17,7 @@ from symphony.daemon.head_start import HeadStart
 from symphony.daemon.jobs import Jobs
 from symphony.daemon.listener import Listener
 from symphony.daemon.logs import log
+from symphony.daemon.moves import record_origin
 from symphony.daemon.poller import Poller
 from symphony.daemon.publisher import Publisher
 from symphony.daemon.spawner import Spawner
@@ -97,12 +98,14 @@ class Daemon:
             if loop.frozen_s > frozen_s:
                 state.be_patient(state.kill_at)
         self._on_ring()
+        record_origin(self._configuration, self._store.folder)  # a local board may have been made since the start
         log(logging.INFO, "restarting" if self.restart_request else "stopped", workers_left=len(state.jobs) or None)
 
     def _step(self) -> float:
         """Returns the monotonic time of the next step, unless something happens sooner."""
         state, now = self._state, time.monotonic()
         if self._reloader.check(now):
+            record_origin(self._configuration, self._store.folder)
             state.configure(self._configuration.policy)
             self._poller.use(self._configuration.tracker)
             self._spawner.configure(self._configuration.workflow)

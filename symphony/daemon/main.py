@@ -10,9 +10,10 @@ from symphony.daemon.configuration import Configuration, Reloader
 from symphony.daemon.core import Daemon
 from symphony.daemon.handover import Handover, hand_over
 from symphony.daemon.head_start import HeadStart
+from symphony.daemon.moves import settle_in
 from symphony.daemon.spawner import Spawner
 from symphony.daemon.store import Store
-from symphony.daemon.tenure import take_office
+from symphony.daemon.tenure import keep_office, take_office
 from symphony.errors import Refused
 from symphony.journal.layout import StateFolder
 from symphony.journal.reader import JournalReader
@@ -29,11 +30,14 @@ def run(start: HeadStart, spawner: Spawner, handover: Handover | None, logs_root
     configuration = Configuration(workflow, start.tracker)
     folder = StateFolder(workflow.settings.state.root)
     JournalReader(folder.journal).read()  # a later release's state is refused before anything is touched
-    office = handover or take_office(workflow.path, folder)
+    office = handover or take_office(configuration, folder)
+    if handover:
+        keep_office(configuration)
     state = State(configuration.policy, nonce=os.urandom(16).hex())
     store = Store(folder, state)
     store.load()
     store.prepare()
+    settle_in(configuration, store, state)
     daemon = Daemon(Reloader(configuration, start.signature, state), state, store, office, spawner)
     daemon.url = serve(workflow.settings)
     daemon.logs = logs_root or folder.logs

@@ -11,7 +11,7 @@ from symphony.daemon.logs import log
 from symphony.errors import JournalError, StorageError
 from symphony.journal import durable
 from symphony.journal.layout import SHELVES, TRASHED, StateFolder
-from symphony.journal.reader import Entry, entry
+from symphony.journal.reader import Entry, JournalGone, entry
 from symphony.journal.writer import Journal
 from symphony.scheduler.ledger import Ledger
 from symphony.scheduler.plan import Plan
@@ -62,6 +62,8 @@ class Store:
             if entries := journal.read():
                 self._journals[key] = journal
                 self._state.apply(key, entries, clock(), journal.path)
+        except JournalGone:
+            pass  # the next append starts it again
         except JournalError as error:
             self._state.damage(key, str(error))
 
@@ -160,6 +162,9 @@ class Store:
 
     def review(self) -> None:
         if not os.path.exists(self._ledger.path):
-            raise JournalError(f"{self.folder.path} was deleted while the daemon ran. Start it again.")
+            raise JournalError(
+                f"{self.folder.path} was deleted or moved while the daemon ran. "
+                "If it was moved, set state.root to its new place. Then start again."
+            )
         if time.monotonic() > self._failed_at + 3 * RETRY_S and self._state.set_trouble(STORAGE, None):
             log(logging.INFO, "journal writes work again")

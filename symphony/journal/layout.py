@@ -16,6 +16,7 @@ from symphony.journal import fifo
 LIVE, TRASHED, ENDED = SHELVES = ("issues", "trashed", "ended")
 # A worker takes this byte on its doorbell as a stop, which a full disk could keep out of its journal.
 STOP_BYTE = b"S"
+KEYS_PER_NAME = 8  # as many of the longest as a symlink holds on macOS
 _UNSAFE = re.compile(r"[^A-Za-z0-9._-]|^\.")
 
 
@@ -32,6 +33,14 @@ def scope_prefix(scope: str) -> str:
 def issue_key(prefix: str, issue_id: str) -> str:
     """Ids repeat between repositories, so the key tells their scopes apart."""
     return prefix + safe_name(issue_id)
+
+
+def linked_keys(link: str) -> list[str]:
+    """The newest comes first."""
+    try:
+        return os.readlink(link).split("/")
+    except OSError:
+        return []
 
 
 def read_json(path: str) -> Any:
@@ -141,23 +150,24 @@ class StateFolder:
         return next((folder for folder in folders if os.path.isdir(folder.path)), None)
 
     def name_link(self, identifier: str) -> str:
-        """A symlink whose text is the key of the issue with this identifier."""
+        """A symlink whose text lists the keys of the issues that have had this identifier, in any letter case."""
         return f"{self.names}/{safe_name(identifier.casefold())}"
 
+    def keys_of(self, identifier: str) -> list[str]:
+        return linked_keys(self.name_link(identifier))
+
     def key_of(self, identifier: str) -> str | None:
-        try:
-            return os.readlink(self.name_link(identifier))
-        except OSError:
-            return None
+        """The issue that took the identifier last."""
+        return next(iter(self.keys_of(identifier)), None)
 
     def link_name(self, identifier: str, key: str) -> None:
-        if self.key_of(identifier) != key:
+        keys = self.keys_of(identifier)
+        if keys[:1] != [key]:
             link = self.name_link(identifier)
             os.makedirs(self.names, 0o700, exist_ok=True)
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(link)
-            with contextlib.suppress(FileExistsError):
-                os.symlink(key, link)
+            draft = f"{self.names}/.{os.urandom(8).hex()}"
+            os.symlink("/".join(list(dict.fromkeys([key, *keys]))[:KEYS_PER_NAME]), draft)
+            os.replace(draft, link)
 
     def wake_daemon(self, key: str = "") -> bool:
         """Tells the daemon of news in an issue's journal, or in its own. False if there is no daemon."""

@@ -16,6 +16,10 @@ _COMPACT = json.JSONEncoder(separators=(",", ":"))
 HEADER = b'{"format":%d}\n' % FORMAT
 
 
+class JournalGone(JournalError):
+    """A journal that has been read is no longer there. A worker must not go on where nobody can stop it."""
+
+
 def entry(type: str, at: float, /, **fields: object) -> Entry:
     return {"type": type, "at": round(at, 3), **fields}
 
@@ -41,6 +45,8 @@ class JournalReader:
                 file.seek(self.offset)
                 data = file.readall()
         except FileNotFoundError:
+            if self.offset:
+                raise JournalGone(f"{os.path.dirname(self.path)} was deleted or moved while in use.") from None
             return []
         except OSError as error:
             raise JournalError(f"Cannot read {self.path}: {error.strerror}. Fix that, then restart.") from error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 
@@ -18,6 +19,10 @@ class Registry:
         if self.find(workflow) != state:
             durable.make_folder(self._folder)
             durable.replace_file(self._file(workflow), json.dumps({"workflow": workflow, "state": state.path}).encode())
+
+    def remove(self, workflow: str) -> None:
+        with contextlib.suppress(OSError):
+            os.unlink(self._file(workflow))
 
     def find(self, workflow: str) -> StateFolder | None:
         found = read_json(self._file(workflow))

@@ -5,30 +5,19 @@ from __future__ import annotations
 import contextlib
 import itertools
 
-from symphony.errors import JournalError, UnknownIssue
+from symphony.errors import JournalError
 from symphony.journal import transcript
 from symphony.journal.layout import LIVE, IssueFolder, StateFolder, read_json
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.record import Record
 from symphony.status import rows
 from symphony.status.model import Row, read_status, read_waiting
+from symphony.status.names import find_key
 from symphony.status.replay import read_record
 
+__all__ = ["find_folder", "find_key", "issue_body", "read_issue"]
+
 RECENT_EVENTS = 20
-
-
-def find_key(folder: StateFolder, identifier: str) -> str:
-    """Identifiers match in any case."""
-    key = folder.key_of(identifier)
-    if key and folder.issue(key) == folder.find(key):
-        return key
-    # An issue that has never run is only on the board, and may have taken over an ended one's identifier.
-    for row in read_json(folder.board) or ():
-        if row["issue_identifier"].casefold() == identifier.casefold():
-            return str(row["key"])
-    if key and folder.find(key):
-        return key
-    raise UnknownIssue(f"Symphony knows no issue {identifier}. `symphonyctl status` lists those that it does.")
 
 
 def find_folder(folder: StateFolder, identifier: str) -> IssueFolder:

@@ -13,7 +13,7 @@ from symphony.codex import startup
 from symphony.codex.connection import Connection
 from symphony.errors import CodexError, SymphonyError
 from symphony.journal import durable, fifo
-from symphony.journal.layout import ENDED, TRASHED, IssueFolder
+from symphony.journal.layout import ENDED, TRASHED, IssueFolder, linked_keys
 from symphony.journal.locks import hold_lock
 from symphony.journal.reader import Entry
 from symphony.loop import Loop
@@ -65,6 +65,8 @@ class Janitor:
             is_young = time.time() - record.updated_at < self._setup.settings.workspace.trash_days * DAY_S
             if is_young and not record.trash:
                 return
+            for host in {item["host"] for item in record.trash if self._is_due(item)}:
+                workspace.follow_moves(context, self._setup.host(host))
             for item in record.trash:
                 if self._is_due(item):
                     workspace.purge(context, self._setup.host(item["host"]), item)
@@ -112,7 +114,7 @@ class Janitor:
         for files in expired:
             shutil.rmtree(files.path, ignore_errors=True)
         for link in os.scandir(state.names) if expired else ():
-            if not state.find(os.readlink(link.path)):
+            if not any(map(state.find, linked_keys(link.path))):
                 os.unlink(link.path)
         for segment in os.scandir(state.history):
             if segment.stat().st_mtime < horizon:

@@ -8,6 +8,7 @@ import time
 import traceback
 
 from symphony.errors import SymphonyError
+from symphony.journal import claims
 from symphony.journal.locks import hold_lock
 from symphony.loop import Loop
 from symphony.scheduler.plan import REMOVE, RUN, SWEEP
@@ -54,6 +55,8 @@ def work(setup: Setup, job: Job) -> None:
             return
         context = Context(setup, job, Loop())
         context.listen()
+        if job.kind == RUN:
+            claims.mark_worker(claims.places(setup.workflow, context.tracker.scope))
         if setup.has_tasks:
             _work_on_task(context)
         elif job.kind != RUN:

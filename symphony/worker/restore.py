@@ -31,8 +31,11 @@ def restore(workflow: Workflow, state: StateFolder, identifier: str) -> str:
             raise Refused("The issue has no workspace in the trash, or is running.")
         cleanup.callback(os.close, lock)
         context = Context(Setup(workflow.path, settings), job, cleanup.enter_context(contextlib.closing(Loop())))
-        for item in reversed(context.record.trash):
-            host = cleanup.enter_context(contextlib.closing(open_host(item["host"], settings)))
+        for place in reversed(range(len(context.record.trash))):
+            name = context.record.trash[place]["host"]
+            host = cleanup.enter_context(contextlib.closing(open_host(name, settings)))
+            workspace.follow_moves(context, host)
+            item = context.record.trash[place]
             if item["ready"] and host.kind(item["to"]) != "missing":
                 workspace.restore(context, host, item)
                 return f"The workspace is back at {item['path']}."

@@ -15,6 +15,7 @@ from symphony.journal.layout import safe_name
 from symphony.journal.reader import Entry
 from symphony.worker.context import Context
 from symphony.worker.ownership import claim, may_own, owner_of, release
+from symphony.worker.relocation import Relocation
 from symphony.worker.site import Site
 
 _SHARED_BY_WORKTREES = ("objects", "refs", "logs")
@@ -23,6 +24,7 @@ _SHARED_BY_WORKTREES = ("objects", "refs", "logs")
 def prepare(context: Context, site: Site) -> str:
     """A workspace that exists stays where it is, also after `workspace.root` has changed."""
     record, host = context.record, site.host
+    follow_moves(context, host)
     path = record.workspace
     if path and not record.workspace_ready and host.kind(path) == "folder":
         _trash_unfinished(context, host, path)
@@ -39,6 +41,12 @@ def prepare(context: Context, site: Site) -> str:
         context.write("workspace", path=path, host=host.name, ready=True)
     require_real_folder(site, path)
     return path
+
+
+def follow_moves(context: Context, host: Host) -> None:
+    """Records where the issue's folders on this host are now, if someone has moved them."""
+    if found := Relocation(host, context.setup.workflow, context.settings).of(context.job.files.key, context.record):
+        context.write("relocated", **found)
 
 
 def require_real_folder(site: Site, path: str) -> None:
@@ -94,6 +102,7 @@ def keep_mount_points(host: Host, policy: Policy) -> None:
 
 def remove(context: Context, site: Site) -> None:
     """Moves the workspace to the trash. After a crash at any point, doing it again finishes the job."""
+    follow_moves(context, site.host)
     host, path = site.host, context.record.workspace
     assert path
     if may_own(owner_of(host, path), context.job.files.key, context.setup.workflow):

@@ -1,0 +1,104 @@
+"""Notes in the state folder where its project is, and catches up when either has moved."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import logging
+import os
+import time
+
+from symphony.daemon.configuration import Configuration
+from symphony.daemon.logs import log
+from symphony.daemon.store import Store
+from symphony.errors import StorageError
+from symphony.hosts.local import LocalHost
+from symphony.issue import short_hash
+from symphony.journal import durable, fifo
+from symphony.journal.layout import StateFolder
+from symphony.journal.reader import entry
+from symphony.journal.registry import Registry
+from symphony.scheduler.state import State
+from symphony.status.keys import board_folder, known_workflows
+from symphony.worker.relocation import Relocation
+from symphony.workflow.location import links_folder, state_home, state_homes, usual_state_home
+from symphony.workflow.origin import ORIGIN_FILE, Origin, file_stamp, folder_identity, read_origin
+
+_FORMER_KEPT = 20
+
+
+def settle_in(configuration: Configuration, store: Store, state: State) -> None:
+    """Call it once the state is loaded, and before any job starts."""
+    workflow, folder = configuration.workflow.path, store.folder
+    before = read_origin(folder.path)
+    has_moved = not before or (before.workflow, before.state) != (workflow, os.path.realpath(folder.path))
+    # A release that left no origin still registered its workflow.
+    former = [path for path, known in known_workflows().items() if known == folder] if has_moved else []
+    former = [path for path in former if path != workflow and not os.path.lexists(path)]
+    record_origin(configuration, folder, former)
+    _register(workflow, folder, [*former, *([before.workflow] if before else [])])
+    if has_moved:
+        _follow_workspaces(configuration, store, state)
+
+
+def record_origin(configuration: Configuration, folder: StateFolder, former: list[str] | None = None) -> None:
+    workflow, state = configuration.workflow.path, os.path.realpath(folder.path)
+    scope, prefix = configuration.tracker.scope, configuration.policy.prefix
+    if not (stamp := file_stamp(workflow)):
+        return  # the project has been moved from under this daemon, and the last origin is what finds it
+    stored = read_origin(folder.path)
+    before = stored or Origin(workflow, None, None, state)
+    prefixes = {name: known for name, known in before.prefixes.items() if known != prefix} | {scope: prefix}
+    boards = {name: known for name, known in before.boards.items() if name in prefixes}
+    if board := board_folder(scope):
+        boards[scope] = folder_identity(board) or boards.get(scope)
+    origin = dataclasses.replace(
+        before,
+        workflow=workflow,
+        folder=folder_identity(os.path.dirname(workflow)),
+        stamp=stamp,
+        state=state,
+        prefixes=prefixes,
+        boards=boards,
+        former_workflows=_others([before.workflow, *(former or ()), *before.former_workflows], workflow),
+        former_states=_others([before.state, *before.former_states], state),
+    )
+    if former is None and stored and stored.folder != origin.folder:
+        return  # another project has taken the path since this daemon started
+    if origin != stored:
+        try:
+            durable.replace_file(os.path.join(folder.path, ORIGIN_FILE), origin.encode())
+        except StorageError as error:
+            log(logging.WARNING, f"a move of the project may not be followed: {error}")
+
+
+def _others(paths: list[str], present: str) -> list[str]:
+    return [path for path in dict.fromkeys(paths) if path != present][:_FORMER_KEPT]
+
+
+def _register(workflow: str, folder: StateFolder, former: list[str]) -> None:
+    """Failing that, symphonyctl reads state.root from the workflow."""
+    for registry in map(Registry, state_homes()):
+        for path in former:
+            if path != workflow and registry.find(path) == folder:
+                registry.remove(path)
+    with contextlib.suppress(StorageError, OSError):
+        Registry(state_home()).add(workflow, folder)
+    if os.path.dirname(folder.path) == state_home() != usual_state_home():
+        with contextlib.suppress(StorageError, OSError):
+            Registry(usual_state_home()).add(workflow, folder)
+            durable.make_folder(links_folder())
+            os.symlink(folder.path, os.path.join(links_folder(), short_hash(os.fsencode(folder.path), length=16)))
+
+
+def _follow_workspaces(configuration: Configuration, store: Store, state: State) -> None:
+    """Each job does this for its own issue too. But until then, `show` and git would have the old paths."""
+    relocation = Relocation(LocalHost(), configuration.workflow.path, configuration.settings)
+    for key, record in list(state.records.items()):
+        with contextlib.suppress(OSError):
+            if record.workspace and not record.host:
+                relocation.renew_claim(key, record.workspace)
+            # A worker of the last release would stop at this entry.
+            is_free = key not in state.damaged and not fifo.is_held(store.folder.issue(key).alive)
+            if is_free and (found := relocation.of(key, record)):
+                store.append(key, [entry("relocated", time.time(), **found)])
