@@ -36,7 +36,8 @@ class Project:
         while (above := os.path.dirname(folders[-1])) != folders[-1]:
             folders.append(above)
         files = (os.path.join(folder, FILE_NAME) for folder in folders)
-        nearest = next(filter(os.path.lexists, files), None)
+        # A switch of branches can take the file from under its daemon.
+        nearest = next((file for file in files if os.path.lexists(file) or _has_daemon(file)), None)
         if nearest and _registered(nearest):
             return _owner(folders[: folders.index(os.path.dirname(nearest))]) or nearest
         # In a workspace, the nearest file is the clone's copy, which has no daemon and which an agent can rewrite.
@@ -82,6 +83,10 @@ class Project:
 
 def _registered(workflow: str) -> list[StateFolder]:
     return [folder for home in state_homes() if (folder := Registry(home).find(workflow))]
+
+
+def _has_daemon(workflow: str) -> bool:
+    return any(folder.has_daemon() for folder in _registered(workflow))
 
 
 def _owner(folders: list[str]) -> str | None:

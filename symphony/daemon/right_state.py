@@ -65,7 +65,7 @@ def _require_none_elsewhere(configuration: Configuration, folder: StateFolder) -
                 f"{state.path} has unfinished work on these issues, from {other}. To go on with it, run "
                 f"`mv {shlex.quote(state.path)} {shlex.quote(folder.path)}`"
                 + (" after removing the latter" if os.path.lexists(folder.path) else "")
-                + f", or set state.root to it. To start afresh, run `mkdir -p {shlex.quote(folder.history)}`.",
+                + ", or set state.root to it. To start afresh, delete it or move it into another folder.",
                 "state_elsewhere",
             )
 

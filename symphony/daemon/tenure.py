@@ -78,7 +78,7 @@ def _require_no_other_daemon(places: list[claims.Place]) -> None:
 def _await_stray_workers(places: list[claims.Place], folder: StateFolder) -> None:
     """Workers that this state does not know cannot be adopted, so their issues would run twice."""
     deadline = time.monotonic() + STRAY_WORKERS_WAIT_S
-    while (found := claims.workers(places)) and (strays := sorted(found - _own_workers(folder))):
+    while strays := _stray_workers(places, folder):
         if time.monotonic() > deadline:
             pids = " ".join(map(str, strays))
             raise Refused(
@@ -89,13 +89,16 @@ def _await_stray_workers(places: list[claims.Place], folder: StateFolder) -> Non
         time.sleep(0.1)
 
 
-def _own_workers(folder: StateFolder) -> set[int]:
-    pids = set()
-    for files in map(folder.issue, folder.shelved()):
+def _stray_workers(places: list[claims.Place], folder: StateFolder) -> list[int]:
+    strays, unnamed = claims.workers(places), 0
+    for files in map(folder.issue, folder.shelved() if strays else ()):
         if fifo.is_held(files.alive):
+            pid = None
             with contextlib.suppress(JournalError):
-                pids.add(read_record(files).run.pid or 0)
-    return pids
+                pid = read_record(files).run.pid
+            strays -= {pid}
+            unnamed += pid is None  # it is just starting, or its journal is damaged
+    return sorted(strays) if len(strays) > unnamed else []
 
 
 def _refusal(folder: StateFolder, detail: str = "") -> Refused:

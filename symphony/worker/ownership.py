@@ -28,7 +28,7 @@ def owner_of(host: Host, path: str) -> str | None:
 
 
 def may_own(owner: str | None, key: str, workflow: str, formerly: Collection[str] = ()) -> bool:
-    """A workflow whose file has moved still owns what it made. `formerly` has the paths that it is known to have had."""
+    """A workflow whose file has moved still owns what it made. `formerly` has its known earlier paths."""
     owner_key, _, owner_workflow = (owner or "").partition("\n")
     is_ours = owner_workflow in (workflow, *formerly) or not os.path.exists(owner_workflow)
     return owner is None or (owner_key == key and is_ours)

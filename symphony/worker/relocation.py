@@ -42,7 +42,9 @@ class Relocation:
         host, pointer, git_folder = self._host, f"{workspace}/.git", git_roots[0]
         if host.kind(pointer) in ("file", "missing") and self._is_plain(workspace) and self._is_plain(git_folder):
             links = {pointer: f"gitdir: {git_folder}\n"}
-            if len(git_roots) > 1:  # else it is a repository that is only kept apart from its files
+            # A name that git has pruned may belong to another worktree by now.
+            back = (host.read(f"{git_folder}/gitdir") or "").strip()
+            if len(git_roots) > 1 and not (back and host.kind(posixpath.join(git_folder, back)) == "file"):
                 links[f"{git_folder}/gitdir"] = f"{pointer}\n"
             for file, text in links.items():
                 if host.read(file) != text:

@@ -148,4 +148,6 @@ def restore(context: Context, host: Host, item: Entry) -> None:
         raise WorkspaceError(f"{path} is in use. Move it away first, or take the files from {item['to']} by hand.")
     context.write("restored", path=path, host=host.name, git_roots=item["git_roots"])
     host.move(item["to"], path)
+    if item["git_roots"]:
+        Relocation(host, context.setup.workflow, context.settings).link_worktree(path, item["git_roots"])
     context.write("purged", path=item["to"])

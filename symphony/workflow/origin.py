@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import hashlib
+import itertools
 import json
 import os
 import struct
@@ -43,7 +44,7 @@ class Origin:
         folder, name = os.path.split(self.workflow)
         inode = (self.folder or "").partition(":")[0]
         with contextlib.suppress(OSError), os.scandir(os.path.dirname(folder)) as siblings:
-            for _, sibling in zip(range(_SIBLINGS_SEARCHED), siblings, strict=False):
+            for sibling in itertools.islice(siblings, _SIBLINGS_SEARCHED):
                 if sibling.path != folder and sibling.is_dir(follow_symlinks=False):
                     is_same = str(sibling.stat().st_ino) == inode and folder_identity(sibling.path) == self.folder
                     if is_same and os.path.lexists(moved := os.path.join(sibling.path, name)):
