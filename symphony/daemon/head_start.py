@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import queue
 import threading
 import time
@@ -12,16 +11,11 @@ from symphony.trackers.base import Update
 from symphony.trackers.registry import open_tracker
 from symphony.worker.task_switch import has_tasks
 from symphony.workflow.loader import load_workflow
+from symphony.workflow.repository import signature
+
+__all__ = ["HeadStart", "Signature", "signature"]
 
 Signature = tuple[int, ...] | None
-
-
-def signature(path: str) -> Signature:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class HeadStart:
