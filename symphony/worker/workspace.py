@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import posixpath
 import time
 
-from symphony.codex.policy import PROTECTED_NAMES, Policy
 from symphony.errors import WorkspaceError
 from symphony.hosts.base import Host
 from symphony.issue import short_hash
@@ -17,8 +15,6 @@ from symphony.worker.context import Context
 from symphony.worker.ownership import claim, may_own, owner_of, release
 from symphony.worker.relocation import Relocation
 from symphony.worker.site import Site
-
-_SHARED_BY_WORKTREES = ("objects", "refs", "logs")
 
 
 def prepare(context: Context, site: Site) -> str:
@@ -64,40 +60,6 @@ def _claim(context: Context, host: Host) -> str:
         if claim(host, path, key, workflow):
             return path
     raise WorkspaceError(f"{root}/{name} belongs to another workflow. Give this one a workspace.root of its own.")
-
-
-def git_roots(context: Context, host: Host, workspace: str) -> list[str]:
-    """What must be writable for a commit. A worktree's paths are read once, before an agent could have edited them."""
-    own = f"{workspace}/.git"
-    if context.record.git_roots is None:
-        context.note_in_passing("git_roots", paths=(roots := _worktree_roots(host, workspace)))
-    else:
-        roots = context.record.git_roots
-    return roots or ([own] if host.kind(own) in ("folder", "missing") else [])
-
-
-def _worktree_roots(host: Host, workspace: str) -> list[str]:
-    pointer = (host.read(f"{workspace}/.git") or "").strip()
-    if not pointer.startswith("gitdir:"):
-        return []
-    git_folder = host.resolve(posixpath.join(workspace, pointer.removeprefix("gitdir:").strip()))
-    if not (common := host.read(f"{git_folder}/commondir")):
-        return [git_folder] if host.kind(f"{git_folder}/HEAD") == "file" else []
-    common = host.resolve(posixpath.join(git_folder, common.strip()))
-    host.make_folder(f"{common}/logs")
-    return [git_folder, *(f"{common}/{name}" for name in _SHARED_BY_WORKTREES)]
-
-
-def keep_mount_points(host: Host, policy: Policy) -> None:
-    """Codex makes missing ones for a command and removes them after it, from under another Codex that is starting one.
-
-    Its processes agree on that through their temp directory, and ours each have their own.
-    """
-    for root in policy.shared_roots:
-        with contextlib.suppress(OSError):
-            if host.kind(root) == "folder":
-                for name in set(PROTECTED_NAMES).difference(host.names(root)):
-                    host.make_folder(f"{root}/{name}")
 
 
 def remove(context: Context, site: Site) -> None:

@@ -53,6 +53,7 @@ def default_state_root(workflow: str) -> str:
         *(root for root, origin in same_folder.items() if _is_same_file(origin, workflow)),
         # The last release left no origin.
         *(root for root in named if root not in origins and os.path.isdir(root)),
+        *(root for root in named if root in origins and _was_put_here(origins[root], root)),
         # The folder was cloned again, or restored from a backup.
         *(root for root, origin in origins.items() if origin.workflow == workflow and not origin.renamed_to()),
         *(root for root, origin in origins.items() if _has_moved_here(origin, workflow)),
@@ -80,6 +81,12 @@ def _names(folder: str) -> list[str]:
 
 def _is_same_file(origin: Origin, workflow: str) -> bool:
     return os.path.basename(origin.workflow) == os.path.basename(workflow)
+
+
+def _was_put_here(origin: Origin, root: str) -> bool:
+    """Whether a person has given this name to the state of a workflow that is gone."""
+    is_renamed = origin.state != os.path.realpath(root) and os.path.basename(origin.state) != os.path.basename(root)
+    return is_renamed and not os.path.lexists(origin.workflow)
 
 
 def _has_moved_here(origin: Origin, workflow: str) -> bool:
