@@ -64,6 +64,11 @@ class Issue:
         return short_hash(*edited, length=16)
 
     @property
+    def part_hashes(self) -> dict[str, str]:
+        values = (self.title, self.description), self.state, sorted(self.labels), self.priority, self.assignee_id
+        return {part: short_hash(value) for part, value in zip(PARTS, values, strict=True)}
+
+    @property
     def rank(self) -> tuple[int, str, str]:
         """The dispatch order: priorities 1 to 4, then the oldest, then the identifier."""
         priority = self.priority if self.priority is not None and 1 <= self.priority <= 4 else 5

@@ -16,6 +16,7 @@ from symphony.errors import Refused, UnknownIssue
 from symphony.journal import durable
 from symphony.journal.reader import entry
 from symphony.journal.writer import Journal
+from symphony.scheduler.ledger import RESUMABLE
 from symphony.status.detail import find_key
 from symphony.status.model import read_status
 
@@ -66,10 +67,13 @@ def pause(project: Project, identifier: str | None) -> None:
 
 @click.command()
 @optional_identifier
+@click.option("--only", type=click.Choice(RESUMABLE), help="Without ID: what to lift. Default: the first that stands.")
 @pass_project
-def resume(project: Project, identifier: str | None) -> None:
-    """Lifts an issue's pause or cap, or without ID the pause and holds on all."""
-    _confirm(project, commands.resume(project.state, identifier))
+def resume(project: Project, identifier: str | None, only: str | None) -> None:
+    """Lifts an issue's pause, or else its limit. Without ID: the pause on all, the holds, or the day's cap."""
+    if identifier is not None and only:
+        raise click.UsageError("--only is for all dispatch. Leave it out, or leave out the ID.")
+    _confirm(project, commands.resume(project.state, identifier, only))
 
 
 @click.command()

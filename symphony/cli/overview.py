@@ -192,7 +192,7 @@ def _task_wait(task: Row) -> str:
 
 
 def _tokens(body: Row) -> str:
-    totals, cap = body["codex_totals"], body["tracker"] and body["limits"]["max_tokens_per_day"]
+    totals, cap = body["codex_totals"], body["tracker"] and body["limits"].get("max_tokens_today")
     today = amount(body["today"]["total_tokens"]) + (f" of {amount(cap)}" if cap else "")
     split = f"{amount(totals['input_tokens'])} in, {amount(totals['output_tokens'])} out"
     spent = f"{amount(totals['total_tokens'])} in all ({split})"

@@ -12,6 +12,7 @@ from symphony.journal.layout import STOP_BYTE, StateFolder, read_json
 from symphony.journal.reader import entry
 from symphony.journal.writer import Journal
 from symphony.scheduler.fold import fold
+from symphony.scheduler.ledger import CAP, HOLDS, PAUSE, RESUMABLE, Ledger
 from symphony.scheduler.record import Record, Waiting
 from symphony.status.detail import find_folder
 from symphony.status.model import read_status
@@ -20,30 +21,52 @@ MESSAGE_CHARACTERS = 100_000
 RESTART_WAIT_S = 90
 THIS_MACHINE = "local"
 _Fields = dict[str, object]
+_LIFTED = {PAUSE: "Dispatch is resumed.", HOLDS: "Each hold is tried again.", CAP: "Today's tokens are granted again."}
+_STANDS = {PAUSE: "Dispatch is still paused", HOLDS: "A hold still stands", CAP: "Today's token cap is still reached"}
 
 
 def pause(folder: StateFolder, identifier: str | None = None) -> str:
     if identifier is None:
-        _tell_daemon(folder, "paused")
+        durable.make_folder(folder.path)
+        Journal(folder.journal).append([entry("paused", time.time())])
+        folder.wake_daemon()
         return "Dispatch is paused. Turns under way finish, and no other starts."
     return f"{_tell_issue(folder, identifier, 'paused').identifier} is paused, and its agent stops."
 
 
-def resume(folder: StateFolder, identifier: str | None = None) -> str:
+def resume(folder: StateFolder, identifier: str | None = None, only: str | None = None) -> str:
+    """Lifts one thing at a time, so that nobody grants tokens who meant to end a pause, nor the reverse."""
     if identifier is None:
-        _tell_daemon(folder, "resumed")
-        return "Dispatch is resumed, and any hold is tried again."
-    name = _tell_issue(folder, identifier, "resumed").identifier
-    status = read_status(folder)
+        return _resume_all(folder, only)
+    before = _tell_issue(folder, identifier, "resumed", lambda record: {"only": PAUSE} if record.paused else {})
+    name, status = before.identifier, read_status(folder)
+    is_limited = before.is_over_token_cap(before.token_cap) or (before.wait and before.wait.kind in Waiting.LIMITS)
+    if before.paused and is_limited:
+        return f"{name} is no longer paused, but it is at a limit. `symphonyctl resume {name}` again lifts that."
     if status["paused"] or any(hold["host"] is None for hold in status["holds"]):
         return f"{name} is resumed, but all dispatch is held or paused. `symphonyctl resume` without an ID lifts that."
     return f"{name} is resumed."
 
 
+def _resume_all(folder: StateFolder, only: str | None) -> str:
+    if only not in (None, *RESUMABLE):
+        raise Refused(f"Only these can be lifted: {', '.join(RESUMABLE)}.")
+    durable.make_folder(folder.path)
+    journal = Journal(folder.journal)
+    with journal.locked():
+        standing = Ledger().fold(journal.read(), journal.path).standing()
+        lifted = only or next(iter(standing), PAUSE)
+        journal.append([entry("resumed", time.time(), only=lifted)])
+    folder.wake_daemon()
+    left = [f"{_STANDS[name]}: `symphonyctl resume --only {name}` lifts that." for name in standing if name != lifted]
+    return " ".join([_LIFTED[lifted] if lifted in standing else "There was nothing to lift.", *left])
+
+
 def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:
     def fields(record: Record) -> _Fields:
         name = record.identifier
-        if record.is_live:
+        # A run with no turn yet may only be trying a host that is down, which must not stand in the way of a move.
+        if record.is_live and (host in (None, record.run.host) or record.run.turns):
             raise Refused(f"{name} is running. To move or restart it, run `symphonyctl pause {name}` first.")
         if host is None and (record.paused or (record.wait and record.wait.kind == Waiting.TOKENS)):
             raise Refused(f"{name} is paused or at its token cap. Run `symphonyctl resume {name}`.")
@@ -120,12 +143,6 @@ def restart(folder: StateFolder) -> str:
 def _ask(folder: StateFolder, request: str) -> None:
     if not folder.ask_daemon(request):
         raise Refused("No daemon is running. Start one with `symphony`.", "daemon_not_running")
-
-
-def _tell_daemon(folder: StateFolder, kind: str) -> None:
-    durable.make_folder(folder.path)
-    Journal(folder.journal).append([entry(kind, time.time())])
-    folder.wake_daemon()
 
 
 def _tell_issue(

@@ -11,12 +11,13 @@ from symphony.daemon.configuration import Configuration
 from symphony.daemon.logs import log
 from symphony.daemon.spawner import Spawner
 from symphony.daemon.store import Store, clock
-from symphony.errors import TemplateError
+from symphony.errors import StorageError, TemplateError
 from symphony.issue import Issue
 from symphony.journal import fifo
 from symphony.journal.layout import STOP_BYTE
+from symphony.journal.meter import Balance, Meter
 from symphony.loop import Loop
-from symphony.scheduler import holds
+from symphony.scheduler import holds, usage
 from symphony.scheduler.plan import RUN, SWEEP
 from symphony.scheduler.record import Record
 from symphony.scheduler.state import Attention, State
@@ -30,6 +31,7 @@ class Jobs:
         self._state, self._store, self._loop, self._spawner = state, store, loop, spawner
         self._folder = store.folder
         self._watched: dict[str, int] = {}
+        self._balance: Balance | None = None
 
     def adopt(self) -> None:
         for key in self._folder.shelved():
@@ -58,7 +60,7 @@ class Jobs:
         self._spawner.start(job, alive)
 
     def _for_run(self, job: Job, issue: Issue, record: Record, configuration: Configuration) -> Job:
-        job = job._replace(tokens_left_today=holds.tokens_left_today(self._state, clock()))
+        self.share_balance()
         try:
             prompt = configuration.prompt.render(issue, record.run.attempt)
             is_retry = record.thread and record.run.attempt
@@ -66,6 +68,15 @@ class Jobs:
         except TemplateError as flaw:
             return job._replace(prompt_error=str(flaw))
         return job._replace(prompt=prompt, retry_words=retry_words)
+
+    def share_balance(self) -> None:
+        now = clock()
+        cap = self._state.policy.settings.agent.max_tokens_per_day
+        balance = Balance(usage.day_of(now.wall), cap, holds.tokens_left_today(self._state, now))
+        if balance != self._balance:
+            with contextlib.suppress(StorageError):
+                Meter(self._folder.path).set(balance)
+                self._balance = balance
 
     def announce(self, attention: Attention, configuration: Configuration) -> None:
         issue = self._issue(attention.key) if attention.key in self._state.records else None

@@ -35,8 +35,8 @@ def narrate_issue(record: Record, entries: list[Entry]) -> None:
                 )
             case "waiting" if record.wait and not record.task and item["kind"] in (Waiting.RETRY, Waiting.SNOOZE):
                 log(logging.INFO, f"retrying: {reasons.why_waiting(record)}", **about)
-            case "replied":
-                log(logging.INFO, "reply received", **about)
+            case "said":
+                log(logging.INFO, "comment received", **about)
             case "moved":
                 log(logging.INFO, "moved", **about, host=item["host"])
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from symphony.issue import short_hash
-from symphony.scheduler import holds, reasons, resting, runs
+from symphony.scheduler import comments, edits, holds, reasons, resting, runs
 from symphony.scheduler.plan import REMOVE, RUN, Announce, Launch, Plan, Read, description
 from symphony.scheduler.record import Phase, Record
 from symphony.scheduler.slots import Placement, Slots
@@ -53,6 +53,8 @@ def _examine(state: State, key: str, now: Now, plan: Plan) -> None:
     state.chores_due.pop(key, None)
     record, issue = state.records.get(key), state.board.get(key)
     unhindered = record is None and key not in state.damaged and key not in state.jobs
+    if record and issue and record.id and record.identifier != issue.identifier and key not in state.damaged:
+        plan.record(key, "described", **description(issue))
     if record and key in state.damaged:
         runs.stop_unrecorded(state, key, plan)
     elif record and record.is_live:
@@ -78,8 +80,7 @@ def _examine(state: State, key: str, now: Now, plan: Plan) -> None:
             state.queue.remove(key)  # a dispatch leaves the order of the rest as it is
         else:
             state.queue = None
-    if not (record and awaits_reply(record)):
-        state.activity.pop(key, None)
+    (state.awaiting_reply.add if record and awaits_reply(record) else state.awaiting_reply.discard)(key)
     if items := reasons.issue_attention(state, key):
         state.attention[key] = items
     else:
@@ -126,7 +127,7 @@ def _fill_slots(state: State, now: Now, plan: Plan, ahead: int) -> list[str]:
         if isinstance(placement, Placement):
             placed += 1
             if state.fresh_until.get(key, 0) >= now.mono:
-                _start_run(state, key, placement, plan)
+                _start_run(state, key, placement, now, plan)
             else:
                 wanted.append(key)
         elif ahead:
@@ -150,11 +151,14 @@ def _read(state: State, keys: Collection[str], now: Now, plan: Plan, most_at_onc
         plan.effects.append(Read(ids))
 
 
-def _start_run(state: State, key: str, placement: Placement, plan: Plan) -> None:
+def _start_run(state: State, key: str, placement: Placement, now: Now, plan: Plan) -> None:
     record = state.records.get(key) or Record()
     number = record.run.number + 1
     tag = short_hash(state.nonce, key, number, length=20)
-    plan.record(key, "described", **description(state.board[key]))
+    issue = state.board[key]
+    if record.heard is None:
+        state.activity[key] = issue.activity
+    plan.record(key, "described", **description(issue))
     plan.record(
         key,
         "dispatched",
@@ -162,6 +166,8 @@ def _start_run(state: State, key: str, placement: Placement, plan: Plan) -> None
         attempt=record.attempt,
         tag=tag,
         prompt=state.policy.prompt_version,
+        heard=record.heard or comments.first_place(issue, now),
+        **edits.sighting(state, key, issue, now),
         **placement._asdict(),
     )
     runs.pass_on_token_cap(state, key, record, plan)

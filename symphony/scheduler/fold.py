@@ -79,6 +79,7 @@ def _take_note(record: Record, text: str) -> None:
         record.run.intent["answered"] = True
     record.notes_taken += 1
     record.notes[record.notes_taken] = text
+    record.last_certain_note = record.notes_taken
     _start_afresh(record, Waiting.ENDED_BY_REPLY)
 
 
@@ -99,6 +100,8 @@ def _dispatched(record: Record, entry: Entry) -> None:
     record.run.started_at = record.run.last_entry_at = entry["at"]
     record.wait = record.fingerprint = record.chore_error = None
     record.kept = False
+    record.parts, record.parts_read_at = entry.get("parts"), entry.get("read_at", 0)
+    record.heard = entry.get("heard")
     if record.prompt_version != entry["prompt"]:
         record.prompt_version = entry["prompt"]
         _outdate_briefing(record)
@@ -122,6 +125,7 @@ def _last_turn(record: Record, entry: Entry) -> None:
 @_handles
 def _judged(record: Record, entry: Entry) -> None:
     record.attempt = entry["attempt"]
+    record.failures += entry.get("failed", False)
 
 
 @_handles
@@ -129,24 +133,33 @@ def _waiting(record: Record, entry: Entry) -> None:
     record.waits += 1
     record.wait = Wait(record.waits, entry["kind"], entry["reason"], entry["at"], entry.get("until"))
     record.wait.marker = entry.get("marker")
-    if not record.wait.marker and record.wait.kind in Waiting.ENDED_BY_REPLY:
-        record.wait.heard, record.run.heard = record.run.heard, None
 
 
 @_handles
 def _released(record: Record, entry: Entry) -> None:
     record.wait, record.attempt = None, entry["attempt"]
+    if record.attempt is None:
+        record.failures = 0
 
 
 @_handles
 def _observed(record: Record, entry: Entry) -> None:
     record.fingerprint = entry["fingerprint"]
+    record.parts, record.parts_read_at = entry.get("parts"), entry.get("read_at", 0)
 
 
 @_handles
 def _heard(record: Record, entry: Entry) -> None:
+    record.heard = {"since": entry["since"], "ids": entry["ids"]}
     if record.wait and record.wait.serial == entry["wait"]:
-        record.wait.heard = {"since": entry["since"], "ids": entry["ids"]}
+        record.wait.heard = record.heard
+        record.wait.posted |= entry.get("posted", True)
+
+
+@_handles
+def _posted(record: Record, entry: Entry) -> None:
+    if record.wait and record.wait.serial == entry["wait"]:
+        record.wait.posted = True
 
 
 @_handles
@@ -184,6 +197,12 @@ def _workspace(record: Record, entry: Entry) -> None:
 
 
 @_handles
+def _relocated(record: Record, entry: Entry) -> None:
+    """Folders were moved by hand. It is the same work, so the thread stays."""
+    record.workspace, record.git_roots, record.trash = entry["workspace"], entry["git_roots"], entry["trash"]
+
+
+@_handles
 def _git_roots(record: Record, entry: Entry) -> None:
     record.git_roots = entry["paths"]
 
@@ -201,6 +220,7 @@ def _thread(record: Record, entry: Entry) -> None:
 def _turn_started(record: Record, entry: Entry) -> None:
     run = record.run
     run.turns, run.in_turn, run.last_entry_at = run.turns + 1, True, entry["at"]
+    run.edited_in_turn = False
     run.turn_timeout_s = entry.get("timeout_s", run.turn_timeout_s)
 
 
@@ -240,15 +260,35 @@ def _rate_limits(record: Record, entry: Entry) -> None:
 @_handles
 def _turn_ended(record: Record, entry: Entry) -> None:
     record.run.in_turn, record.run.last_entry_at = False, entry["at"]
-    if entry["worked"]:
+    record.run.worked |= entry["worked"]
+    if entry["worked"] or record.run.edited_in_turn:
         record.idle_turns = 0
     elif entry["status"] == "completed":
         record.idle_turns += 1
+    if entry["status"] == "completed":
+        record.failures = 0
+
+
+@_handles
+def _writes(record: Record, entry: Entry) -> None:
+    """They concern other issues too, so the scheduler's state keeps them."""
+
+
+@_handles
+def _used_mcp(record: Record, entry: Entry) -> None:
+    record.run.used_mcp = True
+
+
+@_handles
+def _hook_failed(record: Record, entry: Entry) -> None:
+    since = record.failed_hook["since"] if record.failed_hook else entry["at"]
+    record.failed_hook = entry | {"since": since, "run": record.run.number}
 
 
 @_handles
 def _edited(record: Record, entry: Entry) -> None:
     _start_afresh(record, Waiting.ENDED_BY_CHANGE)
+    record.run.edited_in_turn = record.run.in_turn
     if not record.is_live:
         _outdate_briefing(record)
 
@@ -271,11 +311,13 @@ def _snoozed(record: Record, entry: Entry) -> None:
 @_handles
 def _approval(record: Record, entry: Entry) -> None:
     record.approvals[entry["id"]] = entry
+    record.run.asked_approval = True
 
 
 @_handles
 def _ended(record: Record, entry: Entry) -> None:
     run = record.run
+    run.worked |= run.in_turn  # nobody knows what a turn that was cut off did
     run.outcome, run.error, run.hold, run.in_turn = entry["outcome"], entry.get("error"), entry.get("hold"), False
     # Nobody saw a lost run end, perhaps for days. It is charged up to its last sign of work.
     run.ended_at = run.last_entry_at if run.outcome == Outcome.LOST else entry["at"]
@@ -283,6 +325,12 @@ def _ended(record: Record, entry: Entry) -> None:
     record.approvals, record.verdicts = {}, {}
     record.misfires = record.misfires + 1 if run.outcome == Outcome.NOT_STARTED else 0
     run.heard = entry.get("heard")
+    if run.outcome in Outcome.FAILURES or record.misfires > 1:
+        record.failures += 1
+    elif run.outcome not in Outcome.BLAMELESS:
+        record.failures = 0
+    if entry["clean"] and run.turns and record.failed_hook and record.failed_hook["run"] != run.number:
+        record.failed_hook = None
     record.fruitless_runs += entry.get("code") == RESUME_REFUSED
     if run.progressed:
         record.fruitless_runs = 0
@@ -338,6 +386,10 @@ def _paused(record: Record, entry: Entry) -> None:
 
 @_handles
 def _resumed(record: Record, entry: Entry) -> None:
+    if entry.get("only") == "pause":
+        record.paused = False
+        return
+    record.failed_hook = None
     if record.is_over_token_cap(record.token_cap) or (record.wait and record.wait.kind == Waiting.TOKENS):
         record.tokens_forgiven = record.tokens
     # Lifting a pause does not answer the question that the issue had before it.
@@ -354,7 +406,11 @@ def _retried(record: Record, entry: Entry) -> None:
 
 @_handles
 def _said(record: Record, entry: Entry) -> None:
-    _take_note(record, entry["text"])
+    if entry.get("doubtful"):
+        record.notes_taken += 1
+        record.notes[record.notes_taken] = entry["text"]
+    else:
+        _take_note(record, entry["text"])
 
 
 @_handles

@@ -6,10 +6,10 @@ from symphony.journal.reader import Entry
 from symphony.scheduler import usage
 from symphony.scheduler.ledger import DAY_CAP
 from symphony.scheduler.plan import Plan
-from symphony.scheduler.record import Outcome, Run
+from symphony.scheduler.record import Outcome, Record, Run
 from symphony.scheduler.state import Now, State
 
-USAGE_LIMIT = "usage_limit"
+ACCOUNT_LIMITS = USAGE_LIMIT, SPEND_LIMIT = "usage_limit", "spend_limit"
 # Codex may not say when a limit resets, and buying credits ends it before the time that Codex names.
 USAGE_LIMIT_WAIT_S = 300
 LONGEST_WAIT_S = 3600
@@ -23,18 +23,26 @@ def place(state: State, run: Run, now: Now, plan: Plan) -> None:
     """Holds what the run found unable to serve."""
     assert run.hold
     kind = run.hold["kind"]
-    host = None if kind == USAGE_LIMIT or not run.host else run.host
+    host = None if kind in ACCOUNT_LIMITS or not run.host else run.host
     name = f"{kind}@{host}" if host else kind
     standing = state.ledger.holds.get(name)
     named_s = (run.hold.get("until") or 0) - now.wall
     if standing and name not in run.probes and named_s <= 0:
         return
     count = standing["count"] + 1 if standing else 1
-    if kind == USAGE_LIMIT:
+    if kind in ACCOUNT_LIMITS:
         wait_s = min(named_s if named_s > 0 else USAGE_LIMIT_WAIT_S, LONGEST_WAIT_S)
     else:
         wait_s = max(backoff_s(count, state), 1)
     plan.record_ledger("held", id=name, kind=kind, host=host, reason=run.error, until=now.wall + wait_s, count=count)
+
+
+def is_own_fault(state: State, record: Record) -> bool:
+    """A firewall's refusal of one issue's text looks like a refusal of all, until another issue gets through."""
+    holds = [run.hold and run.hold["kind"] for run in (*record.earlier_runs[-1:], record.run)]
+    is_refused_again = holds in (["codex_refused"] * 2, ["codex_model"] * 2)
+    last_try = record.earlier_runs[-1].started_at if is_refused_again else 0
+    return is_refused_again and state.answered_at > last_try and not state.ledger.holds
 
 
 def lift_if_proved(state: State, run: Run, plan: Plan) -> None:
@@ -59,10 +67,15 @@ def review(state: State, now: Now, plan: Plan) -> None:
             plan.record_ledger("lifted", id=name)
 
 
+def ceiling_today(state: State, now: Now) -> int:
+    """The day's cap, with what `resume` has granted. 0 with no cap."""
+    cap = state.policy.settings.agent.max_tokens_per_day
+    return cap and cap + state.ledger.forgiven.get(usage.day_of(now.wall), 0)
+
+
 def tokens_left_today(state: State, now: Now) -> int | None:
-    cap, day = state.policy.settings.agent.max_tokens_per_day, usage.day_of(now.wall)
-    spent = state.spent_on(day)  # with no cap too, or the tally's doubts would pile up
-    return cap + state.ledger.forgiven.get(day, 0) - spent if cap else None
+    spent = state.spent_on(usage.day_of(now.wall))  # with no cap too, or the tally's doubts would pile up
+    return ceiling - spent if (ceiling := ceiling_today(state, now)) else None
 
 
 def _review_day_cap(state: State, now: Now, plan: Plan) -> None:

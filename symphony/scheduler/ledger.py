@@ -10,6 +10,8 @@ from symphony.journal.reader import Entry, entry
 from symphony.scheduler.usage import Counts, Usage, add_hours, merge
 
 DAY_CAP = "day_tokens"
+# One `resume` lifts one of these: the one that it names, or else the first that stands.
+RESUMABLE = PAUSE, HOLDS, CAP = "pause", "holds", "cap"
 
 
 @dataclass(slots=True)
@@ -52,9 +54,7 @@ class Ledger:
             case "paused":
                 self.paused = True
             case "resumed":
-                if cap := self.holds.get(DAY_CAP):
-                    self.forgiven = {cap["day"]: cap["spent"]}
-                self.paused, self.holds = False, {}
+                self._resume([item["only"]] if "only" in item else RESUMABLE)
             case "held":
                 self.holds[item["id"]] = item
             case "lifted":
@@ -68,6 +68,18 @@ class Ledger:
                 self.rate_limits = newest([self.rate_limits, item["rate_limits"]])
             case _:
                 raise ValueError("unknown type")
+
+    def standing(self) -> list[str]:
+        """Which of RESUMABLE stop dispatch now."""
+        stands = self.paused, self.holds.keys() - {DAY_CAP}, DAY_CAP in self.holds
+        return [name for name, is_standing in zip(RESUMABLE, stands, strict=True) if is_standing]
+
+    def _resume(self, lifted: Collection[str]) -> None:
+        self.paused &= PAUSE not in lifted
+        if CAP in lifted and (cap := self.holds.pop(DAY_CAP, None)):
+            self.forgiven = {cap["day"]: cap["spent"]}
+        if HOLDS in lifted:
+            self.holds = {name: hold for name, hold in self.holds.items() if name == DAY_CAP}
 
 
 def newest(entries: Iterable[Entry | None]) -> Entry | None:

@@ -35,7 +35,7 @@ class Read(NamedTuple):
 
 
 class Listen(NamedTuple):
-    """Posts the issue's question or reads its replies. The marker makes it safe to repeat."""
+    """Reads the issue's new comments, and perhaps posts its question. The marker makes that safe to repeat."""
 
     key: str
 

@@ -14,6 +14,11 @@ def clock_time(moment: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
 
 
+def exact_time(moment: float) -> str:
+    """In the form of a tracker's times, with which it can be compared as text."""
+    return f"{clock_time(moment)[:-1]}.{int(moment % 1 * 1000):03}Z"
+
+
 def why_waiting(record: Record) -> str:
     wait, name = record.wait, record.identifier
     assert wait
@@ -51,6 +56,21 @@ def wait_id(key: str, wait: Wait) -> str:
     return f"{key} {wait.serial}"
 
 
+def _why_failing(record: Record) -> str:
+    last = next(run for run in (record.run, *reversed(record.earlier_runs)) if run.outcome)
+    cause = (last.error or "its worker did not start; see the log").rstrip(".")
+    advice = f"It is tried again meanwhile; `symphonyctl logs {record.identifier}` has more"
+    return f"{record.failures} runs in a row have failed: {cause}. {advice}"
+
+
+def _why_hook_matters(record: Record) -> str:
+    assert record.failed_hook
+    name = record.identifier
+    where = f"is in {record.workspace}" if record.workspace else f"is in the trash (`symphonyctl restore {name}`)"
+    dismiss = f"`symphonyctl resume {name}` dismisses this"
+    return f"{record.failed_hook['error'].rstrip('.')}. The agent's work {where}. {dismiss}"
+
+
 def issue_attention(state: State, key: str) -> list[Attention]:
     if key in state.damaged:
         return [Attention(f"{key} damaged", "damaged", state.damaged[key], key)]
@@ -62,6 +82,10 @@ def issue_attention(state: State, key: str) -> list[Attention]:
         items.append(Attention(wait_id(key, wait), "question", wait.reason or "", key))
     elif wait and wait.kind in Waiting.LIMITS:
         items.append(Attention(wait_id(key, wait), "cap", why_waiting(record), key))
+    elif record.keeps_failing and not record.paused:
+        items.append(Attention(f"{key} failing", "failing", _why_failing(record), key))
+    if failure := record.failed_hook:
+        items.append(Attention(f"{key} after_run {failure['since']}", "failing", _why_hook_matters(record), key))
     for need in record.task.get("needs", ()):
         text = f"{need['why']}\nFor {need['who']}: {need['what']}"
         items.append(Attention(f"{key} task {need['restriction']} {short_hash(need['why'])}", "task", text, key))

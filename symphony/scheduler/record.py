@@ -9,6 +9,8 @@ from typing import Any
 from symphony.journal.reader import Entry
 from symphony.scheduler.usage import Counts, Usage
 
+FAILURES_TOLERATED = 3
+
 
 class Phase(enum.Enum):
     IDLE = "idle"
@@ -61,7 +63,8 @@ class Wait:
     at: float
     until: float | None = None
     marker: str | None = None  # lets the tracker recognise a question that is posted again
-    heard: dict[str, Any] | None = None  # `since` and `ids`: the newest comments that are no reply
+    posted: bool = False
+    heard: dict[str, Any] | None = None  # the record's `heard`, once comments have been read during this wait
 
 
 @dataclass(slots=True)
@@ -80,6 +83,10 @@ class Run:
     in_turn: bool = False
     turn_timeout_s: float | None = None
     progressed: bool = False  # the model has answered
+    worked: bool = False  # a turn had a command, an edit or a tool call
+    used_mcp: bool = False
+    asked_approval: bool = False
+    edited_in_turn: bool = False  # by a person, so the turn is not an idle one
     input_tokens: int = 0
     output_tokens: int = 0
     stop: str | None = None
@@ -88,7 +95,7 @@ class Run:
     intent: Entry | None = None  # the agent's question or snooze
     outcome: str | None = None
     error: str | None = None
-    heard: dict[str, Any] | None = None  # as in Wait; a worker with no daemon notes it itself
+    heard: dict[str, Any] | None = None  # the place among the comments at its end, if it had no daemon
     hold: dict[str, Any] | None = None
 
 
@@ -109,10 +116,15 @@ class Record:
 
     attempt: int | None = None  # for the next run
     misfires: int = 0
+    failures: int = 0  # runs in a row that failed with no turn completed
+    failed_hook: Entry | None = None  # after_run, until it succeeds or a person has seen to it
     wait: Wait | None = None
     waits: int = 0
     paused: bool = False
     fingerprint: str | None = None  # of the issue as the last run left it
+    parts: dict[str, str] | None = None  # the hashes of the version whose edits are accounted for
+    parts_read_at: float = 0
+    heard: dict[str, Any] | None = None  # `since` and `ids`: the newest comments that have been dealt with
     runs_counted: int = 0
     idle_turns: int = 0
 
@@ -131,6 +143,7 @@ class Record:
     threads: list[tuple[str, str]] = field(default_factory=list)  # host and id of all that Symphony started
     notes: dict[int, str] = field(default_factory=dict)  # what people said, until the agent has it
     notes_taken: int = 0
+    last_certain_note: int = 0  # later ones may be the agent's own comments
     told: list[str] = field(default_factory=list)  # the notes that the thread has
     approvals: dict[str, Entry] = field(default_factory=dict)
     verdicts: dict[str, bool] = field(default_factory=dict)
@@ -150,6 +163,10 @@ class Record:
     @property
     def is_live(self) -> bool:
         return self.phase is Phase.RUNNING or self.phase is Phase.STOPPING
+
+    @property
+    def keeps_failing(self) -> bool:
+        return self.failures >= FAILURES_TOLERATED
 
     def is_over_token_cap(self, cap: int, unwritten: int = 0) -> bool:
         return 0 < cap <= self.tokens + unwritten - self.tokens_forgiven

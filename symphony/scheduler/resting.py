@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from symphony.issue import Issue
-from symphony.scheduler import reasons, usage
-from symphony.scheduler.plan import REMOVE, SWEEP, Listen, Plan, Shelve, description
-from symphony.scheduler.record import Outcome, Record, Wait, Waiting
+from symphony.scheduler import comments, edits, reasons, usage
+from symphony.scheduler.plan import REMOVE, SWEEP, Plan, Shelve, description
+from symphony.scheduler.record import Record, Wait, Waiting
 from symphony.scheduler.state import Mode, Now, State, awaits_reply
 from symphony.workflow.settings import AgentSettings
 
 # An issue that is hidden for a while, by a slip in permissions say, keeps its place among the live ones.
 GONE_PATIENCE_S = 7 * usage.DAY_S
-LISTENERS = 4
-CLOCK_MARGIN_S = 2
 
 
 def tend(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:
@@ -31,22 +29,26 @@ def tend(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:
     elif issue and state.policy.rules.is_terminal(issue.state):
         if record.workspace and not record.kept:
             _want_chore(state, key, record, REMOVE, now)
-        else:
+        elif not _keeps_failed_hook_in_sight(state, key, record, now):
             _retire(key, record, issue, plan)
     elif state.is_gone(key):
         if now.wall - record.updated_at > GONE_PATIENCE_S:
             _retire(key, record, None, plan)
     elif issue is None or (record.wait and _awaits_announcer(state, key, record.wait)):
         return False
-    elif record.run.number and record.fingerprint != issue.fingerprint:
-        if _is_someone_elses_change(state, key, record, issue, now):
-            plan.record(key, "edited")
-        plan.record(key, "observed", fingerprint=issue.fingerprint)
-        plan.record(key, "described", **description(issue))
-    else:
+    elif not edits.review_after_run(state, key, record, issue, now, plan):
         state.announced_on.discard(key)
         return _tend_wait(state, key, record, issue, now, plan)
     return False
+
+
+def _keeps_failed_hook_in_sight(state: State, key: str, record: Record, now: Now) -> bool:
+    """For as long as the work that after_run did not collect is in the trash."""
+    kept_s = state.policy.settings.workspace.trash_days * usage.DAY_S
+    left_s = record.failed_hook["at"] + kept_s - now.wall if record.failed_hook else 0
+    if left_s > 0:
+        state.timers.set(key, now.mono + left_s)
+    return left_s > 0
 
 
 def _awaits_announcer(state: State, key: str, wait: Wait) -> bool:
@@ -56,20 +58,11 @@ def _awaits_announcer(state: State, key: str, wait: Wait) -> bool:
     return key in state.announcing or reasons.wait_id(key, wait) not in state.ledger.announced
 
 
-def _is_someone_elses_change(state: State, key: str, record: Record, issue: Issue, now: Now) -> bool:
-    if record.fingerprint is not None:
-        return key not in state.announced_on
-    # This is the first read since the run, so only the tracker's clock can tell. Nobody saw a lost run end.
-    run = record.run
-    latest_own = reasons.clock_time((run.ended_at or 0) + CLOCK_MARGIN_S)
-    is_late = now.wall > (run.ended_at or 0) + CLOCK_MARGIN_S  # or a clock that is ahead would undo every limit
-    return is_late and run.outcome != Outcome.LOST and (issue.updated_at or "") > latest_own
-
-
 def _tend_wait(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:
     wait, wanted = record.wait, not state.policy.rules.objection(issue)
     limit = reached_limit(record, state.policy.settings.agent)
-    if not wanted and (record.attempt if wait is None else wait.kind not in (Waiting.QUESTION, Waiting.TOKENS)):
+    has_leftover = wait.kind not in (Waiting.QUESTION, Waiting.TOKENS) if wait else record.attempt or record.failures
+    if has_leftover and not wanted:
         plan.record(key, "released", attempt=None)
     elif wait and wait.kind in Waiting.LIMITS and wait.kind != limit:
         plan.record(key, "released", attempt=record.attempt)
@@ -86,7 +79,7 @@ def _tend_wait(state: State, key: str, record: Record, issue: Issue, now: Now, p
         if wait.until is not None:
             state.timers.set(key, now.mono + wait.until - now.wall)
         if awaits_reply(record):
-            _listen(state, key, (wait.serial, issue.activity), now, plan)
+            comments.listen_if_due(state, key, record, issue, now, plan)
     else:
         return not record.paused
     return False
@@ -99,18 +92,6 @@ def reached_limit(record: Record, agent: AgentSettings) -> str | None:
         return Waiting.IDLE
     # A task has its budget instead.
     return Waiting.RUNS if 0 < agent.max_runs <= record.runs_counted and not record.task else None
-
-
-def _listen(state: State, key: str, activity: tuple[int, str | None], now: Now, plan: Plan) -> None:
-    if key in state.listening or state.activity.get(key) == activity or state.mode is Mode.STOPPING:
-        return
-    after = now.mono + 0.2 if len(state.listening) >= LISTENERS else state.listen_after.get(key, now.mono)
-    if now.mono < after:
-        state.timers.set(key, after)
-    else:
-        state.activity[key] = activity
-        state.listening.add(key)
-        plan.effects.append(Listen(key))
 
 
 def _may_leave_host(state: State, key: str, record: Record, now: Now) -> bool:

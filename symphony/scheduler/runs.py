@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from symphony.scheduler import holds
+from symphony.scheduler import comments, edits, holds
 from symphony.scheduler.ledger import DAY_CAP
 from symphony.scheduler.plan import Kill, Plan, Wake
 from symphony.scheduler.record import Outcome, Phase, Record, Waiting
@@ -37,6 +37,9 @@ def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> N
         plan.effects.append(Wake(key))
     elif pass_on_token_cap(state, key, record, plan):
         plan.effects.append(Wake(key))
+    elif (issue := state.board.get(key)) and record.parts and not record.task:
+        edits.review_during_run(state, key, record, issue, now, plan)
+        comments.listen_if_due(state, key, record, issue, now, plan)
 
 
 def pass_on_token_cap(state: State, key: str, record: Record, plan: Plan) -> bool:
@@ -76,6 +79,8 @@ def _reason_to_stop(state: State, key: str, record: Record) -> str | None:
         return "the daemon is stopping"
     if record.paused:
         return "it was paused"
+    if record.move_to is not None:
+        return "it is moving to another host"
     if state.is_gone(key):
         return "it is no longer on the board"
     if DAY_CAP in state.ledger.holds:
@@ -89,7 +94,8 @@ def _reason_to_stop(state: State, key: str, record: Record) -> str | None:
 def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
     run, intent = record.run, record.run.intent
     holds.lift_if_proved(state, run, plan)
-    if run.hold:
+    is_own_fault = holds.is_own_fault(state, record)
+    if run.hold and not is_own_fault:
         holds.place(state, run, now, plan)
     attempt = run.attempt
     if intent and intent["type"] == "asked":
@@ -98,10 +104,10 @@ def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
             plan.record(key, "waiting", kind=Waiting.QUESTION, reason=intent["question"], marker=intent["marker"])
     elif intent:
         attempt = 1
-        if not record.notes:
+        if record.last_certain_note not in record.notes:
             until = intent["until"] - max(intent["at"] - now.wall, 0)  # the clock may have gone back since
             plan.record(key, "waiting", kind=Waiting.SNOOZE, reason=intent["reason"], until=until)
-    elif run.outcome in Outcome.FAILURES:
+    elif run.outcome in Outcome.FAILURES or is_own_fault:
         attempt = (attempt or 0) + 1
         until = now.wall + max(holds.backoff_s(attempt, state), SLOW_RETRY_S if attempt > QUICK_RETRIES else 0)
         plan.record(key, "waiting", kind=Waiting.RETRY, reason=run.error, until=until)
@@ -113,4 +119,4 @@ def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
     elif record.misfires > 1:
         until = now.wall + holds.backoff_s(record.misfires - 1, state, first_s=1)
         plan.record(key, "waiting", kind=Waiting.RETRY, reason="its worker did not start; see the log", until=until)
-    plan.record(key, "judged", run=run.number, attempt=attempt)
+    plan.record(key, "judged", run=run.number, attempt=attempt, failed=is_own_fault)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import enum
 from collections import Counter, deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from symphony.issue import Issue, Rules
@@ -16,6 +17,7 @@ from symphony.scheduler.fold import fold
 from symphony.scheduler.ledger import Ledger
 from symphony.scheduler.record import Phase, Record, Run, Waiting
 from symphony.scheduler.timers import Timers
+from symphony.scheduler.writes import AgentWrites
 from symphony.workflow.settings import Settings
 
 # How long after an answer an issue counts as "just read" for a dispatch.
@@ -55,6 +57,15 @@ class Policy:
     def hosts(self) -> tuple[str, ...]:
         return self.settings.worker.ssh_hosts or ("",)
 
+    @cached_property
+    def agents_reach_tracker(self) -> bool:
+        """Whether an agent's commands can write to the tracker: with its token, its files, or gh's or glab's login."""
+        codex = self.settings.codex
+        sandbox = codex.turn_sandbox_policy
+        has_network = isinstance(sandbox, Mapping) and bool(sandbox.get("networkAccess"))
+        is_unconfined = any(word in f"{codex.thread_sandbox} {sandbox}" for word in ("danger", "external"))
+        return bool(codex.pass_env) or is_unconfined or (has_network and self.settings.tracker.kind.startswith("git"))
+
 
 @dataclass
 class State:
@@ -66,6 +77,8 @@ class State:
     ledger: Ledger = field(default_factory=Ledger)
     records: dict[str, Record] = field(default_factory=dict)
     damaged: dict[str, str] = field(default_factory=dict)
+    answered_at: float = 0  # when the model last began to answer a run
+    writes: AgentWrites = field(default_factory=AgentWrites)
 
     # From the tracker
     board: dict[str, Issue] = field(default_factory=dict)  # active issues, and those with a record
@@ -78,9 +91,11 @@ class State:
     reads_under_way: int = 0
     read_after: float = 0
     read_ahead: int = 0  # slots that may free up in a moment
-    activity: dict[str, tuple[int, str | None]] = field(default_factory=dict)  # when comments were last read
+    last_poll_began: float | None = None
+    activity: dict[str, str | None] = field(default_factory=dict)  # as it was when comments were last read
     listening: set[str] = field(default_factory=set)
     listen_after: dict[str, float] = field(default_factory=dict)
+    post_after: dict[str, float] = field(default_factory=dict)
 
     # From the machine
     jobs: dict[str, str] = field(default_factory=dict)  # the live worker or chore of each issue
@@ -101,6 +116,7 @@ class State:
     touched: set[str] = field(default_factory=set)
     running: set[str] = field(default_factory=set)
     ready: set[str] = field(default_factory=set)
+    awaiting_reply: set[str] = field(default_factory=set)
     queue: list[str] | None = None
     jammed_at: int | None = None  # the revision at which no issue in the queue could have a slot
     chores_due: dict[str, str] = field(default_factory=dict)
@@ -138,6 +154,11 @@ class State:
         self.entries_applied += len(entries)
         self.touched.add(key)
         kinds = {item["type"] for item in entries}
+        for item in entries:
+            if item["type"] == "writes":
+                self.writes.add(key, item)
+            elif item["type"] == "progressed":
+                self.answered_at = max(self.answered_at, item["at"])
         if "ended" in kinds:
             runs = (*record.earlier_runs, record.run)
             self.ended_runs += [(key, record, run) for run in runs if run.outcome and run.number >= last_run.number]
@@ -201,6 +222,9 @@ class State:
                 self.revision += 1  # its slot may now count for another state
             if known != issue or (key in self.records and self._is_news(key, known, issue)):
                 self.touched.add(key)
+            if issue and issue.activity is None and key in self.activity:
+                del self.activity[key]
+                self.touched.add(key)
             self.unread.discard(key)
             self.gone.discard(key)
             if issue and (key in self.records or self.policy.rules.is_active(issue.state)):
@@ -230,9 +254,12 @@ class State:
             unlisted = {key for key in self.records.keys() - self.board.keys() if not self.is_gone(key)}
             self.unread |= {key for key in unlisted if self.records[key].id}
         self.polled = True
+        if self.last_poll_began is not None and not self.unread:
+            self.writes.forget_before(self.last_poll_began + self.clock_offset)
+        self.last_poll_began = began
         if full:
-            self.touched.update(self.activity)
-            self.activity.clear()
+            self.touched |= self.awaiting_reply
+            self.activity = {key: seen for key, seen in self.activity.items() if key not in self.awaiting_reply}
             # A time is kept past its issue only to outrank the answers that were under way.
             self.read_at = {key: at for key, at in self.read_at.items() if key in self.board or at > began - 600}
 
@@ -255,6 +282,11 @@ class State:
             self.activity.pop(key, None)
             self.listen_after[key] = retry_at
 
+    def finish_posting(self, key: str, retry_at: float | None) -> None:
+        self.finish_listening(key)
+        if retry_at is not None:
+            self.post_after[key] = retry_at
+
     def start_job(self, key: str, kind: str) -> None:
         self.jobs[key] = kind
         self.touched.add(key)
@@ -273,7 +305,7 @@ class State:
         self.timers.set(key, until)
 
     def forget(self, key: str) -> None:
-        for table in (self.records, self.activity, self.listen_after, self.last_job):
+        for table in (self.records, self.activity, self.listen_after, self.post_after, self.last_job):
             table.pop(key, None)
         self.unbooked.doubt(key)
         self.gone.discard(key)
@@ -295,7 +327,7 @@ class State:
         """Those whose every change matters at once; on a full poll, all that have a record."""
         if not self.polled:
             return []
-        keys = self.records.keys() if full else self.running | self.activity.keys()
+        keys = self.records.keys() if full else self.running | self.awaiting_reply
         records = (self.records.get(key) for key in keys if key.startswith(self.policy.prefix))
         return [record.id for record in records if record and record.id]
 

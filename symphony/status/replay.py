@@ -50,5 +50,5 @@ def rebuild(folder: StateFolder) -> tuple[rows.Row, list[rows.Row]]:
     last = read_json(folder.snapshot) or {}
     recent = rows.recent_runs(last.get("recent_runs", []), (found for found in ended if found[2].outcome))
     # No journal has the settings.
-    limits = last.get("limits") or dict.fromkeys(rows.LIMITS_SHOWN)
+    limits = last.get("limits") or dict.fromkeys([*rows.LIMITS_SHOWN, "max_tokens_today"])
     return rows.summary(state, now, waiting) | {"recent_runs": recent, "limits": limits}, waiting

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from symphony.issue import Issue
-from symphony.scheduler import reasons, usage
+from symphony.scheduler import holds, reasons, usage
 from symphony.scheduler.ledger import newest
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.record import Record, Run, Waiting
@@ -149,6 +149,8 @@ def _explain(state: State, key: str) -> Row:
         return row("blocked", "paused", f"it is paused. Run `symphonyctl resume {record.identifier}`")
     if record.wait and record.wait.until is None:
         return row("blocked", record.wait.kind, reasons.why_waiting(record))
+    if issue and issue.open_blockers and not state.policy.rules.objection(issue):
+        return row("waiting", "blockers", reasons.why_blocked(issue))
     if record.wait:
         return _retry_fields(record) | {"reason": reasons.why_waiting(record)}
     if record.task.get("state") in ("waiting", "review"):
@@ -157,8 +159,6 @@ def _explain(state: State, key: str) -> Row:
         return row("inactive", "unread", "the tracker has yet to say what state it is in")
     if objection := state.policy.rules.objection(issue):
         return row("inactive", "not_eligible", objection)
-    if issue.open_blockers:
-        return row("waiting", "blockers", reasons.why_blocked(issue))
     return row("waiting", "recovery", "its last run is winding down")
 
 
@@ -193,7 +193,8 @@ def summary(state: State, now: Now, waiting: list[Row]) -> Row:
         "days": [{"day": day, **cost(by_day[day])} for day in sorted(by_day)[-DAYS_SHOWN:]],
         "hours": [{"hour": hour, "total_tokens": by_hour[hour]} for hour in sorted(by_hour) if hour >= first_hour],
         "rate_limits": limits and limits["limits"],
-        "limits": {name: getattr(agent, name) for name in LIMITS_SHOWN},
+        "limits": {name: getattr(agent, name) for name in LIMITS_SHOWN}
+        | {"max_tokens_today": holds.ceiling_today(state, now)},
     }
 
 

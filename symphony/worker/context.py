@@ -12,9 +12,11 @@ from typing import TypeVar
 from symphony.errors import JournalError, StorageError, Unsynced
 from symphony.journal import fifo, transcript
 from symphony.journal.layout import STOP_BYTE
+from symphony.journal.meter import Meter
 from symphony.journal.reader import Entry, entry
 from symphony.journal.writer import Journal
 from symphony.loop import Loop
+from symphony.scheduler import usage
 from symphony.scheduler.fold import fold
 from symphony.scheduler.plan import RUN
 from symphony.scheduler.record import Outcome, Record
@@ -45,8 +47,11 @@ class Context:
         self._in_passing: list[Entry] = []
         self._told_to_stop = self._is_behind = False
         self._damage: JournalError | None = None
+        self._meter = Meter(setup.state.path)
+        self._left_today: int | None = None
         self.record = Record()
         self.refresh()
+        self._metered = self.record.tokens
         self.live = Live(job.files.live, self.record.run.number)
 
     def listen(self) -> None:
@@ -79,6 +84,7 @@ class Context:
     def flush(self) -> bool:
         if not (self._unwritten or self._is_behind):
             return True
+        self._charge()
         try:
             self._journal.append(self._unwritten)
         except StorageError as error:
@@ -116,6 +122,21 @@ class Context:
         """A full disk must not lift a cap."""
         counts = [item for item in self._unwritten if item["type"] == "tokens"]
         return fold(Record(baselines=dict(self.record.baselines)), counts).tokens if counts else 0
+
+    def _charge(self) -> None:
+        if (tokens := self.record.tokens + self.unwritten_tokens()) > self._metered:
+            day = usage.day_of(time.time())
+            self._meter.charge(day, tokens - self._metered)
+            self._metered, self._left_today = tokens, self._meter.left(day)
+
+    def spent_cap(self) -> Stopped | None:
+        """The stop that a token cap calls for. It needs no daemon."""
+        self._charge()
+        if self.record.is_over_token_cap(self.record.token_cap, self.unwritten_tokens()):
+            return Stopped(Outcome.STOPPED, "its token cap was reached")
+        if self._left_today is not None and self._left_today <= 0:
+            return Stopped(Outcome.SUSPENDED, "today's token cap was reached")
+        return None
 
     @property
     def stop(self) -> Stopped | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import time
 import uuid
@@ -11,8 +12,10 @@ from symphony.codex.protocol import Json, pick
 from symphony.issue import Issue
 from symphony.trackers.base import Tool, ToolResult
 from symphony.worker.context import Context
+from symphony.worker.filing import file_within_limit
 
 QUESTION_CHARACTERS = 10_000
+LONGEST_CALL_S = 300
 LONGEST_SNOOZE_MINUTES = 7 * 24 * 60
 ASK_HUMAN = Tool(
     "ask_human",
@@ -56,7 +59,28 @@ class Toolbox:
         elif name == SNOOZE.name:
             then(self._snooze(pick(arguments, dict).get("minutes"), pick(arguments, str, "reason")))
         else:
-            self.start_call(lambda: self._context.tracker.call_tool(name, arguments, self._issue), then)
+            self._call_tracker(name, arguments, then)
+
+    def _call_tracker(self, name: str, arguments: object, then: Callable[[ToolResult], None]) -> None:
+        context, tracker = self._context, self._context.tracker
+        write = tracker.write_of(name, arguments, self._issue)
+        work = functools.partial(tracker.call_tool, name, arguments, self._issue)
+        if write.new_issues:
+            work = functools.partial(file_within_limit, context.setup.state, self._issue.id, write.new_issues, work)
+
+        def note_write(lasts_s: float) -> None:
+            if write.parts:
+                issues = None if write.issues is None else sorted(write.issues)
+                context.note("writes", issues=issues, parts=sorted(write.parts), until=time.time() + lasts_s)
+
+        def finish(result: ToolResult) -> None:
+            note_write(0)
+            then(result)
+
+        # On disk before the call, or the daemon could see the change first and take it for a person's.
+        note_write(LONGEST_CALL_S)
+        context.flush()
+        self.start_call(work, finish)
 
     def start_call(self, work: Callable[[], ToolResult], then: Callable[[ToolResult], None]) -> None:
         """For a tool that waits on the tracker."""

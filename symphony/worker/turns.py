@@ -53,10 +53,8 @@ class Turns:
             raise
         if issue is None or self._context.tracker.rules.objection(issue):
             return Outcome.HANDED_OFF
-        hooks = self._context.settings.hooks
-        has_acted = agent.observer.turn.worked or (record.run.turns == 1 and (hooks.before_run or hooks.after_create))
-        if issue.fingerprint != self._issue.fingerprint and not has_acted:
-            self._context.write("edited")
+        if agent.ask_what_it_last_said():
+            return Outcome.ASKED
         self._issue = issue
         return Outcome.COMPLETED if self._is_last() or issue.open_blockers else None
 

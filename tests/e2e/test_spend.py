@@ -1,8 +1,13 @@
 """Every way to spend has a bound, and every wait has a reason and a release."""
 
+import signal
+
 import pytest
 
 from symphony.daemon import commands
+from symphony.journal.layout import StateFolder
+from symphony.trackers.base import ToolResult
+from symphony.worker.filing import MOST_FILED, file_within_limit
 from tests.support.stage import HOLD, PROGRAMS, alive, until
 
 ASK = ["tool", "ask_human", {"question": "Which region?"}]
@@ -178,3 +183,45 @@ def test_a_hold_names_its_fix_and_lifts_by_itself(stage, fault, named):
     assert "attempt" not in stage.prompts(name)[0]
     until("the hold lifts", lambda: not stage.status()["holds"])
     assert stage.record(name).runs_counted == 0
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "suspended"])
+def test_agents_share_the_daily_cap_without_a_daemon(stage, fate):
+    names = [stage.linear.add() for _ in range(3)]
+    stage.plan("default", [["hold", "go"], *[["tokens", 1000, 0], ["sleep", 0.2]] * 60])
+    stage.configure(agent={"max_tokens_per_day": 12_000})
+    stage.start()
+    pids = [turn["pid"] for turn in stage.wait("turn/start", count=3)]
+    stage.daemon.send_signal(fate)
+    stage.open_gate("go")
+    until("all stop", lambda: not any(map(alive, pids)))
+    spent = [stage.record(name).tokens for name in names]
+    assert sum(spent) >= 12_000 and max(spent) < 12_000
+
+
+def test_a_comment_steers_a_running_agent_and_another_agents_answers_nothing(stage):
+    asker, other = stage.linear.add(), stage.linear.add()
+    query = "mutation($id: String!, $body: String!) { commentCreate(input: {issueId: $id, body: $body}) { success } }"
+    remark = ["tool", "linear_graphql", {"query": query, "variables": {"id": asker, "body": "Take Atlantis."}}]
+    stage.plan(asker, [ASK], HOLD)
+    stage.plan(other, [["hold", "go"], remark, ["hold"]])
+    stage.start()
+    until("the question is posted", lambda: stage.linear.issues[asker]["comments"])
+    stage.open_gate("go")
+    stage.wait("answer", other)
+    stage.linear.comment(other, "Use port 8080.")
+    assert "Use port 8080." in str(stage.wait("turn/steer", other)[0]["params"]["input"])
+    stage.linear.comment(asker, "Frankfurt.")
+    answer = stage.prompts(asker, 2)[1]
+    assert "Frankfurt." in answer and "Atlantis" not in answer
+
+
+def test_a_whole_tree_of_issues_shares_one_limit_on_filing(tmp_path):
+    state = StateFolder(str(tmp_path))
+
+    def file(parent, *children, success=True):
+        return file_within_limit(state, parent, len(children) or 1, lambda: ToolResult(success, "", children))
+
+    assert file("root", "child").success and not file("child", success=False).success
+    assert file("child", *(f"part-{number}" for number in range(MOST_FILED - 1))).success
+    assert [file(parent, "more").success for parent in ("root", "part-3", "unrelated")] == [False, False, True]

@@ -3,15 +3,17 @@
 import dataclasses
 import json
 import random
+import re
 from collections import Counter, defaultdict
 
-from symphony.issue import Blocker, Issue, Rules, normalized
+from symphony.issue import Blocker, Comment, Issue, Rules, normalized
 from symphony.journal.reader import entry
+from symphony.scheduler import comments, usage
 from symphony.scheduler import plan as effects
-from symphony.scheduler import usage
 from symphony.scheduler.decide import decide, next_deadline
 from symphony.scheduler.fold import fold
 from symphony.scheduler.ledger import Ledger
+from symphony.scheduler.reasons import exact_time
 from symphony.scheduler.record import Outcome, Record
 from symphony.scheduler.state import Now, Policy, State
 from symphony.status import rows
@@ -37,7 +39,7 @@ class Simulation:
         self.wall, self.mono = 1_800_000_000.0, 1000.0
         self.hosts = self.random.choice([(), ("a", "b")])
         self.policy = self.random_policy()
-        self.tracker = {}
+        self.tracker, self.comments = {}, defaultdict(list)
         self.journals, self.ledger, self.shelved = defaultdict(list), [], set()
         self.jobs = {}  # key: [kind, steps taken]
         self.leftovers = set()  # issues with a live process, whether or not its worker lives
@@ -134,7 +136,7 @@ class Simulation:
             case effects.Read(ids):
                 self.ask(lambda issues, gone: self.state.finish_read(ids, ids), ids.values(), ids)
             case effects.Listen(key):
-                self.answers.append(lambda ok: self.state.finish_listening(key, None if ok else self.mono + 1))
+                self.answers.append(lambda ok: self.hear(key, ok))
             case effects.Shelve(key):
                 assert key not in self.jobs and key not in self.leftovers
                 self.refresh(key)
@@ -161,10 +163,18 @@ class Simulation:
 
         self.answers.append(arrive)
 
+    def hear(self, key, ok):
+        if ok and (record := self.state.records.get(key)):
+            self.write(key, *comments.take_in(self.state, record, self.comments[record.id], self.wall))
+            if record.wait and record.wait.marker:
+                self.note(key, "posted", wait=record.wait.serial)
+            self.refresh(key)
+        self.state.finish_listening(key, None if ok else self.mono + 1)
+
     def as_read(self, issue):
         states = [(b.id, self.tracker[b.id].state if b.id in self.tracker else "Done") for b in issue.blocked_by]
         blockers = tuple(Blocker(id, id, state, state == "Done") for id, state in states)
-        return dataclasses.replace(issue, blocked_by=blockers)
+        return dataclasses.replace(issue, blocked_by=blockers, activity=str(len(self.comments[issue.id])))
 
     def poll(self):
         def finish(issues, gone):
@@ -264,6 +274,11 @@ class Simulation:
             title, state = f"version {self.random.random()}", self.random.choice(STATES)
             self.tracker[id] = Issue(id, id, title, state, priority=self.random.randint(0, 4), blocked_by=blockers)
 
+    def comment(self):
+        thread = self.comments[str(self.random.randrange(12))]
+        at = max([exact_time(self.wall), *(comment.created_at for comment in thread)])
+        thread.append(Comment(str(len(thread)), f"remark {len(thread)}.", "kim", at, trusted=True))
+
     def command(self):
         kind = self.random.choice(["paused", "resumed", "resumed", "retried", "said"])
         live = sorted(key for key, entries in self.journals.items() if entries and key not in self.shelved)
@@ -305,6 +320,8 @@ class Simulation:
         self.catch_up()
         for key, record in self.state.records.items():
             assert record == self.replayed(key), "replay differs from live state"
+            remarks = re.findall(r"remark \d+", " ".join(record.notes.values()))
+            assert len(remarks) == len(set(remarks)), "a comment was passed on twice"
         assert self.state.ledger == Ledger().fold(as_stored(self.ledger))
         counted = sum(usage.tokens(day) for account in self.state.accounts() for day in account.usage.values())
         assert counted == sum(self.thread_tokens.values()), "tokens were lost or doubled"
@@ -325,6 +342,7 @@ class Simulation:
             self.pass_time: 6,
             self.edit: 5,
             self.command: 2,
+            self.comment: 1,
             self.kill_worker: 1,
             self.check_books: 1,
             self.reload: 0.3,

@@ -18,13 +18,15 @@ NOON = 1_800_014_400.0
 
 
 class Bench:
-    def __init__(self, hosts=(), **agent):
-        settings = Settings(agent=AgentSettings(**agent), worker=WorkerSettings(hosts))
+    def __init__(self, hosts=(), sections=None, **agent):
+        settings = Settings(agent=AgentSettings(**agent), worker=WorkerSettings(hosts), **sections or {})
         self.state, self.now = State(Policy(settings, RULES, "", lease_s=60)), Now(NOON, 0)
         self.issues, self.effects = {}, []
 
     def add(self, id, **fields):
-        self.issues[id] = dataclasses.replace(self.issues.get(id) or Issue(id, id, "Title", "Todo"), **fields)
+        self.issues[id] = dataclasses.replace(
+            self.issues.get(id) or Issue(id, id, "Title", "Todo", activity=""), **fields
+        )
 
     def tick(self, seconds=0.0, wall=None):
         """Returns the issues that start a run."""
@@ -104,6 +106,7 @@ def test_only_someone_elses_change_renews_the_runs():
     bench.add("a")
     bench.tick()
     for number in range(2):
+        bench.note("a", "writes", issues=["a"], parts=["text"], until=bench.now.wall)
         bench.add("a", description=f"the agent's own edit {number}")
         bench.end("a", "completed")
         started = bench.tick(1)
@@ -140,6 +143,7 @@ def test_only_a_late_first_read_trusts_the_trackers_clock(read_after_s, wakes):
     bench = Bench()
     bench.add("a")
     bench.tick()
+    bench.note("a", "writes", issues=["a"], parts=["text"], until=NOON)
     bench.note("a", "snoozed", until=NOON + 3600, reason="CI")
     bench.note("a", "ended", outcome="snoozed", clean=True)
     bench.state.end_job("a", bench.now)

@@ -1,0 +1,76 @@
+"""Tells a person's edit of an issue, which releases its limits, from that of an agent or a hook, which does not."""
+
+from __future__ import annotations
+
+from symphony.issue import PARTS, TEXT, Issue
+from symphony.scheduler import reasons
+from symphony.scheduler.plan import Plan, description
+from symphony.scheduler.record import Outcome, Record
+from symphony.scheduler.state import Now, State
+
+CLOCK_MARGIN_S = 2
+
+
+def sighting(state: State, key: str, issue: Issue, now: Now) -> dict[str, object]:
+    """The fields that record which version of the issue has been accounted for."""
+    return {"parts": issue.part_hashes, "read_at": round(now.wall - (now.mono - state.read_at.get(key, now.mono)), 3)}
+
+
+def review_during_run(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> None:
+    assert record.parts
+    # What cannot be told yet waits for the run's end, when it is known whether the agent did anything.
+    doubtful = _doubtful_parts(state, record)
+    if changed := _changed_parts(record, issue) - doubtful:
+        if changed - {part for _, part in state.writes.since(issue, record.parts_read_at)}:
+            plan.record(key, "edited")
+        parts = issue.part_hashes | {part: record.parts[part] for part in doubtful}
+        plan.record(key, "observed", fingerprint=None, **sighting(state, key, issue, now) | {"parts": parts})
+
+
+def review_after_run(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:
+    """Whether there was a change to record."""
+    if not record.run.number or (record.fingerprint == issue.fingerprint and not _changed_parts(record, issue)):
+        return False
+    if key not in state.announced_on and _is_by_a_person(state, key, record, issue, now):
+        plan.record(key, "edited")
+    plan.record(key, "observed", fingerprint=issue.fingerprint, **sighting(state, key, issue, now))
+    plan.record(key, "described", **description(issue))
+    return True
+
+
+def agent_may_write_unseen(state: State, record: Record) -> bool:
+    """Whether the run's agent may have reached the tracker by other means than its tool."""
+    run = record.run
+    return bool(record.task) or run.used_mcp or (state.policy.agents_reach_tracker and (record.is_live or run.worked))
+
+
+def hooks_may_write(state: State, record: Record) -> bool:
+    hooks = state.policy.settings.hooks
+    was_announced = record.run.asked_approval or record.keeps_failing or record.failed_hook
+    return bool(hooks.before_run or hooks.after_run or (hooks.on_attention and was_announced))
+
+
+def _doubtful_parts(state: State, record: Record) -> set[str]:
+    if agent_may_write_unseen(state, record):
+        return set(PARTS)
+    return set(PARTS) - {TEXT} if hooks_may_write(state, record) else set()
+
+
+def _changed_parts(record: Record, issue: Issue) -> set[str]:
+    return {part for part, value in issue.part_hashes.items() if record.parts and record.parts[part] != value}
+
+
+def _is_by_a_person(state: State, key: str, record: Record, issue: Issue, now: Now) -> bool:
+    writes = state.writes.since(issue, record.parts_read_at)
+    if _changed_parts(record, issue) - {part for _, part in writes} - _doubtful_parts(state, record):
+        return True
+    return all(writer == key for writer, _ in writes) and _changed_since_the_run(record, issue, now)
+
+
+def _changed_since_the_run(record: Record, issue: Issue, now: Now) -> bool:
+    if record.fingerprint is not None:
+        return record.fingerprint != issue.fingerprint
+    # This is the first read since the run, so only the tracker's clock can tell. Nobody saw a lost run end.
+    latest_own = (record.run.ended_at or 0) + CLOCK_MARGIN_S
+    is_late = now.wall > latest_own  # or a clock that is ahead would undo every limit
+    return is_late and record.run.outcome != Outcome.LOST and (issue.updated_at or "") > reasons.clock_time(latest_own)

@@ -1,0 +1,178 @@
+"""Whose edit or comment it is, what a resume lifts, and when failures need a person."""
+
+import pytest
+
+from symphony.issue import Blocker, Comment
+from symphony.journal.reader import entry
+from symphony.scheduler import comments
+from symphony.scheduler import plan as effects
+from symphony.scheduler.reasons import all_attention, exact_time
+from symphony.status import rows
+from symphony.workflow.settings import CodexSettings, HookSettings
+from tests.scheduler.test_decisions import NOON, Bench
+
+RUN_HOOK = {"hooks": HookSettings(before_run="true")}
+ANNOUNCER = {"hooks": HookSettings(on_attention="true")}
+OWN_TOKEN = {"codex": CodexSettings(pass_env=("TOKEN",))}
+
+
+def started(*ids, **settings):
+    bench = Bench(**settings)
+    for id in ids:
+        bench.add(id, activity="0")
+    bench.tick()
+    return bench
+
+
+def write(bench, writer, issues, *parts):
+    bench.note(writer, "writes", issues=issues, parts=list(parts), until=bench.now.wall)
+
+
+def hear(bench, key, *bodies, at=None, trusted=True):
+    at = exact_time(bench.now.wall if at is None else at)
+    found = [Comment(body, body, "kim", at, trusted) for body in bodies]
+    bench.state.apply(key, comments.take_in(bench.state, bench.state.records[key], found, bench.now.wall), bench.now)
+    bench.state.finish_listening(key)
+    return bench.tick()
+
+
+@pytest.mark.parametrize("named", [["A"], None], ids=["by name", "unnamed"])
+def test_another_agents_edit_releases_no_limit_and_a_persons_does(named):
+    bench = started("a", "b", max_runs=1)
+    bench.end("a", "completed")
+    bench.tick(5)
+    write(bench, "b", named, "labels")
+    bench.add("a", labels=("nudge",))
+    assert bench.tick(1) == [] and "agent.max_runs" in bench.reason("a")
+    bench.add("a", labels=("by hand",))
+    assert bench.tick(1) == ["a"]
+
+
+def test_a_call_that_changed_nothing_does_not_own_a_later_edit():
+    bench = started("a", "b", max_runs=1)
+    bench.end("a", "completed")
+    write(bench, "b", ["a"], "labels")
+    for _ in range(3):
+        bench.tick(100)
+    bench.add("a", labels=("by hand",))
+    assert bench.tick(1) == ["a"]
+
+
+@pytest.mark.parametrize(
+    "sections, edit, runs_again",
+    [
+        ({}, {"description": "More."}, True),
+        ({}, {"priority": 1}, True),
+        ({}, {}, False),
+        (RUN_HOOK, {"description": "More."}, True),
+        (RUN_HOOK, {"priority": 1}, False),
+        (OWN_TOKEN, {"description": "More."}, False),
+    ],
+)
+def test_a_persons_edit_during_a_turn_is_told_from_the_agents_own(sections, edit, runs_again):
+    bench = started("a", max_runs=2, sections=sections)
+    bench.end("a", "completed")
+    assert bench.tick(1) == ["a"]
+    write(bench, "a", ["a"], "labels")
+    bench.add("a", labels=("own",), **edit)
+    bench.tick(1)
+    bench.end("a", "completed")
+    assert bench.tick(1) == (["a"] if runs_again else [])
+
+
+def test_a_running_issues_comments_are_read_only_when_there_is_a_new_one():
+    bench = started("a")
+    assert (bench.tick(1), bench.effects) == ([], [])
+    bench.add("a", activity="1")
+    assert (bench.tick(1), bench.effects) == ([], [effects.Listen("a")])
+    hear(bench, "a", "history", at=NOON - 60)
+    hear(bench, "a", "a stranger's", trusted=False)
+    bench.tick(1)
+    for _ in range(2):
+        hear(bench, "a", "Use port 8080.")
+    assert list(bench.state.records["a"].notes.values()) == ["Use port 8080."]
+
+
+@pytest.mark.parametrize("sections", [RUN_HOOK, OWN_TOKEN])
+def test_a_comment_that_may_be_the_runs_own_is_passed_on_and_releases_nothing(sections):
+    bench = started("a", sections=sections)
+    bench.note("a", "turn_started")
+    hear(bench, "a", "Progress.", at=NOON + 1)
+    bench.note("a", "snoozed", until=NOON + 3600, reason="CI")
+    assert bench.end("a", "snoozed") == [] and hear(bench, "a", "Done for now.", at=NOON + 2) == []
+    assert "Progress." in bench.state.records["a"].notes[1]
+    assert hear(bench, "a", "Go on.", at=NOON + 3) == ["a"]
+
+
+@pytest.mark.parametrize("sections", [{}, ANNOUNCER])
+def test_a_reply_from_before_the_question_was_posted_counts(sections):
+    bench = started("a", sections=sections)
+    bench.note("a", "asked", question="Which?", marker="m")
+    bench.note("a", "ended", outcome="asked", clean=True)
+    bench.state.end_job("a", bench.now)
+    bench.tick(30)
+    assert hear(bench, "a", "That one.", at=NOON + 10) == ["a"]
+
+
+def test_a_question_that_cannot_be_posted_does_not_delay_its_reply():
+    bench = started("a")
+    bench.note("a", "asked", question="Which?", marker="m")
+    bench.end("a", "asked")
+    hear(bench, "a")
+    bench.state.finish_posting("a", bench.now.mono + 300)
+    assert (bench.tick(1), bench.effects) == ([], [])
+    bench.add("a", activity="1")
+    assert (bench.tick(1), bench.effects) == ([], [effects.Listen("a")])
+    assert hear(bench, "a", "That one.") == ["a"]
+
+
+def test_each_resume_lifts_one_thing_and_the_ceiling_is_shown():
+    bench = started("a", max_tokens_per_day=100)
+    bench.note("a", "tokens", thread="t", input=120, output=0)
+    bench.end("a", "held", error="Logged out.", hold={"kind": "codex_logged_out"})
+    bench.state.apply_ledger([entry("paused", NOON)])
+    for lifted, left in (("holds", ["pause", "cap"]), ("pause", ["cap"]), ("cap", [])):
+        assert bench.tick() == []
+        bench.state.apply_ledger([entry("resumed", NOON, only=lifted)])
+        assert bench.state.ledger.standing() == left
+    assert bench.tick() == ["a"] and rows.summary(bench.state, bench.now, [])["limits"]["max_tokens_today"] == 220
+
+
+def test_lifting_an_issues_pause_grants_no_tokens():
+    bench = started("a", max_tokens_per_issue=100)
+    bench.note("a", "tokens", thread="t", input=120, output=0)
+    bench.end("a", "stopped")
+    bench.note("a", "paused")
+    bench.note("a", "resumed", only="pause")
+    assert bench.tick(1) == [] and "max_tokens_per_issue" in bench.reason("a")
+
+
+@pytest.mark.parametrize("outcome", ["failed", "stalled", "lost"])
+def test_a_run_that_keeps_failing_calls_a_person_once_until_a_turn_completes(outcome):
+    bench, calls = started("a"), []
+    for _ in range(5):
+        bench.end("a", outcome, error="No such repository.", outage=True)
+        calls.append([effect.attention.kind for effect in bench.effects if isinstance(effect, effects.Announce)])
+        bench.tick(300)
+    assert calls == [[], [], ["failing"], [], []] and "No such repository" in all_attention(bench.state)[0].reason
+    bench.note("a", "turn_ended", status="completed", worked=True)
+    bench.tick()
+    assert not all_attention(bench.state)
+
+
+def test_a_failed_after_run_stays_in_sight_after_its_issue_has_ended():
+    bench = started("a")
+    bench.note("a", "hook_failed", error="The after_run hook exited with 1.")
+    bench.add("a", state="Done")
+    bench.end("a", "handed_off")
+    assert "after_run" in all_attention(bench.state)[0].reason and effects.Shelve("a") not in bench.effects
+    bench.note("a", "resumed")
+    bench.tick()
+    assert effects.Shelve("a") in bench.effects
+
+
+def test_a_blocker_that_was_added_during_a_run_is_the_reason():
+    bench = started("a")
+    bench.add("a", blocked_by=(Blocker("z", "Z-1", "Todo"),))
+    bench.end("a", "completed")
+    assert bench.tick(60) == [] and "blocked by Z-1" in bench.reason("a")
