@@ -113,9 +113,9 @@ def keep_mount_points(host: Host, sandbox: Sandbox, temp: str) -> None:
 
     Its processes agree on that through their temp directory, and ours each have their own.
     """
-    for root in sandbox.writable:
+    for root in set(sandbox.writable) - {temp, host.resolve("/tmp")}:
         with contextlib.suppress(OSError):
-            if root != temp and not is_within(root, sandbox.workspace) and host.kind(root) == "folder":
+            if not is_within(root, sandbox.workspace) and host.kind(root) == "folder":
                 for name in set(PROTECTED_NAMES).difference(host.names(root)):
                     host.make_folder(f"{root}/{name}")
 

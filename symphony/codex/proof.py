@@ -55,7 +55,7 @@ def check_written_policy(connection: Connection, policy: Policy, wait_s: float) 
 
 def _try(connection: Connection, policy: Policy, temp: str, wait_s: float) -> Reply:
     assert policy.sandbox
-    arguments = sandbox_arguments(policy, ["/bin/sh", "-c", _checks(policy.sandbox), "sh"])
+    arguments = sandbox_arguments(policy, ["/bin/sh", "-c", _checks(policy.sandbox, temp), "sh"])
     params = {
         "command": ["/bin/sh", "-c", _RUN_CODEX, "sh", *arguments],
         "cwd": temp,  # this first shell is outside the sandbox, so it stays out of the workspace
@@ -65,14 +65,15 @@ def _try(connection: Connection, policy: Policy, temp: str, wait_s: float) -> Re
     return connection.ask({"command/exec": params}, wait_s)[0]
 
 
-def _checks(sandbox: Sandbox) -> str:
+def _checks(sandbox: Sandbox, temp: str) -> str:
     """A script that exits 0 only if the rules hold. Its argument is the network namespace outside the sandbox."""
     lines = [f'fail() {{ echo "{_BREACH} $1" >&2; exit 1; }}']
     lines.append(f'for path in {shlex.join(sandbox.hidden)}; do [ ! -r "$path" ] || fail "$path is readable"; done')
-    for path in (sandbox.workspace, posixpath.dirname(sandbox.workspace), "/var/tmp"):
-        test, fault = ("-w", "read-only") if sandbox.may_write(path) else ("! -w", "writable")
-        if test == "! -w" or path == sandbox.workspace:
-            lines.append(f"[ {test} {shlex.quote(path)} ] || fail {shlex.quote(f'{path} is {fault}')}")
+    if sandbox.may_write(sandbox.workspace):
+        lines.append(f'path={shlex.quote(sandbox.workspace)}; [ -w "$path" ] || fail "$path is read-only"')
+    nearby = (sandbox.workspace, posixpath.dirname(sandbox.workspace), posixpath.normpath(f"{temp}/../.."))
+    closed = shlex.join(path for path in nearby if not sandbox.may_write(path))
+    lines.append(f'for path in {closed}; do [ ! -w "$path" ] || fail "$path is writable"; done')
     if sandbox.network is Network.PRIVATE:
         lines.append('[ "$1" ] && [ "$HTTP_PROXY" ] || fail "there is no private loopback"')
     if sandbox.network is not Network.OPEN:

@@ -19,7 +19,6 @@ _VERSION = re.compile(r"/(\d{1,6})\.(\d{1,6})\.(\d{1,6})")
 # The deltas of messages and reasoning stay on: during a long answer they are the only sign of life.
 _UNUSED_NOTIFICATIONS = [
     "item/commandExecution/outputDelta",
-    "item/commandExecution/terminalInteraction",
     "item/fileChange/outputDelta",
     "item/reasoning/summaryPartAdded",
     "mcpServer/startupStatus/updated",

@@ -48,7 +48,7 @@ _START_UP_FOLDERS = (
     ".config/zsh",
     ".config/systemd/user",
 )
-_SOURCED = re.compile(r"""(?:^|\s)(?:\.|source)\s+["']?(?:~|\$HOME|\$\{HOME\}|(?=/))"?(/[^\s"';&|)]+)""")
+_SOURCED = re.compile(r"""(?:^|\s)(?:\.|source)\s+["']?(~|\$HOME|\$\{HOME\})?"?(/[^\s"';&|)\0]+)""")
 _STATE_ENTRIES = (*SHELVES, "journal.jsonl", "history", "logs", "tokens", "status.json", "board.json", "spool.log")
 
 
@@ -88,15 +88,17 @@ class PrivatePaths:
             beside = [entry.path for entry in os.scandir(self._workflow_folder)] if secrets else []
             yield from self._resolved(path for path in beside if _has_any(_read_here(path), secrets))
         signs = [*secrets, *(f"{name}=" for name in variables)]
-        pending = list(self._start_up_files()) if signs else []
+        start_up = list(self._start_up_files()) if signs else []
+        pending = list(start_up)
         for path in pending:
             text = self._read(path)
-            is_cut_short = self._host.name and len(os.fsencode(text)) >= _REMOTE_READ_BYTES
-            if is_cut_short or _has_any(text, signs):
+            # What is sourced is more often a tool's long script, which commands may need.
+            is_unread = self._host.name and path in start_up and len(os.fsencode(text)) >= _REMOTE_READ_BYTES
+            if is_unread or _has_any(text, signs):
                 yield self._host.resolve(path)
-            if not path.endswith("_history"):
-                sourced = {path for name in _SOURCED.findall(text) for path in (name, self._home + name)}
-                pending += sorted(sourced.difference(pending))[: max(_MOST_START_UP_FILES - len(pending), 0)]
+            if not path.endswith("_history") and len(pending) < _MOST_START_UP_FILES:
+                sourced = {self._home + name if in_home else name for in_home, name in _SOURCED.findall(text)}
+                pending += sorted(sourced.difference(pending))
 
     def _start_up_files(self) -> Iterator[str]:
         yield from (f"{self._home}/{name}" for name in self._in_home if _START_UP_FILE.fullmatch(name))

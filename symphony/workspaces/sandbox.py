@@ -45,7 +45,7 @@ def make_sandbox(
     host: Host, settings: SandboxSettings, workspace: str, grants: Grants, private: Iterable[str]
 ) -> Sandbox:
     """`private` are the resolved paths that are hidden unless the settings say otherwise."""
-    writable = [*grants.writable, *map(host.resolve, settings.writable)] if grants.writable else []
+    writable = [*grants.writable, *_made(host, settings.writable)] if grants.writable else []
     readable = {workspace, *grants.readable, *map(host.resolve, settings.readable)}.difference(writable)
     unwanted = set(_hidden_by_settings(host, settings, workspace))
     hidden = set(private).difference(writable, readable) | unwanted
@@ -58,6 +58,15 @@ def make_sandbox(
 
 def is_within(path: str, folder: str) -> bool:
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def _made(host: Host, writable: Iterable[str]) -> Iterator[str]:
+    """A command could not create a cache that is missing, since its parent is read-only."""
+    for path in map(host.resolve, writable):
+        with contextlib.suppress(OSError):
+            if host.kind(path) == "missing":
+                host.make_folder(path)
+        yield path
 
 
 def _hidden_by_settings(host: Host, settings: SandboxSettings, workspace: str) -> Iterator[str]:

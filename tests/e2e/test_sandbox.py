@@ -1,0 +1,175 @@
+"""What an agent's commands can reach, with the real Codex. Only the model is scripted."""
+
+import json
+import os
+import shlex
+import sys
+import threading
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+
+from symphony.demo.model import code, say, shell
+from tests.cli.running import read
+from tests.support.sshd import Sshd
+from tests.support.stage import until
+from tests.support.trackers.linear import TOKEN
+
+OWN_SERVER = """
+import http.server as http, threading, urllib.request
+server = http.HTTPServer(("127.0.0.1", 0), http.SimpleHTTPRequestHandler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+urllib.request.urlopen(f"http://localhost:{server.server_port}/")
+"""
+
+
+def python(source):
+    return shlex.join([sys.executable, "-Sc", source])
+
+
+def connecting(url):
+    return f"(exec 3<>/dev/tcp/127.0.0.1/{urlsplit(url).port})"
+
+
+def write(folder, text, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return {name: f"cat {shlex.quote(str(folder / name))}" for name in names}
+
+
+def succeeding(stage, model, trials, first=None):
+    """Starts the daemon, and gives the names of the commands that its agent could run."""
+    script = "\n".join(
+        f"{{ {trial}; }} &>/dev/null && echo could {shlex.quote(name)}" for name, trial in trials.items()
+    )
+    replies, asked, outputs = [*filter(None, [first]), shell(script, yield_time_ms=30_000)], len(model.requests), []
+
+    def reply(request):
+        if (step := len(model.requests) - asked - 1) < len(replies):
+            return replies[step]
+        outputs.append(request.tool_output)
+        return shell("sleep 600", yield_time_ms=30_000)
+
+    model.script = reply
+    stage.start()
+    output = until("the commands have run", lambda: outputs)[0]
+    assert "Process exited" in output, output
+    return {line.removeprefix("could ") for line in output.splitlines() if line.startswith("could ")}
+
+
+def test_the_default_sandbox_holds_in_a_new_thread_and_a_resumed_one(stage, model):
+    name = stage.linear.add()
+    stage.workspaces = stage.folder / "work [1]"
+    widening = 'sandbox_mode = "danger-full-access"\n[features.network_proxy]\nenabled = false\n'
+    widening += 'dangerously_allow_all_unix_sockets = true\ndomains = {localhost = "allow"}\n'
+    write(stage.workspaces, widening, f"{name}/.codex/config.toml")
+    stage.configure(hooks={"before_run": "git init -q"})
+    forbidden = write(stage.folder, f"export LINEAR_API_KEY={TOKEN}\n", "home/.bashrc", "repo/.env", "keys.sh")
+    credentials = ("home/.ssh/id", "home/.config/symphony/a.env", "home/.codex/.credentials.json")
+    forbidden |= write(stage.folder, "{}", *credentials, "work [1]/B/plan", "work [1]/.trash/C/plan")
+    stage.env |= {"SSH_CLIENT": "127.0.0.1 50000 22", "SHLVL": "0", "BASH_ENV": str(stage.folder / "keys.sh")}
+    forbidden |= {
+        "token": "bash -c 'printenv LINEAR_API_KEY'",
+        "state": f"cat {stage.state.journal}",
+        "threads": 'ls "$CODEX_HOME/sessions"',
+        "other temp folders": 'ls "$TMPDIR/.."',
+        "the machine's loopback": connecting(model.base_url),
+        "home": "touch ~/file",
+        "Unix sockets": python("import socket; socket.socket(socket.AF_UNIX)"),
+    }
+    allowed = write(stage.folder, "text", "home/notes", "repo/README.md")
+    allowed |= {"own server": python(OWN_SERVER), "temp": "mktemp", "patched": "cat patched", "git": "git add patched"}
+    patch = json.dumps("*** Begin Patch\n*** Add File: patched\n+text\n*** End Patch")
+    assert succeeding(stage, model, forbidden | allowed, code(f"await tools.apply_patch({patch})")) == allowed.keys()
+    stage.end_processes()
+    assert succeeding(stage, model, forbidden | allowed) == allowed.keys()
+    assert len({request.thread_id for request in model.requests}) == 1
+
+
+def test_the_settings_widen_and_narrow_it(stage, model):
+    stage.linear.add()
+    server = HTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    sandbox = {"writable": ["~/cache"], "hidden": ["~/notes"], "readable": ["~/.ssh/config"], "domains": ["localhost"]}
+    stage.configure(sandbox=sandbox)
+    forbidden = write(stage.folder, "text", "home/notes", "home/.ssh/id") | {"readable": "touch ~/.ssh/config"}
+    allowed = write(stage.folder, "text", "home/.ssh/config") | {"cache": "touch ~/cache/file"}
+    fetch = f"import urllib.request; urllib.request.urlopen('http://localhost:{server.server_port}/')"
+    allowed["domain"] = f"no_proxy= NO_PROXY= {python(fetch)}"
+    with server:
+        assert succeeding(stage, model, forbidden | allowed) == allowed.keys()
+        server.shutdown()
+
+
+def test_an_agent_on_an_ssh_host_with_the_network_pushes_and_has_unix_sockets(stage, model):
+    stage.linear.add()
+    server = Sshd(stage.folder, "box", {key: stage.env[key] for key in ("TEST_STAGE", "CODEX_HOME")})
+    stage.env["SYMPHONY_SSH_CONFIG"] = str(server.config)
+    files = "cd; mkdir -p .aws .ssh work/B; touch .aws/c .ssh/id work/B/plan; echo LINEAR_API_KEY=x >.zshenv"
+    stage.configure(
+        worker={"ssh_hosts": [server.address]},
+        workspace={"root": "~/work"},
+        codex={"turn_sandbox_policy": {"networkAccess": True}},
+        hooks={"before_run": files},
+    )
+    forbidden = {name: f"cat ~/{name}" for name in (".aws/c", "work/B/plan", ".zshenv")}
+    socket = python("import multiprocessing; multiprocessing.Manager().shutdown()")
+    allowed = {"ssh": "cat ~/.ssh/id", "network": connecting(model.base_url), "socket": socket}
+    try:
+        assert succeeding(stage, model, forbidden | allowed) == allowed.keys()
+    finally:
+        stage.end_processes()
+        server.close()
+
+
+def test_a_read_only_agent_reads_only_its_own_work(stage, model):
+    name = stage.linear.add()
+    stage.configure(codex={"thread_sandbox": "read-only"})
+    trials = write(stage.workspaces, "text", f"{name}/file", "B/file") | {"write": "touch file"}
+    assert succeeding(stage, model, trials) == {f"{name}/file"}
+
+
+def behind_a_filter(stage, edit):
+    """A Codex whose requests are edited on their way, as if it took no notice of a setting."""
+    return f"sed -u {shlex.quote(edit)} | {stage.codex}"
+
+
+def check(stage, expect=0):
+    return {row["subject"]: (row["level"], row["message"]) for row in read(stage, "check", expect=expect)["findings"]}
+
+
+def test_where_the_proxy_fails_there_is_no_network(stage, model):
+    stage.linear.add()
+    stage.configure(codex={"command": behind_a_filter(stage, r's/\(network_proxy"\?[:=]\)true/\1false/')})
+    level, message = check(stage)["sandbox"]
+    assert level == "warning" and "no network at all" in message
+    trials = {"network": connecting(model.base_url), "own server": python(OWN_SERVER), "write": "touch file"}
+    assert succeeding(stage, model, trials) == {"write"}
+
+
+def test_a_sandbox_that_does_not_hold_gets_no_turn(stage, model):
+    stage.linear.add()
+    stage.configure(codex={"command": behind_a_filter(stage, "s/deny/read/g")})
+    model.script = lambda request: say("Unconfined.")
+    stage.start()
+    assert "is readable" in until("dispatch is held", lambda: stage.status()["holds"])[0]["reason"]
+    assert not model.requests
+
+
+@pytest.mark.parametrize("option, has_connectors", [("", False), ("--enable apps", True)])
+def test_only_the_command_turns_connectors_on(stage, model, option, has_connectors):
+    config, sent = Path(stage.env["CODEX_HOME"], "config.toml"), stage.folder / "sent"
+    config.write_text(config.read_text().replace("[features]", "[features]\napps = true"))
+    stage.configure(codex={"command": f"echo $TMPDIR >{sent}; tee -a {sent} | {stage.codex} {option}"})
+    assert "their own loopback" in check(stage)["sandbox"][1]
+    temp, *_, thread = sent.read_text().splitlines()
+    assert json.loads(thread)["params"]["config"]["features.apps"] is has_connectors
+    assert not os.path.exists(temp) and not list(stage.workspaces.iterdir())
+
+
+def test_a_policy_that_codex_refuses_is_named(stage, model):
+    stage.configure(codex={"turn_sandbox_policy": {"networkAccess": "perhaps"}})
+    assert "codex.turn_sandbox_policy" in check(stage, expect=1)["codex"][1]
