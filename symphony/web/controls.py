@@ -44,7 +44,8 @@ def routes(folder: StateFolder, workflow_path: str) -> Blueprint:
 
     @controls.post("/-/resume")
     def resume() -> Response:
-        return _done(commands.resume(folder, body_fields(issue=str).get("issue")))
+        fields = body_fields(issue=str, only=str)
+        return _done(commands.resume(folder, fields.get("issue"), fields.get("only")))
 
     @controls.post("/-/retry")
     def retry() -> Response:

@@ -15,7 +15,7 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # A name, what it means, and the samples by their labels. The limits are None until a daemon has published them.
 _Family = tuple[str, str, Mapping[str, float | None]]
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
-_ATTENTION_KINDS = ("question", "approval", "cap", "hold", "token_refused", "damaged", "task")
+_ATTENTION_KINDS = ("question", "approval", "cap", "failing", "hold", "token_refused", "damaged", "task")
 
 
 def render(status: Row) -> str:

@@ -47,10 +47,11 @@ function request(row) {
   if (row.kind === "approval") return approval(issue, row.id.slice(row.key.length + 1), row.reason);
   const reason = h("p.asked", sentence(row.reason));
   if (row.kind === "cap")
-    return settled(reason, commandButton("Resume", "resume", issue ? { issue } : {}, { look: "primary" }));
+    return settled(reason, commandButton("Resume", "resume", issue ? { issue } : { only: "cap" }, { look: "primary" }));
+  if (row.id.includes(" after_run ")) return settled(reason, commandButton("Dismiss", "resume", { issue }));
   if (row.kind === "token_refused") return settled(reason, commandButton("Try again", "refresh"));
   const canRetry = row.kind === "hold" && !SELF_LIFTING.includes(row.id);
-  return settled(reason, canRetry && commandButton("Resume and try again", "resume"));
+  return settled(reason, canRetry && commandButton("Try again", "resume", { only: "holds" }));
 }
 
 /** The text is shown whole and as it is, since that is what gets approved. */

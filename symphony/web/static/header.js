@@ -33,7 +33,7 @@ function condition() {
 
 function pauseButton(status) {
   return status.paused
-    ? commandButton("Resume all", "resume", {}, { look: "primary" })
+    ? commandButton("Resume all", "resume", { only: "pause" }, { look: "primary" })
     : commandButton("Pause all", "pause");
 }
 

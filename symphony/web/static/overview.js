@@ -29,7 +29,7 @@ function figure(name, value, note, tone) {
 }
 
 function figures({ attention, counts, limits, today }) {
-  const { max_tokens_per_day: cap, max_concurrent_agents: slots } = limits; // null while the daemon starts
+  const { max_tokens_today: cap, max_concurrent_agents: slots } = limits; // null while the daemon starts
   const failures = Object.entries(today.outcomes).filter(([outcome]) => toneOf({ outcome }) === "bad");
   const failed = failures.reduce((sum, [, runs]) => sum + runs, 0);
   const kinds = Map.groupBy(attention, (row) => NEEDS[row.kind] ?? "problem");
