@@ -13,8 +13,9 @@ from symphony.daemon.logs import log
 from symphony.errors import SymphonyError, TemplateError
 from symphony.hosts.ssh import SshHost
 from symphony.issue import short_hash
-from symphony.journal.layout import scope_prefix
+from symphony.journal.layout import StateFolder
 from symphony.scheduler.state import WORKFLOW, Policy, State
+from symphony.status.keys import key_prefix
 from symphony.trackers.base import Tracker
 from symphony.trackers.registry import open_tracker
 from symphony.worker.task_switch import has_tasks
@@ -36,7 +37,8 @@ class Configuration:
 
             self.tracker = TaskBoard(self.adapter, self.settings)
         logs.hide(self.tracker.secrets)
-        prefix, prompt_version = scope_prefix(self.tracker.scope), short_hash(workflow.prompt_source)
+        prefix = key_prefix(StateFolder(self.settings.state.root), self.tracker)
+        prompt_version = short_hash(workflow.prompt_source)
         self.policy = Policy(self.settings, self.tracker.rules, prefix, SshHost.lease_s, prompt_version)
 
     @functools.cached_property
@@ -46,7 +48,7 @@ class Configuration:
         return Prompt(self.workflow)
 
     def report_flaws(self) -> None:
-        for sentence in self.workflow.ignored:
+        for sentence in (*self.workflow.ignored, *self.adapter.ignored()):
             log(logging.WARNING, sentence)
         try:
             self.prompt.check()
