@@ -16,10 +16,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from symphony.errors import Refused, StorageError, SymphonyError
+from symphony.errors import Refused, SymphonyError
 from symphony.issue import short_hash
-from symphony.journal import durable
-from symphony.journal.layout import read_json
 from symphony.workflow.front_matter import read_text
 from symphony.workflow.repository import GitFailed, ReflogEntry, Repository, changed_at, links_and_target, signature
 
@@ -63,9 +61,11 @@ class _Tracked:
         self._judged: tuple[object, _Position | Switched] | None = None
 
     def accepted(self) -> _Position | None:
-        note = read_json(self._note)
-        is_whole = isinstance(note, dict) and note.keys() == set(_Position._fields)
-        return self._unwritten or (_Position(**note) if is_whole else None)
+        try:
+            with open(self._note, "rb") as file:
+                return self._unwritten or _Position(**json.load(file))
+        except (OSError, ValueError, TypeError):
+            return self._unwritten
 
     def verify(self, written_at: float) -> _Position | None:
         """The present position, or None if no daemon has accepted one yet."""
@@ -93,7 +93,7 @@ class _Tracked:
         if position and position != self.accepted():
             try:
                 self._write(position)
-            except StorageError:
+            except OSError:
                 self._unwritten = position  # a full disk or a read-only repository must not stop the daemon
 
     def adopt(self) -> None:
@@ -105,7 +105,11 @@ class _Tracked:
             raise Refused(f"git fails in {self.repository.root}: {error}") from None
 
     def _write(self, position: _Position) -> None:
-        durable.replace_file(self._note, json.dumps(position._asdict()).encode())
+        with open(draft := f"{self._note}.{os.getpid()}", "w", encoding="ascii") as file:
+            json.dump(position._asdict(), file)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, self._note)
         self._unwritten = None
 
     def _position(self, stamp: str) -> tuple[_Position, list[ReflogEntry]]:
@@ -180,23 +184,24 @@ def _since(last: str | None, reflog: list[ReflogEntry]) -> list[ReflogEntry]:
 
 
 class Checkout:
-    """A file or a folder that git may manage. Only `stamp` is sure to run no git and not to wait for one."""
+    """A file or a folder that git may manage. Its methods may run git, or wait a few seconds for one."""
 
     def __init__(self, path: str) -> None:
         self.path = path
         self._tracked: dict[str, _Tracked] = {}
-        self._watched = [os.path.dirname(path)]  # until there is a repository, for `git init`
         self._verified: object = ()
-
-    def stamp(self) -> list[object]:
-        """Differs when `follow` may have news: git changes its folder whenever it takes a lock there."""
-        return [signature(folder) for folder in self._watched]
+        # Folders that change when `follow` may have news: git takes its locks in one, and `git init` makes that.
+        self.watched = [os.path.dirname(path)]
 
     def read(self, look: Callable[[], T]) -> T:
         """What `look` reads from the path. Raises Switched if a switch has changed that."""
         if (before := signature(self.path)) == self._verified:
-            with contextlib.suppress(SymphonyError):
+            try:
                 found = look()
+            except SymphonyError:
+                if signature(self.path) == before:
+                    raise
+            else:
                 if signature(self.path) == before:
                     return found
         while True:
@@ -244,7 +249,7 @@ class Checkout:
                 known = self._tracked.get(path)
                 parts[path] = known if known and known.repository == repository else _Tracked(repository, path)
         self._tracked = parts
-        self._watched = sorted({part.repository.git_folder for part in parts.values()}) or [os.path.dirname(self.path)]
+        self.watched = sorted({part.repository.git_folder for part in parts.values()}) or [os.path.dirname(self.path)]
         return list(parts.values())
 
 

@@ -19,6 +19,8 @@ HEAD_LAG_S = 1.0
 LOCK_WAIT_S = 3.0
 STALE_LOCK_S = 600
 
+Signature = tuple[int, ...] | None
+
 
 class GitFailed(Exception):
     """git is missing, or refuses the repository."""
@@ -30,7 +32,7 @@ class ReflogEntry(NamedTuple):
     action: str
 
 
-def signature(path: str) -> tuple[int, ...] | None:
+def signature(path: str) -> Signature:
     """Differs after any change to the file, or to the names in the folder."""
     try:
         status = os.stat(path)
