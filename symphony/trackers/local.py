@@ -6,25 +6,29 @@ import os
 import re
 import time
 from collections.abc import Callable, Collection, Sequence
+from typing import TypeVar
 
 from symphony.errors import Refused, SymphonyError, TrackerError, UnknownIssue
 from symphony.issue import Comment, Issue, normalized, short_hash
 from symphony.text import one_line
-from symphony.trackers import local_file, tools
-from symphony.trackers.base import Finding, ToolResult, Tracker, Update
-from symphony.trackers.local_file import Card, cleaned
+from symphony.trackers import local_comments, local_file, tools
+from symphony.trackers.base import Finding, ToolResult, Tracker, Update, Write
+from symphony.trackers.local_file import MAX_NAMES, Card
 from symphony.trackers.local_folder import SAVE_GAP_S, Folder
-from symphony.trackers.local_tool import TOOL, BoardTool
+from symphony.trackers.local_tool import TOOL, BoardTool, PartlyFiled
 from symphony.trackers.local_view import NOT_ON_BOARD, View
 from symphony.trackers.memory import same
 from symphony.trackers.options import Options, invalid
 from symphony.trackers.payload import utc, utc_at
+from symphony.workflow.checkout import Checkout, Switched
 from symphony.workflow.settings import TrackerSettings
 from symphony.workflow.spelling import suggestion
 
 ACTIVE_STATES = ("Todo", "In Progress")
 TERMINAL_STATES = ("Done", "Canceled", "Cancelled", "Closed", "Duplicate")
-MAX_NAME_CHARS, MAX_NAMES = 500, 1000
+MAX_NAME_CHARS = 500
+
+T = TypeVar("T")
 
 
 class LocalBoard(Tracker):
@@ -44,7 +48,8 @@ class LocalBoard(Tracker):
         self.rules = options.rules(ACTIVE_STATES, TERMINAL_STATES)
         self._states = (*(settings.active_states or ACTIVE_STATES), *(settings.terminal_states or TERMINAL_STATES))
         self._folder = Folder(self.path)
-        self._tool = BoardTool(self)
+        self.checkout = Checkout(self.path)
+        self._tool = BoardTool(self, self._prefix)
         self._polled: dict[str, Card | str] = {}
         self._reported: dict[str, Issue] = {}
         self._problems: dict[str, str] = {}
@@ -54,7 +59,7 @@ class LocalBoard(Tracker):
 
     def poll(self, watch: Collection[str], *, full: bool) -> Update:
         repeat = set(self._fetched)
-        view = self._view({*watch, *self._reported} - self._troubled, expected=bool(watch))
+        view = self._whole_view({*watch, *self._reported} - self._troubled, expected=bool(watch))
         self._fetched -= repeat
         repeat |= set(watch) - self._watched
         self._watched = set(watch)
@@ -81,16 +86,20 @@ class LocalBoard(Tracker):
     def fetch(self, ids: Collection[str]) -> Update:
         if not ids:
             return Update()
-        update = self._view(ids, expected=True).update(ids)
+        update = self._unswitched(lambda: self._view(ids, expected=True).update(ids))
         self._fetched.update(ids)  # an edit that is undone before the next poll would otherwise go unreported
         return update
 
     def find(self, identifiers: Collection[str]) -> list[Issue]:
-        view, wanted = self._view(), set(map(normalized, identifiers))
-        return list(view.update([id for id in view.entries if normalized(id) in wanted]).issues)
+        wanted = set(map(normalized, identifiers))
+
+        def found(view: View) -> Update:
+            return view.update([id for id in view.entries if normalized(id) in wanted])
+
+        return list(self._unswitched(lambda: found(self._view())).issues)
 
     def comments(self, issue_id: str, since: str | None = None) -> list[Comment]:
-        found = self._existing(issue_id).comments
+        found = self._existing(issue_id).comments()
         return [comment for comment in found if comment.created_at >= (utc(since) or "")]
 
     def post(self, issue_id: str, text: str, marker: str) -> Comment:
@@ -103,15 +112,18 @@ class LocalBoard(Tracker):
     def call_tool(self, name: str, arguments: object, issue: Issue) -> ToolResult:
         if name != TOOL.name:
             return tools.unknown_tool(name, self.tools)
-        try:
-            return tools.result(True, self._tool.run(arguments, issue))
-        except SymphonyError as error:
-            return tools.failure(error)
+        return self._tool.call(arguments, issue)
+
+    def write_of(self, name: str, arguments: object, issue: Issue) -> Write:
+        return self._tool.write_of(arguments, issue) if name == TOOL.name else Write()
+
+    def ignored(self) -> list[str]:
+        return self._options.ignored()
 
     def check(self) -> list[Finding]:
         findings = self._options.findings()
         try:
-            view = self._view()
+            view = self._whole_view()
         except TrackerError as error:
             return [*findings, Finding("error", "tracker", str(error))]
         update = view.update(view.all_cards())
@@ -125,13 +137,15 @@ class LocalBoard(Tracker):
 
     def issues(self) -> Update:
         """Every issue in any state, in the order of their numbers, and the files that are broken."""
-        view = self._view()
+        view = self._whole_view()
         return view.update(sorted(view.all_cards(), key=lambda id: (id.rstrip("0123456789"), len(id), id)))
 
     def read(self, identifier: str) -> tuple[Issue, Card]:
-        view = self._view_of(identifier)
-        card = view.require(identifier)
-        return view.update([card.issue.id]).issues[0], card
+        def found(view: View) -> tuple[Issue, Card]:
+            card = view.require(identifier)
+            return view.update([card.issue.id]).issues[0], card
+
+        return self._unswitched(lambda: found(self._view_of(identifier)))
 
     def add(
         self,
@@ -154,6 +168,7 @@ class LocalBoard(Tracker):
             "priority": local_file.priority_of(priority),
             "labels": [_name("label", label) for label in labels if label.strip()],
         }
+        self._unswitched(lambda: None)  # taking the lock may make the folder
         with self._folder.locked():
             view = self._view()
             blockers = list(dict.fromkeys(view.require(name).issue.id for name in blocked_by))
@@ -166,8 +181,11 @@ class LocalBoard(Tracker):
                 try:
                     self._set(other, "blocked_by", lambda card: list(dict.fromkeys([*card.blocked_by, id])))
                 except SymphonyError as error:
-                    raise TrackerError(f"{id} was filed, but {other} does not wait for it: {error}") from error
-        return self.read(id)[0]
+                    raise PartlyFiled(id, f"{other} does not wait for it: {error}") from error
+        try:
+            return self.read(id)[0]
+        except SymphonyError as error:
+            raise PartlyFiled(id, f"cannot be read: {error}") from error
 
     def move(self, identifier: str, state: str) -> Issue:
         id, state = self.read(identifier)[0].id, self._state(state)
@@ -180,16 +198,17 @@ class LocalBoard(Tracker):
     ) -> Comment:
         """Only a person's comment is trusted. A comment whose `id` is in the file already is not added again."""
         issue, id = self.read(identifier)[0], id or os.urandom(6).hex()
-        if not (body := cleaned(text)):
+        if not (body := local_comments.cleaned(text)):
             raise Refused("The comment is empty.")
-        author = local_file.author_of(author or os.environ.get("USER") or role)
+        author = local_comments.author_of(author or os.environ.get("USER") or role)
         written: list[Comment] = []
 
         def change(content: str, card: Card) -> str:
-            earlier = [comment for comment in card.comments if comment.id == id]
-            at = local_file.after(card.comments[-1].created_at if card.comments else None, utc_at(time.time()))
+            comments = card.comments()
+            earlier = [comment for comment in comments if comment.id == id]
+            at = local_comments.after(comments[-1].created_at if comments else None, utc_at(time.time()))
             written[:] = earlier or [Comment(id, body, author, at, role == "person")]
-            return content if earlier else local_file.with_comment(content, written[0], role)
+            return content if earlier else local_comments.with_comment(content, written[0], role)
 
         with self._folder.locked():
             self._folder.edit(issue.id, change)
@@ -201,6 +220,21 @@ class LocalBoard(Tracker):
     def _state(self, state: str) -> str:
         """Any state is allowed, such as one for review. One that the workflow names gets its spelling."""
         return next((known for known in self._states if normalized(known) == normalized(state)), _name("state", state))
+
+    def _unswitched(self, look: Callable[[], T]) -> T:
+        """Another branch's board is no news about the issues, so it counts as a tracker that does not answer."""
+        try:
+            return self.checkout.read(look)
+        except Switched as switch:
+            raise TrackerError(str(switch), switch.code) from None
+
+    def _whole_view(self, awaited: Collection[str] = (), *, expected: bool = False) -> View:
+        def look() -> View:
+            view = self._view(awaited, expected=expected)
+            view.all_cards()
+            return view
+
+        return self._unswitched(look)
 
     def _view(self, awaited: Collection[str] = (), *, expected: bool = False) -> View:
         """Looks again for a moment if an `awaited` file is missing or broken: an editor may be saving it."""

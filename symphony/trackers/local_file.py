@@ -1,37 +1,31 @@
-"""The text of one issue on the local board: reading it, and changing it without disturbing what people wrote.
-
-Each comment that Symphony writes is a heading followed by a block quote. Every line of it is quoted, so its text
-cannot pass for anything else, and whatever stands outside such a block was typed by a person.
-"""
+"""The text of one issue on the local board: reading it, and changing it without disturbing what people wrote."""
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from symphony.errors import Refused, WorkflowError
-from symphony.issue import Comment, Issue, normalized, short_hash
-from symphony.text import one_line, printable
-from symphony.trackers.payload import label_names, utc, utc_at
+from symphony.issue import Comment, Issue, normalized
+from symphony.trackers import local_comments
+from symphony.trackers.payload import label_names, utc
 from symphony.workflow.front_matter import Document, split
 
 KEYS = ("title", "state", "priority", "labels", "blocked_by", "created", "filed_by")
 PRIORITIES = {"none": None, "urgent": 1, "high": 2, "medium": 3, "low": 4}
+# Within these, the memory that a file takes follows its size.
+MAX_NAMES = 1000
+MAX_VALUE_CHARS = 20_000
+MAX_FRONT_LINES = 20_000
 
-_TIME = r"[1-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"
-_MARK = re.compile(
-    (
-        rf"^#+_(?P<author>[^\n·]{{1,80}})_·_(?P<at>{_TIME})_<!--_symphony_(?P<role>\w+)_(?P<ref>\w+)_-->_*$"
-        r"(?P<quote>(?:\n_*(?=\n>))?(?:\n>.*)*)"  # a Markdown formatter may put an empty line below the heading
-        rf"|^<!--_symphony_typed_(?P<typed>{_TIME})_-->_*$"
-    ).replace("_", r"[^\S\n]"),  # any space: with its heading unread, a question would pass for an answer
-    re.MULTILINE,
-)
+_FRONT = re.compile(r"\s*---[^\S\n]*$.*?^---[^\S\n]*$", re.MULTILINE | re.DOTALL)
+_STATE_OR_LABELS = re.compile(r"^(?:state|labels)[^\S\n]*:.*", re.MULTILINE | re.IGNORECASE)
+_NO_BREAK_SPACES = str.maketrans("\xa0\u2007\u202f", "   ")
 _PLAIN = re.compile(r"[A-Za-z][\w .()/-]*(?<! )")
 
 
@@ -42,21 +36,37 @@ class Card:
     issue: Issue
     blocked_by: tuple[str, ...]
     filed_by: str | None
-    comments: tuple[Comment, ...]
+    body: str
     other_keys: tuple[str, ...]
+
+    def comments(self) -> list[Comment]:
+        """Oldest first. They are not kept, since as objects they take many times the room of their text."""
+        return local_comments.comments_of(self.body, self.issue.updated_at or "")
+
+
+def plain_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _front_and_rest(text: str, path: str) -> tuple[str, str]:
+    found = _FRONT.match(text)
+    end = found.end() if found else 0
+    if text.count("\n", 0, end) > MAX_FRONT_LINES:
+        raise WorkflowError(f"{path}:1: the front matter has over {MAX_FRONT_LINES:,} lines. Move text below it.")
+    # YAML takes a no-break space for a letter, also after a colon or before a comment.
+    return _STATE_OR_LABELS.sub(lambda line: line[0].translate(_NO_BREAK_SPACES), text[:end]), text[end:]
 
 
 def parse(text: str, path: str, modified_at: str) -> Card:
-    document = split(text, path)
+    front, rest = _front_and_rest(plain_lines(text).removeprefix("\ufeff"), path)
+    document = split(front + rest, path)
     fields = _Fields(document, path)
-    fields.refuse_lost_numbers(text)
-    identifier, first = Path(path).stem, _MARK.search(document.body)
-    description = document.body[: first.start() if first else None].strip()
-    if not (state := fields.text("state")):
+    fields.refuse_lost_numbers(front)
+    identifier, description = Path(path).stem, local_comments.description_of(document.body)
+    if not (state := " ".join((fields.text("state") or "").split())):
         what = "the file is empty" if not text.strip() else "the front matter has no state"
         raise WorkflowError(f"{path}:1: {what}. Start the file with three lines: ---, state: Todo, and --- again.")
-    comments = sorted(_comments(document.body, modified_at), key=lambda comment: comment.created_at)
-    heading = re.match(r"#+ +(.+)", description)
+    heading = re.match(r"#+[^\S\n]+(.{1,500})", description)
     issue = Issue(
         id=identifier,
         identifier=identifier,
@@ -70,15 +80,15 @@ def parse(text: str, path: str, modified_at: str) -> Card:
         created_at=fields.created(),
         updated_at=modified_at,
         native_ref={"path": path},
-        activity=short_hash([comment.id for comment in comments]),
+        activity=hashlib.sha256(document.body.encode()).hexdigest()[:16],
     )
     others = tuple(key for key in document.fields if _spelling(key) not in map(_spelling, KEYS))
-    return Card(issue, tuple(fields.names("blocked_by")), fields.text("filed_by"), tuple(comments), others)
+    return Card(issue, tuple(fields.names("blocked_by")), fields.text("filed_by"), document.body, others)
 
 
 def _spelling(key: str) -> str:
     """`blocked-by`, `blockedBy` and their synonyms must not be ignored: the issue would start too early."""
-    plain = re.sub(r"[-_ ]", "", key)
+    plain = re.sub(r"[-_\s]", "", key)
     return "blockedby" if plain in ("blockers", "dependson") else plain
 
 
@@ -101,6 +111,8 @@ class _Fields:
     def names(self, key: str) -> list[str]:
         value = self._values.get(_spelling(key))
         items = value if isinstance(value, list) else self._scalar(key, value).split(",")
+        if len(items) > MAX_NAMES:
+            raise self._error(key, f"has more than the limit of {MAX_NAMES:,} names. Remove some.")
         return list(dict.fromkeys(filter(None, (self._scalar(key, item) for item in items))))
 
     def priority(self) -> int | None:
@@ -115,16 +127,18 @@ class _Fields:
             raise self._error("created", "is not a time such as 2026-01-31 or 2026-01-31T12:00:00Z.")
         return utc(written)
 
-    def refuse_lost_numbers(self, text: str) -> None:
+    def refuse_lost_numbers(self, front: str) -> None:
         """YAML drops the end of `title: Fix #12` and of `blocked_by: #3` as a comment."""
-        lines = re.split(r"\r\n?|\n", text, maxsplit=self._document.body_line)
+        lines = front.split("\n")
         for key in ("title", "blocked_by"):
             written, value = _written_key(self._document, key), self._values.get(_spelling(key))
+            if written not in self._document.fields:
+                continue
             places = range(len(value) if isinstance(value, list) else 0)
             numbers = {self._document.line(written), *(self._document.line(written, index) for index in places)}
-            kept = {"#", *re.findall(r"#\d+", str(value))}
+            kept = {"#", *(found[0] for found in re.finditer(r"#\d+", str(value)))}
             for number in sorted(numbers):
-                found = re.search(r"\s(#\d*)", lines[number - 1])
+                found = re.search(r"\s(#\d*)", "".join(lines[number - 1 : number]))
                 if found and found[1] not in kept:
                     raise WorkflowError(
                         f"{self._path}:{number}: YAML takes {found[1][:20]} for a comment. Put the value in quotes, "
@@ -134,6 +148,8 @@ class _Fields:
     def _scalar(self, key: str, value: object) -> str:
         if isinstance(value, dict | list):
             raise self._error(key, "holds a list or map where text belongs. Put the text in quotes.")
+        if len(str(value)) > MAX_VALUE_CHARS:
+            raise self._error(key, f"is longer than the limit of {MAX_VALUE_CHARS:,} characters. Shorten it.")
         return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value).strip()
 
     def _error(self, key: str, complaint: str) -> WorkflowError:
@@ -151,69 +167,16 @@ def priority_of(value: object) -> int | None:
     return int(float(word)) or None
 
 
-def after(earlier: str | None, now: str) -> str:
-    """Clocks are coarse and can go back, yet an answer must not seem older than its question."""
-    if not earlier or now > earlier or not utc(earlier.replace("Z", "+00")):
-        return now
-    return utc_at(datetime.fromisoformat(earlier.replace("Z", "+00:00")).timestamp() + 0.0015)
-
-
-def _typed(body: str, modified_at: str) -> Iterator[tuple[int, Comment, bool]]:
-    """Each stretch that a person typed among the comments: where it ends, and whether its time is in the file."""
-    marks = list(_MARK.finditer(body))
-    for mark, following in zip(marks, [*marks[1:], None], strict=False):
-        stretch = body[mark.end() : following.start() if following else None].rstrip()
-        if stretch:
-            above = utc(mark["at"] or mark["typed"]) or modified_at
-            dated = utc(following["typed"]) if following else None
-            at = dated or after(above, modified_at)
-            comment = Comment(f"typed-{short_hash(above, stretch.strip())}", stretch.strip(), None, at, True)
-            yield mark.end() + len(stretch), comment, bool(dated)
-
-
-def _comments(body: str, modified_at: str) -> Iterator[Comment]:
-    for mark in _MARK.finditer(body):
-        if mark["ref"]:
-            words = re.sub(r"(?m)^>[^\S\n]?", "", mark["quote"]).strip()
-            yield Comment(mark["ref"], words, mark["author"], mark["at"], mark["role"] == "person")
-    yield from (comment for _, comment, _ in _typed(body, modified_at))
-
-
-def with_times(text: str, modified_at: str) -> str:
-    """Writes down when people typed their comments, which until now only the file's time has told."""
-    pieces, start = [], 0
-    for end, comment, dated in _typed(text, modified_at):
-        if not dated:
-            pieces += [text[start:end], f"\n\n<!-- symphony typed {comment.created_at} -->"]
-            start = end
-    return "".join(pieces) + text[start:]
-
-
-def with_comment(text: str, comment: Comment, role: str) -> str:
-    heading = f"### {comment.author} · {comment.created_at} <!-- symphony {role} {comment.id} -->"
-    quote = "\n".join(f"> {line}" if line else ">" for line in comment.body.split("\n"))
-    gap = "\n" * (2 - min(2, len(text) - len(text.rstrip("\n"))))
-    return f"{text}{gap}{heading}\n{quote}\n\n"
-
-
-def author_of(name: str) -> str:
-    return one_line(name.replace("·", " "))[:80].strip() or "someone"
-
-
-def cleaned(text: str) -> str:
-    return printable(re.sub(r"\r\n?", "\n", text)).strip()
-
-
 def new_text(fields: Mapping[str, Any], description: str) -> str:
     front = "".join(f"{key}: {_yaml(value)}\n" for key, value in fields.items() if value)
-    body = re.sub(r"<!--(?=\ssymphony)", "<!-- ", cleaned(description))  # so that it holds no mark
+    body = local_comments.as_description(description)
     return f"---\n{front}---\n\n{body}\n" if body else f"---\n{front}---\n"
 
 
 def _yaml(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_yaml, value))}]"
-    plain = isinstance(value, str) and (_PLAIN.fullmatch(value) or re.fullmatch(_TIME, value))
+    plain = isinstance(value, str) and (_PLAIN.fullmatch(value) or re.fullmatch(local_comments.TIME, value))
     if plain and str(value).lower() not in ("null", "true", "false"):
         return str(value)
     return json.dumps(value, ensure_ascii=False)
@@ -221,8 +184,9 @@ def _yaml(value: object) -> str:
 
 def with_field(text: str, path: str, key: str, value: str | list[str]) -> str:
     """Sets one key of the front matter. A list must extend the one that is there."""
-    before = split(text, path)
-    key, lines = _written_key(before, key), text.split("\n")
+    front, rest = _front_and_rest(text, path)
+    before = split(front, path)
+    key, lines = _written_key(before, key), front.split("\n")
     for edited in _edits(before, lines, key, value):
         try:
             after = split(edited, path)
@@ -231,7 +195,7 @@ def with_field(text: str, path: str, key: str, value: str | list[str]) -> str:
         fields = _Fields(after, path)
         found = fields.names(key) if isinstance(value, list) else fields.text(key)
         if found == value and after.fields | {key: None} == before.fields | {key: None} and after.body == before.body:
-            return edited
+            return edited + rest
     raise Refused(f"{path}:{before.line(key)}: {key} cannot be changed safely as it is laid out. Put it on one line.")
 
 

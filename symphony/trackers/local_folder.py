@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 
 from symphony.errors import Refused, TrackerError, WorkflowError
 from symphony.journal import durable
-from symphony.trackers import local_file
+from symphony.trackers import local_comments, local_file
 from symphony.trackers.local_file import Card
 from symphony.trackers.payload import utc_at
 from symphony.workflow.front_matter import read_text
@@ -137,13 +137,13 @@ class Folder:
         modified_at = utc_at(status.st_mtime)
         try:
             written = read_text(path, MAX_FILE_BYTES)
-            text = re.sub(r"\r\n?", "\n", written)
+            text = local_file.plain_lines(written)
             card = local_file.parse(text, self.file(id), modified_at)
         except WorkflowError as error:
             raise TrackerError(str(error)) from None
         with open(path, "rb") as file:
             mark = codecs.BOM_UTF8 if file.read(3) == codecs.BOM_UTF8 else b""
-        text = change(local_file.with_times(text, modified_at), card)
+        text = change(local_comments.with_times(text, modified_at), card)
         return mark + self._encoded(id, text.replace("\n", "\r\n") if "\r\n" in written else text)
 
     def _encoded(self, id: str, text: str) -> bytes:

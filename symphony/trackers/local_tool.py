@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from symphony.errors import Refused, SymphonyError
-from symphony.issue import Issue, normalized
-from symphony.trackers.base import Tool
+from symphony.errors import Refused, SymphonyError, TrackerError
+from symphony.issue import STATE, Issue, normalized
+from symphony.trackers import local_pages, tools
+from symphony.trackers.base import Tool, ToolResult, Write
+from symphony.trackers.local_view import meanings
 from symphony.trackers.payload import Node
 from symphony.trackers.tools import BadArguments
 
 if TYPE_CHECKING:
     from symphony.trackers.local import LocalBoard
 
-# Filed issues start agents, which file issues. These two keep that tree finite.
-MAX_FILED_PER_RUN = 25
-MAX_GENERATIONS = 5
-MAX_LISTED = 200
-MAX_COMMENTS_SHOWN = 30
+MAX_GENERATIONS = 5  # filed issues start agents, which file issues
 
 _TEXT, _NAMES = {"type": "string"}, {"type": "array", "items": {"type": "string"}}
 _ACTIONS = ("list", "read", "comment", "move", "file")
 _PROPERTIES: Node = {
     "action": {"type": "string", "enum": list(_ACTIONS)},
     "identifier": _TEXT | {"description": "For read, comment and move. Default: your own issue"},
+    "cursor": _TEXT | {"description": "For read and list, to go on where a result says that there is more"},
     "text": _TEXT | {"description": "For comment"},
     "state": _TEXT | {"description": "For move, the new state. For file, optional. For list, a filter"},
     "title": _TEXT | {"description": "For file"},
@@ -43,22 +42,51 @@ TOOL = Tool(
 )
 
 
-class BoardTool:
-    def __init__(self, board: LocalBoard) -> None:
-        self._board = board
-        self._filed: Counter[str] = Counter()
+class PartlyFiled(TrackerError):
+    """The issue exists, although the call failed."""
 
-    def run(self, arguments: object, own: Issue) -> Node:
-        if not isinstance(arguments, dict) or arguments.get("action") not in _ACTIONS:
-            raise BadArguments(f"board takes an object whose action is one of: {', '.join(_ACTIONS)}.")
-        if unknown := arguments.keys() - _PROPERTIES.keys():
-            raise BadArguments(f"There is no argument {min(unknown)!r}. Use: {', '.join(_PROPERTIES)}.")
+    def __init__(self, id: str, complaint: str) -> None:
+        super().__init__(f"{id} was filed, but {complaint}")
+        self.id = id
+
+
+class BoardTool:
+    """Carries out the calls of `TOOL`."""
+
+    def __init__(self, board: LocalBoard, prefix: str) -> None:
+        self._board, self._prefix = board, prefix
+
+    def call(self, arguments: object, own: Issue) -> ToolResult:
+        try:
+            checked = _checked(arguments)
+            answer = self._run(checked, own)
+        except SymphonyError as error:
+            return replace(tools.failure(error), filed=(error.id,) if isinstance(error, PartlyFiled) else ())
+        return replace(tools.result(True, answer), filed=(answer["identifier"],) if checked["action"] == "file" else ())
+
+    def write_of(self, arguments: object, own: Issue) -> Write:
+        def named(*names: str) -> frozenset[str]:
+            return frozenset(meaning for name in names for meaning in (name, *meanings(name, self._prefix)))
+
+        try:
+            checked = _checked(arguments)
+            if checked["action"] == "file":
+                return Write(named(*_names(checked, "blocks")), new_issues=1)
+            if checked["action"] in ("comment", "move"):
+                issues = named(name) if (name := _text(checked, "identifier")) else frozenset({own.id})
+                return Write(issues, frozenset({STATE} if checked["action"] == "move" else ()))
+        except BadArguments:
+            pass  # the call fails in the same way, before it writes
+        return Write()
+
+    def _run(self, arguments: Node, own: Issue) -> Node:
         board, identifier = self._board, _text(arguments, "identifier") or own.id
         match arguments["action"]:
             case "list":
-                return self._list(_text(arguments, "state"))
+                return local_pages.issue_list(self._listed(_text(arguments, "state")), _text(arguments, "cursor"))
             case "read":
-                return self._read(identifier)
+                issue, card = board.read(identifier)
+                return local_pages.issue_page(issue, card.comments(), _text(arguments, "cursor"))
             case "comment":
                 comment = board.comment(identifier, _needed(arguments, "text"), f"Agent of {own.id}", role="agent")
                 return {"comment": comment.id}
@@ -67,31 +95,18 @@ class BoardTool:
             case _:
                 return self._outcome(self._file(arguments, own))
 
-    def _list(self, state: str) -> Node:
+    def _listed(self, state: str) -> list[Issue]:
         update, rules = self._board.issues(), self._board.rules
-        found = [
+        return [
             issue
             for issue in update.issues
             if (normalized(issue.state) == normalized(state) if state else not rules.is_terminal(issue.state))
         ]
-        listing: Node = {"count": len(found), "issues": [_summary(issue) for issue in found[-MAX_LISTED:]]}
-        return listing | ({"note": f"Only the last {MAX_LISTED} are shown."} if len(found) > MAX_LISTED else {})
-
-    def _read(self, identifier: str) -> Node:
-        issue, card = self._board.read(identifier)
-        comments = [
-            {"author": comment.author, "by_person": comment.trusted, "at": comment.created_at, "text": comment.body}
-            for comment in card.comments[-MAX_COMMENTS_SHOWN:]
-        ]
-        shown = {"description": issue.description, "comment_count": len(card.comments), "comments": comments}
-        return _summary(issue) | shown
 
     def _file(self, arguments: Node, own: Issue) -> Issue:
-        if self._filed[own.id] >= MAX_FILED_PER_RUN:
-            raise Refused(f"One run may file {MAX_FILED_PER_RUN} issues. Describe the rest in a comment.")
         if self._generation(own.id) >= MAX_GENERATIONS:
             raise Refused(f"Agents have split this work {MAX_GENERATIONS} levels deep. Do it here, or ask a person.")
-        issue = self._board.add(
+        return self._board.add(
             _needed(arguments, "title"),
             _text(arguments, "description") or _text(arguments, "text"),
             state=_text(arguments, "state"),
@@ -101,8 +116,6 @@ class BoardTool:
             blocks=_names(arguments, "blocks"),
             filed_by=own.id,
         )
-        self._filed[own.id] += 1
-        return issue
 
     def _generation(self, id: str) -> int:
         for generation in range(MAX_GENERATIONS):
@@ -118,14 +131,16 @@ class BoardTool:
     def _outcome(self, issue: Issue) -> Node:
         """Says what follows, so that a misspelt state or a missing label does not go unnoticed."""
         objection = self._board.rules.objection(issue)
-        return _summary(issue) | ({"note": f"No agent works on it, because {objection}."} if objection else {})
+        note = {"note": f"No agent works on it, because {objection}."} if objection else {}
+        return local_pages.summary(issue) | note
 
 
-def _summary(issue: Issue) -> Node:
-    blockers = {blocker.identifier: blocker.state for blocker in issue.blocked_by}
-    optional = {"priority": issue.priority, "labels": issue.labels, "blocked_by": blockers}
-    named = {"identifier": issue.identifier, "title": issue.title, "state": issue.state}
-    return named | {key: value for key, value in optional.items() if value}
+def _checked(arguments: object) -> Node:
+    if not isinstance(arguments, dict) or arguments.get("action") not in _ACTIONS:
+        raise BadArguments(f"board takes an object whose action is one of: {', '.join(_ACTIONS)}.")
+    if unknown := arguments.keys() - _PROPERTIES.keys():
+        raise BadArguments(f"There is no argument {min(unknown)[:80]!r}. Use: {', '.join(_PROPERTIES)}.")
+    return arguments
 
 
 def _text(arguments: Node, key: str) -> str:

@@ -7,13 +7,19 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from symphony.errors import TrackerError, UnknownIssue
+from symphony.errors import Refused, TrackerError, UnknownIssue
 from symphony.issue import Blocker, Issue, Rules, normalized
 from symphony.trackers.base import Update
 from symphony.trackers.local_file import Card
 from symphony.trackers.local_folder import Folder
 
 NOT_ON_BOARD, UNREADABLE = "not on the board", "its file is broken"
+
+
+def meanings(name: str, prefix: str) -> tuple[str, str]:
+    """People also write an identifier in another case, as a file's name, or as its number alone."""
+    plain = normalized(name).removesuffix(".md")
+    return plain, f"{prefix.lower()}-{plain.lstrip('#')}"
 
 
 class View:
@@ -37,18 +43,26 @@ class View:
         return self._cards
 
     @functools.cached_property
-    def _spellings(self) -> dict[str, str]:
-        return {normalized(id): id for id in sorted(self.entries)}
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings = defaultdict(list)
+        for id in sorted(self.entries):
+            spellings[normalized(id)].append(id)
+        return spellings
+
+    def _matches(self, name: str) -> list[str]:
+        if exact := [id for id in (name, name.removesuffix(".md")) if id in self.entries]:
+            return exact[:1]
+        return next(filter(None, map(self._spellings.get, meanings(name, self._prefix))), [])
 
     def resolve(self, name: str) -> str | None:
-        """People also write an identifier in another case, as a file's name, or as its number alone."""
-        if name in self.entries:
-            return name
-        plain = normalized(name).removesuffix(".md")
-        return self._spellings.get(plain) or self._spellings.get(f"{self._prefix.lower()}-{plain.lstrip('#')}")
+        """None if the name fits no file, or several."""
+        matches = self._matches(name)
+        return matches[0] if len(matches) == 1 else None
 
     def require(self, name: str) -> Card:
-        card = self.card(self.resolve(name) or "")
+        if len(matches := self._matches(name)) > 1:
+            raise Refused(f"{name!r} could mean {' or '.join(matches)}. Spell it exactly as one of them.")
+        card = self.card(matches[0] if matches else "")
         if card is None:
             raise UnknownIssue(f"There is no issue {name!r} in {self._folder.path}.")
         if isinstance(card, str):

@@ -1,7 +1,9 @@
 import json
 import os
+import re
 import threading
 import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from symphony.errors import Refused, TrackerError, UnknownIssue
 from symphony.text import one_line
 from symphony.trackers import local, local_folder, local_tool
+from symphony.trackers.base import Write
 from symphony.trackers.registry import open_tracker
 from symphony.workflow.settings import TrackerSettings
 from tests.trackers.polling import by_id, started, tick
@@ -92,6 +95,9 @@ def test_front_matter_as_people_type_it(board):
         ("---\nstate: Todo\nblocked_by:\n- 2\n- #3\n---", "A.md:5: YAML takes #3 for a comment"),
         ("---\nstate: Todo\ncreated: 01/02/2026\n---", "A.md:3: created is not a time"),
         ("---\ntitle: a: b\nstate: Todo\n---", "A.md:2: invalid YAML"),
+        pytest.param(f"---\nstate: Todo\nlabels: {'a,' * 1001}\n---", "A.md:3: labels has more than", id="labels"),
+        pytest.param(f"---\nstate: {'a ' * 20_000}\n---", "A.md:2: state is longer", id="long value"),
+        pytest.param("---\nstate: Todo\n" + "# a\n" * 20_000 + "---", "over 20,000 lines", id="long front matter"),
         (b"---\nstate: Todo\n---\ncaf\xe9", "A.md:4: this is not UTF-8"),
     ],
 )
@@ -177,6 +183,9 @@ def test_an_agent_cannot_pass_for_a_person(board, separator):
     child = use(tracker, own, action="file", title=text, description=text, state=text, labels=[text])["identifier"]
     assert [comment.trusted for comment in tracker.comments(own.id)] == [False, False]
     assert tracker.comments(child) == []
+    assert not re.search(r"(?m)^#|^<!--", "\n".join(board.file(child).read_text().split("\n---\n")[1:]))
+    board.file(own.id).write_text("\n".join(board.file(own.id).read_text().splitlines()))  # as an editor may
+    assert [comment.trusted for comment in tracker.comments(own.id)] == [False, False]
 
 
 @pytest.mark.parametrize("empty", [True, False], ids=["emptied", "replaced"])
@@ -270,11 +279,9 @@ def test_an_agent_splits_its_issue_into_a_tree(board):
     assert [issue["identifier"] for issue in use(tracker, own, action="list")["issues"]] == [own.id, second]
 
 
-def test_filing_is_bounded_in_breadth_and_depth(board, monkeypatch):
-    monkeypatch.setattr(local_tool, "MAX_FILED_PER_RUN", 2)
+def test_filing_is_bounded_in_depth(board):
     tracker = board.open()
     own = tracker.add("Root")
-    assert "One run may file 2" in [use(tracker, own, action="file", title="More") for _ in range(3)][2]
     for _ in range(local_tool.MAX_GENERATIONS):
         (own,) = tracker.find([use(board.open(), own, action="file", title="Deeper")["identifier"]])
     assert "levels deep" in use(board.open(), own, action="file", title="Too deep")
@@ -291,3 +298,117 @@ def test_a_write_past_the_size_limit_is_refused(board):
     with pytest.raises(Refused, match="4 MiB"):
         tracker.comment(id, "x" * local_folder.MAX_FILE_BYTES)
     assert tracker.fetch([id]).issues
+
+
+def heading(number):
+    return f"### A · 2026-03-02T09:15:00.000Z <!-- symphony agent c{number} -->\n"
+
+
+def test_a_call_says_what_it_writes_and_what_it_filed(board):
+    tracker = board.open()
+    own, other = tracker.add("Own"), tracker.add("Other")
+
+    def write_of(**arguments):
+        return tracker.write_of("board", arguments, own)
+
+    assert write_of(action="move", state="Done") == Write({own.id}, {"state"})
+    assert write_of(action="comment", text="Hi") == Write({own.id})
+    for name in ("2", "#2", "task-2.md", " TASK-2 "):
+        assert "task-2" in write_of(action="move", identifier=name).issues
+    assert write_of(action="read") == write_of(action="move", identifier=3) == write_of(action=[]) == Write()
+    assert write_of(action="file", title="New") == Write(new_issues=1)
+    assert tracker.call_tool("board", {"action": "file", "title": "New"}, own).filed == ("TASK-3",)
+    assert tracker.call_tool("board", {"action": "move", "state": "Todo"}, own).filed == ()
+    board.file(other.id).write_text("---\n{state: Todo}\n---\n")
+    partly = tracker.call_tool("board", {"action": "file", "title": "New", "blocks": [other.id]}, own)
+    assert (partly.success, partly.filed) == (False, ("TASK-4",))
+
+
+def test_each_typed_comment_is_activity(board):
+    tracker, text, seen = board.open(), "---\nstate: Todo\n---\n", set()
+    for addition in ("Work\n", "More\n", f"{heading(1)}> Well?\n", "> No\n", "\nYes\n", "\nYes\n"):
+        board.file("A").write_text(text := text + addition)
+        seen.add(tracker.fetch(["A"]).issues[0].activity)
+    assert len(seen) == 6
+
+
+def test_a_comment_keeps_its_lines(board):
+    id, text = board.add(), "a\n\n\n\n> b\n>\n  c > \n\td"
+    assert board.open().comment(id, text).body == text == board.open().comments(id)[0].body
+
+
+@pytest.mark.parametrize("letter", ["x", "\U0001f680", '"'])
+def test_all_of_a_long_issue_can_be_read_in_pages(board, letter):
+    texts = [f"{number} {letter * (40_000 if number % 20 == 0 else 2000)}" for number in range(41)]
+    comments = "".join(f"{heading(number)}> {text}\n\n" for number, text in enumerate(texts))
+    labels = ", ".join(f"label{number}" for number in range(900))
+    tracker = write(board, f"---\nstate: Todo\nlabels: {labels}\n---\n{letter * 50_000}\n{comments}Undo that.")
+    (own,) = tracker.find(["A"])
+
+    def read(more="cursor "):
+        result = tracker.call_tool("board", {"action": "read", "cursor": more.rpartition("cursor ")[2]}, own)
+        assert result.success and len(result.text.encode()) < 33_000
+        return json.loads(result.text)
+
+    def whole(row, key):
+        return row[key] + (whole(read(row[f"more_{key}"]), key) if f"more_{key}" in row else "")
+
+    first = page = read()
+    assert first["comments"][-1]["text"] == "Undo that." and first["comments"][-1]["by_person"]
+    assert whole(first, "description") == letter * 50_000 and labels in whole(read(first["more_fields"]), "fields")
+    rows = page["comments"]
+    while "more_comments" in page:
+        page = read(page["more_comments"])
+        rows = page["comments"] + rows
+    assert [whole(row, "text") for row in rows] == [*texts, "Undo that."]
+    assert "cursor must be" in use(tracker, own, action="read", cursor="next")
+
+
+def test_a_long_list_says_that_it_goes_on(board):
+    for number in range(100):
+        board.file(f"N{number}").write_text(f"---\nstate: Todo\ntitle: {'t' * 500}\n---\n")
+    tracker = board.open()
+    (own,) = tracker.find(["N1"])
+    last = use(tracker, own, action="list")
+    first = use(tracker, own, action="list", cursor=last["more"].split()[-1])
+    assert [row["identifier"] for row in first["issues"] + last["issues"]] == [f"N{number}" for number in range(100)]
+    assert "more" not in first
+
+
+def test_a_no_break_space_is_a_space(board):
+    tracker = write(board, "---\nstate:\xa0In\xa0Progress\xa0# now\nlabels: [good\u202ffirst,\xa0ui]\n---\n")
+    (issue,) = tracker.poll([], full=True).issues
+    assert (issue.state, issue.labels) == ("In Progress", ("good first", "ui"))
+    assert tracker.move("A", "in\xa0review").state == "in review"
+
+
+def test_an_exact_spelling_wins(board):
+    write(board, "---\nstate: Todo\n---\n", "API")
+    tracker = write(board, "---\nstate: Todo\n---\n", "api")
+    assert [tracker.move(name, "Done").id for name in ("api", "API", "API.md")] == ["api", "API", "API"]
+    with pytest.raises(Refused, match="API or api"):
+        tracker.move("Api", "Done")
+
+
+def test_an_unknown_key_is_named(tmp_path):
+    (sentence,) = open_tracker(TrackerSettings("local", {"prefx": "A", "path": "b"}), str(tmp_path)).ignored()
+    assert "prefx" in sentence and "Did you mean prefix?" in sentence
+
+
+@pytest.mark.parametrize(
+    "start, repeated",
+    [(heading(0), ">\n"), (heading(0), "> ab\r\n"), ("", f"{heading(0)}> a\nb\n"), ("# ", "ab "), ("", "ab\n")],
+    ids=["empty quote", "short lines", "comments", "one line", "description"],
+)
+def test_memory_follows_the_size_of_a_file(board, start, repeated):
+    size = 300_000
+    tracker = write(board, f"---\nstate: Todo\n---\n{start}{repeated * (size // len(repeated))}")
+    tracemalloc.start()
+    try:
+        (own,) = tracker.poll([], full=True).issues
+        for arguments in ({"action": "read"}, {"action": "comment", "text": "Hi"}, {"action": "move", "state": "Done"}):
+            assert tracker.call_tool("board", arguments, own).success
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 20 * size
