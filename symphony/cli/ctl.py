@@ -17,7 +17,7 @@ _SECTIONS = {
     "Watch": {"status": "status", "show": "show", "logs": "logs", "usage": "usage", "dashboard": "controls"},
     "Steer": dict.fromkeys(("say", "approve", "deny", "pause", "resume", "retry", "restore"), "controls"),
     "Issues": {"issue": "board", "task": "task"},
-    "The daemon": {**dict.fromkeys(("refresh", "restart", "stop"), "controls"), "service": "service"},
+    "The daemon": {**dict.fromkeys(("refresh", "restart", "stop"), "controls"), "adopt": "adopt", "service": "service"},
     "Set up": {name: name for name in ("init", "check", "prompt", "completion")},
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
