@@ -177,7 +177,7 @@ class Agent:
     def is_stopped_by_tracker(self) -> bool:
         record = self._context.record
         is_stopped = record.run.stop is not None and record.run.stop_outcome == Outcome.STOPPED
-        return is_stopped and not record.paused and not self._spent_cap()
+        return is_stopped and not record.paused and not self._context.spent_cap()
 
     def _stall_at(self, turn: Turn) -> float:
         if self._settings.stall_timeout_ms <= 0 or turn.quiet_items or self._answers.is_owed:
@@ -188,18 +188,8 @@ class Agent:
 
     def raise_if_stopped(self) -> None:
         self._context.raise_if_stopped()
-        if cap := self._spent_cap():
+        if cap := self._context.spent_cap():
             raise cap
-
-    def _spent_cap(self) -> Stopped | None:
-        record, job = self._context.record, self._context.job
-        unwritten = self._context.unwritten_tokens()
-        if record.is_over_token_cap(record.token_cap, unwritten):
-            return Stopped(Outcome.STOPPED, "its token cap was reached")
-        spent, left = record.run.input_tokens + record.run.output_tokens + unwritten, job.tokens_left_today
-        if left is not None and spent >= left and not self._context.setup.state.has_daemon():
-            return Stopped(Outcome.SUSPENDED, "today's token cap was reached")
-        return None
 
     def _steer_new_notes(self, turn: Turn) -> None:
         notes = {number: text for number, text in self._context.record.notes.items() if number not in self._steered}

@@ -19,7 +19,6 @@ class Job(NamedTuple):
     retry_words: str = ""  # what the prompt says only because `attempt` is set
     prompt_error: str | None = None
 
-    tokens_left_today: int | None = None
     attention: Attention | None = None
     workspace: str | None = None  # for the announcer, which reads no journal
     live_with_trash: tuple[str, ...] = ()  # for the janitor: the keys of issues that were reopened, say

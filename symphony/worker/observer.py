@@ -73,6 +73,8 @@ class Observer:
             self._progress()
         elif kind == "userMessage" and thread == self.thread and not started:
             self.delivery.on_user_message("".join(pick(part, str, "text") for part in pick(item, list, "content")))
+        if started and kind == "mcpToolCall" and not self._context.record.run.used_mcp:
+            self._context.note("used_mcp")  # an MCP server may write to the tracker unseen
         if started and kind in events.QUIET_ITEMS:
             self.turn.quiet_items[name] = kind
         elif not started:

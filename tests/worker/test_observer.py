@@ -13,6 +13,7 @@ from symphony.worker.tools import QUESTION_CHARACTERS
 class Stream:
     def __init__(self):
         context, self._toolbox = Mock(redact=lambda text: text.replace("s3cret", "[redacted]")), Mock()
+        self.context = context
         self.observer = Observer(context, Questions(context, self._toolbox))
         self.observer.thread, self.observer.turn = "main", Turn()
 
@@ -65,6 +66,12 @@ def test_a_compaction_excuses_silence_until_it_or_its_turn_ends(stream):
     assert list(stream.observer.turn.quiet_items) == [("main", "a")]
     stream.end("contextCompaction")
     assert not stream.observer.turn.quiet_items
+
+
+def test_the_use_of_an_mcp_server_is_recorded(stream):
+    stream.context.record.run.used_mcp = False
+    stream.start("mcpToolCall")
+    stream.context.note.assert_called_with("used_mcp")
 
 
 @pytest.mark.parametrize("follow", [Stream.count_tokens, lambda stream: stream.start("commandExecution")])
