@@ -4,7 +4,8 @@ from tests.support.paths import ROOT
 
 ROWS = [
     {"__version__", "errors", "issue", "loop", "text"},
-    {"journal", "workflow"},
+    {"journal"},
+    {"workflow"},
     {"hosts"},
     {"workspaces"},
     {"codex", "trackers"},

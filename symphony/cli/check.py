@@ -29,6 +29,7 @@ from symphony.worker.confinement import NO_LOOPBACK, lacks_loopback
 from symphony.worker.errand import check_codex
 from symphony.worker.setup import Setup
 from symphony.worker.task_switch import has_tasks
+from symphony.workflow.checkout import Checkout
 from symphony.workflow.loader import Workflow
 from symphony.workflow.prompt import Prompt
 from symphony.workflow.settings import SandboxSettings, TrackerSettings
@@ -61,6 +62,7 @@ def check(project: Project, as_json: bool) -> None:
 
 def _findings(project: Project) -> Iterator[Finding]:
     try:
+        Checkout(project.path).verify()
         workflow = project.workflow
     except SymphonyError as error:
         yield Finding("error", "settings", str(error))

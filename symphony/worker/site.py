@@ -55,7 +55,7 @@ class Site:
         return self.host.kind(path) == "folder" and self.host.resolve(path) == path
 
     def run_hook(self, name: str) -> None:
-        """Raises HookError if a hook fails that the run depends on. Any other failure is only logged."""
+        """Raises HookError if a hook fails that the run depends on. Any other failure is logged."""
         context, hooks = self._context, self._context.settings.hooks
         script, workspace, is_cleanup = getattr(hooks, name), context.record.workspace, name in _CLEANUP_HOOKS
         if not script or not workspace or (is_cleanup and not self.has_workspace()):
@@ -72,7 +72,11 @@ class Site:
             problem = hook_problem(name, status, context.redact(output), hooks.timeout_ms)
             if not is_cleanup:
                 raise HookError(problem, "hook_timeout" if status is None else None)
-            context.log(logging.WARNING, f"hook failed, ignored: {problem}", hook=name)
+            if name == "after_run":  # it is how many workflows bring the work back
+                context.note("hook_failed", error=problem)
+                context.log(logging.WARNING, f"hook failed: {problem}", hook=name)
+            else:
+                context.log(logging.WARNING, f"hook failed, ignored: {problem}", hook=name)
 
     def clear(self) -> None:
         """Returns once no process of the job is left."""

@@ -12,6 +12,7 @@ from typing import Any
 from symphony.errors import WorkflowError
 from symphony.issue import normalized
 from symphony.workflow import front_matter, location, paths
+from symphony.workflow.checkout import accepted_text
 from symphony.workflow.schema import KEYS, MAP, POSITIVE, RULES, SECTIONS
 from symphony.workflow.settings import Settings
 from symphony.workflow.spelling import suggestion
@@ -36,8 +37,12 @@ class Workflow:
 
 
 def load_workflow(path: str) -> Workflow:
+    """While a switch of branches has changed the file, this is the version from before the switch."""
     path = location.workflow_path(path)
-    text = front_matter.read_text(path, MAX_FILE_BYTES)
+    return parse_workflow(path, accepted_text(path, MAX_FILE_BYTES))
+
+
+def parse_workflow(path: str, text: str) -> Workflow:
     if not text.strip():
         raise WorkflowError(f"{path}:1: the file is empty. Write settings and a prompt, or run `symphonyctl init`.")
     document = front_matter.split(text, path)

@@ -1,6 +1,7 @@
 """From the board to the hand-off, with scripted agents."""
 
 import json
+import os
 import signal
 
 import psutil
@@ -24,7 +25,7 @@ def test_an_issue_runs_to_its_handoff_on_one_thread_with_hooks_and_logs(stage):
     until("the run ends", lambda: stage.record(name).run.outcome == "handed_off")
     (launch,) = stage.events("launch")
     workspace = stage.workspaces / name
-    assert launch["cwd"] == str(workspace) and not list((stage.workspaces / ".tmp").iterdir())
+    assert launch["cwd"] == str(workspace) and not os.path.exists(launch["env"]["TMPDIR"])
 
     stage.linear.edit(name, state="Done")
     until("the issue is shelved", lambda: stage.state.shelved("trashed"))
