@@ -17,7 +17,7 @@ from symphony.daemon.head_start import HeadStart
 from symphony.daemon.jobs import Jobs
 from symphony.daemon.listener import Listener
 from symphony.daemon.logs import log
-from symphony.daemon.moves import record_origin
+from symphony.daemon.moves import ProjectWatch
 from symphony.daemon.poller import Poller
 from symphony.daemon.publisher import Publisher
 from symphony.daemon.spawner import Spawner
@@ -48,6 +48,7 @@ class Daemon:
         self._listener = Listener(state, store, loop)
         self._strays = Strays(state, store, loop)
         self._upkeep = Upkeep(state, store, self._jobs)
+        self._project = ProjectWatch(reloader.current, store.folder)
         self._publisher = Publisher(store.folder, state, self._about)
         self._poller.after_full_poll = lambda: self._strays.search(self._configuration)
         self._rings = b""
@@ -98,14 +99,15 @@ class Daemon:
             if loop.frozen_s > frozen_s:
                 state.be_patient(state.kill_at)
         self._on_ring()
-        record_origin(self._configuration, self._store.folder)  # a local board may have been made since the start
+        self._project.record(self._configuration)  # a local board may have been made since the start
         log(logging.INFO, "restarting" if self.restart_request else "stopped", workers_left=len(state.jobs) or None)
 
     def _step(self) -> float:
         """Returns the monotonic time of the next step, unless something happens sooner."""
         state, now = self._state, time.monotonic()
+        self._project.check(self._configuration)
         if self._reloader.check(now):
-            record_origin(self._configuration, self._store.folder)
+            self._project.record(self._configuration)
             state.configure(self._configuration.policy)
             self._poller.use(self._configuration.tracker)
             self._spawner.configure(self._configuration.workflow)

@@ -11,15 +11,15 @@ import time
 from symphony.daemon.configuration import Configuration
 from symphony.daemon.logs import log
 from symphony.daemon.store import Store
-from symphony.errors import StorageError
+from symphony.errors import Refused, StorageError
 from symphony.hosts.local import LocalHost
 from symphony.issue import short_hash
-from symphony.journal import durable, fifo
+from symphony.journal import claims, durable, fifo
 from symphony.journal.layout import StateFolder
 from symphony.journal.reader import entry
 from symphony.journal.registry import Registry
 from symphony.scheduler.state import State
-from symphony.status.keys import board_folder, known_workflows
+from symphony.status.keys import board_folder
 from symphony.worker.relocation import Relocation
 from symphony.workflow.location import links_folder, state_home, state_homes, usual_state_home
 from symphony.workflow.origin import ORIGIN_FILE, Origin, file_stamp, folder_identity, read_origin
@@ -32,22 +32,48 @@ def settle_in(configuration: Configuration, store: Store, state: State) -> None:
     workflow, folder = configuration.workflow.path, store.folder
     before = read_origin(folder.path)
     has_moved = not before or (before.workflow, before.state) != (workflow, os.path.realpath(folder.path))
-    # A release that left no origin still registered its workflow.
-    former = [path for path, known in known_workflows().items() if known == folder] if has_moved else []
-    former = [path for path in former if path != workflow and not os.path.lexists(path)]
-    record_origin(configuration, folder, former)
-    _register(workflow, folder, [*former, *([before.workflow] if before else [])])
+    former = before.workflow if before else folder.published_daemon().get("workflow", workflow)
+    _write_origin(configuration, folder, before or Origin(former, None, None, os.path.realpath(folder.path)))
+    _register(workflow, folder, former)
     if has_moved:
         _follow_workspaces(configuration, store, state)
 
 
-def record_origin(configuration: Configuration, folder: StateFolder, former: list[str] | None = None) -> None:
+class ProjectWatch:
+    """Keeps the origin true while the daemon runs, and notices when another folder takes the project's path."""
+
+    def __init__(self, configuration: Configuration, folder: StateFolder) -> None:
+        self._folder = folder
+        self._inode = _inode(configuration.workflow.folder)
+
+    def check(self, configuration: Configuration) -> None:
+        """Call it before the workflow is read again, since the file may now be another project's."""
+        workflow = configuration.workflow
+        if (inode := _inode(workflow.folder)) in (None, self._inode):
+            return
+        if (origin := read_origin(self._folder.path)) and (renamed := origin.renamed_to()):
+            raise Refused(
+                f"This project is now {renamed}, and another folder has its old path. Start it again in its new place.",
+                "project_moved",
+            )
+        self._inode = inode
+        claims.mark_daemon(claims.places(workflow.path, configuration.tracker.scope))
+
+    def record(self, configuration: Configuration) -> None:
+        origin = read_origin(self._folder.path)
+        if origin and _inode(configuration.workflow.folder) == self._inode:
+            _write_origin(configuration, self._folder, origin)
+
+
+def _inode(path: str) -> int | None:
+    with contextlib.suppress(OSError):
+        return os.stat(path).st_ino
+    return None
+
+
+def _write_origin(configuration: Configuration, folder: StateFolder, before: Origin) -> None:
     workflow, state = configuration.workflow.path, os.path.realpath(folder.path)
     scope, prefix = configuration.tracker.scope, configuration.policy.prefix
-    if not (stamp := file_stamp(workflow)):
-        return  # the project has been moved from under this daemon, and the last origin is what finds it
-    stored = read_origin(folder.path)
-    before = stored or Origin(workflow, None, None, state)
     prefixes = {name: known for name, known in before.prefixes.items() if known != prefix} | {scope: prefix}
     boards = {name: known for name, known in before.boards.items() if name in prefixes}
     if board := board_folder(scope):
@@ -56,16 +82,14 @@ def record_origin(configuration: Configuration, folder: StateFolder, former: lis
         before,
         workflow=workflow,
         folder=folder_identity(os.path.dirname(workflow)),
-        stamp=stamp,
+        stamp=file_stamp(workflow) or before.stamp,
         state=state,
         prefixes=prefixes,
         boards=boards,
-        former_workflows=_others([before.workflow, *(former or ()), *before.former_workflows], workflow),
+        former_workflows=_others([before.workflow, *before.former_workflows], workflow),
         former_states=_others([before.state, *before.former_states], state),
     )
-    if former is None and stored and stored.folder != origin.folder:
-        return  # another project has taken the path since this daemon started
-    if origin != stored:
+    if origin != before:
         try:
             durable.replace_file(os.path.join(folder.path, ORIGIN_FILE), origin.encode())
         except StorageError as error:
@@ -76,12 +100,11 @@ def _others(paths: list[str], present: str) -> list[str]:
     return [path for path in dict.fromkeys(paths) if path != present][:_FORMER_KEPT]
 
 
-def _register(workflow: str, folder: StateFolder, former: list[str]) -> None:
+def _register(workflow: str, folder: StateFolder, former: str) -> None:
     """Failing that, symphonyctl reads state.root from the workflow."""
     for registry in map(Registry, state_homes()):
-        for path in former:
-            if path != workflow and registry.find(path) == folder:
-                registry.remove(path)
+        if former != workflow and registry.find(former) == folder:
+            registry.remove(former)
     with contextlib.suppress(StorageError, OSError):
         Registry(state_home()).add(workflow, folder)
     if os.path.dirname(folder.path) == state_home() != usual_state_home():

@@ -18,6 +18,26 @@ def require_right_state(configuration: Configuration, folder: StateFolder) -> No
         _require_own(configuration, folder, origin)
     elif not os.path.exists(folder.history):  # which a daemon makes, and symphonyctl does not
         _require_none_elsewhere(configuration, folder)
+    elif (last := folder.published_daemon().get("workflow")) and _is_another(last, configuration.workflow.path):
+        _require_no_copy(folder, known_workflows().get(last, folder), last)
+
+
+def _is_another(other: str, workflow: str) -> bool:
+    return os.path.exists(other) and os.path.realpath(other) != os.path.realpath(workflow)
+
+
+def _require_no_copy(folder: StateFolder, original: StateFolder, owner: str) -> None:
+    """Its journals name the original's workspaces and threads."""
+    if os.path.isdir(original.path) and not _is_same(folder, original):
+        raise Refused(
+            f"{folder.path} is a copy of the state of {owner}. "
+            f"Delete the copy to start afresh. To go on with it instead, first delete {owner} and {original.path}.",
+            "state_of_another",
+        )
+
+
+def _take_over(folder: StateFolder) -> str:
+    return f"To go on with that state here, delete {folder.path}/{ORIGIN_FILE}."
 
 
 def _require_own(configuration: Configuration, folder: StateFolder, origin: Origin) -> None:
@@ -25,14 +45,11 @@ def _require_own(configuration: Configuration, folder: StateFolder, origin: Orig
     is_same_folder = origin.folder == folder_identity(configuration.workflow.folder)
     if is_same_folder and os.path.basename(origin.workflow) == os.path.basename(workflow):
         return
-    take_over = f"To go on with it here, delete {folder.path}/{ORIGIN_FILE}."
-    owner = origin.renamed_to() or origin.workflow
-    if os.path.exists(owner) and os.path.realpath(owner) != os.path.realpath(workflow):
-        is_copy = os.path.realpath(folder.path) != origin.state and os.path.isdir(origin.state)
+    take_over = _take_over(folder)
+    if _is_another(owner := origin.renamed_to() or origin.workflow, workflow):
+        _require_no_copy(folder, StateFolder(origin.state), owner)
         raise Refused(
-            f"{folder.path} is {'a copy of ' if is_copy else ''}the state of {owner}. "
-            + ("Delete the copy to start afresh. " if is_copy else "Give this workflow a state.root of its own. ")
-            + take_over,
+            f"{folder.path} is the state of {owner}. Give this workflow a state.root of its own. {take_over}",
             "state_of_another",
         )
     if origin.workflow == workflow and folder.shelved() and not has_work_from(folder, configuration.tracker):
@@ -56,18 +73,33 @@ def _require_none_elsewhere(configuration: Configuration, folder: StateFolder) -
     known = [*known_workflows().items(), *((origin.workflow, StateFolder(root)) for root, origin in beside.items())]
     for other, state in known:
         origin = read_origin(state.path)
-        if origin and origin.workflow != other:
+        if _is_same(state, folder) or (origin and origin.workflow != other):
             continue
         now_at = (origin and origin.renamed_to()) or other
-        may_be_ours = now_at == workflow or not os.path.lexists(now_at)
-        if may_be_ours and not _is_same(state, folder) and has_work_from(state, tracker):
+        if other == workflow != now_at:
+            _require_apart(configuration, state, now_at)
+        elif (now_at == workflow or not os.path.lexists(now_at)) and has_work_from(state, tracker):
+            steps = [f"stop its daemon with `kill {pid}`"] if (pid := state.daemon_pid()) else []
+            steps += [f"remove {folder.path}"] if os.path.lexists(folder.path) else []
+            steps += [f"run `mv {shlex.quote(state.path)} {shlex.quote(folder.path)}`"]
             raise Refused(
-                f"{state.path} has unfinished work on these issues, from {other}. To go on with it, run "
-                f"`mv {shlex.quote(state.path)} {shlex.quote(folder.path)}`"
-                + (" after removing the latter" if os.path.lexists(folder.path) else "")
-                + ", or set state.root to it. To start afresh, delete it or move it into another folder.",
+                f"{state.path} has unfinished work on these issues, from {other}. To go on with it, "
+                f"{', then '.join(steps)}; or set state.root to it. "
+                "To start afresh, delete it or move it into another folder.",
                 "state_elsewhere",
             )
+
+
+def _require_apart(configuration: Configuration, state: StateFolder, renamed: str) -> None:
+    """The project that had this path has yet to start under its new one, so its owner files still name this path."""
+    settings = configuration.settings
+    may_share_root = state.shelved() and not settings.workspace.root.startswith(f"{settings.state.root}/")
+    if may_share_root or has_work_from(state, configuration.tracker):
+        raise Refused(
+            f"The project that was here is now {renamed}, and has unfinished work in {state.path}. "
+            f"If this is another project, first start that one once in its new place. {_take_over(state)}",
+            "state_of_another",
+        )
 
 
 def _is_same(one: StateFolder, other: StateFolder) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from symphony.daemon.configuration import Configuration
-from symphony.daemon.moves import settle_in
+from symphony.daemon.moves import ProjectWatch, settle_in
 from symphony.daemon.right_state import require_right_state
 from symphony.daemon.store import Store
 from symphony.errors import Refused, WorkflowError
@@ -75,8 +75,28 @@ def test_neither_a_copy_nor_a_new_project_at_the_old_path_takes_the_state(first,
     before = start(first)
     shutil.copytree(first, tmp_path / "copy")
     renamed = first.rename(tmp_path / "renamed")
-    assert before[0] not in (start(tmp_path / "copy")[0], start(project(first))[0])
+    assert before[0] not in (start(tmp_path / "copy")[0], start(project(first, "Something else"))[0])
     assert start(renamed) == before
+
+
+def test_a_clone_beside_the_renamed_original_is_refused_until_a_person_chooses(first, tmp_path):
+    before = start(first)
+    first.rename(tmp_path / "backup")
+    with pytest.raises(Refused, match="The project that was here is now"):
+        start(project(first))
+    Path(before[0], "origin.json").unlink()
+    assert start(first) == before
+
+
+def test_a_daemon_does_not_go_on_with_another_project_at_its_path(first, tmp_path):
+    folder = StateFolder(start(first)[0])
+    configuration = Configuration(load_workflow(str(first)))
+    watch = ProjectWatch(configuration, folder)
+    first.rename(tmp_path / "renamed")
+    watch.check(configuration)
+    project(first)
+    with pytest.raises(Refused, match="renamed"):
+        watch.check(configuration)
 
 
 def test_a_fresh_clone_goes_on_and_an_unrelated_project_is_refused(first):
