@@ -110,3 +110,15 @@ def look_up(project: Project, identifier: str) -> tuple[Issue, str] | None:
     with durable.writing(folder.names):
         folder.link_name(issue.identifier, key)
     return None
+
+
+def require_known(project: Project, identifier: str) -> None:
+    """For a command that means nothing to an issue that the daemon has never seen, and must not hit its namesake."""
+    try:
+        unseen = look_up(project, identifier)
+    except Ambiguous:
+        raise
+    except SymphonyError:
+        return  # the command itself says that the state has no such issue
+    if unseen:
+        raise UnknownIssue(f"Symphony has yet to work on {unseen[0].identifier}. `symphonyctl show` says why.")

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 
 import click
 
 from symphony.cli import terminal
-from symphony.cli.arguments import find_unseen, identifier_argument, optional_identifier, text_argument, text_of
+from symphony.cli.arguments import (
+    identifier_argument,
+    look_up,
+    optional_identifier,
+    require_known,
+    text_argument,
+    text_of,
+)
 from symphony.cli.figures import counted
 from symphony.cli.project import Project, pass_project
 from symphony.daemon import commands
-from symphony.errors import Refused, UnknownIssue
+from symphony.errors import Refused
 from symphony.journal import durable
 from symphony.journal.reader import entry
 from symphony.journal.writer import Journal
 from symphony.scheduler.ledger import RESUMABLE
-from symphony.status.detail import find_key
 from symphony.status.model import read_status
 
 _request_option = click.option("--request", metavar="N", help="The request, as `show` names it. Default: the oldest.")
@@ -43,6 +48,7 @@ def say(project: Project, identifier: str, words: tuple[str, ...]) -> None:
 @pass_project
 def approve(project: Project, identifier: str, request: str | None) -> None:
     """Grants what an agent asks to do."""
+    require_known(project, identifier)
     terminal.echo(commands.settle(project.state, identifier, approved=True, request=request))
 
 
@@ -52,6 +58,7 @@ def approve(project: Project, identifier: str, request: str | None) -> None:
 @pass_project
 def deny(project: Project, identifier: str, request: str | None) -> None:
     """Refuses what an agent asks to do. Its turn goes on."""
+    require_known(project, identifier)
     terminal.echo(commands.settle(project.state, identifier, approved=False, request=request))
 
 
@@ -73,6 +80,8 @@ def resume(project: Project, identifier: str | None, only: str | None) -> None:
     """Lifts an issue's pause, or else its limit. Without ID: the pause on all, the holds, or the day's cap."""
     if identifier is not None and only:
         raise click.UsageError("--only is for all dispatch. Leave it out, or leave out the ID.")
+    if identifier is not None:
+        require_known(project, identifier)
     _confirm(project, commands.resume(project.state, identifier, only))
 
 
@@ -82,6 +91,7 @@ def resume(project: Project, identifier: str | None, only: str | None) -> None:
 @pass_project
 def retry(project: Project, identifier: str, host: str | None) -> None:
     """Runs a waiting issue as soon as it has a slot."""
+    require_known(project, identifier)
     _confirm(project, commands.retry(project.state, identifier, host))
 
 
@@ -92,6 +102,7 @@ def restore(project: Project, identifier: str) -> None:
     """Brings an issue's workspace back from the trash."""
     from symphony.worker.restore import restore  # it loads all of a worker, which the other controls can do without
 
+    require_known(project, identifier)
     terminal.echo(restore(project.workflow, project.state, identifier))
 
 
@@ -153,10 +164,9 @@ def dashboard(project: Project, as_json: bool) -> None:
 def _introduce(project: Project, identifier: str) -> None:
     """Gives an issue that the daemon has yet to see a journal, so that a message or a pause precedes its first turn."""
     folder = project.state
-    with contextlib.suppress(UnknownIssue):
-        find_key(folder, identifier)
+    if not (unseen := look_up(project, identifier)):
         return
-    issue, key = find_unseen(project, identifier)
+    issue, key = unseen
     if project.tracker.rules.is_terminal(issue.state):
         raise Refused(f"{issue.identifier} has ended. Reopen it on the tracker first.")
     files = folder.find(key) or folder.issue(key)

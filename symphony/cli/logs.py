@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import click
 
 from symphony.cli import figures, terminal
-from symphony.cli.arguments import optional_identifier
+from symphony.cli.arguments import optional_identifier, require_known
 from symphony.cli.columns import paragraph
 from symphony.cli.log_files import read_log
 from symphony.cli.project import Project, pass_project
@@ -48,6 +48,8 @@ def logs(project: Project, identifier: str | None, follow: bool, last: int, as_j
     if identifier is None:
         batches, describe = read_log(_log_folder(folder), last), _log_lines
     else:
+        if not folder.keys_of(identifier):  # it may be a new name
+            require_known(project, identifier)
         batches, describe = _read_transcript(folder, find_key(folder, identifier), last), _transcript_lines
     is_empty = True
     for batch in batches:

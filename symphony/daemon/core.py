@@ -104,6 +104,7 @@ class Daemon:
 
     def _step(self) -> float:
         """Returns the monotonic time of the next step, unless something happens sooner."""
+        self._on_ring()  # an agent journals a write before the tracker shows it
         state, now = self._state, time.monotonic()
         self._project.check(self._configuration)
         if self._reloader.check(now):

@@ -39,6 +39,7 @@ class Upkeep:
             return self._due
         self._due = now + TICK_S
         self._store.review()
+        self._jobs.share_balance()
         self._watch_disk(configuration)
         if now >= self._jobs_at + REVIEW_JOBS_S:
             self._jobs_at = now

@@ -60,6 +60,7 @@ def test_the_tracker_is_asked_for_a_closer_spelling_and_for_a_new_name(tmp_path)
     root, key = start(here)
     (here / "board/task-1.md").write_text("---\ntitle: Its namesake\nstate: Backlog\n---\n")
     assert show("task-1")["title"] == "Its namesake" and "TASK-1 or task-1" in show("Task-1")
+    assert "yet to work on task-1" in CliRunner().invoke(main, ["resume", "task-1", "--workflow", str(here)]).output
 
     folder = StateFolder(root)
     rename(folder.issue(key), "OLD-1")
