@@ -59,7 +59,7 @@ def test_a_compaction_and_a_poll_are_no_stall_and_a_background_command_hides_non
 
     def poll():
         session = model.requests[-1].tool_output.partition("session ID ")[2].split()[0]
-        return code(f"text(await tools.write_stdin({{session_id: {session}, yield_time_ms: 300000}}))")
+        return code(f"text(await tools.write_stdin({{session_id: {session}, yield_time_ms: 300000}}));" * 2)
 
     play(
         model,
