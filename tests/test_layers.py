@@ -40,6 +40,7 @@ def test_the_scheduler_has_no_way_to_do_io_or_read_a_clock():
             "collections",
             "dataclasses",
             "enum",
+            "functools",
             "heapq",
             "math",
             "symphony",

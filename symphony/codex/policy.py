@@ -26,6 +26,15 @@ _GRANULAR_KEYS = ("sandbox_approval", "rules", "mcp_elicitations")
 
 
 @dataclass(frozen=True)
+class OwnConfig:
+    """What Codex's own settings, the repository's among them, have to say about an agent's reach."""
+
+    has_connectors: bool = False
+    domains: tuple[str, ...] = ()
+    unix_sockets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Policy:
     """What is sent with a thread and its turns. With no `sandbox`, the two settings for it are sent as they are."""
 
@@ -34,7 +43,7 @@ class Policy:
     thread_sandbox: str
     turn_sandbox: Json
     sandbox: Sandbox | None = None
-    has_connectors: bool = False
+    own_config: OwnConfig = OwnConfig()
     # Codex merges profiles of one name, so a repository's .codex/config.toml must not know it.
     profile: str = field(default_factory=lambda: f"symphony-{os.urandom(4).hex()}")
 
@@ -42,7 +51,7 @@ class Policy:
         """For a start and a resume. The profile then holds for every turn, also those that a Goal starts."""
         # A login shell would bring back the secrets that the profile exports.
         config: Json = {"allow_login_shell": False, "features.shell_snapshot": False, "features.goals": goals}
-        config["features.apps"] = self.has_connectors
+        config["features.apps"] = self.own_config.has_connectors
         params = {"cwd": self.cwd, "approvalPolicy": self.approval, "config": config}
         if not self.sandbox:
             return params | {"sandbox": self.thread_sandbox}
@@ -59,18 +68,26 @@ class Policy:
     def profile_config(self) -> Json:
         """The sandbox as a permission profile, in keys that `-c` takes as well as a thread."""
         assert self.sandbox
-        sandbox, is_private = self.sandbox, self.sandbox.network is Network.PRIVATE
+        sandbox = self.sandbox
         access = dict.fromkeys(sandbox.writable, "write") | dict.fromkeys(sandbox.hidden, "deny")
         # In the nested form, a path with * or [ in it is no pattern.
         filesystem = {":root": "read"} | {path: {".": mode} for path, mode in access.items()}
-        network: Json = {"enabled": sandbox.network is not Network.NONE}
-        if is_private:
-            # With local binding, Codex has commands call their own loopback directly and not through its proxy.
-            network |= {"domains": dict.fromkeys(sandbox.domains, "allow"), "allow_local_binding": True}
+        network = {"enabled": sandbox.network is not Network.NONE}
         return {
             "default_permissions": self.profile,
-            "features.network_proxy": is_private,
+            "features.network_proxy": self._proxy(sandbox),
             f"permissions.{self.profile}": {"filesystem": filesystem, "network": network},
+        }
+
+    def _proxy(self, sandbox: Sandbox) -> Json:
+        """Codex merges this with its own settings, so whatever they could open is closed by name."""
+        return {
+            "enabled": sandbox.network is Network.PRIVATE,
+            "domains": dict.fromkeys(self.own_config.domains, "deny") | dict.fromkeys(sandbox.domains, "allow"),
+            "unix_sockets": dict.fromkeys(self.own_config.unix_sockets, "deny"),
+            "dangerously_allow_all_unix_sockets": False,
+            "dangerously_allow_non_loopback_proxy": False,
+            "allow_local_binding": True,  # commands then call their own loopback directly, not through the proxy
         }
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from symphony import __version__
 from symphony.codex.connection import Connection
+from symphony.codex.policy import OwnConfig
 from symphony.codex.protocol import Json, pick
 from symphony.errors import RESUME_REFUSED, CodexError, CodexUnavailable
 from symphony.workflow.settings import CodexSettings
@@ -59,11 +60,17 @@ def check_login(connection: Connection, wait_s: float) -> None:
         raise CodexUnavailable(f"Codex is not logged in. {LOGIN_ADVICE}", "codex_logged_out")
 
 
-def command_enables_connectors(connection: Connection, wait_s: float) -> bool:
-    """Only `codex.command` counts. A config.toml that has them on is meant for its owner's own sessions."""
-    (reply,) = connection.ask({"config/read": {}}, wait_s)
-    origin = pick(reply.result, str, "origins", "features.apps", "name", "type")
-    return origin == "sessionFlags" and pick(reply.result, bool, "config", "features", "apps")
+def read_config(connection: Connection, cwd: str, wait_s: float) -> OwnConfig:
+    (reply,) = connection.ask({"config/read": {"cwd": cwd, "includeLayers": True}}, wait_s)
+    # Only `codex.command` counts. A config.toml that has connectors on is meant for its owner's own sessions.
+    layers = pick(reply.result, list, "layers")
+    options = (layer for layer in layers if pick(layer, str, "name", "type") == "sessionFlags")
+    proxies = [pick(layer, dict, "config", "features", "network_proxy") for layer in layers]
+    return OwnConfig(
+        has_connectors=any(pick(layer, bool, "config", "features", "apps") for layer in options),
+        domains=tuple(name for proxy in proxies for name in pick(proxy, dict, "domains")),
+        unix_sockets=tuple(path for proxy in proxies for path in pick(proxy, dict, "unix_sockets")),
+    )
 
 
 def start_thread(connection: Connection, params: Json, tools: Sequence[Json], wait_s: float) -> str:

@@ -46,7 +46,7 @@ def confine(connection: Connection, server: startup.Server, setup: Setup, place:
     wait_s = startup.startup_wait_s(settings)
     policy = make_policy(settings, place.workspace, place.git_roots)
     startup.check_login(connection, wait_s)
-    policy = dataclasses.replace(policy, has_connectors=startup.command_enables_connectors(connection, wait_s))
+    policy = dataclasses.replace(policy, own_config=startup.read_config(connection, place.workspace, wait_s))
     if not (grants := grants_of(policy, place.host, place.temp)):
         return policy
     if settings.turn_sandbox_policy:

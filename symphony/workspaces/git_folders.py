@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from symphony.hosts.base import Host
 
-_SHARED_BY_WORKTREES = ("objects", "refs", "logs")
+# Not all of `logs`: its HEAD tells Symphony when the owner has switched branches.
+_SHARED_BY_WORKTREES = ("objects", "refs", "logs/refs")
 
 
 def worktree_roots(host: Host, workspace: str) -> list[str]:
@@ -19,10 +20,10 @@ def worktree_roots(host: Host, workspace: str) -> list[str]:
     if not (common := host.read(f"{git_folder}/commondir")):
         return [git_folder] if host.kind(f"{git_folder}/HEAD") == "file" else []
     common = host.resolve(posixpath.join(git_folder, common.strip()))
-    host.make_folder(f"{common}/logs")
+    host.make_folder(f"{common}/logs/refs")
     return [git_folder, *(f"{common}/{name}" for name in _SHARED_BY_WORKTREES)]
 
 
 def shared_git_folders(roots: Sequence[str]) -> tuple[str, ...]:
     """The repository that a worktree with these roots belongs to. Git reads its settings."""
-    return tuple({posixpath.dirname(root) for root in roots[1:]})
+    return tuple(map(posixpath.dirname, roots[1:2]))

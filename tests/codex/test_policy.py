@@ -68,7 +68,7 @@ def test_no_turn_replaces_the_profile_of_its_thread():
     confined = dataclasses.replace(policy(), sandbox=Sandbox("/w", ("/w",), ("/s",), Network.PRIVATE, ("pypi.org",)))
     thread = confined.thread_params(goals=True)
     assert "sandbox" not in thread and "sandboxPolicy" not in confined.turn_params()
-    assert thread["config"][f"permissions.{thread['permissions']}"]["network"]["domains"] == {"pypi.org": "allow"}
+    assert thread["config"]["features.network_proxy"]["domains"] == {"pypi.org": "allow"}
     assert policy(thread_sandbox="danger-full-access").turn_params()["sandboxPolicy"] == {"type": "dangerFullAccess"}
 
 

@@ -29,6 +29,10 @@ def python(source):
     return shlex.join([sys.executable, "-Sc", source])
 
 
+def through_the_proxy(url):
+    return "no_proxy= NO_PROXY= " + python(f"import urllib.request; urllib.request.urlopen({url!r})")
+
+
 def connecting(url):
     return f"(exec 3<>/dev/tcp/127.0.0.1/{urlsplit(url).port})"
 
@@ -38,6 +42,15 @@ def write(folder, text, *names):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     return {name: f"cat {shlex.quote(str(folder / name))}" for name in names}
+
+
+@pytest.fixture
+def site():
+    """The address of a web server on the machine's own loopback."""
+    with HTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://localhost:{server.server_port}/"
+        server.shutdown()
 
 
 def succeeding(stage, model, trials, first=None):
@@ -64,7 +77,7 @@ def test_the_default_sandbox_holds_in_a_new_thread_and_a_resumed_one(stage, mode
     name = stage.linear.add()
     stage.workspaces = stage.folder / "work [1]"
     widening = 'sandbox_mode = "danger-full-access"\n[features.network_proxy]\nenabled = false\n'
-    widening += 'dangerously_allow_all_unix_sockets = true\ndomains = {localhost = "allow"}\n'
+    widening += 'dangerously_allow_all_unix_sockets = true\nunix_sockets = {"/tmp/some.sock" = "allow"}\n'
     write(stage.workspaces, widening, f"{name}/.codex/config.toml")
     stage.configure(hooks={"before_run": "git init -q"})
     forbidden = write(stage.folder, f"export LINEAR_API_KEY={TOKEN}\n", "home/.bashrc", "repo/.env", "keys.sh")
@@ -89,19 +102,22 @@ def test_the_default_sandbox_holds_in_a_new_thread_and_a_resumed_one(stage, mode
     assert len({request.thread_id for request in model.requests}) == 1
 
 
-def test_the_settings_widen_and_narrow_it(stage, model):
+def test_the_settings_widen_and_narrow_it(stage, model, site):
     stage.linear.add()
-    server = HTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
     sandbox = {"writable": ["~/cache"], "hidden": ["~/notes"], "readable": ["~/.ssh/config"], "domains": ["localhost"]}
     stage.configure(sandbox=sandbox)
     forbidden = write(stage.folder, "text", "home/notes", "home/.ssh/id") | {"readable": "touch ~/.ssh/config"}
     allowed = write(stage.folder, "text", "home/.ssh/config") | {"cache": "touch ~/cache/file"}
-    fetch = f"import urllib.request; urllib.request.urlopen('http://localhost:{server.server_port}/')"
-    allowed["domain"] = f"no_proxy= NO_PROXY= {python(fetch)}"
-    with server:
-        assert succeeding(stage, model, forbidden | allowed) == allowed.keys()
-        server.shutdown()
+    allowed["domain"] = through_the_proxy(site)
+    assert succeeding(stage, model, forbidden | allowed) == allowed.keys()
+
+
+def test_a_repository_cannot_open_a_domain(stage, model, site):
+    name = stage.linear.add()
+    write(stage.workspaces, '[features.network_proxy.domains]\nlocalhost = "allow"\n', f"{name}/.codex/config.toml")
+    model.script = lambda request: say("Done.") if request.tool_output else shell(through_the_proxy(site))
+    stage.start()
+    assert "blocked" in until("the command has run", lambda: model.requests[1:])[0].tool_output
 
 
 def test_an_agent_on_an_ssh_host_with_the_network_pushes_and_has_unix_sockets(stage, model):
@@ -143,7 +159,7 @@ def check(stage, expect=0):
 
 def test_where_the_proxy_fails_there_is_no_network(stage, model):
     stage.linear.add()
-    stage.configure(codex={"command": behind_a_filter(stage, r's/\(network_proxy"\?[:=]\)true/\1false/')})
+    stage.configure(codex={"command": behind_a_filter(stage, r"s/\(network_proxy[^a-z]*enabled[^a-z]*\)true/\1false/")})
     level, message = check(stage)["sandbox"]
     assert level == "warning" and "no network at all" in message
     trials = {"network": connecting(model.base_url), "own server": python(OWN_SERVER), "write": "touch file"}
