@@ -8,8 +8,8 @@ import logging
 from typing import TYPE_CHECKING
 
 from symphony.daemon import logs
-from symphony.daemon.head_start import Signature, signature
 from symphony.daemon.logs import log
+from symphony.daemon.switch_watch import Look, SwitchWatch
 from symphony.errors import SymphonyError, TemplateError
 from symphony.hosts.ssh import SshHost
 from symphony.issue import short_hash
@@ -19,13 +19,16 @@ from symphony.status.keys import key_prefix
 from symphony.trackers.base import Tracker
 from symphony.trackers.registry import open_tracker
 from symphony.worker.task_switch import has_tasks
-from symphony.workflow.loader import Workflow, load_workflow
+from symphony.workflow.checkout import Checkout
+from symphony.workflow.loader import Workflow, parse_workflow
 
 if TYPE_CHECKING:
     from symphony.workflow.prompt import Prompt
+    from symphony.workflow.repository import Signature
 
 # An editor can leave the file missing or empty for a moment, which is nothing to report.
 SAVE_S = 1.0
+SWITCH = "branch_switched"
 
 
 class Configuration:
@@ -47,6 +50,12 @@ class Configuration:
 
         return Prompt(self.workflow)
 
+    @property
+    def board(self) -> Checkout | None:
+        """The folder of a tracker that keeps its issues in files."""
+        checkout = getattr(self.adapter, "checkout", None)
+        return checkout if isinstance(checkout, Checkout) else None
+
     def report_flaws(self) -> None:
         for sentence in (*self.workflow.ignored, *self.adapter.ignored()):
             log(logging.WARNING, sentence)
@@ -57,39 +66,68 @@ class Configuration:
 
 
 class Reloader:
-    """Looks at the file before each decision. A broken one keeps the last good settings, and holds dispatch."""
+    """Looks at the file before each decision.
+
+    One that is broken, or that a switch of branches has changed, keeps the last good settings and holds dispatch.
+    """
 
     def __init__(self, current: Configuration, seen: Signature, state: State) -> None:
-        self.current, self._seen, self._state = current, seen, state
+        self.current, self._state = current, state
+        self._seen: Signature | str = seen
         self._error: tuple[str, float] | None = None
+        self._is_broken = False
+        self._watch = SwitchWatch(
+            current.workflow.path, current.board, StateFolder(current.settings.state.root).wake_daemon
+        )
 
     def check(self, now: float) -> bool:
-        """Whether other settings are now in force."""
-        path, state = self.current.workflow.path, self._state
-        if (seen := signature(path)) != self._seen:
-            self._seen = seen
-            try:
-                loaded = self._load(path)
-            except SymphonyError as error:
-                self._error, state.reloading = (logs.without_secrets(str(error)), now + SAVE_S), True
-            else:
-                self._error, state.reloading = None, False
-                was_broken = state.set_trouble(WORKFLOW, None)
-                if was_broken or loaded.workflow != self.current.workflow:
-                    self.current = loaded
-                    log(logging.INFO, "workflow reloaded")
-                    loaded.report_flaws()
-                    return True
+        """Whether other settings are now in force, or the board can be read again."""
+        look = self._watch.tick(now)
+        is_news = bool(look and self._take(look, now))
+        self._state.reloading = self._is_broken or not look
+        self._report_error(now)
+        return is_news
+
+    def _take(self, look: Look, now: float) -> bool:
+        is_released = self._state.set_trouble(SWITCH, look.hold) and not look.hold
+        if is_released:
+            self._state.read_after = 0
+            log(logging.INFO, "the switch of branches no longer holds dispatch")
+        if look.text is None:
+            self._seen = SWITCH  # `adopt` makes the file count without changing it
+        elif look.signature != self._seen:
+            self._seen = look.signature
+            return self._reload(look.text, now) or is_released
+        return is_released
+
+    def _reload(self, text: str | SymphonyError, now: float) -> bool:
+        try:
+            if isinstance(text, SymphonyError):
+                raise text
+            loaded = self._load(text)
+        except SymphonyError as error:
+            self._error, self._is_broken = (logs.without_secrets(str(error)), now + SAVE_S), True
+            return False
+        self._error, self._is_broken = None, False
+        was_broken = self._state.set_trouble(WORKFLOW, None)
+        if not was_broken and loaded.workflow == self.current.workflow:
+            return False
+        self.current, self._watch.board = loaded, loaded.board
+        log(logging.INFO, "workflow reloaded")
+        loaded.report_flaws()
+        return True
+
+    def _report_error(self, now: float) -> None:
+        state = self._state
         if self._error and now >= self._error[1]:
             reason = f"{self._error[0]} Running agents keep the last good settings."
             if WORKFLOW in state.troubles:  # the first error is announced; later ones are only logged
                 log(logging.ERROR, f"workflow reload failed: {reason}")
             state.set_trouble(WORKFLOW, reason)
             self._error = None
-        return False
 
-    def _load(self, path: str) -> Configuration:
-        workflow, old = load_workflow(path), self.current.settings
+    def _load(self, text: str) -> Configuration:
+        workflow, old = parse_workflow(self.current.workflow.path, text), self.current.settings
         if workflow.settings.server != old.server:
             log(logging.WARNING, "server settings changed, and apply after `symphonyctl restart`")
         if workflow.settings.state != old.state:

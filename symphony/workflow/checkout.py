@@ -16,8 +16,10 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from symphony.errors import Refused, SymphonyError
+from symphony.errors import Refused, StorageError, SymphonyError
 from symphony.issue import short_hash
+from symphony.journal import durable
+from symphony.journal.layout import read_json
 from symphony.workflow.front_matter import read_text
 from symphony.workflow.repository import GitFailed, ReflogEntry, Repository, changed_at, links_and_target, signature
 
@@ -61,11 +63,9 @@ class _Tracked:
         self._judged: tuple[object, _Position | Switched] | None = None
 
     def accepted(self) -> _Position | None:
-        try:
-            with open(self._note, "rb") as file:
-                return self._unwritten or _Position(**json.load(file))
-        except (OSError, ValueError, TypeError):
-            return self._unwritten
+        note = read_json(self._note)
+        is_whole = isinstance(note, dict) and note.keys() == set(_Position._fields)
+        return self._unwritten or (_Position(**note) if is_whole else None)
 
     def verify(self, written_at: float) -> _Position | None:
         """The present position, or None if no daemon has accepted one yet."""
@@ -93,7 +93,7 @@ class _Tracked:
         if position and position != self.accepted():
             try:
                 self._write(position)
-            except OSError:
+            except StorageError:
                 self._unwritten = position  # a full disk or a read-only repository must not stop the daemon
 
     def adopt(self) -> None:
@@ -105,11 +105,7 @@ class _Tracked:
             raise Refused(f"git fails in {self.repository.root}: {error}") from None
 
     def _write(self, position: _Position) -> None:
-        with open(draft := f"{self._note}.{os.getpid()}", "w", encoding="ascii") as file:
-            json.dump(position._asdict(), file)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, self._note)
+        durable.replace_file(self._note, json.dumps(position._asdict()).encode())
         self._unwritten = None
 
     def _position(self, stamp: str) -> tuple[_Position, list[ReflogEntry]]:
