@@ -15,7 +15,6 @@ from symphony.tasks import effects, wire
 from symphony.tasks.desk import Case, Desk
 from symphony.tasks.reducer import ENDED
 from symphony.tasks.wire import Json
-from symphony.trackers import signature
 from symphony.trackers.base import Finding, ToolResult, Tracker, Update
 from symphony.trackers.payload import utc
 from symphony.workflow.settings import Settings
@@ -104,7 +103,6 @@ class TaskBoard(Tracker):
             Comment(str(note.id), note.body, note.username, at, note.author == facts.sole_assignee)
             for note in facts.notes.values()
             if (at := utc(note.created_at)) and at >= (since or "") and not wire.is_marked(note.body)
-            if not signature.AT_END.search(note.body)
         ]
 
     def find(self, identifiers: Collection[str]) -> list[Issue]:

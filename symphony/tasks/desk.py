@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 import time
 import weakref
@@ -157,7 +158,7 @@ class Case:
     def _open(self) -> Journal:
         """The folder moves when the issue ends, and when it is reopened."""
         files = self.desk.state.find(self.key) or self.desk.state.issue(self.key)
-        if not self._journal or self._journal.path != files.journal:
+        if not self._journal or self._journal.path != files.journal or not os.path.exists(files.journal):
             self._journal, self.record = Journal(files.journal), Record()
         return self._journal
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from symphony.errors import SymphonyError
+from symphony.trackers import signature
 
 Json = dict[str, Any]
 
@@ -112,8 +113,8 @@ def read_trailer(text: str, *kinds: str) -> tuple[str, Json] | None:
 
 
 def is_marked(body: str) -> bool:
-    """Whether the engine wrote the note. A quoted marker does not start its line."""
-    return body.rstrip().rpartition("\n")[2] == MARKER
+    """Whether the engine wrote the note, or any agent. A quoted marker does not start its line."""
+    return body.rstrip().rpartition("\n")[2] in (MARKER, signature.LINE)
 
 
 def marked(text: str, key: str | None = None) -> str:

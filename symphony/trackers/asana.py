@@ -146,15 +146,20 @@ class Asana(Hosted):
             unsure |= {id for id, issue in memory.issues.items() if self._is_listed(issue) and id not in states}
         unseen = set(watch).difference(states, unsure)
         room = -len(unseen) % BATCH or 1
-        ids = {*unseen, *self._next_in_turn(set(memory.awaited()).difference(states, unsure, unseen), room)}
-        for node in self._tasks(sorted(ids), _PLACE):
+        # A blocked task takes a turn as well, in case its dependencies change and its time does not.
+        blocked = self._next_in_turn(memory.blocked() - unsure - unseen, queue="blocked")
+        ids = {*unseen, *blocked, *self._next_in_turn(set(memory.awaited()).difference(states, unsure, unseen), room)}
+        for node in self._tasks(sorted(ids), [*_PLACE, "dependencies"]):
             try:
                 reading.blockers[node["gid"]] = blocker = self._blocker(node)
                 seen = blocker.state, utc(node["modified_at"])
+                linked = {one["gid"] for one in node.get("dependencies") or ()}
             except MALFORMED:
                 continue
             known = memory.issues.get(node["gid"])
-            if known and seen == (known.state, known.updated_at):
+            if known and linked != {one.id for one in known.blocked_by}:
+                unsure.add(known.id)
+            elif known and seen == (known.state, known.updated_at):
                 unseen.discard(known.id)
         return reading, unsure | unseen | memory.dependents(ids - reading.blockers.keys())
 

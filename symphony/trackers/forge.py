@@ -16,11 +16,12 @@ from symphony.errors import TrackerError, WorkflowError
 from symphony.issue import Blocker, Issue
 from symphony.trackers.client import Client, Query, Reply
 from symphony.trackers.etags import ETagCache
-from symphony.trackers.hosted import HOW_TO_VOUCH, Hosted, assignee_refusal, shown_reply
+from symphony.trackers.hosted import Hosted, assignee_refusal, shown_reply
 from symphony.trackers.memory import Reading
 from symphony.trackers.options import Options
 from symphony.trackers.payload import MALFORMED, Node, rows, utc, utc_at
 from symphony.trackers.tools import RestCall
+from symphony.trackers.vouching import Mark, Vouching
 
 PAGE, CHANGES_PAGE = 100, 50
 MEMBERSHIP_TTL_S = 60
@@ -51,10 +52,23 @@ class Forge(Hosted):
         self._cache = ETagCache(client)
         self._me: Node | None = None
         self._members: dict[str, tuple[bool, float]] = {}  # whether a user is one, and when that was learnt
+        self._vouching = Vouching(rules.required_labels, self._assignee, self._marks)
 
     @abstractmethod
     def _doubtful_author(self, node: Node) -> str | None:
         """The key of an issue's or comment's author, if membership has to be asked for."""
+
+    @abstractmethod
+    def _author(self, node: Node) -> str | None:
+        """The name of an issue's author."""
+
+    @abstractmethod
+    def _by_member(self, node: Node) -> bool:
+        """Whether a member wrote an issue or comment, going by what has been learnt."""
+
+    @abstractmethod
+    def _marks(self, id: str) -> Iterable[Mark]:
+        """Each time that the issue was labelled or assigned, oldest first."""
 
     @abstractmethod
     def _ask_member(self, user: str) -> bool: ...
@@ -78,12 +92,17 @@ class Forge(Hosted):
             asked = {"per_page": PAGE, **query, **dict(cursor or ())}
             reply = self._cache.get(path, asked, allow=[404]) if cached else None
             # An ETag covers a page's rows, and need not show that a full page now has another after it.
-            if reply and reply.status == 304 and len(reply.body) >= int(asked["per_page"]) and not _following(reply):
+            if (
+                reply
+                and reply.status == 304
+                and len(reply.body) >= int(asked["per_page"])
+                and not following_page(reply)
+            ):
                 reply = reply if "X-Next-Page" in reply.headers else None
             reply = reply or self.client.request("GET", path, asked, allow=[404])
             if reply.status == 404:
                 raise self._missing(reply, path)
-            return (rows(reply.body), reply), _following(reply)
+            return (rows(reply.body), reply), following_page(reply)
 
         return self.paged(read)
 
@@ -95,7 +114,17 @@ class Forge(Hosted):
     def _rows(self, path: str, query: Query | None = None) -> list[Node]:
         return [row for page, _ in self._pages(path, query or {}) for row in page]
 
+    def _rows_if_any(self, path: str, query: Query | None = None) -> list[Node]:
+        """A list that an older server lacks, as does an issue that has just gone."""
+        try:
+            return self._rows(path, query)
+        except TrackerError as error:
+            if error.code != NOT_FOUND:
+                raise
+            return []
+
     def _listing(self, path: str, query: Query) -> tuple[list[Node], Reading]:
+        self._vouching.doubt_a_few()
         nodes, reading = [], Reading()
         for page, reply in self._pages(path, query, cached=False):
             nodes += page
@@ -117,7 +146,7 @@ class Forge(Hosted):
                 if not stamp or stamp >= start or id in self._memory.issues or node.get("state") == self.open_state:
                     nodes.append(node)
             id, stamp = next((pair for pair in reversed(stamps) if pair[1]), ("", ""))
-            if stamp and _following(reply) and (stamp < start or not self._memory.is_new(id, stamp)):
+            if stamp and following_page(reply) and (stamp < start or not self._memory.is_new(id, stamp)):
                 reached = stamp
                 break
         return nodes, reading, reached
@@ -126,10 +155,22 @@ class Forge(Hosted):
         return (str(node.get(self.id_key)), utc(node.get("updated_at")) or "") if isinstance(node, dict) else ("", "")
 
     def _parsed(self, reading: Reading, nodes: Sequence[Node], max_age_s: float = MEMBERSHIP_TTL_S) -> Reading:
-        if not self._assignee and not self.rules.required_labels:
-            opened = (node for node in nodes if isinstance(node, dict) and node.get("state") == self.open_state)
-            self._learn_members(opened, max_age_s)
-        return self._take(reading, nodes)
+        self._take(reading, nodes)
+        offered = {}
+        for node in nodes:
+            if issue := reading.issues.get(self._stamp(node)[0]):
+                if self.rules.objection(issue):
+                    self._vouching.forget(issue.id)
+                else:
+                    offered[issue.id] = node
+        self._learn_members(offered.values(), max_age_s)
+        for id, node in offered.items():
+            if not self._by_member(node):
+                author = self.client.quoted(self._author(node) or "a deleted user")
+                who = f"its author, {author}, is not a member of the project"
+                refusal = self._vouching.refusal(reading.issues[id], who, self._wanted_assignee())
+                reading.issues[id] = replace(reading.issues[id], refusal=refusal)
+        return reading
 
     def _learn_members(self, nodes: Iterable[Node], max_age_s: float = MEMBERSHIP_TTL_S) -> None:
         now, unknown = time.monotonic(), set()
@@ -146,17 +187,11 @@ class Forge(Hosted):
     def _is_member(self, user: str | None) -> bool:
         return self._members.get(user or "", (False, 0))[0]
 
-    def _refusal(self, state: str, assignees: Collection[str], author: str | None, by_member: bool) -> str | None:
-        """A stranger can neither label nor assign an issue, so either shows that a member wants it worked on."""
-        if self._assignee:
-            wanted = self._assignee
-            if wanted.lower() == "me":
-                wanted = self.me().get("login") or self.me()["username"]
-            return assignee_refusal(wanted, assignees, self._assignee)
-        if by_member or self.rules.required_labels or state != self.open_state:
-            return None
-        who = self.client.quoted(author or "a deleted user")
-        return f"its author, {who}, is not a member of the project; {HOW_TO_VOUCH}"
+    def _wanted_assignee(self) -> str:
+        return (self.me().get("login") or self.me()["username"]) if self._assignee.lower() == "me" else self._assignee
+
+    def _refusal(self, assignees: Collection[str]) -> str | None:
+        return assignee_refusal(self._wanted_assignee(), assignees, self._assignee)
 
     def _block(self, reading: Reading, id: str, blockers: Iterable[Blocker]) -> None:
         reading.issues[id] = replace(reading.issues[id], blocked_by=tuple(blockers))
@@ -170,13 +205,14 @@ class Forge(Hosted):
         """The issues that could run. Only their blockers are worth a request."""
         return [issue for issue in reading.issues.values() if not self.rules.objection(issue)]
 
-    def _blocked_from_outside(self) -> set[str]:
-        return self._memory.dependents([id for id in self._memory.awaited() if not NUMBER.fullmatch(id)])
+    def _blocked(self) -> set[str]:
+        """The issues that could run but for their blockers."""
+        return {id for id in self._memory.blocked() if not self.rules.objection(self._memory.issues[id])}
 
     def _pass_on(self, call: RestCall, *, newest_last: bool) -> tuple[bool, Node]:
         """Unless the agent names a page, a list of comments that has the newest last is shown from its end."""
         reply = self.client.send(call.method, call.path, call.query, call.body)
-        if not (following := _following(reply)):
+        if not (following := following_page(reply)):
             return shown_reply(reply.status, reply.body, None)
         if not newest_last or "page" in call.fields:
             more = f"The list goes on: ask again with {urlencode(following)}."
@@ -195,7 +231,7 @@ class Forge(Hosted):
         return f"{self.prefix}{name}"
 
 
-def _following(reply: Reply) -> tuple[tuple[str, str], ...] | None:
+def following_page(reply: Reply) -> tuple[tuple[str, str], ...] | None:
     if "X-Next-Page" in reply.headers:
         return (("page", page),) if (page := reply.headers["X-Next-Page"].strip()) else None
     for link in parse_header_links(reply.headers.get("Link", "")):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import math
 import re
@@ -9,15 +10,16 @@ from collections.abc import Collection, Iterator, Sequence
 from urllib.parse import quote
 
 from symphony.errors import TrackerError
-from symphony.issue import Blocker, Comment, Issue
+from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue
 from symphony.trackers import github_tool, writes
 from symphony.trackers.base import Finding, Write
 from symphony.trackers.client import DEFAULT_LIMIT_WAIT_S, Client, Reply
-from symphony.trackers.forge import NOT_FOUND, NUMBER, PAGE, Forge
+from symphony.trackers.forge import NUMBER, PAGE, Forge, following_page
 from symphony.trackers.memory import Reading
 from symphony.trackers.options import Options, invalid
 from symphony.trackers.payload import Node, label_names, name, optional_text, rows, take, text, utc
 from symphony.trackers.tools import GRAPHQL_MODULE
+from symphony.trackers.vouching import Mark
 from symphony.workflow.settings import TrackerSettings
 
 _MEMBERS = ("OWNER", "MEMBER", "COLLABORATOR")
@@ -64,6 +66,7 @@ class GitHub(Forge):
             "Accept": "application/vnd.github+json",
             "X-GitHub-Api-Version": "2022-11-28",
         }
+        self._sweep: dict[str, str] = {}  # the page of open issues whose turn is next
         super().__init__(options, GitHubClient(address, headers, options.secrets), self._repo)
 
     def preload(self) -> None:
@@ -96,13 +99,31 @@ class GitHub(Forge):
         query = {"state": "all", "sort": "updated", "direction": "desc"}
         nodes, reading, reached = self._latest(f"{self._root}/issues", query, since)
         self._parsed(reading, nodes, math.inf)
-        # Only deleting or transferring an issue moves no timestamp. That shows at once where the issue belongs on
-        # the pages just read, and otherwise when its turn comes.
+        # Deleting or transferring an issue, or changing its blockers, moves no timestamp. That shows at once where
+        # the issue belongs on the pages just read, and otherwise when its turn comes.
         known, unseen = self._memory.issues, reading.unaccounted(watch)
         unsure = {id for id in unseen if id not in known or (known[id].updated_at or "") > reached}
-        in_turn = self._next_in_turn(self._blocked_from_outside().union(unseen) - unsure)
+        blocked = self._blocked()
+        # Where a list does not count an issue's blockers, only their own list tells.
+        counted = {self._stamp(node)[0] for node in nodes if _summary(node)}
+        queues = {"watched": set(unseen) - unsure, "blocked": blocked - counted - unsure}
+        in_turn: list[str] = []
+        for queue in self._next_in_turn((queue for queue, ids in queues.items() if ids), queue="queues"):
+            if queue == "blocked" and counted and len(queues[queue]) > math.ceil(len(known) / PAGE):
+                swept = [node for node in self._next_page() if self._stamp(node)[0] in queues[queue]]
+                self._parsed(reading, swept, math.inf)
+                nodes += swept
+            else:
+                in_turn = self._next_in_turn(queues[queue], queue=queue)
         self._with_blockers(reading, nodes, remembered=known.keys() - set(in_turn))
         return reading, unsure.union(in_turn)
+
+    def _next_page(self) -> list[Node]:
+        """With many blocked issues, going round the open ones by the page is quicker than one by one."""
+        query = {"state": "open", "direction": "asc", "per_page": PAGE} | self._sweep
+        reply = self._cache.get(f"{self._root}/issues", query)
+        self._sweep = dict(following_page(reply) or ())
+        return rows(reply.body)
 
     def _read(self, ids: Sequence[str]) -> Reading:
         replies = [self._cache.get(f"{self._root}/issues/{id}", allow=[404, 410]) for id in ids if NUMBER.fullmatch(id)]
@@ -115,9 +136,7 @@ class GitHub(Forge):
         self, reading: Reading, nodes: list[Node], remembered: Collection[str] = (), *, by_id: bool = False
     ) -> Reading:
         """An issue may say how many open blockers it has. They are read unless that is none, or no news."""
-        summaries = {
-            self._stamp(node)[0]: node.get("issue_dependencies_summary") for node in nodes if isinstance(node, dict)
-        }
+        summaries = {self._stamp(node)[0]: _summary(node) for node in nodes}
         for issue in self._wanted(reading):
             summary, known = summaries[issue.id], self._memory.issues.get(issue.id)
             held = len(known.open_blockers) if known else 0
@@ -129,7 +148,7 @@ class GitHub(Forge):
                     self._block(reading, issue.id, self._blockers(issue))
                 else:
                     self._keep_blockers(reading, issue.id)
-            elif (count := summary.get("blocked_by")) and is_unchanged and held == count:
+            elif (count := summary.get("blocked_by", 0)) and is_unchanged and held == count:
                 self._keep_blockers(reading, issue.id)
             elif count:
                 blockers = self._blockers(issue)
@@ -139,12 +158,8 @@ class GitHub(Forge):
         return reading
 
     def _blockers(self, issue: Issue) -> list[Blocker]:
-        try:
-            return list(map(self._blocker, self._rows(f"{self._root}/issues/{issue.id}/dependencies/blocked_by")))
-        except TrackerError as error:
-            if error.code != NOT_FOUND:
-                raise
-            return []  # the server has no dependencies, or the issue has just gone
+        path = f"{self._root}/issues/{issue.id}/dependencies/blocked_by"
+        return list(map(self._blocker, self._rows_if_any(path)))
 
     def _blocker(self, node: Node) -> Blocker:
         id, identifier, state = name(node["number"]), f"GH-{node['number']}", name(node["state"])
@@ -157,6 +172,7 @@ class GitHub(Forge):
             return None
         number, state, updated_at = name(node["number"]), name(node["state"]), utc(node.get("updated_at"))
         people = rows(node.get("assignees") or ([node["assignee"]] if node.get("assignee") else []))
+        _login(node)  # a malformed author is a problem of this issue alone
         assignees, count = [name(person["login"]) for person in people], node.get("comments")
         return Issue(
             id=number,
@@ -170,9 +186,30 @@ class GitHub(Forge):
             updated_at=updated_at,
             assignee_id=assignees[0] if assignees else None,
             native_ref={key: node.get(key) for key in ("id", "node_id", "number")} | {"repo": self._repo},
-            refusal=self._refusal(state, assignees, _login(node), self._by_member(node)),
+            refusal=self._refusal(assignees),
             activity=None if count is None else f"{count}@{updated_at}",
         )
+
+    def _author(self, node: Node) -> str | None:
+        return _login(node)
+
+    def _marks(self, id: str) -> Iterator[Mark]:
+        for event in self._rows_if_any(f"{self._root}/issues/{id}/events"):
+            if event["event"] == "labeled":
+                yield Mark(LABELS, (event["label"]["name"],), functools.partial(self._vouches, id, event.get("actor")))
+            elif event["event"] == "assigned" and event.get("assignee"):
+                # The actor of this event can be the assignee.
+                vouches = functools.partial(self._vouches, id, event.get("assigner", event.get("actor")))
+                yield Mark(ASSIGNEE, (event["assignee"]["login"],), vouches)
+
+    def _vouches(self, id: str, user: Node | None) -> bool:
+        if not user or _is_bot({"user": user}):
+            return False
+        status = self._collaborator_status(user["login"])
+        if status != 403:
+            return status == 204
+        # The token may not ask. GitHub lets nobody else label or assign, but for the author through a template.
+        return bool(user["login"] != _login(self._cache.get(f"{self._root}/issues/{id}").body))
 
     def _by_member(self, node: Node) -> bool:
         return node.get("author_association") in _MEMBERS or self._is_member(self._doubtful_author(node))
@@ -182,15 +219,21 @@ class GitHub(Forge):
         settled = node.get("author_association") in _MEMBERS or "pull_request" in node or _is_bot(node)
         return None if settled else _login(node)
 
+    def _collaborator_status(self, user: str) -> int:
+        return self.client.request("GET", f"{self._root}/collaborators/{quote(user, safe='')}", allow=[403, 404]).status
+
     def _ask_member(self, user: str) -> bool:
-        path = f"{self._root}/collaborators/{quote(user, safe='')}"
-        return self.client.request("GET", path, allow=[403, 404]).status == 204
+        status = self._collaborator_status(user)
+        if status == 403:  # only those who can push may ask, but any member sees the organisation's others
+            path = f"/orgs/{self._repo.partition('/')[0]}/members/{quote(user, safe='')}"
+            status = self.client.request("GET", path, allow=[403, 404]).status
+        return status == 204
 
     def _ask_members(self) -> set[str]:
-        path = f"{self._root}/collaborators"
-        if self._cache.get(path, {"per_page": PAGE}, allow=[403, 404]).status >= 400:
-            return set()  # only those who can push may ask
-        return {name(member["login"]) for member in self._rows(path)}
+        for path in (f"{self._root}/collaborators", f"/orgs/{self._repo.partition('/')[0]}/members"):
+            if self._cache.get(path, {"per_page": PAGE}, allow=[403, 404]).status < 400:
+                return {name(member["login"]) for member in self._rows(path)}
+        return set()
 
     def _comments(self, issue_id: str, since: str | None) -> list[Comment]:
         query = {"since": f"{since[:19]}Z"} if since else {}
@@ -235,6 +278,10 @@ class GitHub(Forge):
             yield Finding("error", "tracker.provider.assignee", "An app's token has no `me`. Write a login.")
         elif self._assignee.lower() not in ("", "me") and not self._ask_member(self._assignee):
             yield Finding("warning", "tracker.provider.assignee", f"{self._assignee} is not known as a collaborator.")
+
+
+def _summary(node: object) -> Node | None:
+    return node.get("issue_dependencies_summary") if isinstance(node, dict) else None
 
 
 def _login(node: Node) -> str | None:

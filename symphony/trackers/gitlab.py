@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -9,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from symphony.errors import TrackerError
-from symphony.issue import Blocker, Comment, Issue
+from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue, normalized
 from symphony.trackers import gitlab_tool, writes
 from symphony.trackers.base import Finding, Write
 from symphony.trackers.client import Client, Query, Reply
@@ -19,6 +20,7 @@ from symphony.trackers.hosted import batches
 from symphony.trackers.memory import Reading
 from symphony.trackers.options import Options
 from symphony.trackers.payload import Node, label_names, name, optional_text, rows, text, utc
+from symphony.trackers.vouching import Mark
 from symphony.workflow.settings import TrackerSettings
 
 __all__ = ["API_TOOL", "GitLab", "neutralised"]
@@ -60,7 +62,8 @@ class GitLab(Forge):
         self.project_path = options.required("project_path", "GITLAB_PROJECT_PATH").replace("%2F", "/").strip("/")
         self._project_id: int | None = None
         self._bots: dict[str, bool] = {}
-        self._labels_as_written = ",".join(settings.required_labels)  # GitLab's filter heeds letter case
+        # GitLab's filter heeds letter case and the kind of space, so its own spelling is learnt from issues.
+        self._label_spellings = {normalized(label): " ".join(label.split()) for label in settings.required_labels}
         client = GitLabClient(address, {"Authorization": f"Bearer {token.removeprefix('Bearer ')}"}, options.secrets)
         super().__init__(options, client, self.project_path)
 
@@ -126,7 +129,9 @@ class GitLab(Forge):
         self._parsed(reading, self._labelled(reading), math.inf)
         others = reading.unaccounted(watch)
         self._parsed(reading, self._by_number(others), math.inf).with_rest_gone(others)
-        rechecked = self._next_in_turn(self._blocked_from_outside())
+        # A link need not move a timestamp, nor does a blocker in another project show in these lists.
+        rechecked = self._next_in_turn(self._blocked() - reading.gone - reading.problems.keys())
+        reading.issues |= {id: self._memory.issues[id] for id in reading.unaccounted(rechecked)}
         for issue in self._wanted(reading):
             known = self._memory.issues.get(issue.id)
             may_be_unlinked = known and known.open_blockers and known.updated_at != issue.updated_at
@@ -134,7 +139,7 @@ class GitLab(Forge):
                 self._block(reading, issue.id, self._blockers(issue))
             else:
                 self._keep_blockers(reading, issue.id)
-        return reading, set(rechecked)
+        return reading, set()
 
     def _labelled(self, reading: Reading) -> list[Node]:
         """The open issues with the required labels, since adding a label need not move an issue up the changes.
@@ -147,7 +152,7 @@ class GitLab(Forge):
         lacking = [issue.id for issue in opened if not wanted.issubset(issue.labels)]
         if len(opened) - len(lacking) >= PAGE or not reading.unaccounted(lacking):
             return []
-        return self.rows("/issues", {"state": "opened", "labels": self._labels_as_written})
+        return self.rows("/issues", {"state": "opened", "labels": ",".join(self._label_spellings.values())})
 
     def _by_number(self, ids: Sequence[str]) -> list[Node]:
         groups = batches(list(filter(NUMBER.fullmatch, ids)), PAGE)
@@ -176,7 +181,12 @@ class GitLab(Forge):
         iid, state, updated_at = name(node["iid"]), name(node["state"]), utc(node.get("updated_at"))
         people = rows(node.get("assignees") or ([node["assignee"]] if node.get("assignee") else []))
         assignees = [name(person[key]) for person in people for key in ("id", "username")]
-        author, count = node.get("author") or {}, node.get("user_notes_count")
+        labels, count = label_names(rows(node["labels"])), node.get("user_notes_count")
+        if self.rules.required_labels.intersection(labels):
+            self._label_spellings |= {
+                normalized(one): one for one in node["labels"] if normalized(one) in self._label_spellings
+            }
+        _author_id(node)  # a malformed author is a problem of this issue alone
         references = {key: node.get(key) for key in ("id", "iid", "project_id", "references")}
         return Issue(
             id=iid,
@@ -185,14 +195,44 @@ class GitLab(Forge):
             state=state,
             description=optional_text(node.get("description")),
             url=optional_text(node.get("web_url")),
-            labels=label_names(rows(node["labels"])),
+            labels=labels,
             created_at=utc(node.get("created_at")),
             updated_at=updated_at,
             assignee_id=assignees[0] if assignees else None,
             native_ref=references | {"project_path": self.project_path},
-            refusal=self._refusal(state, assignees, author.get("username"), self._is_member(_author_id(node))),
+            refusal=self._refusal(assignees),
             activity=None if count is None else f"{count}@{updated_at}",
         )
+
+    def _author(self, node: Node) -> str | None:
+        return optional_text((node.get("author") or {}).get("username"))
+
+    def _by_member(self, node: Node) -> bool:
+        return self._is_member(_author_id(node))
+
+    def _marks(self, id: str) -> Iterator[Mark]:
+        if self.rules.required_labels:
+            events = self._rows_if_any(self._below(f"/issues/{id}/resource_label_events"))
+            for event in sorted(events, key=lambda event: event["id"]):
+                if event["action"] == "add" and event.get("label"):
+                    yield Mark(LABELS, (event["label"]["name"],), functools.partial(self._vouches, event.get("user")))
+        if self._assignee:
+            # Only GitLab's own notes tell, as in "assigned to @ann and @bo and unassigned @cy".
+            query = {"sort": "asc", "activity_filter": "only_activity"}
+            for note in self._rows_if_any(self._below(f"/issues/{id}/notes"), query):
+                if note.get("system") and note["body"].startswith("assigned to "):
+                    names = re.findall(r"@([\w.-]+)", note["body"].partition(" unassigned ")[0])
+                    yield Mark(ASSIGNEE, self._with_id(names), functools.partial(self._vouches, note.get("author")))
+
+    def _with_id(self, usernames: list[str]) -> tuple[str, ...]:
+        """Adds the configured assignee's number, if that user is among them."""
+        if not self._assignee.isdigit():
+            return tuple(usernames)
+        reply = self._cache.get(f"/users/{self._assignee}", allow=[404])
+        return (self._assignee,) if reply.status != 404 and reply.body["username"] in usernames else ()
+
+    def _vouches(self, user: Node | None) -> bool:
+        return user is not None and self._ask_member(user["id"]) and not self._is_bot(user)
 
     def _doubtful_author(self, node: Node) -> str | None:
         return _author_id(node)
@@ -215,8 +255,8 @@ class GitLab(Forge):
         return [self._note(note) for note in notes]
 
     def _note(self, note: Node) -> Comment:
-        author = optional_text((note.get("author") or {}).get("username"))
-        trusted = self._is_member(_author_id(note)) and not self._is_bot(note["author"])
+        author = self._author(note)
+        trusted = self._by_member(note) and not self._is_bot(note["author"])
         return Comment(name(note["id"]), text(note["body"]), author, name(utc(note["created_at"])), trusted)
 
     def _is_bot(self, user: Node) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from symphony.issue import ASSIGNEE, LABELS, PARTS, STATE, TEXT
 from symphony.trackers import writes
 from symphony.trackers.base import Write
-from symphony.trackers.signature import signed
+from symphony.trackers.signature import signed_note
 from symphony.trackers.tools import RestCall, RestTool
 
 API_TOOL = RestTool("gitlab_api", "Sends one request to GitLab's REST API (v4), with Symphony's login.")
@@ -55,7 +55,7 @@ def lists_comments(call: RestCall) -> bool:
 
 def outgoing(call: RestCall) -> RestCall:
     if {"notes", "discussions", "draft_notes", "comments"}.intersection(_route(call)):
-        call = call.rewritten(lambda keys, value: signed(value) if keys[-1] in ("body", "note") else value)
+        call = call.rewritten(lambda keys, value: signed_note(value) if keys[-1] in ("body", "note") else value)
     return neutralised_call(call)
 
 

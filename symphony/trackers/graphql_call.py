@@ -42,7 +42,7 @@ class GraphQLCall:
             self._document: Syntax = parse(query, max_tokens=MAX_TOKENS)
         except GraphQLError as error:
             raise BadArguments(str(error)[:2000]) from error
-        definitions = self._document.definitions
+        definitions: list[Syntax] = self._document.definitions
         operations = [one for one in definitions if one.kind == "operation_definition"]
         if (count := len(operations)) != 1:
             raise BadArguments(f"`query` must hold exactly one operation, not {count}. Make one call for each.")
@@ -104,7 +104,8 @@ class GraphQLCall:
                 self._splices.append((body.loc.start, body.loc.end, json.dumps(text, ensure_ascii=False)))
 
     def request_body(self) -> Node:
-        pieces, done = [], 0
+        pieces: list[str] = []
+        done = 0
         for start, end, text in sorted(self._splices):
             pieces += self._query[done:start], text
             done = end

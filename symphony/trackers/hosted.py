@@ -23,7 +23,6 @@ from symphony.trackers.transport import tls_context
 
 T = TypeVar("T")
 MAX_PAGES = 2000
-HOW_TO_VOUCH = "to run such issues, set tracker.required_labels or tracker.provider.assignee, and label or assign them"
 
 # Visible text, since Linear, Jira and Asana keep no hidden marker. A quoted copy in a reply does not match, and a
 # tracker may close a code fence after it.
@@ -48,7 +47,7 @@ class Hosted(Tracker):
         self._memory = Memory(rules)
         self._fetched: dict[str, Issue | None] = {}
         self._lock = threading.Lock()
-        self._last_in_turn = ""
+        self._last_in_turn: dict[str, str] = {}
 
     def preload(self) -> None:
         if self.client.address.startswith("https:"):
@@ -245,10 +244,11 @@ class Hosted(Tracker):
         """Whether a full listing would hold the issue."""
         return self.rules.is_active(issue.state)
 
-    def _next_in_turn(self, ids: Iterable[str], count: int = 1) -> list[str]:
+    def _next_in_turn(self, ids: Iterable[str], count: int = 1, queue: str = "") -> list[str]:
         """For what can only be checked one by one: each tick takes the next few, so that its cost stays flat."""
-        ordered = sorted(ids, key=lambda id: (id <= self._last_in_turn, id))[:count]
-        self._last_in_turn = ordered[-1] if ordered else ""
+        last = self._last_in_turn.get(queue, "")
+        ordered = sorted(ids, key=lambda id: (id <= last, id))[:count]
+        self._last_in_turn[queue] = ordered[-1] if ordered else ""
         return ordered
 
     def _called(self, name: object) -> str:

@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 import base64
+import functools
 import json
 import math
 import re
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
 from symphony.errors import TrackerError
-from symphony.issue import Blocker, Comment, Issue, normalized
+from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue, normalized
 from symphony.trackers import adf, jira_tool, writes
 from symphony.trackers.base import Finding, Write
 from symphony.trackers.client import Client, Reply
-from symphony.trackers.hosted import HOW_TO_VOUCH, Hosted, assignee_refusal, batches, pass_on
+from symphony.trackers.hosted import Hosted, assignee_refusal, batches, pass_on
 from symphony.trackers.jira_tool import API
 from symphony.trackers.memory import Reading
 from symphony.trackers.options import Options, invalid
 from symphony.trackers.payload import MALFORMED, Node, label_names, name, optional_text, rows, text, utc
+from symphony.trackers.vouching import Mark, Vouching
 from symphony.workflow.settings import TrackerSettings
 
 PAGE, CHANGES_PAGE, BULK = 250, 25, 100  # Jira shortens a page that it finds too large
 
+RECHECKED = 20  # blocked issues whose links a tick looks at
 _FIELDS = [
     *("summary", "description", "status", "labels", "assignee", "priority"),
     *("created", "updated", "project", "issuelinks", "creator"),
@@ -68,6 +72,7 @@ class Jira(Hosted):
         client = JiraClient(address, {"Authorization": f"Basic {login}"}, options.secrets)
         rules = options.rules(("To Do", "In Progress"), ("Done", "Closed", "Resolved", "Canceled", "Cancelled"))
         super().__init__(options, client, f"jira:{address}:{self._key}", rules)
+        self._vouching = Vouching(rules.required_labels, self._assignee, self._marks)
 
     def _lasting(self, path: str) -> Any:
         """A record that seldom changes. It is read again after each full listing."""
@@ -109,9 +114,28 @@ class Jira(Hosted):
             failed |= {name(error["id"]) for error in found.get("issueErrors") or ()}
         return nodes, failed
 
+    def _statuses(self) -> dict[str, list[str]]:
+        """The names of the project's statuses by id: in the user's language, and as the site has them."""
+        found = (status for kind in self._lasting(f"/project/{self._key}/statuses") for status in kind["statuses"])
+        return {name(status["id"]): _names(status) for status in found}
+
+    def _status_terms(self, state: str) -> list[str]:
+        """JQL refuses a translated name, and takes an id."""
+        ids = [id for id, names in self._statuses().items() if state in map(normalized, names) and _ID.fullmatch(id)]
+        return ids or [json.dumps(state, ensure_ascii=False)]
+
+    def _state(self, status: Node) -> str:
+        """The name that the workflow uses for a status, or else the one that the user sees."""
+        named = self.rules.active_states | self.rules.terminal_states
+        names = _names(status)
+        if named.isdisjoint(map(normalized, names)) and "untranslatedName" not in status:
+            names += self._statuses().get(str(status.get("id")), ())
+        return next((one for one in names if normalized(one) in named), names[0])
+
     def _list(self) -> Reading:
         self._records, reading = {}, Reading()
-        states = ", ".join(json.dumps(state, ensure_ascii=False) for state in sorted(self.rules.active_states))
+        self._vouching.doubt_a_few()
+        states = ", ".join(term for state in sorted(self.rules.active_states) for term in self._status_terms(state))
         for page, reply in self._search(f"status IN ({states}) ORDER BY created ASC", _FIELDS, PAGE):
             reading.server_time = reading.server_time or reply.server_time
             self._take(reading, page)
@@ -134,13 +158,20 @@ class Jira(Hosted):
         blockers = [
             id for id, one in memory.awaited().items() if not (one.identifier or "").startswith(f"{self._key}-")
         ]
-        for node in self._bulk(sorted(filter(_ID.fullmatch, {*watch, *blockers})), ["updated", "status"])[0]:
+        blocked = self._next_in_turn(memory.blocked(), RECHECKED)
+        unsure.update(blocked)
+        fields = ["updated", "status", *(["issuelinks"] if blocked else [])]
+        for node in self._bulk(sorted(filter(_ID.fullmatch, {*unsure, *blockers})), fields)[0]:
             try:
                 reading.blockers[node["id"]] = blocker = self._blocker(node)
                 seen = blocker.identifier, blocker.state, utc(node["fields"]["updated"])
+                linked = {issue["id"] for issue in _blocking(node["fields"])}
             except MALFORMED:
                 continue
-            if (known := memory.issues.get(node["id"])) and seen == (known.identifier, known.state, known.updated_at):
+            known = memory.issues.get(node["id"])
+            if not known or (blocked and linked != {one.id for one in known.blocked_by}):
+                continue
+            if seen == (known.identifier, known.state, known.updated_at):
                 unsure.discard(known.id)
         return reading, unsure.union(reading.stamps, memory.dependents(set(blockers) - reading.blockers.keys()))
 
@@ -164,14 +195,11 @@ class Jira(Hosted):
         # A project's old key goes on working after a change of key.
         if project["key"].upper() != self._key and project["id"] != self._lasting(f"/project/{self._key}").get("id"):
             return None
-        key, state, updated_at = name(node["key"]), name(fields["status"]["name"]), utc(fields.get("updated"))
+        key, state, updated_at = name(node["key"]), self._state(fields["status"]), utc(fields.get("updated"))
         assignee, category = fields.get("assignee") or {}, _category(fields)
         wanted = self._lasting("/myself")["accountId"] if normalized(self._assignee or "") == "me" else self._assignee
         refusal = assignee_refusal(wanted, [assignee.get("accountId"), assignee.get("emailAddress")], self._assignee)
-        if not self._assignee and not self.rules.required_labels and _is_by_stranger(fields):
-            refusal = f"a service desk's customer or an anonymous visitor filed it; {HOW_TO_VOUCH}"
-        links = [link for link in rows(fields.get("issuelinks") or []) if _is_blocking(link)]
-        return Issue(
+        issue = Issue(
             id=name(node["id"]),
             identifier=key,
             title=text(fields["summary"]),
@@ -180,7 +208,7 @@ class Jira(Hosted):
             priority=self._priority(fields.get("priority")),
             url=f"{self.client.address}/browse/{key}",
             labels=label_names(rows(fields.get("labels") or [])),
-            blocked_by=tuple(self._blocker(link["inwardIssue"]) for link in links),
+            blocked_by=tuple(map(self._blocker, _blocking(fields))),
             created_at=utc(fields.get("created")),
             updated_at=updated_at,
             assignee_id=optional_text(assignee.get("accountId")),
@@ -188,6 +216,30 @@ class Jira(Hosted):
             gated=category == "new" if category else normalized(state) in ("todo", "to do"),
             activity=updated_at,
         )
+        if self.rules.objection(issue):
+            self._vouching.forget(issue.id)
+        elif _is_by_stranger(fields):
+            who = "a service desk's customer or an anonymous visitor filed it"
+            return replace(issue, refusal=self._vouching.refusal(issue, who, wanted and assignee["accountId"]))
+        return issue
+
+    def _marks(self, id: str) -> Iterator[Mark]:
+        """What an issue was filed with is not in its history."""
+
+        def read(start: int) -> tuple[list[Node], object]:
+            reply = self.client.request("GET", f"{API}/issue/{id}/changelog", {"startAt": start}, allow=[404])
+            page = rows(reply.body["values"]) if reply.status == 200 else []
+            return page, start + len(page) if page and start + len(page) < reply.body["total"] else None
+
+        for entry in (entry for page in self.paged(read, 0) for entry in page):
+            by_member = functools.partial(_is_person, entry.get("author") or {})
+            for item in entry["items"]:
+                field = item.get("fieldId") or item["field"]
+                if field == "labels":
+                    before, after = ((item.get(key) or "").split() for key in ("fromString", "toString"))
+                    yield Mark(LABELS, tuple(set(after) - set(before)), by_member)
+                elif field == "assignee" and item.get("to"):
+                    yield Mark(ASSIGNEE, (item["to"],), by_member)
 
     def _priority(self, priority: Node | None) -> int | None:
         """A site's own priorities are spread over 1 to 4 in the site's order. An id is no rank."""
@@ -200,7 +252,7 @@ class Jira(Hosted):
 
     def _blocker(self, node: Node) -> Blocker:
         fields = node.get("fields") or {}
-        state = optional_text((fields.get("status") or {}).get("name"))
+        state = self._state(fields["status"]) if (fields.get("status") or {}).get("name") else None
         done = state is not None and self._is_done(state, _category(fields) == "done")
         return Blocker(name(node["id"]), name(node["key"]), state, done)
 
@@ -234,7 +286,12 @@ class Jira(Hosted):
         user, project = self.client.request("GET", f"{API}/myself").body, self._project()
         yield Finding("ok", "tracker", f"Jira: project {project['name']}, logged in as {user['displayName']}.")
         kinds = self.client.request("GET", f"{API}/project/{self._key}/statuses").body
-        yield from self._options.state_findings(self.rules, [one["name"] for kind in kinds for one in kind["statuses"]])
+        statuses = (one for kind in kinds for one in kind["statuses"])
+        yield from self._options.state_findings(self.rules, [name for one in statuses for name in _names(one)])
+
+
+def _names(status: Node) -> list[str]:
+    return [name(status["name"]), *filter(None, [optional_text(status.get("untranslatedName"))])]
 
 
 def _category(fields: Node) -> object:
@@ -247,6 +304,15 @@ def _is_by_stranger(fields: Node) -> bool:
     return creator is None or creator.get("accountType") == "customer"
 
 
+def _is_person(user: Node) -> bool:
+    """The other types of account are apps and a service desk's customers."""
+    return bool(user.get("accountId")) and user.get("accountType", "atlassian") == "atlassian"
+
+
+def _blocking(fields: Node) -> list[Node]:
+    return [link["inwardIssue"] for link in rows(fields.get("issuelinks") or []) if _is_blocking(link)]
+
+
 def _is_blocking(link: Node) -> bool:
     names = normalized(link["type"].get("name") or ""), normalized(link["type"].get("inward") or "")
     return bool(link.get("inwardIssue")) and (names[0] == "blocks" or names[1] == "is blocked by")
@@ -254,7 +320,6 @@ def _is_blocking(link: Node) -> bool:
 
 def _comment(node: Node) -> Comment:
     author = node.get("author") or {}
-    # The other types of account are apps and a service desk's customers.
-    trusted = bool(author.get("accountId")) and author.get("accountType", "atlassian") == "atlassian"
+    trusted = _is_person(author)
     shown = optional_text(author.get("displayName"))
     return Comment(name(node["id"]), adf.to_markdown(node["body"]), shown, name(utc(node["created"])), trusted)

@@ -132,7 +132,10 @@ class Linear(Hosted):
         return self._rest_of(self._ask(queries.READ, variables)[0]["issues"], queries.READ, variables, "issues")
 
     def _list(self) -> Reading:
-        states = [{"name": {"eqIgnoreCase": state}} for state in sorted(self.rules.active_states)]
+        states = [
+            {"name": {"eqIgnoreCase": state}}
+            for state in sorted(set().union(*map(_spellings, self.rules.active_states)))
+        ]
         variables = self._selection(state={"or": states})
         data, reply = self._ask(queries.LIST, variables | {"start": True})
         nodes = self._rest_of(data["issues"], queries.LIST, variables | {"start": False}, "issues")
@@ -149,7 +152,10 @@ class Linear(Hosted):
 
     def _changes(self, watch: Collection[str], since: float) -> tuple[Reading, set[str]]:
         """Changes after the newest one seen come whole. The overlap before it, and watched issues, come as stamps."""
-        memory, ids = self._memory, sorted(filter(_UUID.fullmatch, watch))
+        memory = self._memory
+        # A relation that comes or goes need not move a timestamp.
+        watch = {*watch, *self._next_in_turn(memory.blocked(), queries.RECHECKED)}
+        ids = sorted(filter(_UUID.fullmatch, watch))
         blockers = [id for id in memory.awaited() if not memory.is_active(id)]
         groups = itertools.zip_longest(batches(ids, queries.PAGE), batches(blockers, queries.PAGE), fillvalue=())
         first, *others = [self._watching(*group, since) for group in groups] or [self._watching((), (), since)]
@@ -172,9 +178,14 @@ class Linear(Hosted):
         known = self._memory.issues.get(node["id"])
         try:
             seen = utc(node["updatedAt"]), node["state"]["name"], _activity(node)
+            relations = rows(node["inverseRelations"]["nodes"])
+            linked = {(link["issue"] or {}).get("id") for link in relations if link["type"] == "blocks"}
         except MALFORMED:
             return False
-        return known is not None and not node["archivedAt"] and seen == (known.updated_at, known.state, known.activity)
+        if not known or node["archivedAt"] or seen != (known.updated_at, known.state, known.activity):
+            return False
+        held = {blocker.id for blocker in known.blocked_by}
+        return linked == held if len(relations) < queries.WATCHED_RELATIONS else linked <= held
 
     def _read(self, ids: Sequence[str]) -> Reading:
         # Linear refuses the whole query for one id that is no UUID.
@@ -272,6 +283,14 @@ class Linear(Hosted):
         yield from self._options.state_findings(self.rules, states)
         if self._assignee and normalized(self._assignee) != "me" and not _UUID.fullmatch(self._assignee):
             yield Finding("error", "tracker.provider.assignee", "This matches nobody. Write `me`, or a user's id.")
+
+
+def _spellings(state: str) -> set[str]:
+    """Linear's filter tells a space from a no-break one, and a pasted name may hold either."""
+    first, *words = state.split(" ")
+    alike = {state.replace(" ", space) for space in " \u00a0\u202f"}
+    mixed = itertools.product(*((f" {word}", f"\u00a0{word}") for word in words)) if len(words) <= 3 else ()
+    return alike | {first + "".join(rest) for rest in mixed}
 
 
 def _is_crowded(node: Node) -> bool:

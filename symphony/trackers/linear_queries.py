@@ -9,6 +9,7 @@ CHANGES_PAGE = 15  # charged on every tick, whether used or not
 RECENT = 20
 FEW_LABELS, FEW_RELATIONS = 12, 5
 CROWDED_PAGE = 25
+RECHECKED, WATCHED_RELATIONS = 20, 10  # blocked issues that a tick looks at, and the relations that it sees of each
 
 _MORE = "pageInfo { hasNextPage endCursor }"
 _IN_PROJECT = "project: {slugId: {eq: $slug}}"
@@ -36,7 +37,8 @@ def _compact(query: str) -> str:
 
 
 _WATCHED = f"""watched: issues(filter: {{{_IN_PROJECT}, id: {{in: $watch}}}}, first: $watchCount, includeArchived: true)
-  {{ nodes {{ id updatedAt archivedAt state {{ name }} {_NEWEST_COMMENT} }} }}"""
+  {{ nodes {{ id updatedAt archivedAt state {{ name }} {_NEWEST_COMMENT}
+    inverseRelations(first: {WATCHED_RELATIONS}) {{ nodes {{ type issue {{ id }} }} }} }} }}"""
 _BLOCKERS = f"""blockers: issues(filter: {{id: {{in: $blockers}}, updatedAt: {{gte: $since}},
     or: [{{project: {{null: true}}}}, {{project: {{slugId: {{neq: $slug}}}}}}]}},
   first: $blockerCount, includeArchived: true) @include(if: $anyBlockers) {{ nodes {{ {_BLOCKER} }} }}"""

@@ -83,6 +83,10 @@ class Memory:
         waiting = (self.issues[id] for id in sorted(self.dependents(self._dependents)))
         return {one.id: one for issue in waiting for one in issue.blocked_by if one.id and not one.done}
 
+    def blocked(self) -> set[str]:
+        """The active issues that blockers hold back."""
+        return {id for id in self.dependents(self._dependents) if self.issues[id].open_blockers}
+
     def freed(self, blockers: Mapping[str, Blocker]) -> set[str]:
         """The active issues whose last open blockers are done, going by these."""
         waiting = {id: self.issues[id].open_blockers for id in self.dependents(blockers)}

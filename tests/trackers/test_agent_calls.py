@@ -6,6 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from symphony.issue import PARTS
+from symphony.tasks import wire
 from symphony.trackers import adf, signature, tools
 from symphony.trackers.base import Write
 
@@ -224,3 +225,9 @@ def test_a_key_without_effect_is_named(hosted):
     assert hosted.open().ignored() == []
     (sentence,) = hosted.open({"asignee": "me"}).ignored()
     assert "asignee" in sentence and "Did you mean assignee" in sentence
+
+
+def test_a_signed_note_has_no_say_in_a_task():
+    note = signature.signed_note(wire.marked("Plan"))
+    assert note.endswith(wire.MARKER) and signature.AT_END.search(note) and signature.signed_note(note) == note
+    assert wire.is_marked(signature.signed_note("pause"))

@@ -8,7 +8,7 @@ import uuid
 import pytest
 
 from symphony.errors import TrackerError
-from tests.trackers.polling import by_id, started, tick
+from tests.trackers.polling import by_id, requests_during, started, tick
 
 TEXT = "Fix the “naïve” 登录 page 🚀.\n\nKeep a < b && {{ c }}."
 
@@ -228,3 +228,34 @@ def test_polls_keep_a_copy_of_the_board_true(board, seed):
                 assert issue.open_blockers or not copy[issue.id].open_blockers, step
             else:
                 assert issue.id not in copy or copy[issue.id].state == issue.state, step
+
+
+def test_a_comment_on_a_watched_issue_far_down_the_board_shows_at_once(hosted):
+    watch = [hosted.add(old=True) for _ in range(120)][:5]
+    tracker = hosted.open()
+    before = by_id(tracker.poll(watch, full=True))
+    for id in watch[::2]:
+        hosted.reply(id, "Mind the cache.")
+        assert by_id(tick(tracker, *watch))[id].activity != before[id].activity
+
+
+def test_a_blocker_that_is_removed_with_no_timestamp_is_seen_within_a_few_ticks(hosted):
+    running, blocker, *waiting = [hosted.add(old=True) for _ in range(120)][:4]
+    for id in waiting:
+        hosted.block(id, blocker)
+    tracker = started(hosted)
+    assert all(issue.open_blockers for issue in tracker.fetch(waiting).issues)
+    for _ in range(2):
+        tick(tracker, running)
+    assert len(requests_during(hosted, lambda: tick(tracker, running))) <= 3
+    hosted.unblock_silently(waiting[1])
+    news = [issue for _ in range(4) for issue in tick(tracker, running).issues]
+    assert [(issue.id, issue.blocked_by) for issue in news] == [(waiting[1], ())]
+
+
+def test_a_no_break_space_in_a_setting_is_a_space(hosted):
+    id = hosted.add(labels=["for agents"])
+    state = {"linear": "In Progress"}.get(hosted.kind, hosted.active)
+    hosted.move(id, state)
+    tracker = hosted.open(active_states=(state.replace(" ", "\u00a0"),), required_labels=("for\u00a0agents",))
+    assert tracker.rules.objection(by_id(tracker.poll([], full=True))[id]) is None

@@ -21,18 +21,6 @@ def gitlab(make_board):
     return make_board("gitlab")
 
 
-@pytest.mark.parametrize("kind, outsider", [("github", "stranger"), ("gitlab", STRANGER), ("gitlab", GUEST)])
-def test_a_strangers_issue_runs_only_when_labelled_or_assigned(make_board, kind, outsider):
-    board = make_board(kind)
-    own, foreign = board.add(), board.add(labels=["agent"], author=outsider)
-    board.assign_to_me(foreign)
-    issues = by_id(board.open().poll([], full=True))
-    assert issues[own].refusal is None and "is not a member" in issues[foreign].refusal
-    assert board.open().fetch([foreign]).issues == [issues[foreign]]
-    for tracker in (board.open(required_labels=("agent",)), board.open({"assignee": "@Bot"})):
-        assert tracker.rules.objection(tracker.fetch([foreign]).issues[0]) is None
-
-
 def test_many_authors_cost_one_list_of_members(github):
     for author in ("private", *(f"stranger{number}" for number in range(30))):
         github.add(author=author)
@@ -207,7 +195,7 @@ def test_blockers_hold_where_github_gives_no_count_of_them(github):
     tracker = started(github)
     assert tracker.listings_lag and tracker.fetch([id]).issues[0].open_blockers
     assert by_id(tick(tracker))[id].open_blockers
-    assert len(requests_during(github, lambda: tick(tracker))) == 1
+    assert [request.status for request in requests_during(github, lambda: tick(tracker))] == [304, 304]
     github.finish(blocker)
     assert not by_id(tick(tracker))[id].open_blockers
 
@@ -216,3 +204,21 @@ def test_a_server_without_dependencies_has_no_blockers(github):
     id, server = github.add(issue_dependencies_summary=None), github.server
     server.fault = lambda: (404, {}, {"message": "Not Found"}) if len(server.requests) > 1 else None
     assert github.open().fetch([id]).issues[0].blocked_by == ()
+
+
+def test_many_blocked_issues_are_gone_through_by_the_page(github):
+    blocker, *waiting = [github.add(old=True) for _ in range(190)][:130]
+    for id in waiting:
+        github.block(id, blocker)
+    tracker = started(github)
+    github.unblock_silently(waiting[-1])
+    assert [issue.id for _ in range(2) for issue in tick(tracker).issues] == waiting[-1:]
+    assert [request.status for request in requests_during(github, lambda: tick(tracker))] == [304, 304]
+
+
+def test_gitlabs_own_spelling_of_a_required_label_is_learnt(gitlab):
+    gitlab.add(labels=["For\u00a0agents"], old=True)
+    old, *_ = [gitlab.add(old=True) for _ in range(70)]
+    tracker = started(gitlab, required_labels=("for agents",))
+    gitlab.server.label(int(old), OWNER, "For\u00a0agents")
+    assert list(by_id(tick(tracker))) == [old]

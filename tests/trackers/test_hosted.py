@@ -185,11 +185,13 @@ def test_after_a_rate_limit_nothing_is_sent_until_it_lifts(hosted, monkeypatch):
 def test_a_list_that_never_ends_is_an_error(hosted):
     for _ in range(251):
         hosted.add(old=True)
-    first = []
-    hosted.server.spoil = lambda request, reply: first.append(reply) or first[0]
+    pages = []
+    hosted.server.spoil = lambda request, reply: (
+        None if "statuses" in request.parts else pages.append(reply) or pages[0]
+    )
     with pytest.raises(TrackerError, match="does not end"):
         hosted.open().poll([], full=True)
-    assert len(hosted.server.requests) == 2
+    assert len(pages) == 2
 
 
 def test_the_token_reaches_no_message_result_or_comment(hosted):

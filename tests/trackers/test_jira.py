@@ -49,14 +49,14 @@ def test_blockers_hold_only_work_that_has_not_begun(board):
     assert not board.open().fetch([id]).issues[0].open_blockers
 
 
-@pytest.mark.parametrize("creator", [None, {"accountId": "qm:1", "accountType": "customer"}])
-def test_a_strangers_issue_runs_only_when_labelled_or_assigned(board, creator):
-    own, foreign = board.add(), board.add(labels=["agent"], creator=creator)
-    board.assign_to_me(foreign)
-    issues = by_id(board.open().poll([], full=True))
-    assert issues[own].refusal is None and "customer or an anonymous visitor" in issues[foreign].refusal
-    for tracker in (board.open(required_labels=("agent",)), board.open({"assignee": "me"})):
-        assert tracker.rules.objection(tracker.fetch([foreign]).issues[0]) is None
+@pytest.mark.parametrize("active, done", [("To Do", "Done"), ("Zu\u00a0erledigen", "Fertig")])
+def test_statuses_go_by_either_language(board, active, done):
+    board.server.translations = {"To Do": "Zu erledigen", "Done": "Fertig"}
+    id, tracker = board.add(), board.open(active_states=(active,), terminal_states=(done,))
+    assert tracker.rules.is_active(by_id(tracker.poll([], full=True))[id].state)
+    board.finish(id)
+    assert by_id(tick(tracker, id))[id].state == done and not tick(tracker, id).issues
+    assert {finding.level for finding in tracker.check() if "state" in finding.subject} == {"ok"}
 
 
 def test_a_misspelt_status_is_named_and_stays_text(board):

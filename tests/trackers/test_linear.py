@@ -161,3 +161,10 @@ def test_the_tool(board, arguments, succeeds, sent, shown):
     result = board.open().call_tool("linear_graphql", arguments, None)
     assert (result.success, len(board.server.requests)) == (succeeds, sent)
     assert shown in result.text and json.loads(result.text)
+
+
+def test_a_state_with_a_no_break_space_is_listed(make_board):
+    board = make_board("linear")
+    board.server.states["In Progress"]["name"] = "In\u00a0Progress"
+    id = board.add(state="In Progress")
+    assert [issue.id for issue in board.open().poll([], full=True).issues] == [id]

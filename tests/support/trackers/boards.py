@@ -59,6 +59,9 @@ class LinearBoard(Board):
         self.block(id, blocker := self.add(project=None, old=True))
         return lambda: self.finish(blocker)
 
+    def unblock_silently(self, id):
+        self.record(id)["inverseRelations"].clear()
+
     def assign_to_me(self, id):
         self.server.edit(self._keys[id], assignee=self.server.viewer)
 
@@ -116,8 +119,11 @@ class GitHubBoard(RestBoard):
         self.server.block(f"GH-{id}", blocker)
         return lambda: blocker.update(state="closed")
 
+    def unblock_silently(self, id):
+        self.server.blockers[f"GH-{id}"].clear()
+
     def assign_to_me(self, id):
-        self.server.edit(f"GH-{id}", assignees=[github.user("member"), github.user("bot")])
+        self.server.assign(f"GH-{id}", "member", "member", "bot")
 
     def reply(self, id, text):
         self.server.comment(f"GH-{id}", "bot", text)
@@ -163,8 +169,11 @@ class GitLabBoard(RestBoard):
         self.server.block(int(id), blocker)
         return lambda: blocker.update(state="closed")
 
+    def unblock_silently(self, id):
+        self.server.links[int(id)].clear()
+
     def assign_to_me(self, id):
-        self.server.edit(int(id), assignees=[gitlab.user(gitlab.OWNER), gitlab.user(gitlab.BOT)])
+        self.server.assign(int(id), gitlab.OWNER, gitlab.OWNER, gitlab.BOT)
 
     def reply(self, id, text):
         self.server.note(int(id), gitlab.BOT, text)
@@ -212,8 +221,11 @@ class JiraBoard(RestBoard):
         self.server.block(self.key(id), blocker := self.server.add(project=jira.OTHER_PROJECT, old=True))
         return lambda: self.server.edit(blocker, status="Shipped")
 
+    def unblock_silently(self, id):
+        self.server.issues[self.key(id)]["blockers"].clear()
+
     def assign_to_me(self, id):
-        self.server.edit(self.key(id), assignee=jira.BOT)
+        self.server.assign(self.key(id), jira.BOT, jira.BOT)
 
     def reply(self, id, text):
         self.server.comment(self.key(id), jira.document(text))
@@ -258,6 +270,9 @@ class AsanaBoard(RestBoard):
     def block_from_outside(self, id):
         self.block(id, blocker := self.add(memberships=[asana.ELSEWHERE], old=True))
         return lambda: self.server.edit(blocker, completed=True)
+
+    def unblock_silently(self, id):
+        self.server.tasks[id]["dependencies"].clear()
 
     def assign_to_me(self, id):
         self.server.edit(id, assignee=asana.BOT)

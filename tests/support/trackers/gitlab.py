@@ -95,6 +95,10 @@ class GitLab(StandIn):
             self.label_events[iid].append(event | {"resource_type": "Issue", "resource_id": 9000 + iid})
             return self.label_events[iid][-1]
 
+    def assign(self, iid, actor, *ids):
+        self.edit(iid, assignees=list(map(user, ids)))
+        self.note(iid, actor, f"assigned to {' and '.join(f'@{NAMES[id]}' for id in ids)}", system=True)
+
     def set_state(self, iid, actor, state):
         with self.lock:
             if self.issues[iid]["state"] != state:

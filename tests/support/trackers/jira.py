@@ -18,7 +18,10 @@ BOT = {"accountId": "5b10a2844c20165700ede21g", "displayName": "Bot", "accountTy
 PROJECT = {"id": "10000", "key": "PROJ", "name": "Launch"}
 OTHER_PROJECT = {"id": "10001", "key": "OPS", "name": "Operations"}
 CATEGORIES = {"Backlog": "new", "To Do": "new", "In Progress": "indeterminate", "Done": "done", "Shipped": "done"}
-STATUSES = {name: {"name": name, "statusCategory": {"key": key}} for name, key in CATEGORIES.items()}
+STATUSES = {
+    name: {"id": str(id), "name": name, "statusCategory": {"key": key}}
+    for id, (name, key) in enumerate(CATEGORIES.items(), 10001)
+}
 TRANSITIONS = {"11": "To Do", "21": "In Progress", "31": "Done"}
 JQL = re.compile(r'project = "(\w+)" AND (?:status IN \((.+)\)|updated >= (\d+)) ORDER BY (created|updated) (ASC|DESC)')
 
@@ -41,6 +44,7 @@ class Jira(StandIn):
         super().__init__(latency, tls)
         self.issues, self.failing, self.visible = {}, set(), True
         self.priorities = [{"id": "3", "name": "Medium"}]
+        self.translations, self.changes = {}, {}  # status names in the user's language; each issue's history
         self._index, self._numbers = None, itertools.count(1)
 
     def stamp(self, old=False):
@@ -62,6 +66,17 @@ class Jira(StandIn):
             if "status" in fields:
                 fields["status"] = STATUSES[fields["status"]]
             self.issues[key].update(fields, updated=self.stamp())
+
+    def label(self, key, author, name):
+        labels = [label for label in self.issues[key]["labels"] if label != name]
+        item = {"field": "labels", "fromString": " ".join(labels), "toString": " ".join([*labels, name])}
+        self.changes.setdefault(key, []).append({"author": author, "items": [item]})
+        self.edit(key, labels=[*labels, name])
+
+    def assign(self, key, author, assignee):
+        item = {"field": "assignee", "to": assignee["accountId"]}
+        self.changes.setdefault(key, []).append({"author": author, "items": [item]})
+        self.edit(key, assignee=assignee)
 
     def block(self, key, blocker):
         self.edit(key, blockers=[*self.issues[key]["blockers"], self.issues[blocker]])
@@ -96,13 +111,19 @@ class Jira(StandIn):
             if "issuelinks" in fields
         ]
         shown = {name: links if name == "issuelinks" else issue[name] for name in fields}
+        if "status" in shown:
+            shown["status"] = self._translated(shown["status"])
         return {"id": issue["id"], "key": issue["key"], "fields": shown}
+
+    def _translated(self, status):
+        return status | {"name": self.translations.get(status["name"], status["name"])}
 
     def _search(self, asked):
         if not (jql := JQL.fullmatch(asked["jql"])):
             raise Refused(400, f"The stand-in does not model this JQL: {asked['jql']}")
         key, states, since_ms, order, direction = jql.groups()
-        states = {name.lower() for name in json.loads(f"[{states or ''}]")}
+        names = {int(status["id"]): name for name, status in STATUSES.items()}
+        states = {names.get(term, term).lower() for term in json.loads(f"[{states or ''}]")}
         if unknown := states - set(map(str.lower, STATUSES)):
             raise Refused(400, f"The value '{min(unknown)}' does not exist for the field 'status'.")
         found = [
@@ -133,7 +154,8 @@ class Jira(StandIn):
             case "GET", "project", key, *tail:
                 if key != PROJECT["key"] or not self.visible:
                     raise Refused(404, f"No project could be found with key '{key}'.")
-                return 200, {}, [{"name": "Task", "statuses": list(STATUSES.values())}] if tail else PROJECT
+                statuses = [self._translated(one) | {"untranslatedName": name} for name, one in STATUSES.items()]
+                return 200, {}, [{"name": "Task", "statuses": statuses}] if tail else PROJECT
             case "POST", "search", "jql":
                 return 200, {}, self._search(asked)
             case "POST", "issue", "bulkfetch":
@@ -154,6 +176,9 @@ class Jira(StandIn):
                         for step in asked.get("update", {}).get("comment", ()):
                             self.comment(issue["key"], step["add"]["body"])
                         return 204, {}, b""
+                    case "GET", "changelog":
+                        rows, start = self.changes.get(issue["key"], []), int(asked["startAt"])
+                        return 200, {}, {"total": len(rows), "values": rows[start : start + 100]}
                     case "GET", "comment":
                         rows = issue["comment"]["comments"][:: -1 if asked.get("orderBy") == "-created" else 1]
                         start, size = int(asked.get("startAt", 0)), min(int(asked.get("maxResults", 100)), 100)

@@ -1,0 +1,93 @@
+"""A stranger's issue runs only with a label or assignee that a member set."""
+
+import pytest
+
+from tests.support.trackers import gitlab, jira
+from tests.trackers.polling import by_id, requests_during, tick
+
+CUSTOMER, APP = {"accountId": "qm:1", "accountType": "customer"}, {"accountId": "2", "accountType": "app"}
+PEOPLE = {  # a stranger, an app, and a member
+    "github": ("stranger", "ci[bot]", "private"),
+    "gitlab": (gitlab.GUEST, gitlab.STRANGER, gitlab.OWNER),
+    "jira": (CUSTOMER, APP, jira.BOT),
+}
+ME = {"github": "bot", "gitlab": gitlab.BOT, "jira": jira.BOT}
+
+
+@pytest.fixture(params=PEOPLE)
+def board(request, make_board):
+    return make_board(request.param)
+
+
+def filed_by(board, author, labels=()):
+    """The issue's id, and what the stand-in calls it."""
+    id = board.add(labels=labels, old=True, **{"creator" if board.kind == "jira" else "author": author})
+    return id, board.key(id) if board.kind == "jira" else f"GH-{id}" if board.kind == "github" else int(id)
+
+
+def label_again(board, key, actor):
+    if board.kind == "gitlab":
+        board.server.label(key, actor, "agent", "remove")
+        board.server.edit(key)
+    board.server.skew_s += 2
+    board.server.label(key, actor, "agent")
+
+
+def history_reads(board, action):
+    targets = (request.target for request in requests_during(board, action))
+    return sum("events" in target or "changelog" in target for target in targets)
+
+
+def test_without_a_label_or_assignee_in_the_settings_nothing_vouches(board):
+    (id, _), own = filed_by(board, PEOPLE[board.kind][0], ["agent"]), board.add()
+    issues = by_id(board.open().poll([], full=True))
+    assert issues[own].refusal is None and "set tracker.required_labels" in issues[id].refusal
+
+
+def test_only_a_members_label_vouches(board):
+    stranger, app, member = PEOPLE[board.kind]
+    (id, key), own = filed_by(board, stranger, ["agent"]), board.add(labels=["agent"])
+    tracker = board.open(required_labels=("agent",))
+    issues = by_id(tracker.poll([], full=True))
+    assert issues[own].refusal is None and "remove the label agent and add it again" in issues[id].refusal
+    assert history_reads(board, lambda: (tick(tracker, id), tracker.fetch([id]))) == 0
+    for actor in (stranger, app):
+        label_again(board, key, actor)
+        assert tracker.fetch([id]).issues[0].refusal
+    label_again(board, key, member)
+    assert by_id(tick(tracker))[id].refusal is None
+    board.reply(id, "Thanks.")
+    assert history_reads(board, lambda: (tick(tracker, id), tracker.poll([id], full=True))) == 0
+
+
+def test_only_a_members_assignment_vouches(board):
+    stranger, _, member = PEOPLE[board.kind]
+    id, key = filed_by(board, stranger)
+    for assignee in ("me", *([str(gitlab.BOT)] if board.kind == "gitlab" else [])):
+        board.server.assign(key, stranger, ME[board.kind])
+        assert "assign it to" in board.open({"assignee": assignee}).fetch([id]).issues[0].refusal
+        board.server.assign(key, member, ME[board.kind])
+        assert board.open({"assignee": assignee}).fetch([id]).issues[0].refusal is None
+
+
+def test_a_flood_of_strangers_issues_costs_a_listing_little(board):
+    for _ in range(20):
+        filed_by(board, PEOPLE[board.kind][0], ["agent"])
+    tracker = board.open(required_labels=("agent",))
+    assert [history_reads(board, lambda: tracker.poll([], full=True)) for _ in range(2)] == [20, 5]
+
+
+def test_private_members_count_where_the_token_may_not_list_collaborators(make_board):
+    board = make_board("github")
+    (own, _), (foreign, key) = filed_by(board, "private", ["agent"]), filed_by(board, "stranger", ["agent"])
+
+    def read_only(request, reply):
+        if "collaborators" in request.parts:
+            return 403, {}, {"message": "Must have push access to view repository collaborators."}
+        return (204, {}, b"") if request.parts == ["orgs", "team", "members", "private"] else None
+
+    board.server.spoil = read_only
+    tracker = board.open(required_labels=("agent",))
+    assert [id for id, issue in by_id(tracker.poll([], full=True)).items() if not issue.refusal] == [own]
+    label_again(board, key, "member")
+    assert tracker.fetch([foreign]).issues[0].refusal is None
