@@ -148,12 +148,12 @@ class GitHub(Forge):
                     self._block(reading, issue.id, self._blockers(issue))
                 else:
                     self._keep_blockers(reading, issue.id)
-            elif (count := summary.get("blocked_by", 0)) and is_unchanged and held == count:
+            elif (count := summary.get("blocked_by")) and is_unchanged and held == count:
                 self._keep_blockers(reading, issue.id)
             elif count:
                 blockers = self._blockers(issue)
                 # A blocker in a repository that the token cannot see is counted but not listed.
-                hidden = min(count, summary.get("total_blocked_by", count) - len(blockers))
+                hidden = min(count, int(summary.get("total_blocked_by") or count) - len(blockers))
                 self._block(reading, issue.id, blockers + [Blocker(None, "a hidden issue", None)] * hidden)
         return reading
 

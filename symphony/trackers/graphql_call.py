@@ -42,7 +42,7 @@ class GraphQLCall:
             self._document: Syntax = parse(query, max_tokens=MAX_TOKENS)
         except GraphQLError as error:
             raise BadArguments(str(error)[:2000]) from error
-        definitions: list[Syntax] = self._document.definitions
+        definitions: Syntax = self._document.definitions
         operations = [one for one in definitions if one.kind == "operation_definition"]
         if (count := len(operations)) != 1:
             raise BadArguments(f"`query` must hold exactly one operation, not {count}. Make one call for each.")
