@@ -48,7 +48,7 @@ class LocalBoard(Tracker):
         self.rules = options.rules(ACTIVE_STATES, TERMINAL_STATES)
         self._states = (*(settings.active_states or ACTIVE_STATES), *(settings.terminal_states or TERMINAL_STATES))
         self._folder = Folder(self.path)
-        self.checkout = Checkout(self.path)
+        self.checkout = Checkout(self.path, is_board=True)
         self._tool = BoardTool(self, self._prefix)
         self._polled: dict[str, Card | str] = {}
         self._reported: dict[str, Issue] = {}

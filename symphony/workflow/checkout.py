@@ -29,6 +29,7 @@ SWITCH_S = 2  # how long before its reflog entry a switch may have written a fil
 
 # The reflog's actions that stay on a branch. The steps of `pull --rebase` are named in brackets, and do not.
 _WORK = re.compile(r"(?:commit|merge|reset|cherry-pick|revert|am)\b|pull(?!.*\): )")
+_STASHING = "reset: moving to HEAD"
 _ARRIVAL = re.compile(
     r"checkout: moving from \S+ to (\S+)"
     r"|(?:rebase|pull)(?:(?!: ).)* \((?:finish|abort)\): returning to refs/heads/(\S+)"
@@ -55,8 +56,8 @@ class _Position(NamedTuple):
 class _Tracked:
     """One name in one repository, and the position at which it was last accepted."""
 
-    def __init__(self, repository: Repository, path: str) -> None:
-        self.repository, self._path = repository, path
+    def __init__(self, repository: Repository, path: str, is_board: bool) -> None:
+        self.repository, self._path, self._is_board = repository, path, is_board
         self._name = os.path.relpath(path, repository.root) if path != repository.root else ""
         self._note = f"{repository.git_folder}/symphony-{short_hash(self._name)}.json"
         self._unwritten: _Position | None = None
@@ -149,13 +150,28 @@ class _Tracked:
             if self._has_dropped_edits(reflog, len(entries), versions, now.commit):
                 cause = f"The switch to {here} dropped uncommitted changes to"
                 return self._switched(cause, f"Restore them and switch {fix}", trusted)
+        if self._is_board and self._is_stashed(entries):
+            fix = "Run `git stash pop`, or `symphonyctl adopt` to go on without them"
+            return self._switched("`git stash` has taken changes out of", fix, trusted)
         return accepted if origin else now
+
+    def _is_stashed(self, entries: list[ReflogEntry]) -> bool:
+        """git asks for a stash before it switches with a changed board, and the stash alone rewinds that."""
+        # All worktrees share the stash. One that was made here has an entry in this HEAD's reflog too.
+        times = [entry.at for entry in entries if entry.action == _STASHING]
+        for stash in self.repository.reflog("refs/stash") if times else ():
+            if any(abs(stash.at - at) <= SWITCH_S for at in times):
+                edited, committed, untracked = commits = stash.commit, f"{stash.commit}^1", f"{stash.commit}^3"
+                versions = self._versions(*commits)
+                if versions[edited] != versions[committed] or versions[untracked]:
+                    return True
+        return False
 
     def _has_dropped_edits(
         self, reflog: list[ReflogEntry], new: int, versions: dict[str | None, str | None], head: str | None
     ) -> bool:
         """A forced switch, or a stash just before one, rewrites files although both commits agree on them."""
-        moves = [entry for entry in reflog if entry.action != "reset: moving to HEAD"]
+        moves = [entry for entry in reflog if entry.action != _STASHING]
         recent = set(reflog[len(reflog) - new :])
         spans = [
             (max(before.at + 1, entry.at - SWITCH_S), entry.at + 1)
@@ -182,8 +198,8 @@ def _since(last: str | None, reflog: list[ReflogEntry]) -> list[ReflogEntry]:
 class Checkout:
     """A file or a folder that git may manage. Its methods may run git, or wait a few seconds for one."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, *, is_board: bool = False) -> None:
+        self.path, self._is_board = path, is_board
         self._tracked: dict[str, _Tracked] = {}
         self._verified: object = ()
         # Folders that change when `follow` may have news: git takes its locks in one, and `git init` makes that.
@@ -242,8 +258,10 @@ class Checkout:
         parts = {}
         for path in links_and_target(self.path):
             if repository := Repository.holding(path):
-                known = self._tracked.get(path)
-                parts[path] = known if known and known.repository == repository else _Tracked(repository, path)
+                part = self._tracked.get(path)
+                if not part or part.repository != repository:
+                    part = _Tracked(repository, path, self._is_board)
+                parts[path] = part
         self._tracked = parts
         self.watched = sorted({part.repository.git_folder for part in parts.values()}) or [os.path.dirname(self.path)]
         return list(parts.values())

@@ -89,9 +89,10 @@ class Repository:
             folder = os.path.dirname(folder)
 
     def stamp(self) -> str:
-        """Differs after HEAD has moved, and after a rebase has begun, stopped or ended."""
-        names = "HEAD", "logs/HEAD", "reftable/tables.list", "rebase-merge", "rebase-apply"
-        return str([signature(f"{self.git_folder}/{name}") for name in names])
+        """Differs after HEAD has moved, a rebase has begun, stopped or ended, or the stash has changed."""
+        stash = os.path.join(_first_line(f"{self.git_folder}/commondir"), "logs/refs/stash")
+        names = "HEAD", "logs/HEAD", "reftable/tables.list", "rebase-merge", "rebase-apply", stash
+        return str([signature(os.path.join(self.git_folder, name)) for name in names])
 
     def await_head(self, written_at: float) -> str | None:
         """Waits until HEAD accounts for a file that git may have written then. Returns a lock that outlasts that."""
@@ -123,10 +124,10 @@ class Repository:
         """None on a detached HEAD."""
         return os.fsdecode(self._git("branch", "--show-current")).strip() or None
 
-    def reflog(self) -> list[ReflogEntry]:
-        """Where HEAD has been, oldest first."""
+    def reflog(self, ref: str = "HEAD") -> list[ReflogEntry]:
+        """Where the ref has been, oldest first."""
         options = "--walk-reflogs", "--no-show-signature", "--date=unix", "--format=%H %gd %gs", "--ignore-missing"
-        listing = self._git("log", *options, f"--max-count={MOST_REFLOG_ENTRIES}", "HEAD", "--")
+        listing = self._git("log", *options, f"--max-count={MOST_REFLOG_ENTRIES}", ref, "--")
         found = re.findall(r"(?m)^(\w+) \S*@\{(\d+)\} (.*)", listing.decode(errors="replace"))
         return [ReflogEntry(commit, int(at), action) for commit, at, action in reversed(found)]
 

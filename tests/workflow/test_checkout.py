@@ -161,3 +161,17 @@ def test_git_runs_only_after_head_has_moved(project, monkeypatch):
     (project / "WORKFLOW.md").write_text("edited\n")
     monkeypatch.setattr(subprocess, "run", None)
     assert Checkout(str(project / "WORKFLOW.md")).read((project / "WORKFLOW.md").read_text) == "edited\n"
+
+
+@pytest.mark.parametrize(
+    "change", ["echo Progress >> board/A.md; git stash -q", "cp board/A.md board/B.md; git stash -qu"]
+)
+def test_a_stashed_board_waits_for_its_changes(project, change):
+    board = open_tracker(TrackerSettings(), str(project))
+    shell("echo edited > WORKFLOW.md; git stash -q", project)
+    assert board.issues().issues and not hold(project / "WORKFLOW.md")
+    shell(f"{change}; git switch -q agent; git switch -q main", project)
+    with pytest.raises(TrackerError, match="git stash pop"):
+        board.issues()
+    shell("git stash pop -q", project)
+    assert board.issues().issues
