@@ -103,7 +103,8 @@ def _others(paths: list[str], present: str) -> list[str]:
 def _register(workflow: str, folder: StateFolder, former: str) -> None:
     """Failing that, symphonyctl reads state.root from the workflow."""
     for registry in map(Registry, state_homes()):
-        if former != workflow and registry.find(former) == folder:
+        known = registry.find(former) if former != workflow else None
+        if known and (known == folder or not os.path.isdir(known.path)):
             registry.remove(former)
     with contextlib.suppress(StorageError, OSError):
         Registry(state_home()).add(workflow, folder)

@@ -8,8 +8,9 @@ import shlex
 from symphony.daemon.configuration import Configuration
 from symphony.errors import Refused
 from symphony.journal.layout import StateFolder
+from symphony.journal.registry import Registry
 from symphony.status.keys import has_work_from, known_workflows, linked_workflows
-from symphony.workflow.location import origins_in
+from symphony.workflow.location import origins_in, state_homes
 from symphony.workflow.origin import ORIGIN_FILE, Origin, folder_identity, read_origin
 
 
@@ -18,8 +19,21 @@ def require_right_state(configuration: Configuration, folder: StateFolder) -> No
         _require_own(configuration, folder, origin)
     elif not os.path.exists(folder.history):  # which a daemon makes, and symphonyctl does not
         _require_none_elsewhere(configuration, folder)
+        _require_not_lost(configuration.workflow.path, folder)
     elif (last := folder.published_daemon().get("workflow")) and _is_another(last, configuration.workflow.path):
         _require_no_copy(folder, known_workflows().get(last, folder), last)
+
+
+def _require_not_lost(workflow: str, folder: StateFolder) -> None:
+    """A folder that was moved, or whose disk is not mounted, looks just like one that was deleted on purpose."""
+    for home in state_homes() if not os.path.isdir(folder.path) else ():
+        last = Registry(home).find(workflow)
+        if last and not os.path.isdir(last.path) and (last == folder or os.path.dirname(folder.path) == home):
+            raise Refused(
+                f"This workflow's state was in {last.path}, which is gone. If it was moved, set state.root to its new "
+                f"place. To start afresh, with no pauses or threads, run `mkdir -p -m 700 {shlex.quote(folder.path)}`.",
+                "state_missing",
+            )
 
 
 def _is_another(other: str, workflow: str) -> bool:
@@ -55,7 +69,7 @@ def _require_own(configuration: Configuration, folder: StateFolder, origin: Orig
     if origin.workflow == workflow and folder.shelved() and not has_work_from(folder, configuration.tracker):
         raise Refused(
             f"{folder.path} has unfinished work of an earlier project at this path. If that project was moved, "
-            f"start it once in its new place. If it is gone, delete that state folder. {take_over}",
+            f"start it once in its new place. If it is gone, empty that state folder. {take_over}",
             "state_of_another",
         )
 

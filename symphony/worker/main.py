@@ -20,6 +20,7 @@ from symphony.worker.janitor import Janitor
 from symphony.worker.job import ANNOUNCE, PURGE, Job
 from symphony.worker.run import Run
 from symphony.worker.setup import Setup
+from symphony.worker.workspace import follow_moves
 from symphony.workflow.settings import Settings
 
 # The last holder is a process that is just exiting, or symphonyctl restoring a workspace.
@@ -57,6 +58,9 @@ def work(setup: Setup, job: Job) -> None:
         context.listen()
         if job.kind == RUN:
             claims.mark_worker(claims.places(setup.workflow, context.tracker.scope))
+        elif job.kind == SWEEP and not context.record.host:
+            with contextlib.suppress(OSError):  # a move may be what ended the run, and its after_run is still due
+                follow_moves(context, setup.host(""))
         if setup.has_tasks:
             _work_on_task(context)
         elif job.kind != RUN:

@@ -96,6 +96,8 @@ def test_the_agent_of_a_deleted_state_ends_before_the_next_begins(stage):
     until("the turn is journaled", lambda: stage.record("ENG-1").run.progressed)
     stage.kill_daemon()
     shutil.rmtree(stage.state.path)
+    assert f"mkdir -p -m 700 {stage.state.path}" in refusal(stage)
+    Path(stage.state.path).mkdir(0o700)
     stage.start()
     second = stage.wait("launch", count=2)[1]
     assert not alive(first["pid"]) and second["cwd"] == first["params"]["cwd"]
