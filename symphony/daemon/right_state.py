@@ -83,7 +83,7 @@ def _require_none_elsewhere(configuration: Configuration, folder: StateFolder) -
                 f"Run `symphony {shlex.quote(other)}`.",
                 "state_elsewhere",
             )
-    beside = origins_in([os.path.dirname(folder.path)])
+    beside = origins_in([parent := os.path.dirname(folder.path)])
     known = [*known_workflows().items(), *((origin.workflow, StateFolder(root)) for root, origin in beside.items())]
     for other, state in known:
         origin = read_origin(state.path)
@@ -95,6 +95,7 @@ def _require_none_elsewhere(configuration: Configuration, folder: StateFolder) -
         elif (now_at == workflow or not os.path.lexists(now_at)) and has_work_from(state, tracker):
             steps = [f"stop its daemon with `kill {pid}`"] if (pid := state.daemon_pid()) else []
             steps += [f"remove {folder.path}"] if os.path.lexists(folder.path) else []
+            steps += [] if os.path.isdir(parent) else [f"make the folder {parent}"]
             steps += [f"run `mv {shlex.quote(state.path)} {shlex.quote(folder.path)}`"]
             raise Refused(
                 f"{state.path} has unfinished work on these issues, from {other}. To go on with it, "
