@@ -36,6 +36,12 @@ _PRIORITIES = {
     **{word: rank for rank, word in enumerate(("highest", "high", "medium", "low", "lowest"), 1)},
     **{word: rank for rank, word in enumerate(("blocker", "critical", "major", "minor", "trivial"), 1)},
 }
+_STANDARD_PRIORITIES = ["1", "2", "3", "4", "5"]  # the ids of Highest to Lowest, in any language
+# A site that was set up in another language may have renamed the link type Blocks too.
+_BLOCKED_BY = re.compile(
+    r"(is )?blocked by|(wird |ist )?blockiert (von|durch)|(est )?bloqu\S+ par|(está |é )?bloquead\S+ por"
+    r"|(è )?bloccat\S+ da|(wordt |is )?geblokkeerd door|(jest )?blokowan\S+ przez"
+)
 _ID = re.compile(r"[0-9]{1,18}")
 
 
@@ -248,6 +254,8 @@ class Jira(Hosted):
         if rank := _PRIORITIES.get(normalized(priority["name"])):
             return rank
         order = [known["id"] for known in self._lasting("/priority")]
+        if order == _STANDARD_PRIORITIES and priority["id"] in order:
+            return int(priority["id"])
         return math.ceil(4 * (order.index(priority["id"]) + 0.5) / len(order)) if priority["id"] in order else None
 
     def _blocker(self, node: Node) -> Blocker:
@@ -315,7 +323,7 @@ def _blocking(fields: Node) -> list[Node]:
 
 def _is_blocking(link: Node) -> bool:
     names = normalized(link["type"].get("name") or ""), normalized(link["type"].get("inward") or "")
-    return bool(link.get("inwardIssue")) and (names[0] == "blocks" or names[1] == "is blocked by")
+    return bool(link.get("inwardIssue")) and (names[0] == "blocks" or bool(_BLOCKED_BY.fullmatch(names[1])))
 
 
 def _comment(node: Node) -> Comment:

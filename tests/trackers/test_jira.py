@@ -59,6 +59,16 @@ def test_statuses_go_by_either_language(board, active, done):
     assert {finding.level for finding in tracker.check() if "state" in finding.subject} == {"ok"}
 
 
+def test_priorities_and_links_work_in_another_language(board):
+    names = ("Höchste", "Hoch", "Mittel", "Niedrig", "Niedrigste")
+    board.server.priorities = [{"id": str(id), "name": name} for id, name in enumerate(names, 1)]
+    board.server.link_type = {"name": "Blockiert", "inward": "wird blockiert von"}
+    ids = [board.add(priority=priority) for priority in board.server.priorities]
+    board.block(*ids[:2])
+    issues = by_id(board.open().poll([], full=True))
+    assert [issues[id].priority for id in ids] == [1, 2, 3, 4, 5] and issues[ids[0]].open_blockers
+
+
 def test_a_misspelt_status_is_named_and_stays_text(board):
     tracker = board.open(active_states=('To Doo") OR ("a\\',))
     with pytest.raises(TrackerError, match="does not exist for the field 'status'"):

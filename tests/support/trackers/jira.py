@@ -45,6 +45,7 @@ class Jira(StandIn):
         self.issues, self.failing, self.visible = {}, set(), True
         self.priorities = [{"id": "3", "name": "Medium"}]
         self.translations, self.changes = {}, {}  # status names in the user's language; each issue's history
+        self.link_type = {"name": "Blocks", "inward": "is blocked by", "outward": "blocks"}
         self._index, self._numbers = None, itertools.count(1)
 
     def stamp(self, old=False):
@@ -104,9 +105,8 @@ class Jira(StandIn):
     def _shown(self, issue, fields):
         if not fields:
             return {"id": issue["id"]}
-        kind = {"name": "Blocks", "inward": "is blocked by", "outward": "blocks"}
         links = [
-            {"type": kind, "inwardIssue": self._shown(one, ["status"])}
+            {"type": self.link_type, "inwardIssue": self._shown(one, ["status"])}
             for one in issue["blockers"]
             if "issuelinks" in fields
         ]
