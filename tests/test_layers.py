@@ -4,12 +4,20 @@ from tests.support.paths import ROOT
 
 ROWS = [
     {"__version__", "errors", "issue", "loop", "text"},
-    {"journal"},
+    {"model"},
+    {"http", "journal"},
     {"workflow"},
     {"hosts"},
     {"workspaces"},
-    {"codex", "trackers"},
-    *({name} for name in ("scheduler", "status", "tasks", "worker", "daemon", "web", "demo", "cli")),
+    {"trackers", "forges"},
+    {"agents"},
+    {"scheduler", "landing"},
+    {"status"},
+    {"worker"},
+    {"control", "daemon"},
+    {"tasks"},
+    {"demo", "web"},
+    {"cli"},
 ]
 ROW = {name: number for number, row in enumerate(ROWS) for name in row}
 

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from symphony import __version__
-from symphony.cli import exit_codes, terminal
+from symphony.cli import exit_codes
+from symphony.cli.output import terminal
 from symphony.cli.project import workflow_option
 from symphony.errors import SymphonyError
 
@@ -48,7 +49,7 @@ class _LazyGroup(click.Group):
 
 
 def _load(name: str) -> click.Command:
-    command: click.Command = getattr(importlib.import_module(f"symphony.cli.{_MODULES[name]}"), name)
+    command: click.Command = getattr(importlib.import_module(f"symphony.cli.commands.{_MODULES[name]}"), name)
     return command
 
 

@@ -26,7 +26,7 @@ GUARDRAILS_FLAG = "--i-understand-that-this-will-be-running-without-the-usual-gu
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def main(workflow: str, port: int | None, logs_root: str | None, demo: bool, detach: bool, trial: str | None) -> None:
     """Gives each active issue of WORKFLOW's tracker a workspace and a Codex agent."""
-    from symphony.workflow.location import workflow_path
+    from symphony.workflow.project.location import workflow_path
 
     if demo and detach:
         raise click.UsageError("The demo runs in the foreground. Leave out --detach.")
@@ -50,17 +50,17 @@ def main(workflow: str, port: int | None, logs_root: str | None, demo: bool, det
 
 def _run(path: str, port: int | None, logs_root: str | None) -> None:
     gc.disable()  # start-up makes no garbage worth the search
-    from symphony.daemon.handover import take_handover
     from symphony.daemon.spawner import Spawner
+    from symphony.daemon.startup.handover import take_handover
 
     handover = take_handover()
     spawner = Spawner()
 
-    from symphony.daemon.head_start import HeadStart
+    from symphony.daemon.startup.first_poll import FirstPoll
 
-    start = HeadStart(path, spawner)
+    start = FirstPoll(path, spawner)
 
-    from symphony.daemon.main import run
+    from symphony.daemon.startup.main import run
     from symphony.workflow.settings import Settings
 
     def serve(settings: Settings) -> str | None:
@@ -77,7 +77,7 @@ def _run(path: str, port: int | None, logs_root: str | None) -> None:
 
 
 def _try(path: str, state_root: str, port: int | None) -> None:
-    from symphony.daemon.main import trial
+    from symphony.daemon.startup.main import trial
 
     settings = trial(path, state_root)
     if (chosen := settings.server.port if port is None else port) is not None:

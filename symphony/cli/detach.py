@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from symphony.daemon.handover import own_command
+from symphony.daemon.startup.handover import own_command
 from symphony.journal.layout import StateFolder
 from symphony.loop import Loop
 from symphony.workflow.loader import load_workflow

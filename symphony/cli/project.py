@@ -13,8 +13,8 @@ import click
 from symphony.errors import SymphonyError, WorkflowError
 from symphony.journal.layout import StateFolder
 from symphony.journal.registry import Registry
-from symphony.workflow.location import FILE_NAME, state_homes, workflow_path
-from symphony.workflow.origin import read_origin
+from symphony.workflow.project.location import FILE_NAME, state_homes, workflow_path
+from symphony.workflow.project.origin import read_origin
 
 if TYPE_CHECKING:
     from symphony.trackers.base import Tracker

@@ -19,12 +19,12 @@ from symphony.status.keys import key_prefix
 from symphony.trackers.base import Tracker
 from symphony.trackers.registry import open_tracker
 from symphony.worker.task_switch import has_tasks
-from symphony.workflow.checkout import Checkout
 from symphony.workflow.loader import Workflow, parse_workflow
+from symphony.workflow.project.checkout import Checkout
 
 if TYPE_CHECKING:
+    from symphony.workflow.project.working_tree import Signature
     from symphony.workflow.prompt import Prompt
-    from symphony.workflow.repository import Signature
 
 # An editor can leave the file missing or empty for a moment, which is nothing to report.
 SAVE_S = 1.0
@@ -36,7 +36,7 @@ class Configuration:
         self.workflow, self.settings = workflow, workflow.settings
         self.tracker = self.adapter = adapter or open_tracker(self.settings.tracker, workflow.folder)
         if has_tasks(self.settings.tracker):
-            from symphony.daemon.task_board import TaskBoard
+            from symphony.tasks.board import TaskBoard
 
             self.tracker = TaskBoard(self.adapter, self.settings)
         logs.hide(self.tracker.secrets)

@@ -12,17 +12,17 @@ import time
 from symphony import __version__
 from symphony.daemon import logs
 from symphony.daemon.configuration import Configuration, Reloader
-from symphony.daemon.handover import SIGNALS, Handover, own_command
-from symphony.daemon.head_start import HeadStart
 from symphony.daemon.jobs import Jobs
 from symphony.daemon.listener import Listener
 from symphony.daemon.logs import log
-from symphony.daemon.moves import ProjectWatch
 from symphony.daemon.poller import Poller
 from symphony.daemon.publisher import Publisher
 from symphony.daemon.spawner import Spawner
+from symphony.daemon.startup.first_poll import FirstPoll
+from symphony.daemon.startup.handover import SIGNALS, Handover, own_command
+from symphony.daemon.startup.moves import ProjectWatch
 from symphony.daemon.store import RETRY_S, Store, clock
-from symphony.daemon.strays import Strays
+from symphony.daemon.unowned_workspaces import UnownedWorkspaces
 from symphony.daemon.upkeep import Upkeep
 from symphony.journal import fifo
 from symphony.loop import Loop
@@ -39,21 +39,21 @@ _DECISIONS_PER_STEP = 100
 
 
 class Daemon:
-    def __init__(self, reloader: Reloader, state: State, store: Store, office: Handover, spawner: Spawner) -> None:
+    def __init__(self, reloader: Reloader, state: State, store: Store, handover: Handover, spawner: Spawner) -> None:
         self._reloader, self._state, self._store, self._spawner = reloader, state, store, spawner
-        self._doorbell = office.doorbell
+        self._doorbell = handover.doorbell
         self._loop = loop = Loop()
         self._jobs = Jobs(state, store, loop, spawner)
         self._poller = Poller(state, store, loop, reloader.current.tracker)
         self._listener = Listener(state, store, loop)
-        self._strays = Strays(state, store, loop)
+        self._unowned = UnownedWorkspaces(state, store, loop)
         self._upkeep = Upkeep(state, store, self._jobs)
         self._project = ProjectWatch(reloader.current, store.folder)
         self._publisher = Publisher(store.folder, state, self._about)
-        self._poller.after_full_poll = lambda: self._strays.search(self._configuration)
+        self._poller.after_full_poll = lambda: self._unowned.search(self._configuration)
         self._rings = b""
         self._started_at = clock_time(time.time())
-        self._restart: Row | None = {"request": office.request, "error": None} if office.request else None
+        self._restart: Row | None = {"request": handover.request, "error": None} if handover.request else None
         self._announced_unrecorded: set[str] = set()
         self._leaves = False
         self.restart_request: str | None = None
@@ -64,7 +64,7 @@ class Daemon:
     def _configuration(self) -> Configuration:
         return self._reloader.current
 
-    def run(self, start: HeadStart) -> None:
+    def run(self, start: FirstPoll) -> None:
         loop, state = self._loop, self._state
         loop.on_readable(self._doorbell, self._on_ring)
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -153,8 +153,8 @@ class Daemon:
                 self._poller.read(ids)
             case effects.Listen(key):
                 self._listener.listen(key, self._configuration.tracker)
-            case effects.Shelve(key):
-                self._store.shelve(key)
+            case effects.Archive(key):
+                self._store.archive(key)
             case effects.Announce(attention):
                 if attention.id not in self._announced_unrecorded:
                     self._jobs.announce(attention, self._configuration)

@@ -17,13 +17,14 @@ from symphony.journal import fifo
 from symphony.journal.layout import STOP_BYTE
 from symphony.journal.meter import Balance, Meter
 from symphony.loop import Loop
-from symphony.scheduler import holds, usage
+from symphony.model import usage
+from symphony.scheduler import holds
 from symphony.scheduler.plan import RUN, SWEEP
 from symphony.scheduler.record import Record
 from symphony.scheduler.state import Attention, State
 from symphony.text import words_added
-from symphony.worker.job import ANNOUNCE, PURGE, Job
-from symphony.worker.log import fields_of
+from symphony.worker.process.job import ANNOUNCE, PURGE, Job
+from symphony.worker.process.log import fields_of
 
 
 class Jobs:
@@ -34,7 +35,7 @@ class Jobs:
         self._balance: Balance | None = None
 
     def adopt(self) -> None:
-        for key in self._folder.shelved():
+        for key in self._folder.issue_keys():
             record = self._state.records.get(key)
             is_run = bool(record and record.is_live)
             if self._watch(key, RUN if is_run else SWEEP) and record and is_run:
@@ -100,7 +101,7 @@ class Jobs:
         files = self._folder.janitor
         with contextlib.suppress(OSError):
             if not fifo.is_held(files.alive):
-                job = Job(PURGE, files, live_with_trash=self._state.resting_with_trash())
+                job = Job(PURGE, files, live_with_trash=self._state.idle_with_trash())
                 self._spawner.start(job, fifo.hold(files.alive))
 
     def stop_janitor(self) -> None:

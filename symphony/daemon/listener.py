@@ -18,7 +18,7 @@ from symphony.scheduler import comments
 from symphony.scheduler.record import Record
 from symphony.scheduler.state import State
 from symphony.trackers.base import Tracker
-from symphony.worker.log import fields_of
+from symphony.worker.process.log import fields_of
 
 LONGEST_RETRY_S = 300.0
 

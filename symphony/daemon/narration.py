@@ -8,7 +8,7 @@ from symphony.daemon.logs import log
 from symphony.journal.reader import Entry
 from symphony.scheduler import reasons
 from symphony.scheduler.record import Record, Waiting
-from symphony.worker.log import fields_of
+from symphony.worker.process.log import fields_of
 
 
 def narrate_issue(record: Record, entries: list[Entry]) -> None:

@@ -109,7 +109,7 @@ class Poller:
         state = self._state
         for issue in update.issues:
             if (key := state.key(issue.id)) not in state.board and state.policy.rules.is_active(issue.state):
-                self._store.unshelve(key)
+                self._store.unarchive(key)
         state.observe(update.issues, update.gone, began, fresh_at)
 
     def _complain(self, what: str, error: Exception) -> float:

@@ -13,7 +13,7 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
-from symphony.worker import channel
+from symphony.worker.process import channel
 
 if TYPE_CHECKING:
     from symphony.workflow.loader import Workflow
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 OPEN_FILES = 65_536
 # The daemon's own search path is passed on, and the current directory, which may be anyone's repository, is not.
 _START = (
-    "import sys; sys.path[:] = sys.argv[3:]; from symphony.worker import heap; heap.before_loading(); "
-    "from symphony.worker.forkserver import serve; serve(int(sys.argv[1]), int(sys.argv[2]))"
+    "import sys; sys.path[:] = sys.argv[3:]; from symphony.worker.process import heap; heap.before_loading(); "
+    "from symphony.worker.process.forkserver import serve; serve(int(sys.argv[1]), int(sys.argv[2]))"
 )
 
 

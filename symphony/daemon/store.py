@@ -10,7 +10,7 @@ from symphony.daemon import narration
 from symphony.daemon.logs import log
 from symphony.errors import JournalError, StorageError
 from symphony.journal import durable
-from symphony.journal.layout import SHELVES, TRASHED, StateFolder
+from symphony.journal.layout import SECTIONS, TRASHED, StateFolder
 from symphony.journal.reader import Entry, JournalGone, entry
 from symphony.journal.writer import Journal
 from symphony.scheduler.ledger import Ledger
@@ -36,12 +36,12 @@ class Store:
     def load(self) -> None:
         """Writes nothing."""
         self.refresh_ledger()
-        for key in self.folder.shelved():
+        for key in self.folder.issue_keys():
             self.refresh(key)
 
     def prepare(self) -> None:
         for path in (
-            *map(self.folder.shelf, SHELVES),
+            *map(self.folder.section, SECTIONS),
             self.folder.names,
             self.folder.history,
             self.folder.janitor.path,
@@ -67,7 +67,7 @@ class Store:
         except JournalError as error:
             self._state.damage(key, str(error))
 
-    def unshelve(self, key: str) -> None:
+    def unarchive(self, key: str) -> None:
         """Brings back the history of an issue that had ended."""
         if key not in self._journals and (found := self.folder.find(key)):
             try:
@@ -77,7 +77,7 @@ class Store:
                 self._fail(error)
             self.refresh(key)
 
-    def shelve(self, key: str) -> None:
+    def archive(self, key: str) -> None:
         journal = self._journals[key]
         try:
             with journal.locked():
@@ -113,7 +113,7 @@ class Store:
         try:
             if key not in self._journals:
                 if (found := self.folder.find(key)) and found != files:
-                    self.unshelve(key)  # what was decided without its history is decided again
+                    self.unarchive(key)  # what was decided without its history is decided again
                     return False
                 durable.make_folder(files.path)
                 self._journals[key] = Journal(files.journal)

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from symphony.errors import SymphonyError
-from symphony.workflow.checkout import CLOCK_TICK_S, Checkout, Switched
 from symphony.workflow.front_matter import read_text
 from symphony.workflow.loader import MAX_FILE_BYTES
-from symphony.workflow.repository import Signature, signature
+from symphony.workflow.project.checkout import CLOCK_TICK_S, Checkout, Switched
+from symphony.workflow.project.working_tree import Signature, signature
 
 RETRY_S = 5.0  # for a hold, since git itself may have been at fault
 

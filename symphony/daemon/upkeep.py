@@ -59,11 +59,11 @@ class Upkeep:
         return self._due
 
     def _has_work_for_janitor(self) -> bool:
-        for shelf in (TRASHED, ENDED):
-            with contextlib.suppress(OSError), os.scandir(self._store.folder.shelf(shelf)) as found:
+        for section in (TRASHED, ENDED):
+            with contextlib.suppress(OSError), os.scandir(self._store.folder.section(section)) as found:
                 if any(found):
                     return True
-        return bool(self._state.resting_with_trash())
+        return bool(self._state.idle_with_trash())
 
     def _watch_disk(self, configuration: Configuration) -> None:
         settings, problem = configuration.settings, None

@@ -87,7 +87,7 @@ def _await_end(daemon: subprocess.Popen[bytes], state: StateFolder) -> Row:
         status = read_status(state)
         if not url and (url := status["daemon"].get("url")):
             _say(_link(url, state))
-        if len(state.shelved(TRASHED)) > len(sample.ISSUES) and not status["running"]:
+        if len(state.issue_keys(TRASHED)) > len(sample.ISSUES) and not status["running"]:
             time.sleep(0.2)  # the daemon publishes its totals a moment after the last move
             return status
         if status["attention"]:

@@ -13,7 +13,7 @@ from symphony.issue import short_hash
 from symphony.journal import fifo
 
 # An issue's folder moves from the first shelf to the last, and back if the issue is reopened.
-LIVE, TRASHED, ENDED = SHELVES = ("issues", "trashed", "ended")
+LIVE, TRASHED, ENDED = SECTIONS = ("issues", "trashed", "ended")
 # A worker takes this byte on its doorbell as a stop, which a full disk could keep out of its journal.
 STOP_BYTE = b"S"
 KEYS_PER_NAME = 8  # as many of the longest as a symlink holds on macOS
@@ -133,20 +133,20 @@ class StateFolder:
         """An earlier part of the daemon's journal."""
         return f"{self.history}/{number:08}.jsonl"
 
-    def shelf(self, name: str) -> str:
+    def section(self, name: str) -> str:
         return f"{self.path}/{name}"
 
-    def issue(self, key: str, shelf: str = LIVE) -> IssueFolder:
-        return IssueFolder(f"{self.path}/{shelf}/{key}")
+    def issue(self, key: str, section: str = LIVE) -> IssueFolder:
+        return IssueFolder(f"{self.path}/{section}/{key}")
 
-    def shelved(self, shelf: str = LIVE) -> list[str]:
+    def issue_keys(self, section: str = LIVE) -> list[str]:
         try:
-            return [name for name in os.listdir(self.shelf(shelf)) if not name.startswith(".")]
+            return [name for name in os.listdir(self.section(section)) if not name.startswith(".")]
         except FileNotFoundError:
             return []
 
     def find(self, key: str) -> IssueFolder | None:
-        folders = (self.issue(key, shelf) for shelf in SHELVES)
+        folders = (self.issue(key, section) for section in SECTIONS)
         return next((folder for folder in folders if os.path.isdir(folder.path)), None)
 
     def name_link(self, identifier: str) -> str:

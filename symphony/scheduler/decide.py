@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Collection
 
 from symphony.issue import short_hash
-from symphony.scheduler import comments, edits, holds, reasons, resting, runs
+from symphony.scheduler import between_runs as between_runs
+from symphony.scheduler import comments, edits, holds, reasons, runs
 from symphony.scheduler.plan import REMOVE, RUN, Announce, Launch, Plan, Read, description
 from symphony.scheduler.record import Phase, Record
 from symphony.scheduler.slots import Placement, Slots
@@ -62,7 +63,7 @@ def _examine(state: State, key: str, now: Now, plan: Plan) -> None:
     elif record and record.phase is Phase.ENDED:
         runs.judge(state, key, record, now, plan)
     elif record and key not in state.jobs:
-        unhindered = resting.tend(state, key, record, now, plan)
+        unhindered = between_runs.tend(state, key, record, now, plan)
 
     has_slot = record and _occupies_slot(state, key, record)
     if not (record and record.is_live and has_slot and key in state.running):

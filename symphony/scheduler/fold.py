@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from symphony.errors import RESUME_REFUSED, JournalError
 from symphony.journal.reader import Entry
-from symphony.scheduler import usage
+from symphony.model import usage
 from symphony.scheduler.record import Outcome, Phase, Record, Run, Wait, Waiting
 
 RUNS_KEPT = 100
@@ -178,7 +178,7 @@ def _moved(record: Record, entry: Entry) -> None:
 @_handles
 def _booked(record: Record, entry: Entry) -> None:
     record.usage, record.hours = {}, {}
-    record.bookings += 1
+    record.transfers += 1
 
 
 # A worker's entries

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from symphony.journal.reader import Entry
-from symphony.scheduler import usage
+from symphony.model import usage
 from symphony.scheduler.ledger import DAY_CAP
 from symphony.scheduler.plan import Plan
 from symphony.scheduler.record import Outcome, Record, Run

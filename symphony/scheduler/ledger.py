@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from symphony.errors import JournalError
 from symphony.journal.reader import Entry, entry
-from symphony.scheduler.usage import Counts, Usage, add_hours, merge
+from symphony.model.usage import Counts, Usage, add_hours, merge
 
 DAY_CAP = "day_tokens"
 # One `resume` lifts one of these: the one that it names, or else the first that stands.

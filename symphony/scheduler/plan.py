@@ -40,7 +40,7 @@ class Listen(NamedTuple):
     key: str
 
 
-class Shelve(NamedTuple):
+class Archive(NamedTuple):
     """A crash before it leaves the folder where the next daemon finds it, and decides the same."""
 
     key: str
@@ -52,7 +52,7 @@ class Announce(NamedTuple):
     attention: Attention
 
 
-Effect = Launch | Wake | Kill | Read | Listen | Shelve | Announce
+Effect = Launch | Wake | Kill | Read | Listen | Archive | Announce
 
 
 @dataclass

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from symphony.journal.reader import Entry
-from symphony.scheduler.usage import Counts, Usage
+from symphony.model.usage import Counts, Usage
 
 FAILURES_TOLERATED = 3
 
@@ -155,7 +155,7 @@ class Record:
     rate_limits: Entry | None = None
     usage: Usage = field(default_factory=dict)  # what the daemon's journal has not yet booked
     hours: Counts = field(default_factory=dict)  # the latest of those tokens, by hour
-    bookings: int = 0
+    transfers: int = 0
 
     task_entries: list[Entry] = field(default_factory=list)
     task: dict[str, Any] = field(default_factory=dict)  # what the task workflow last made of them

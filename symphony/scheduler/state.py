@@ -12,7 +12,7 @@ from typing import NamedTuple
 from symphony.issue import Issue, Rules
 from symphony.journal.layout import issue_key
 from symphony.journal.reader import Entry
-from symphony.scheduler import usage
+from symphony.model import usage
 from symphony.scheduler.fold import fold
 from symphony.scheduler.ledger import Ledger
 from symphony.scheduler.record import Phase, Record, Run, Waiting
@@ -121,7 +121,7 @@ class State:
     jammed_at: int | None = None  # the revision at which no issue in the queue could have a slot
     chores_due: dict[str, str] = field(default_factory=dict)
     timers: Timers = field(default_factory=Timers)
-    unbooked: usage.Tally = field(default_factory=usage.Tally)  # tokens that records have and the ledger lacks
+    untransferred: usage.Tally = field(default_factory=usage.Tally)  # tokens that records have and the ledger lacks
     attention: dict[str, list[Attention]] = field(default_factory=dict)
 
     def key(self, issue_id: str) -> str:
@@ -149,7 +149,7 @@ class State:
     def apply(self, key: str, entries: list[Entry], now: Now, source: str = "The journal") -> None:
         record = self.records.setdefault(key, Record())
         was_live, last_run = record.is_live, record.run
-        self.unbooked.doubt(key)
+        self.untransferred.doubt(key)
         fold(record, entries, source)
         self.entries_applied += len(entries)
         self.touched.add(key)
@@ -191,7 +191,7 @@ class State:
         self.ledger.fold(entries, source)
         for item in entries:
             if item["type"] == "booked":
-                self.unbooked.doubt(item["key"])
+                self.untransferred.doubt(item["key"])
         self.revision += 1
         if any(item["type"] in ("paused", "resumed", "held") for item in entries):
             self.touched |= self.running
@@ -307,7 +307,7 @@ class State:
     def forget(self, key: str) -> None:
         for table in (self.records, self.activity, self.listen_after, self.post_after, self.last_job):
             table.pop(key, None)
-        self.unbooked.doubt(key)
+        self.untransferred.doubt(key)
         self.gone.discard(key)
         self._drop(key)
         self.touched.add(key)
@@ -331,24 +331,26 @@ class State:
         records = (self.records.get(key) for key in keys if key.startswith(self.policy.prefix))
         return [record.id for record in records if record and record.id]
 
-    def resting_with_trash(self) -> tuple[str, ...]:
+    def idle_with_trash(self) -> tuple[str, ...]:
         return tuple(key for key, record in self.records.items() if record.trash and key not in self.jobs)
 
-    def is_booked(self, key: str) -> bool:
+    def is_in_ledger(self, key: str) -> bool:
         """Whether the ledger already has the usage that the issue's record still shows."""
-        return self.ledger.receipts.get(key) == self.records[key].bookings + 1
+        return self.ledger.receipts.get(key) == self.records[key].transfers + 1
 
     def accounts(self) -> list[Ledger | Record]:
         """Between them, they have all usage once."""
-        return [self.ledger, *(item for key, item in self.records.items() if item.usage and not self.is_booked(key))]
+        return [self.ledger, *(item for key, item in self.records.items() if item.usage and not self.is_in_ledger(key))]
 
     def spent_on(self, day: str) -> int:
         def share(key: str) -> int:
             return (
-                usage.tokens(self.records[key].usage.get(day)) if key in self.records and not self.is_booked(key) else 0
+                usage.tokens(self.records[key].usage.get(day))
+                if key in self.records and not self.is_in_ledger(key)
+                else 0
             )
 
-        return usage.tokens(self.ledger.usage.get(day)) + self.unbooked.total(day, self.records, share)
+        return usage.tokens(self.ledger.usage.get(day)) + self.untransferred.total(day, self.records, share)
 
     def ordered_queue(self) -> list[str]:
         if self.queue is None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from symphony.journal.layout import StateFolder
 from symphony.journal.reader import Entry, JournalReader
-from symphony.scheduler import usage
+from symphony.model import usage
 from symphony.status.replay import read_state
 from symphony.status.rows import Row, cost
 
@@ -23,8 +23,8 @@ def usage_by_day(folder: StateFolder, since: str = "") -> Row:
 def usage_by_issue(folder: StateFolder, since: str = "") -> Row:
     """The costliest first."""
     state = read_state(folder)
-    parts = [(item["identifier"], item["usage"]) for item in _bookings(folder, state.ledger.segment)]
-    parts += [(record.identifier, record.usage) for key, record in state.records.items() if not state.is_booked(key)]
+    parts = [(item["identifier"], item["usage"]) for item in _transfers(folder, state.ledger.segment)]
+    parts += [(record.identifier, record.usage) for key, record in state.records.items() if not state.is_in_ledger(key)]
     by_issue: dict[str, usage.Counts] = {}
     for identifier, days in parts:
         for day, counts in days.items():
@@ -38,7 +38,7 @@ def _report(rows: list[Row], parts: dict[str, usage.Counts]) -> Row:
     return {"rows": rows, "total": cost(usage.summed(parts.values()))}
 
 
-def _bookings(folder: StateFolder, segment: int) -> Iterator[Entry]:
+def _transfers(folder: StateFolder, segment: int) -> Iterator[Entry]:
     names = os.listdir(folder.history) if os.path.isdir(folder.history) else []
     # A crash in the middle of starting a segment leaves the present one in the history too.
     earlier = sorted(set(map(folder.segment, range(segment))) & {f"{folder.history}/{name}" for name in names})

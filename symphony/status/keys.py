@@ -12,8 +12,8 @@ from symphony.errors import JournalError, TrackerError, WorkflowError
 from symphony.journal.layout import TRASHED, StateFolder, scope_prefix
 from symphony.journal.registry import Registry
 from symphony.status.replay import read_record
-from symphony.workflow.location import state_homes
-from symphony.workflow.origin import folder_identity, read_origin
+from symphony.workflow.project.location import state_homes
+from symphony.workflow.project.origin import folder_identity, read_origin
 
 if TYPE_CHECKING:
     from symphony.trackers.base import Tracker
@@ -71,12 +71,15 @@ def linked_workflows(workflow: str, tracker: Callable[[], Tracker]) -> Iterator[
 
 
 def _has_live(folder: StateFolder, prefix: str) -> bool:
-    return any(key.startswith(prefix) for key in folder.shelved())
+    return any(key.startswith(prefix) for key in folder.issue_keys())
 
 
 def _matching_prefix(folder: StateFolder, board: Tracker) -> str | None:
     """Every board has a TASK-1, so it is the titles that tell whether the recorded issues are this board's."""
-    files = [*map(folder.issue, folder.shelved()), *(folder.issue(key, TRASHED) for key in folder.shelved(TRASHED))]
+    files = [
+        *map(folder.issue, folder.issue_keys()),
+        *(folder.issue(key, TRASHED) for key in folder.issue_keys(TRASHED)),
+    ]
     records = {}
     for each in files[:_ISSUES_COMPARED]:
         with contextlib.suppress(JournalError):

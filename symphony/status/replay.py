@@ -26,7 +26,7 @@ def read_record(folder: IssueFolder) -> Record:
 def read_state(folder: StateFolder) -> State:
     state = State(Policy(Settings(), Rules(frozenset(), frozenset()), prefix=""))
     state.ledger = Ledger().fold(JournalReader(folder.journal).read(), folder.journal)
-    for key in folder.shelved():
+    for key in folder.issue_keys():
         try:
             state.records[key] = read_record(folder.issue(key))
         except JournalError as error:

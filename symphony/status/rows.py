@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from symphony.issue import Issue
-from symphony.scheduler import holds, reasons, usage
+from symphony.model import usage
+from symphony.scheduler import holds, reasons
 from symphony.scheduler.ledger import newest
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.record import Record, Run, Waiting

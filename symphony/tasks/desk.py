@@ -26,7 +26,7 @@ from symphony.tasks.project import Memory, Project
 from symphony.tasks.reducer import Task, Terms
 from symphony.tasks.wire import Invalid, Json
 from symphony.trackers.base import Tracker
-from symphony.trackers.gitlab import GitLab
+from symphony.trackers.gitlab.adapter import GitLab
 from symphony.trackers.options import Options, invalid
 from symphony.workflow.settings import Settings
 

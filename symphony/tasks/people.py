@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from symphony.errors import Refused
 from symphony.hosts.base import TAG_VARIABLE
+from symphony.http.payload import utc_at
 from symphony.tasks import agreement, decisions, drafts, manifest, notices, wire
 from symphony.tasks.agreement import Condition
 from symphony.tasks.desk import Case, Desk
@@ -17,8 +18,7 @@ from symphony.tasks.drafts import Draft
 from symphony.tasks.facts import Note
 from symphony.tasks.reducer import Task, duration
 from symphony.tasks.wire import Invalid, Json
-from symphony.trackers.gitlab import neutralised
-from symphony.trackers.payload import utc_at
+from symphony.trackers.gitlab.adapter import neutralised
 from symphony.workflow.front_matter import read_text
 
 _RESUMED = ("pause", "clarification", "decision", "incident")

@@ -10,9 +10,9 @@ from symphony.errors import TrackerError
 from symphony.tasks.agreement import Condition
 from symphony.tasks.facts import Event, Facts, MergeRequest, Note, TaskIssue
 from symphony.tasks.wire import Json
-from symphony.trackers.forge import PAGE
-from symphony.trackers.gitlab import GitLab, neutralised
-from symphony.trackers.hosted import batches
+from symphony.trackers.gitlab.adapter import GitLab, neutralised
+from symphony.trackers.hosted.adapter import batches
+from symphony.trackers.hosted.numbered import PAGE
 
 TRIES_FOR_A_STEADY_READ = 4
 

@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from symphony.http.allowance import Allowance
 from symphony.issue import PARTS, Comment, Issue, Rules
-from symphony.trackers.allowance import Allowance
 
 
 @dataclass(frozen=True)

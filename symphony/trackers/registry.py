@@ -84,7 +84,7 @@ def starter_settings(kind: str) -> str:
 
 def _opener(kind: str) -> Opener:
     if kind in _CLASSES:
-        return cast(Opener, getattr(importlib.import_module(f"symphony.trackers.{kind}"), _CLASSES[kind]))
+        return cast(Opener, getattr(importlib.import_module(f"symphony.trackers.{kind}.adapter"), _CLASSES[kind]))
     return _installed(kind)
 
 

@@ -6,8 +6,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from symphony.trackers import adf
-from symphony.trackers.payload import Node, utc
+from symphony.http.payload import Node, utc
+from symphony.trackers.jira import adf
 
 MAX_CUTS = 200
 SHORTEST_TEXT = 300

@@ -16,10 +16,10 @@ from symphony.trackers.base import Tool, ToolResult
 from symphony.trackers.shortening import shortened
 
 if TYPE_CHECKING:
-    from symphony.trackers.graphql_call import GraphQLCall
+    from symphony.trackers.linear.graphql_call import GraphQLCall
 
 MAX_RESULT_CHARS = 36_000  # Codex cuts out the middle of a result of about 40,000
-GRAPHQL_MODULE = "symphony.trackers.graphql_call"
+GRAPHQL_MODULE = "symphony.trackers.linear.graphql_call"
 
 
 class BadArguments(SymphonyError):

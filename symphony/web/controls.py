@@ -7,12 +7,12 @@ import time
 
 from flask import Blueprint, Response
 
-from symphony.daemon import commands
+from symphony.control import commands
+from symphony.control.restore import restore as restore_workspace
 from symphony.journal.layout import StateFolder
 from symphony.scheduler.reasons import clock_time
 from symphony.web.guard import open_on_loopback
 from symphony.web.messages import body_fields, reply
-from symphony.worker.restore import restore as restore_workspace
 from symphony.workflow.loader import load_workflow
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from symphony import __version__
-from symphony.codex.protocol import pick
+from symphony.agents.codex.protocol import pick
 from symphony.status.model import Row
 from symphony.text import printable
 

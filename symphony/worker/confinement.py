@@ -7,12 +7,12 @@ import posixpath
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from symphony.codex import proof, startup
-from symphony.codex.connection import Connection, Wait
-from symphony.codex.policy import Policy, grants_of, home_paths, keep_mount_points, make_policy
+from symphony.agents.codex import proof, startup
+from symphony.agents.codex.connection import Connection, Wait
+from symphony.agents.codex.policy import Policy, grants_of, home_paths, keep_mount_points, make_policy
 from symphony.hosts.base import Host
+from symphony.worker.process.setup import Setup
 from symphony.worker.secrets import forgetting_start_up_files
-from symphony.worker.setup import Setup
 from symphony.worker.shell import Shell
 from symphony.workflow.settings import CodexSettings
 from symphony.workspaces.git_folders import shared_git_folders

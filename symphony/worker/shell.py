@@ -9,7 +9,7 @@ import subprocess
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from symphony.codex.connection import Connection, Wait
+from symphony.agents.codex.connection import Connection, Wait
 from symphony.errors import HookError, HostUnreachable
 from symphony.hosts import processes
 from symphony.hosts.base import Host

@@ -11,15 +11,15 @@ from symphony.hosts.base import Host
 from symphony.issue import short_hash
 from symphony.journal.layout import safe_name
 from symphony.journal.reader import Entry
-from symphony.worker.context import Context
-from symphony.worker.ownership import claim, may_own, owner_of, release
-from symphony.worker.relocation import Relocation
-from symphony.worker.site import Site
+from symphony.worker.job_host import JobHost
+from symphony.worker.process.context import Context
+from symphony.workspaces.ownership import claim, may_own, owner_of, release
+from symphony.workspaces.relocation import Relocation
 
 
-def prepare(context: Context, site: Site) -> str:
+def prepare(context: Context, job_host: JobHost) -> str:
     """A workspace that exists stays where it is, also after `workspace.root` has changed."""
-    record, host = context.record, site.host
+    record, host = context.record, job_host.host
     follow_moves(context, host)
     path = record.workspace
     if path and not record.workspace_ready and host.kind(path) == "folder":
@@ -31,11 +31,11 @@ def prepare(context: Context, site: Site) -> str:
         if context.settings.hooks.after_create:
             context.await_disk()
         host.make_folder(path)
-        site.run_hook("after_create")
+        job_host.run_hook("after_create")
         context.write("workspace", path=path, host=host.name, ready=True)
-    elif path != record.workspace and site.is_real_folder(path):
+    elif path != record.workspace and job_host.is_real_folder(path):
         context.write("workspace", path=path, host=host.name, ready=True)
-    require_real_folder(site, path)
+    require_real_folder(job_host, path)
     return path
 
 
@@ -45,8 +45,8 @@ def follow_moves(context: Context, host: Host) -> None:
         context.write("relocated", **found)
 
 
-def require_real_folder(site: Site, path: str) -> None:
-    if not site.is_real_folder(path):
+def require_real_folder(job_host: JobHost, path: str) -> None:
+    if not job_host.is_real_folder(path):
         raise WorkspaceError(
             f"{path} is not a plain folder, or a symlink leads to it. Move it away, and the workspace is made anew.",
             "invalid_workspace_cwd",
@@ -62,15 +62,15 @@ def _claim(context: Context, host: Host) -> str:
     raise WorkspaceError(f"{root}/{name} belongs to another workflow. Give this one a workspace.root of its own.")
 
 
-def remove(context: Context, site: Site) -> None:
+def remove(context: Context, job_host: JobHost) -> None:
     """Moves the workspace to the trash. After a crash at any point, doing it again finishes the job."""
-    follow_moves(context, site.host)
-    host, path = site.host, context.record.workspace
+    follow_moves(context, job_host.host)
+    host, path = job_host.host, context.record.workspace
     assert path
     if may_own(owner_of(host, path), context.job.files.key, context.setup.workflow):
-        site.run_hook("before_remove")
-        if site.shell.has_spawned:
-            site.shell.end()
+        job_host.run_hook("before_remove")
+        if job_host.shell.has_spawned:
+            job_host.shell.end()
         if host.kind(path) != "missing":
             _trash(context, host, path)
         release(host, path)

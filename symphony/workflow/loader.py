@@ -11,8 +11,9 @@ from typing import Any
 
 from symphony.errors import WorkflowError
 from symphony.issue import normalized
-from symphony.workflow import front_matter, location, paths
-from symphony.workflow.checkout import accepted_text
+from symphony.workflow import front_matter, paths
+from symphony.workflow.project import location
+from symphony.workflow.project.checkout import accepted_text
 from symphony.workflow.schema import KEYS, MAP, POSITIVE, RULES, SECTIONS
 from symphony.workflow.settings import Settings
 from symphony.workflow.spelling import suggestion

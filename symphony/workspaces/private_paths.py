@@ -9,9 +9,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 
 from symphony.hosts.base import Host
-from symphony.journal.layout import SHELVES
+from symphony.journal.layout import SECTIONS
 from symphony.journal.registry import Registry
-from symphony.workflow.location import state_home
+from symphony.workflow.project.location import state_home
 from symphony.workflow.settings import Settings
 from symphony.workspaces.sandbox import is_within
 
@@ -49,7 +49,7 @@ _START_UP_FOLDERS = (
     ".config/systemd/user",
 )
 _SOURCED = re.compile(r"""(?:^|\s)(?:\.|source)\s+["']?(~|\$HOME|\$\{HOME\})?"?(/[^\s"';&|)\0]+)""")
-_STATE_ENTRIES = (*SHELVES, "journal.jsonl", "history", "logs", "tokens", "status.json", "board.json", "spool.log")
+_STATE_ENTRIES = (*SECTIONS, "journal.jsonl", "history", "logs", "tokens", "status.json", "board.json", "spool.log")
 
 
 class PrivatePaths:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from symphony.daemon import commands
+from symphony.control import commands
 from symphony.daemon.store import SEGMENT_BYTES
 from symphony.journal import transcript
 from symphony.journal.layout import ENDED, TRASHED
@@ -140,7 +140,7 @@ def invent_history(stage, count):
     name = stage.linear.add()
     stage.plan(name, [["work"], ["tokens", 1000, 100], stage.move("Done")])
     stage.start()
-    (key,) = until("the issue ends", lambda: stage.state.shelved(TRASHED))
+    (key,) = until("the issue ends", lambda: stage.state.issue_keys(TRASHED))
     stage.end_processes()
     (stage.folder / "agent.jsonl").unlink()
     state = stage.state

@@ -41,7 +41,7 @@ class Soak:
         )
 
     def done(self):
-        return len({*self.stage.state.shelved("trashed"), *self.stage.state.shelved("ended")})
+        return len({*self.stage.state.issue_keys("trashed"), *self.stage.state.issue_keys("ended")})
 
     def feed(self):
         """Keeps the stand-in small, or it would be what is measured."""
@@ -107,7 +107,7 @@ class Soak:
         stage = self.stage
         stage.kill_daemon()
         stage.start()  # a new daemon sends the janitor out at once
-        until("the trash is emptied", lambda: not stage.state.shelved("trashed"), 600)
+        until("the trash is emptied", lambda: not stage.state.issue_keys("trashed"), 600)
         stage.daemon.terminate()
         stage.daemon.wait()
         until("no process is left", lambda: not stage.processes())

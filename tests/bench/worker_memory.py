@@ -16,7 +16,7 @@ COUNT = 20
 LIBRARIES = "click, filelock, jinja2.sandbox, pydantic_core, pythonjsonlogger.json, requests, tenacity, yaml"
 SLEEPERS = """
 from symphony.worker import heap; heap.before_loading()
-import time, symphony.worker.forkserver as server
+import time, symphony.worker.process.forkserver as server
 heap.settle()
 for _ in range(5):
     server.Worker(target=time.sleep, args=(3,)).start()

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from symphony.cli import figures
-from symphony.cli.columns import cut, paragraph, table, width_of, wrapped
-from symphony.cli.terminal import Span
+from symphony.cli.output import figures
+from symphony.cli.output.columns import cut, paragraph, table, width_of, wrapped
+from symphony.cli.output.terminal import Span
 
 PIECES = ["word", " ", "  ", "修复", "🎉", "e\u0301", "❤\ufe0f", "\n", "\t", "\x1b[31m", "x" * 30, "\u2028"]
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from symphony.cli.log_files import read_log
+from symphony.cli.output.log_files import read_log
 from symphony.daemon.logs import FILE_NAME
 
 

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from symphony.cli.overview import Overview
+from symphony.cli.output.overview import Overview
 from symphony.journal.layout import StateFolder
 from symphony.status.model import read_status
 

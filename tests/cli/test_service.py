@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from symphony.cli import service
+from symphony.cli.commands import service
 from symphony.cli.ctl import main
 from symphony.errors import Refused
 from tests.cli.running import run

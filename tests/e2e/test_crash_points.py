@@ -34,7 +34,7 @@ def test_a_kill_at_any_write_loses_and_doubles_nothing(stage, moment):
     def is_done():
         if stage.daemon.poll() is not None:
             stage.start()
-        return len(stage.state.shelved("trashed")) == len(names)
+        return len(stage.state.issue_keys("trashed")) == len(names)
 
     until("every issue is done and shelved", is_done, timeout=120)
     stage.daemon.terminate()

@@ -84,7 +84,7 @@ def test_logs_follow_an_issue_to_its_end_and_restore_brings_its_work_back(stage)
     with Background(stage, "logs", "eng-1", "-f") as logs:
         logs.shows("Run 1 started.")
         stage.linear.edit("ENG-1", state="Done")
-        until("the issue is shelved", lambda: not stage.state.shelved(LIVE))
+        until("the issue is shelved", lambda: not stage.state.issue_keys(LIVE))
         path = find_folder(stage.state, "ENG-1").transcript
         transcript.append(path, "message", "before rotation")
         os.replace(path, f"{path}.1")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from symphony.cli.columns import width_of
+from symphony.cli.output.columns import width_of
 from symphony.text import printable
 from tests.cli.running import Background, read, run
 from tests.support.stage import PROGRAMS, Stage, until
@@ -86,7 +86,7 @@ def test_status_imports_nothing_heavy(fleet):
     code += "from symphony.cli.ctl import main; main()"
     modules = run(fleet, "-c", code, "status", program=sys.executable).stderr.split()
     heavy = r"yaml|pydantic|requests|filelock|jinja2|psutil|flask|symphony\.(scheduler|daemon|worker|trackers|tasks)"
-    assert "symphony.cli.overview" in modules and not [name for name in modules if re.match(heavy, name)]
+    assert "symphony.cli.output.overview" in modules and not [name for name in modules if re.match(heavy, name)]
 
 
 def test_show_explains_what_the_state_knows_and_asks_the_tracker_for_the_rest(fleet):

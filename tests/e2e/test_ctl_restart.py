@@ -30,11 +30,11 @@ def test_an_upgrade_interrupts_no_turn_and_a_bad_one_keeps_the_old_daemon(stage)
     agent = stage.wait("turn/start")[0]["pid"]
     append("__init__.py", '__version__ = "99.0.0"')
 
-    sound = append("worker/run.py", "def broken(:")
+    sound = append("worker/run/runner.py", "def broken(:")
     assert "SyntaxError" in run(stage, "restart", expect=1).stderr
     until("the daemon logs why", lambda: "SyntaxError" in stage.output())
     (stage.folder / "daemon.log").write_text("")  # the stage fails a test on any other traceback
-    (installed / "worker/run.py").write_text(sound)
+    (installed / "worker/run/runner.py").write_text(sound)
 
     stage.configure(agent={"max_turns": "many"})
     assert "agent.max_turns" in run(stage, "restart", expect=1).stderr

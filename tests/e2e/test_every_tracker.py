@@ -30,6 +30,6 @@ def test_a_question_an_answer_and_a_close_and_no_worker_imports_anything(stage, 
         board.reply(id, "Frankfurt.")
         first, second = stage.prompts(issue.identifier, 2)
         assert first == "Fix the “naïve” 登录 page." and "Frankfurt." in second
-        until("the issue is shelved", lambda: stage.state.shelved("trashed"))
+        until("the issue is shelved", lambda: stage.state.issue_keys("trashed"))
         stage.end_processes()
     assert late.read_text().split() == []

@@ -82,7 +82,7 @@ def test_controls_reach_the_agents(stage):
     kept = stage.workspaces / "ENG-3" / "kept.txt"
     until("the retry works", kept.exists)
     stage.linear.edit("ENG-3", state="Done")
-    until("the issue is put away", lambda: stage.state.shelved("trashed"))
+    until("the issue is put away", lambda: stage.state.issue_keys("trashed"))
     assert not kept.exists()
     client.command("restore", issue="ENG-3")
     assert kept.exists()

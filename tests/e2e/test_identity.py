@@ -110,7 +110,7 @@ def test_a_moved_state_keeps_threads_workspaces_and_trash(stage, leaves_link):
     stage.plan(ended, [["work"], stage.move("Done")], HOLD)
     stage.start()
     stage.wait("turn/start", going)
-    until("one is in the trash", lambda: stage.state.shelved("trashed"))
+    until("one is in the trash", lambda: stage.state.issue_keys("trashed"))
     stop(stage)
     old, new = Path(stage.state.path), stage.folder / "new"
     old.rename(new)

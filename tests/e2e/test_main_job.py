@@ -28,7 +28,7 @@ def test_an_issue_runs_to_its_handoff_on_one_thread_with_hooks_and_logs(stage):
     assert launch["cwd"] == str(workspace) and not os.path.exists(launch["env"]["TMPDIR"])
 
     stage.linear.edit(name, state="Done")
-    until("the issue is shelved", lambda: stage.state.shelved("trashed"))
+    until("the issue is shelved", lambda: stage.state.issue_keys("trashed"))
     assert trace.read_text().splitlines() == [f"{hook} {name} {workspace} {workspace}" for hook in hooks]
     assert not workspace.exists() and [p.read_text() for p in stage.workspaces.rglob("notes.txt")] == ["work\nwork\n"]
     stage.daemon.terminate()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from symphony.daemon import commands
+from symphony.control import commands
 from symphony.demo.model import code, http_error, say, shell
 from tests.support.stage import PROGRAMS, until
 from tests.support.trackers.linear import TOKEN
@@ -93,7 +93,7 @@ def test_a_thread_resumes_after_a_power_cut_and_a_lost_one_starts_over(stage, mo
     await_handoff(stage, name)
     assert model.requests[-1].thread_id != model.requests[0].thread_id and "Work on" in model.requests[-1].user_text
     assert stage.record(name).tokens <= 110 * len(model.requests)
-    until("the thread goes with its workspace", lambda: stage.state.shelved("ended"))
+    until("the thread goes with its workspace", lambda: stage.state.issue_keys("ended"))
     assert not list((home / "sessions").rglob("*.jsonl"))
 
 

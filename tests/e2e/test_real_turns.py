@@ -7,7 +7,7 @@ import threading
 import time
 from pathlib import Path
 
-from symphony.daemon import commands
+from symphony.control import commands
 from symphony.demo.model import MODEL, call, code, http_error, say, shell
 from tests.support.stage import until
 from tests.support.task_people import Cast, Task, configure

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from symphony.daemon import commands
+from symphony.control import commands
 from symphony.status.detail import find_folder
 from tests.support.stage import HOLD, alive, until
 

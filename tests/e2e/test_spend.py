@@ -4,10 +4,10 @@ import signal
 
 import pytest
 
-from symphony.daemon import commands
+from symphony.control import commands
 from symphony.journal.layout import StateFolder
 from symphony.trackers.base import ToolResult
-from symphony.worker.filing import MOST_FILED, file_within_limit
+from symphony.worker.run.filing import MOST_FILED, file_within_limit
 from tests.support.stage import HOLD, PROGRAMS, alive, until
 
 ASK = ["tool", "ask_human", {"question": "Which region?"}]

@@ -1,7 +1,7 @@
 import os
 import time
 
-from symphony.daemon import commands
+from symphony.control import commands
 from tests.support.stage import Stage, until
 
 
@@ -71,7 +71,7 @@ def test_a_reopened_issue_keeps_its_history_and_the_trash_is_emptied_in_time(sta
     stage.start()
     for runs in (1, 2):
         stage.wait("eof", count=runs)
-        until("it is shelved", lambda: stage.state.shelved("trashed") and not stage.state.shelved())
+        until("it is shelved", lambda: stage.state.issue_keys("trashed") and not stage.state.issue_keys())
         if runs == 1:
             stage.linear.edit(name, state="Todo")
     assert (stage.record(name).run.number, len(stage.record(name).trash)) == (2, 2)
@@ -82,7 +82,7 @@ def test_a_reopened_issue_keeps_its_history_and_the_trash_is_emptied_in_time(sta
     stage.configure(workspace={"trash_days": 0})
     time.sleep(0.01)
     stage.start()
-    until("it leaves the trash", lambda: stage.state.shelved("ended"))
+    until("it leaves the trash", lambda: stage.state.issue_keys("ended"))
     assert list((stage.workspaces / ".trash").iterdir()) == []
     deleted = {event["params"]["threadId"] for event in stage.events("thread/delete")}
     assert deleted == {event["params"]["threadId"] for event in stage.events("turn/start")}

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from symphony.daemon.configuration import Configuration
-from symphony.daemon.moves import ProjectWatch, settle_in
-from symphony.daemon.right_state import require_right_state
+from symphony.daemon.startup.moves import ProjectWatch, settle_in
+from symphony.daemon.startup.right_state import require_right_state
 from symphony.daemon.store import Store
 from symphony.errors import Refused, WorkflowError
 from symphony.journal.layout import StateFolder

@@ -6,10 +6,10 @@ import pytest
 
 from symphony.hosts.local import LocalHost
 from symphony.scheduler.record import Record
-from symphony.worker.ownership import claim
-from symphony.worker.relocation import Relocation
 from symphony.workflow.settings import Settings, StateSettings, WorkspaceSettings
 from symphony.workspaces.git_folders import worktree_roots
+from symphony.workspaces.ownership import claim
+from symphony.workspaces.relocation import Relocation
 from tests.e2e.test_identity import git
 
 

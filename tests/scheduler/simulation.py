@@ -8,7 +8,8 @@ from collections import Counter, defaultdict
 
 from symphony.issue import Blocker, Comment, Issue, Rules, normalized
 from symphony.journal.reader import entry
-from symphony.scheduler import comments, usage
+from symphony.model import usage
+from symphony.scheduler import comments
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide, next_deadline
 from symphony.scheduler.fold import fold
@@ -137,7 +138,7 @@ class Simulation:
                 self.ask(lambda issues, gone: self.state.finish_read(ids, ids), ids.values(), ids)
             case effects.Listen(key):
                 self.answers.append(lambda ok: self.hear(key, ok))
-            case effects.Shelve(key):
+            case effects.Archive(key):
                 assert key not in self.jobs and key not in self.leftovers
                 self.refresh(key)
                 if key not in self.state.touched:

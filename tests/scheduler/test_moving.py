@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from symphony.daemon import commands
+from symphony.control import commands
 from symphony.errors import Refused
 from symphony.journal.layout import StateFolder
 from symphony.journal.reader import entry

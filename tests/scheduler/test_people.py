@@ -165,10 +165,10 @@ def test_a_failed_after_run_stays_in_sight_after_its_issue_has_ended():
     bench.note("a", "hook_failed", error="The after_run hook exited with 1.")
     bench.add("a", state="Done")
     bench.end("a", "handed_off")
-    assert "after_run" in all_attention(bench.state)[0].reason and effects.Shelve("a") not in bench.effects
+    assert "after_run" in all_attention(bench.state)[0].reason and effects.Archive("a") not in bench.effects
     bench.note("a", "resumed")
     bench.tick()
-    assert effects.Shelve("a") in bench.effects
+    assert effects.Archive("a") in bench.effects
 
 
 def test_a_blocker_that_was_added_during_a_run_is_the_reason():

@@ -139,7 +139,7 @@ def test_worker_imports_nothing_for_a_task_after_it_has_started(gitlab, tmp_path
     provider = {"api_url": gitlab.url, "project_path": "team/project", "api_key": token(BOT), "task_workflow": True}
     code = f"""
 import sys
-from symphony.worker.main import prepare
+from symphony.worker.process.main import prepare
 from symphony.workflow.settings import Settings, StateSettings, TrackerSettings
 settings = Settings(TrackerSettings("gitlab", {provider!r}), state=StateSettings({str(tmp_path)!r}))
 prepare("WORKFLOW.md", settings)
@@ -157,7 +157,7 @@ print(set(sys.modules) - loaded)
 
 def test_none_of_this_is_imported_while_the_task_workflow_is_off():
     code = (
-        "import sys, symphony.cli.task, symphony.daemon.main, symphony.worker.forkserver as server;"
+        "import sys, symphony.cli.commands.task, symphony.daemon.startup.main, symphony.worker.process.forkserver as server;"
         "from symphony.workflow.settings import *; server.prepare('WORKFLOW.md', Settings(TrackerSettings('gitlab')));"
         "print([name for name in sys.modules if name.startswith(('cryptography', 'symphony.tasks'))])"
     )

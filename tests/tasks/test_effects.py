@@ -4,14 +4,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from symphony.daemon.task_board import TaskBoard
 from symphony.errors import Refused, TrackerError, WorkflowError
 from symphony.tasks import authority
+from symphony.tasks.board import TaskBoard
 from symphony.tasks.desk import Case
 from symphony.tasks.effects import reconcile
+from symphony.tasks.run import watch as task_watch
+from symphony.tasks.run.chores import fence
 from symphony.trackers.registry import open_tracker
-from symphony.worker import task_watch
-from symphony.worker.task_chores import fence
 from symphony.workflow.settings import TrackerSettings
 from tests.support.task_people import Task, code_item
 from tests.support.task_world import DEVELOPMENT, contract, digest, trailer

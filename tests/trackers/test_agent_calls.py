@@ -7,8 +7,10 @@ import pytest
 
 from symphony.issue import PARTS
 from symphony.tasks import wire
-from symphony.trackers import adf, signature, tools
+from symphony.trackers import tools
 from symphony.trackers.base import Write
+from symphony.trackers.hosted import signature
+from symphony.trackers.jira import adf
 
 API, ISSUES, PROJECT = "/rest/api/3", "/repos/team/project/issues", "/projects/42/issues"
 

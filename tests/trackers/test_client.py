@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 from symphony.errors import RateLimited, TrackerError
-from symphony.trackers import client, etags
-from symphony.trackers.payload import utc
+from symphony.http import client, etags
+from symphony.http.payload import utc
 from tests.support.trackers.network import Proxy, private_authority
 from tests.support.trackers.server import StandIn
 

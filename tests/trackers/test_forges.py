@@ -6,7 +6,7 @@ from datetime import timedelta, timezone
 import pytest
 
 from symphony.errors import RateLimited, TokenRefused, TrackerError
-from symphony.trackers.gitlab import neutralised
+from symphony.trackers.gitlab.adapter import neutralised
 from tests.support.trackers.gitlab import BOT, GUEST, OWNER, STRANGER
 from tests.trackers.polling import by_id, requests_during, started, tick
 

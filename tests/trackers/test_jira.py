@@ -1,7 +1,7 @@
 import pytest
 
 from symphony.errors import TrackerError
-from symphony.trackers import adf
+from symphony.trackers.jira import adf
 from tests.trackers.polling import by_id, started, tick
 
 

@@ -5,7 +5,7 @@ import graphql
 import pytest
 
 from symphony.errors import RateLimited, TrackerError
-from symphony.trackers import linear_queries
+from symphony.trackers.linear import queries as linear_queries
 from tests.support.trackers import linear
 from tests.trackers.polling import by_id, requests_during, started, tick
 

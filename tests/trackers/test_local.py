@@ -10,8 +10,10 @@ import pytest
 
 from symphony.errors import Refused, TrackerError, UnknownIssue
 from symphony.text import one_line
-from symphony.trackers import local, local_folder, local_tool
 from symphony.trackers.base import Write
+from symphony.trackers.local import adapter as local
+from symphony.trackers.local import folder as local_folder
+from symphony.trackers.local import tool as local_tool
 from symphony.trackers.registry import open_tracker
 from symphony.workflow.settings import TrackerSettings
 from tests.trackers.polling import by_id, started, tick

@@ -145,4 +145,4 @@ def test_opening_imports_only_what_it_needs(kind, unwanted, environment):
         f"open_tracker(TrackerSettings({kind!r}, {{'project_slug': 'x'}}), '.'); print(*sys.modules)"
     )
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert f"symphony.trackers.{kind}" in modules and not {unwanted, "symphony.trackers.jira"} & set(modules)
+    assert f"symphony.trackers.{kind}" in modules and not {unwanted, "symphony.trackers.jira.adapter"} & set(modules)

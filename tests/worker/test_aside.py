@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from symphony.errors import RateLimited, TokenRefused, TrackerError
+from symphony.http.allowance import Allowance
 from symphony.loop import Loop
-from symphony.trackers.allowance import Allowance
-from symphony.worker import aside
+from symphony.worker.process import aside
 from tests.support.stage import alive, until
 from tests.support.trackers.boards import BOARDS
 from tests.support.trackers.network import private_authority
@@ -69,8 +69,8 @@ def test_a_call_that_hangs_ends_with_its_worker():
     code = """
 import time
 from symphony.loop import Loop
-from symphony.trackers.allowance import Allowance
-from symphony.worker import aside
+from symphony.http.allowance import Allowance
+from symphony.worker.process import aside
 aside.call(Loop(), Allowance("Test"), lambda: time.sleep(600), print)
 time.sleep(600)
 """

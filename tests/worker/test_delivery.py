@@ -1,8 +1,8 @@
 import random
 from types import SimpleNamespace
 
-from symphony.codex.protocol import INPUT_CHARACTERS
-from symphony.worker.delivery import Delivery, pack_notes, pack_turn
+from symphony.agents.codex.protocol import INPUT_CHARACTERS
+from symphony.worker.run.delivery import Delivery, pack_notes, pack_turn
 
 MORE = "\n\n[This goes on in the next message.]"
 

@@ -16,7 +16,7 @@ def printed(code, **env):
 
 def test_other_libraries_keep_their_fork_hooks_and_workers_differ_in_their_random_numbers():
     code = """
-import os, random, symphony.worker.forkserver
+import os, random, symphony.worker.process.forkserver
 os.register_at_fork(after_in_child=lambda: os.write(1, b"hooked "))
 for _ in range(2):
     if not (pid := os.fork()):
@@ -46,7 +46,7 @@ except TypeError as error:
 @pytest.mark.parametrize("allocator", ["default", "malloc", "debug"])
 def test_reloads_add_no_memory_under_any_allocator(allocator):
     code = """
-import sys, symphony.worker.forkserver
+import sys, symphony.worker.process.forkserver
 for _ in range(12):
     heap.settle()
     print(sys.getallocatedblocks() + sum(len(batch) for batch in heap._fillers if isinstance(batch, list)))

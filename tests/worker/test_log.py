@@ -5,7 +5,7 @@ from pathlib import Path
 
 from symphony.journal import fifo
 from symphony.journal.layout import StateFolder
-from symphony.worker import log
+from symphony.worker.process import log
 
 
 def test_no_line_is_lost_while_the_daemon_is_behind(tmp_path):

@@ -4,10 +4,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from symphony.codex.protocol import Notification
-from symphony.worker.observer import Observer, Turn
-from symphony.worker.questions import Questions
-from symphony.worker.tools import QUESTION_CHARACTERS
+from symphony.agents.codex.protocol import Notification
+from symphony.worker.run.observer import Observer, Turn
+from symphony.worker.run.questions import Questions
+from symphony.worker.run.tools import QUESTION_CHARACTERS
 
 
 class Stream:

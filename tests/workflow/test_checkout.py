@@ -5,8 +5,8 @@ import pytest
 
 from symphony.errors import Refused, TrackerError
 from symphony.trackers.registry import open_tracker
-from symphony.workflow import repository
-from symphony.workflow.checkout import Checkout, Switched, accepted_text
+from symphony.workflow.project import working_tree as repository
+from symphony.workflow.project.checkout import Checkout, Switched, accepted_text
 from symphony.workflow.settings import TrackerSettings
 from tests.support.git import shell
 

@@ -8,7 +8,7 @@ import pytest
 
 from symphony.errors import WorkflowError
 from symphony.workflow.loader import load_workflow
-from symphony.workflow.location import default_state_root
+from symphony.workflow.project.location import default_state_root
 from symphony.workflow.settings import Settings, StateSettings, WorkspaceSettings
 
 

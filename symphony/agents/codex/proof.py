@@ -1,0 +1,111 @@
+"""Shows that Codex enforces a sandbox, with a command in it. This costs no token."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import posixpath
+import shlex
+from collections.abc import Mapping, Sequence
+
+from symphony.agents.codex.connection import Connection
+from symphony.agents.codex.policy import Policy
+from symphony.agents.codex.protocol import Json, Reply, pick
+from symphony.errors import CodexError, CodexUnavailable
+from symphony.text import one_line
+from symphony.workspaces.sandbox import Network, Sandbox
+
+_BREACH = "The sandbox does not hold:"
+_NAMESPACE = "$(readlink /proc/self/ns/net 2>/dev/null)"
+# `command/exec` knows no profile that a thread defines, and `codex.command` is any shell text, which takes no more
+# options. So the server runs its own program again, as `codex sandbox`, with the profile on the command line.
+_RUN_CODEX = f"""
+codex=/proc/$PPID/exe
+[ -e "$codex" ] || codex=$(ps -o comm= -p $PPID)
+exec "$codex" "$@" "{_NAMESPACE}"
+"""
+
+
+def sandbox_arguments(policy: Policy, command: Sequence[str]) -> list[str]:
+    """What follows `codex` in order to run one command in the policy's sandbox, with no server and no model."""
+    options = [word for key, value in policy.profile_config().items() for word in ("-c", f"{key}={_toml(value)}")]
+    return ["sandbox", *options, "--include-managed-config", "-P", policy.profile, "-C", policy.cwd, "--", *command]
+
+
+def proved(connection: Connection, policy: Policy, temp: str, wait_s: float) -> Policy:
+    """The policy, or the same with no network where commands cannot have a loopback of their own."""
+    assert policy.sandbox
+    reply = _try(connection, policy, temp, wait_s)
+    if _complaint(reply) and policy.sandbox.network is Network.PRIVATE:
+        policy = dataclasses.replace(policy, sandbox=dataclasses.replace(policy.sandbox, network=Network.NONE))
+        reply = _try(connection, policy, temp, wait_s)
+    if complaint := _complaint(reply):
+        raise _failure(complaint, policy.cwd)
+    return policy
+
+
+def check_written_policy(connection: Connection, policy: Policy, wait_s: float) -> None:
+    """Codex is the judge of the keys in `codex.turn_sandbox_policy`, although a profile takes their place."""
+    # An empty command is refused too, but only once the parameters have been read.
+    params: Json = {"command": [], "sandboxPolicy": policy.turn_sandbox}
+    (reply,) = connection.ask({"command/exec": params}, wait_s)
+    if reply.error and reply.error.startswith("Invalid request"):
+        raise CodexUnavailable(f"Codex refuses codex.turn_sandbox_policy: {reply.error}", "codex_sandbox")
+
+
+def _try(connection: Connection, policy: Policy, temp: str, wait_s: float) -> Reply:
+    assert policy.sandbox
+    arguments = sandbox_arguments(policy, ["/bin/sh", "-c", _checks(policy.sandbox, temp), "sh"])
+    params = {
+        "command": ["/bin/sh", "-c", _RUN_CODEX, "sh", *arguments],
+        "cwd": temp,  # this first shell is outside the sandbox, so it stays out of the workspace
+        "sandboxPolicy": {"type": "dangerFullAccess"},
+        "timeoutMs": int(wait_s * 1000),
+    }
+    return connection.ask({"command/exec": params}, wait_s)[0]
+
+
+def _checks(sandbox: Sandbox, temp: str) -> str:
+    """A script that exits 0 only if the rules hold. Its argument is the network namespace outside the sandbox."""
+    lines = [f'fail() {{ echo "{_BREACH} $1" >&2; exit 1; }}']
+    lines.append(f'for path in {shlex.join(sandbox.hidden)}; do [ ! -r "$path" ] || fail "$path is readable"; done')
+    if sandbox.may_write(sandbox.workspace):
+        lines.append(f'path={shlex.quote(sandbox.workspace)}; [ -w "$path" ] || fail "$path is read-only"')
+    nearby = (sandbox.workspace, posixpath.dirname(sandbox.workspace), posixpath.normpath(f"{temp}/../.."))
+    closed = shlex.join(path for path in nearby if not sandbox.may_write(path))
+    lines.append(f'for path in {closed}; do [ ! -w "$path" ] || fail "$path is writable"; done')
+    if sandbox.network is Network.PRIVATE:
+        lines.append('[ "$1" ] && [ "$HTTP_PROXY" ] || fail "there is no private loopback"')
+    if sandbox.network is not Network.OPEN:
+        lines.append(f'[ -z "$1" ] || [ "$1" != "{_NAMESPACE}" ] || fail "the network is open"')
+    return "\n".join(lines)
+
+
+def _complaint(reply: Reply) -> str:
+    if status := reply.result.get("exitCode"):
+        return pick(reply.result, str, "stderr") or f"it exited with status {status}"
+    return reply.error or ""
+
+
+def _failure(complaint: str, workspace: str) -> Exception:
+    said = one_line(complaint)[-300:]
+    if workspace in complaint:
+        return CodexError(f"Codex's sandbox cannot start in this workspace: {said}", "codex_sandbox")
+    if _BREACH in complaint:
+        breach = said.rpartition(_BREACH)[2]
+        return CodexUnavailable(
+            f"{_BREACH}{breach}. Check the `sandbox` settings and Codex's own, or install another version of Codex.",
+            "codex_sandbox",
+        )
+    return CodexUnavailable(
+        f"Codex's sandbox cannot start ({said}). If that names a hidden path that Codex needs, add it to "
+        "sandbox.readable. On Linux it needs unprivileged user namespaces: ask for user.max_user_namespaces above 0, "
+        "and on Ubuntu for an AppArmor profile that allows them to bwrap.",
+        "codex_sandbox",
+    )
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)

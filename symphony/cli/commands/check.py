@@ -1,0 +1,170 @@
+"""`symphonyctl check`: tries all that a run needs, short of a turn."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import sys
+from collections.abc import Callable, Iterator
+
+import click
+
+from symphony.agents.codex.policy import Policy
+from symphony.cli import exit_codes
+from symphony.cli.output import terminal
+from symphony.cli.output.columns import paragraph
+from symphony.cli.output.figures import counted
+from symphony.cli.output.terminal import GREEN, RED, YELLOW, Span
+from symphony.cli.project import Project, pass_project
+from symphony.cli.serving import try_server
+from symphony.errors import SymphonyError
+from symphony.hosts.base import Host
+from symphony.hosts.local import LocalHost, codex_program
+from symphony.hosts.registry import open_host
+from symphony.journal import durable
+from symphony.text import known_secrets, redacted
+from symphony.trackers.base import Finding, Tracker
+from symphony.trackers.registry import open_tracker
+from symphony.worker.confinement import NO_LOOPBACK, lacks_loopback
+from symphony.worker.process.setup import Setup
+from symphony.worker.scratch_agent import check_codex
+from symphony.worker.task_switch import has_tasks
+from symphony.workflow.loader import Workflow
+from symphony.workflow.project.checkout import Checkout
+from symphony.workflow.prompt import Prompt
+from symphony.workflow.settings import SandboxSettings, TrackerSettings
+from symphony.workspaces.sandbox import Network
+
+_STYLES = {"ok": GREEN, "warning": YELLOW, "error": RED}
+
+
+@click.command()
+@terminal.json_option
+@pass_project
+def check(project: Project, as_json: bool) -> None:
+    """Tries the settings, the prompt, the tracker, Codex, its sandbox and the folders. It starts no turn.
+
+    It exits 1 after an error, and 0 after mere warnings.
+    """
+    findings = []
+    for finding in _findings(project):
+        findings.append(finding)
+        if not as_json:
+            label = [Span(f"{finding.level:9}", _STYLES[finding.level])]
+            terminal.show(paragraph(label, f"{finding.subject}: {finding.message}", terminal.width()))
+    errors, warnings = (sum(finding.level == level for finding in findings) for level in ("error", "warning"))
+    if as_json:
+        terminal.echo_json({"ok": not errors, "findings": list(map(dataclasses.asdict, findings))})
+    else:
+        terminal.echo(f"\n{counted(errors, 'error')}, {counted(warnings, 'warning')}.")
+    sys.exit(exit_codes.FAILED if errors else exit_codes.OK)
+
+
+def _findings(project: Project) -> Iterator[Finding]:
+    try:
+        Checkout(project.path).verify()
+        workflow = project.workflow
+    except SymphonyError as error:
+        yield Finding("error", "settings", str(error))
+        return
+    yield Finding("ok", "settings", workflow.path)
+    yield from (Finding("warning", "settings", sentence) for sentence in workflow.ignored)
+    try:
+        tracker, has_tracker = project.tracker, True
+    except SymphonyError as error:
+        yield Finding("error", "tracker", str(error))
+        # Codex can be tried all the same, since it gets no turn.
+        tracker, has_tracker = open_tracker(TrackerSettings(), workflow.folder), False
+    secrets = known_secrets(tracker.secrets)
+    for finding in _trials(workflow, tracker, ask_tracker=has_tracker):
+        yield dataclasses.replace(finding, message=redacted(finding.message, secrets))
+
+
+def _trials(workflow: Workflow, tracker: Tracker, *, ask_tracker: bool) -> Iterator[Finding]:
+    yield _tried("prompt", lambda: _try_prompt(workflow))
+    try:
+        yield from tracker.check() if ask_tracker else ()
+    except SymphonyError as error:
+        yield Finding("error", "tracker", str(error))
+    if ask_tracker and has_tasks(workflow.settings.tracker):
+        yield _tried("task workflow", lambda: _try_tasks(workflow, tracker))
+    yield _tried("state.root", lambda: _try_state(workflow))
+    if (port := workflow.settings.server.port) is not None:
+        yield _tried("server", lambda: _try_port(workflow, port))
+    for name in workflow.settings.worker.ssh_hosts or ("",):
+        try:
+            with contextlib.closing(open_host(name, workflow.settings)) as host:
+                yield from _try_host(host, workflow, tracker)
+        except SymphonyError as error:
+            yield Finding("error", name or "worker.launcher", str(error))
+
+
+def _tried(subject: str, trial: Callable[[], str]) -> Finding:
+    try:
+        return Finding("ok", subject, trial())
+    except (SymphonyError, OSError) as error:
+        return Finding("error", subject, str(error))
+
+
+def _try_prompt(workflow: Workflow) -> str:
+    Prompt(workflow).check()
+    return "It renders for sample issues." if workflow.prompt_source else "There is none, so a default applies."
+
+
+def _try_tasks(workflow: Workflow, tracker: Tracker) -> str:
+    from symphony.tasks.desk import Desk
+
+    return "It is on, with delegated authority." if Desk(tracker, workflow.settings).policy else "It is on."
+
+
+def _try_state(workflow: Workflow) -> str:
+    root = workflow.settings.state.root
+    durable.make_folder(root)  # as the daemon makes it, for this user alone
+    return _try_folder(LocalHost(), root, workflow)
+
+
+def _try_port(workflow: Workflow, port: int) -> str:
+    try_server(workflow.settings, port)
+    return f"The daemon can listen on {workflow.settings.server.host}" + (f", port {port}." if port else ".")
+
+
+def _try_host(host: Host, workflow: Workflow, tracker: Tracker) -> Iterator[Finding]:
+    settings = workflow.settings
+    where = f" on {host.name}" if host.name else ""
+    root = host.resolve(settings.workspace.root)
+    yield _tried(f"workspace.root{where}", lambda: _try_folder(host, root, workflow))
+    if host.queues:
+        terminal.remark("Starting Codex through worker.launcher, which may have to wait in the cluster's queue.")
+    try:
+        version, policy = check_codex(host, Setup(workflow.path, settings, tracker))
+    except (SymphonyError, OSError) as error:
+        program = "codex" if host.name else codex_program()
+        yield Finding("error", f"codex{where}", str(error).replace("`codex login`", f"`{program} login`"))
+    else:
+        yield Finding("ok", f"codex{where}", f"Version {version} is ready to take a turn.")
+        yield _sandbox_finding(f"sandbox{where}", policy, settings.sandbox)
+
+
+def _sandbox_finding(subject: str, policy: Policy, settings: SandboxSettings) -> Finding:
+    if not (sandbox := policy.sandbox):
+        none = f"There is none under {policy.turn_sandbox['type']}"
+        if settings == SandboxSettings():
+            return Finding("ok", subject, f"{none}, so an agent can do all that you can.")
+        return Finding("warning", subject, f"{none}, so the `sandbox` settings have no effect.")
+    if lacks_loopback(policy):
+        return Finding("warning", subject, NO_LOOPBACK)
+    reach = "the network" if sandbox.network is Network.OPEN else ", ".join(["their own loopback", *sandbox.domains])
+    return Finding("ok", subject, f"It holds. Commands cannot read the hidden files, and reach {reach}.")
+
+
+def _try_folder(host: Host, path: str, workflow: Workflow) -> str:
+    probe, floor_mb = f"{path}/.check-{os.urandom(4).hex()}", workflow.settings.workspace.min_free_mb
+    with durable.writing(path):
+        host.make_folder(probe)
+        host.remove(probe)
+    if (free_mb := host.free_mb(path)) < floor_mb:
+        raise SymphonyError(
+            f"{path} has {free_mb:,} MB free, less than workspace.min_free_mb ({floor_mb:,}). Free some disk."
+        )
+    return f"{path} is writable, with {free_mb:,} MB free."

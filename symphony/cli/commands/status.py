@@ -1,0 +1,105 @@
+"""`symphonyctl status`, for one workflow or for all of this user's, once or as a screen that stays current."""
+
+from __future__ import annotations
+
+import bisect
+import signal
+import sys
+import time
+from typing import NoReturn
+
+import click
+
+from symphony.cli import exit_codes
+from symphony.cli.output import terminal
+from symphony.cli.output.columns import fitted, table
+from symphony.cli.output.figures import amount
+from symphony.cli.output.overview import Overview, condition
+from symphony.cli.output.terminal import ALARM, RED, Line, Span
+from symphony.cli.project import Project, pass_project
+from symphony.errors import SymphonyError
+from symphony.journal.layout import StateFolder
+from symphony.journal.registry import Registry
+from symphony.status.model import Row, read_status
+from symphony.workflow.project.location import FILE_NAME, state_home
+
+WATCH_INTERVAL_S = 1.0
+_ENTER_SCREEN, _LEAVE_SCREEN = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"
+
+
+@click.command()
+@click.option("-w", "--watch", is_flag=True, help="Show it again every second, until Ctrl-C.")
+@terminal.json_option
+@pass_project
+def status(project: Project, watch: bool, as_json: bool) -> None:
+    """Shows what needs you, what runs, and what waits.
+
+    Outside any project it lists every workflow that you have run. It exits 0 while a daemon runs, and 3 when none does.
+    """
+    if watch and terminal.is_screen() and not as_json:
+        _watch(project)
+    while True:
+        body = _read(project)
+        if as_json:
+            terminal.echo_json(body, compact=watch)
+        else:
+            terminal.show(_lines(project, body, terminal.width()))
+        if not watch:
+            is_up = any(item["daemon"]["running"] for item in body.get("workflows", [body]))
+            sys.exit(exit_codes.OK if is_up else exit_codes.NO_DAEMON)
+        time.sleep(WATCH_INTERVAL_S)
+
+
+def _read(project: Project) -> Row:
+    if project.found:
+        return read_status(project.state)
+    return {"workflows": [_summary(*item) for item in sorted(Registry(state_home()).all().items())]}
+
+
+def _summary(workflow: str, folder: StateFolder) -> Row:
+    about = {"workflow": workflow, "state": folder.path}
+    try:
+        body = read_status(folder)
+    except SymphonyError as error:  # one damaged journal hides no other workflow
+        return about | {"daemon": {"running": folder.has_daemon()}, "error": str(error)}
+    return about | {name: body[name] for name in ("daemon", "paused", "counts", "attention", "today")} | {"error": None}
+
+
+def _lines(project: Project, body: Row, width: int | None, most: int | None = None) -> list[Line]:
+    if project.found:
+        return Overview(project.found, body, width, most).lines()
+    if not body["workflows"]:
+        return [[Span(f"There is no {FILE_NAME} here or above, and you have run none. Try `symphonyctl init`.")]]
+    header = "DAEMON", "NEEDS YOU", "RUNNING", "WAITING", "TODAY", "WORKFLOW"
+    # A path is of no use once it is cut, so it may wrap instead.
+    return table(header, [_workflow_row(item) for item in body["workflows"]], None, numbers=header[1:5])
+
+
+def _workflow_row(item: Row) -> list[Span | str]:
+    if item["error"]:
+        return [Span("unreadable", RED), "", "", "", "", f"{item['workflow']}: {item['error']}"]
+    running, needs = item["counts"]["running"], len(item["attention"])
+    waiting = sum(item["counts"][name] for name in ("retrying", "blocked", "queued"))
+    numbers = str(running), str(waiting), amount(item["today"]["total_tokens"])
+    return [condition(item), Span(str(needs), ALARM if needs else ""), *numbers, item["workflow"]]
+
+
+def _watch(project: Project) -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # the screen is given back then too
+    terminal.write(_ENTER_SCREEN, sys.stdout)
+    try:
+        while True:
+            # Each line is cleared just before it is drawn, since clearing the whole screen flickers.
+            frame = "\n".join(f"\x1b[2K{line}" for line in terminal.rendered(_screenful(project, _read(project))))
+            terminal.write(f"\x1b[H{frame}\x1b[J", sys.stdout)
+            time.sleep(WATCH_INTERVAL_S)
+    finally:
+        terminal.write(_LEAVE_SCREEN, sys.stdout)
+
+
+def _screenful(project: Project, body: Row) -> list[Line]:
+    """Shortens the lists until the last line is in view."""
+    columns, height = terminal.size() or (80, 24)
+    width = columns - 1  # in the last column, a terminal's erase takes the character with it
+    most = bisect.bisect(range(1, height), height, key=lambda most: len(_lines(project, body, width, most)))
+    return [fitted(line, width) for line in _lines(project, body, width, max(most, 1))[:height]]

@@ -1,0 +1,225 @@
+"""The status body as text: what needs a person first, then the work, then its cost and its surroundings."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+
+from symphony.cli.output import figures
+from symphony.cli.output.columns import GAP, INDENT, Cell, facts, fitted, paragraph, table
+from symphony.cli.output.figures import amount, counted
+from symphony.cli.output.terminal import ALARM, BLANK, BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, Line, Span
+from symphony.status.model import Row
+from symphony.text import one_line
+
+QUEUE_LINES = 10
+REASON_LINES = 4
+PROBLEMS_SHOWN = 5
+_HIGH_PERCENT = 80
+
+
+def condition(body: Row) -> Span:
+    daemon = body["daemon"]
+    if not daemon["running"]:
+        return Span("not running", ALARM)
+    if daemon["mode"] != "serving":
+        return Span(daemon["mode"], YELLOW)
+    if body["paused"]:
+        return Span("paused", YELLOW)
+    return Span("running", GREEN)
+
+
+def remedy(kind: str, identifier: str, request: str | None = None) -> str:
+    """The command that settles what an agent waits for. Other reasons name their own."""
+    name = shlex.quote(identifier) + (f" --request {request}" if request else "")
+    return {"question": f"symphonyctl say {name} TEXT", "approval": f"symphonyctl approve {name}  # or deny"}.get(
+        kind, ""
+    )
+
+
+class Overview:
+    """`most` bounds the rows of each list, for a screen that does not scroll."""
+
+    def __init__(self, workflow: str, body: Row, width: int | None, most: int | None = None) -> None:
+        self._workflow, self._body, self._width, self._most = workflow, body, width, most
+
+    def lines(self) -> list[Line]:
+        work = [*self._attention(), *self._running(), *self._retrying(), *self._blocked(), *self._queued()]
+        if not work and self._body["daemon"]["running"]:
+            work = [BLANK, [Span("No issue runs or waits.")]]
+        lines = [*self._heading(), *work, *self._hosts(), *self._tasks(), BLANK, *self._footer()]
+        return [fitted(line, self._width) for line in lines]
+
+    def _heading(self) -> list[Line]:
+        body, daemon = self._body, self._body["daemon"]
+        about = [f"pid {daemon['pid']}"] if daemon["running"] else ["start it with `symphony`"]
+        about += [f"up {figures.since(daemon['started_at'])}"] if daemon.get("started_at") else []
+        about += [daemon["url"]] if daemon.get("url") else []
+        lines: list[Line] = [
+            [Span("Symphony is ", BOLD), condition(body), Span(f" ({', '.join(about)})")],
+            [Span(one_line(self._workflow), DIM)],
+        ]
+        if body["paused"]:
+            lines += paragraph([], Span("No turn starts until `symphonyctl resume`.", YELLOW), self._width)
+        return lines
+
+    def _section(self, title: Span, lines: list[Line], left_out: int) -> list[Line]:
+        more = [[Span(f"{INDENT}and {left_out:,} more", DIM)]] if lines and left_out else []
+        return [BLANK, [title], *lines, *more] if lines or left_out else []
+
+    def _list(self, title: str, header: Sequence[str], rows: Sequence[Sequence[Cell | None]], total: int) -> list[Line]:
+        lines = table(header, rows, self._width, prose=("TITLE", "NOW", "WHY"), numbers=("TIME", "TURN", "TOKENS"))
+        return self._section(Span(title, BOLD), lines, total - len(rows))
+
+    def _lesser_list(
+        self, name: str, header: Sequence[str], rows: Sequence[Sequence[Cell | None]], total: int = 0
+    ) -> list[Line]:
+        """It gets rows only once all that needs a person and all that runs is in view."""
+        total = total or len(rows)
+        spare = self._most and max(self._most - max(len(self._body["attention"]), len(self._body["running"])), 0)
+        return self._list(f"{name} ({total:,})", header, rows[:spare], total)
+
+    def _attention(self) -> list[Line]:
+        items = self._body["attention"]
+        shown, lines = items[: self._most], []
+        for item in shown:
+            name = one_line(item["issue_identifier"] or "")
+            label = [Span(INDENT + name + GAP if name else INDENT, BOLD), Span(item["kind"].replace("_", " "), YELLOW)]
+            command = remedy(item["kind"], name)
+            reason = paragraph([Span(INDENT * 2)], item["reason"], self._width)
+            if name and len(reason) > REASON_LINES:
+                reason[REASON_LINES - 1 :] = [[Span(f"{INDENT * 2}… `symphonyctl show {name}` has the rest", DIM)]]
+            lines += [[*label, Span(f"{GAP}{command}" if command else "", CYAN)], *reason]
+        return self._section(Span(f"Needs you ({len(items)})", ALARM), lines, len(items) - len(shown))
+
+    def _running(self) -> list[Line]:
+        body, narrow = self._body, (self._width or 100) < 100
+        rows = [
+            (
+                row["issue_identifier"],
+                None if narrow else row["state"],
+                row["host"],
+                figures.duration(row["seconds_running"]),
+                None if narrow else str(row["turn_count"]),
+                amount(row["tokens"]["total_tokens"]),
+                row["title"],
+                activity(row),
+            )
+            for row in body["running"]
+        ]
+        # With no daemon, the body's limits are only the defaults.
+        slots = f" of {body['limits']['max_concurrent_agents']}" if body["tracker"] else ""
+        header = "ISSUE", "STATE", "HOST", "TIME", "TURN", "TOKENS", "TITLE", "NOW"
+        return self._list(f"Running ({len(rows)}{slots})", header, rows[: self._most], len(rows))
+
+    def _retrying(self) -> list[Line]:
+        rows = [
+            (
+                row["issue_identifier"],
+                str(row["attempt"]),
+                figures.due(figures.moment(row["due_at"])),
+                row["title"],
+                Span(row["error"], RED) if row["error"] and not row.get("place") else _obstacle(row),
+            )
+            for row in self._body["retrying"]
+        ]
+        return self._lesser_list("Retrying", ("ISSUE", "ATTEMPT", "DUE", "TITLE", "WHY"), rows)
+
+    def _blocked(self) -> list[Line]:
+        rows = [(row["issue_identifier"], row["title"], row["reason"]) for row in self._body["blocked"]]
+        return self._lesser_list("Blocked", ("ISSUE", "TITLE", "WHY"), rows)
+
+    def _queued(self) -> list[Line]:
+        total = self._body["counts"]["queued"]
+        rows = [(row["issue_identifier"], row["title"], _obstacle(row)) for row in self._body["queued"][:QUEUE_LINES]]
+        return self._lesser_list("Queued", ("ISSUE", "TITLE", "WHY"), rows, total)
+
+    def _hosts(self) -> list[Line]:
+        rows = [
+            (
+                host["name"],
+                Span(host["status"], GREEN if host["status"] == "up" else RED),
+                f"{host['running']} of {host['limit']}" if host["limit"] else str(host["running"]),
+                host["reason"],
+            )
+            for host in sorted(self._body["hosts"], key=lambda host: host["status"] == "up")
+        ]
+        return self._lesser_list("Hosts", ("HOST", "STATUS", "AGENTS", "WHY"), rows)
+
+    def _tasks(self) -> list[Line]:
+        rows = [
+            (task["issue_identifier"], task["state"], _budget(task["budget"]), task["title"], _task_wait(task))
+            for task in self._body.get("tasks") or ()
+        ]
+        return self._lesser_list("Tasks", ("ISSUE", "STATE", "BUDGET", "TITLE", "WHY"), rows)
+
+    def _footer(self) -> list[Line]:
+        body, tracker = self._body, self._body["tracker"]
+        problems = list(tracker["problems"].values()) if tracker else []
+        shown = [Span(problem, YELLOW) for problem in problems[: min(PROBLEMS_SHOWN, self._most or PROBLEMS_SHOWN)]]
+        if left_out := len(problems) - len(shown):
+            shown.append(Span(f"and {left_out:,} more", DIM))
+        pairs: list[tuple[str, Cell | None]] = [
+            ("Tokens", _tokens(body)),
+            ("Rate limits", _rate_limits(body["rate_limits"] or {})),
+            ("Tracker", _health(tracker) if tracker else None),
+        ]
+        return facts([*pairs, *(("" if n else "Unreadable", span) for n, span in enumerate(shown))], self._width)
+
+
+def activity(row: Row) -> Span:
+    """What a running issue's agent is doing."""
+    if row["stopping"]:
+        return Span(row["reason"], YELLOW)
+    if row["activity"] or not row["last_event"]:
+        return Span(row["activity"] or "starting", DIM)
+    prefix = {"message": "", "run": "", "command": "$ "}.get(row["last_event"], f"{row['last_event']}: ")
+    return Span(prefix + row["last_message"])
+
+
+def _obstacle(row: Row) -> str:
+    """The reason, without the place in the queue, which the order of the rows shows."""
+    return str(row.get("obstacle") or row["reason"])
+
+
+def _budget(budget: Row) -> str:
+    return " of ".join(figures.duration(budget[name] / 1000) for name in ("used_ms", "limit_ms"))
+
+
+def _task_wait(task: Row) -> str:
+    needs = [f"{need['who']}: {need['what']}" for need in task["needs"]]
+    return "; ".join(needs or [held["reason"] for held in task["restrictions"]])
+
+
+def _tokens(body: Row) -> str:
+    totals, cap = body["codex_totals"], body["tracker"] and body["limits"].get("max_tokens_today")
+    today = amount(body["today"]["total_tokens"]) + (f" of {amount(cap)}" if cap else "")
+    split = f"{amount(totals['input_tokens'])} in, {amount(totals['output_tokens'])} out"
+    spent = f"{amount(totals['total_tokens'])} in all ({split})"
+    return f"{today} today; {spent}; agent time {figures.duration(totals['seconds_running'])}"
+
+
+def _rate_limits(limits: Row) -> Span | None:
+    """Codex's own payload, of which any part may be missing."""
+    parts, highest = [], 0.0
+    for window in (limits.get("primary"), limits.get("secondary")):
+        known = {k: v for k, v in window.items() if isinstance(v, int | float)} if isinstance(window, dict) else {}
+        if "usedPercent" in known:
+            highest = max(highest, known["usedPercent"])
+            length = f" of {_window(known['windowDurationMins'])}" if "windowDurationMins" in known else ""
+            reset = f", resets {figures.due(known['resetsAt'])}" if "resetsAt" in known else ""
+            parts.append(f"{known['usedPercent']:.0f}%{length} used{reset}")
+    return Span("; ".join(parts), YELLOW if highest >= _HIGH_PERCENT else PLAIN) if parts else None
+
+
+def _window(minutes: float) -> str:
+    unit, size = next((pair for pair in (("day", 1440), ("hour", 60)) if minutes % pair[1] == 0), ("minute", 1))
+    return counted(int(minutes // size), unit)
+
+
+def _health(tracker: Row) -> Span:
+    answered = tracker["last_success_at"]
+    last = f"last answered {figures.since(answered)} ago" if answered else "has not answered yet"
+    if tracker["error"]:
+        return Span(f"{tracker['kind']}: {tracker['status'].replace('_', ' ')}, {last}. {tracker['error']}", RED)
+    return Span(f"{tracker['kind']}: {last}")

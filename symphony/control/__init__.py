@@ -1,0 +1,1 @@
+"""The operator's commands, for symphonyctl and the HTTP API alike."""

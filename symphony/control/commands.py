@@ -1,0 +1,169 @@
+"""An operator's commands. Each is on disk before it returns, with or without a daemon, and gives a line to show."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+
+from symphony.errors import Refused
+from symphony.journal import durable, fifo, transcript
+from symphony.journal.layout import STOP_BYTE, StateFolder, read_json
+from symphony.journal.reader import entry
+from symphony.journal.writer import Journal
+from symphony.scheduler.fold import fold
+from symphony.scheduler.ledger import CAP, HOLDS, PAUSE, RESUMABLE, Ledger
+from symphony.scheduler.record import Record, Waiting
+from symphony.status.detail import find_folder
+from symphony.status.model import read_status
+
+MESSAGE_CHARACTERS = 100_000
+RESTART_WAIT_S = 90
+THIS_MACHINE = "local"
+_Fields = dict[str, object]
+_LIFTED = {PAUSE: "Dispatch is resumed.", HOLDS: "Each hold is tried again.", CAP: "Today's tokens are granted again."}
+_STANDS = {PAUSE: "Dispatch is still paused", HOLDS: "A hold still stands", CAP: "Today's token cap is still reached"}
+
+
+def pause(folder: StateFolder, identifier: str | None = None) -> str:
+    if identifier is None:
+        durable.make_folder(folder.path)
+        Journal(folder.journal).append([entry("paused", time.time())])
+        folder.wake_daemon()
+        return "Dispatch is paused. Turns under way finish, and no other starts."
+    return f"{_tell_issue(folder, identifier, 'paused').identifier} is paused, and its agent stops."
+
+
+def resume(folder: StateFolder, identifier: str | None = None, only: str | None = None) -> str:
+    """Lifts one thing at a time, so that nobody grants tokens who meant to end a pause, nor the reverse."""
+    if identifier is None:
+        return _resume_all(folder, only)
+    before = _tell_issue(folder, identifier, "resumed", lambda record: {"only": PAUSE} if record.paused else {})
+    name, status = before.identifier, read_status(folder)
+    is_limited = before.is_over_token_cap(before.token_cap) or (before.wait and before.wait.kind in Waiting.LIMITS)
+    if before.paused and is_limited:
+        return f"{name} is no longer paused, but it is at a limit. `symphonyctl resume {name}` again lifts that."
+    if status["paused"] or any(hold["host"] is None for hold in status["holds"]):
+        return f"{name} is resumed, but all dispatch is held or paused. `symphonyctl resume` without an ID lifts that."
+    return f"{name} is resumed."
+
+
+def _resume_all(folder: StateFolder, only: str | None) -> str:
+    if only not in (None, *RESUMABLE):
+        raise Refused(f"Only these can be lifted: {', '.join(RESUMABLE)}.")
+    durable.make_folder(folder.path)
+    journal = Journal(folder.journal)
+    with journal.locked():
+        standing = Ledger().fold(journal.read(), journal.path).standing()
+        lifted = only or next(iter(standing), PAUSE)
+        journal.append([entry("resumed", time.time(), only=lifted)])
+    folder.wake_daemon()
+    left = [f"{_STANDS[name]}: `symphonyctl resume --only {name}` lifts that." for name in standing if name != lifted]
+    return " ".join([_LIFTED[lifted] if lifted in standing else "There was nothing to lift.", *left])
+
+
+def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:
+    def fields(record: Record) -> _Fields:
+        name = record.identifier
+        # A run with no turn yet may only be trying a host that is down, which must not stand in the way of a move.
+        if record.is_live and (host in (None, record.run.host) or record.run.turns):
+            raise Refused(f"{name} is running. To move or restart it, run `symphonyctl pause {name}` first.")
+        if host is None and (record.paused or (record.wait and record.wait.kind == Waiting.TOKENS)):
+            raise Refused(f"{name} is paused or at its token cap. Run `symphonyctl resume {name}`.")
+        if host is None:
+            return {}
+        hosts = [row["name"] for row in (read_json(folder.snapshot) or {}).get("hosts", ())] or [THIS_MACHINE]
+        if host not in hosts:
+            raise Refused(f"{host} is not in worker.ssh_hosts. Use one of: {', '.join(hosts)}.")
+        target = "" if hosts == [THIS_MACHINE] else host
+        return {} if target == record.host else {"host": target}
+
+    record = _tell_issue(folder, identifier, "retried", fields)
+    where = f" on {host}" if host else ""
+    condition = "its last run is proved over" if record.unswept else "it has a slot"
+    return f"{record.identifier} runs{where} as soon as {'it is resumed' if record.paused else condition}."
+
+
+def say(folder: StateFolder, identifier: str, text: str) -> str:
+    if not text.strip() or len(text) > MESSAGE_CHARACTERS:
+        raise Refused(f"A message needs between 1 and {MESSAGE_CHARACTERS:,} characters.")
+    record = _tell_issue(folder, identifier, "said", lambda _: {"text": text})
+    transcript.append(find_folder(folder, identifier).transcript, "operator", text)
+    if record.is_live:
+        return f"Sent to the agent of {record.identifier}."
+    if record.wait and record.wait.kind == Waiting.QUESTION:
+        return f"Answered. {record.identifier} resumes its thread."
+    return f"Kept for the next turn of {record.identifier}."
+
+
+def settle(folder: StateFolder, identifier: str, *, approved: bool, request: str | None = None) -> str:
+    """Settles the named approval request, or else the oldest."""
+    texts = []
+
+    def fields(record: Record) -> _Fields:
+        name = request or next(iter(record.approvals), "")
+        if name not in record.approvals:
+            raise Refused(f"{record.identifier} has no such approval request. It may have been declined for its age.")
+        texts.append(record.approvals[name]["text"])
+        return {"id": name, "approved": approved}
+
+    _tell_issue(folder, identifier, "settled", fields)
+    return f"{'Approved' if approved else 'Denied'}: {texts[0]}"
+
+
+def refresh(folder: StateFolder) -> str:
+    _ask(folder, "refresh")
+    return "The tracker is being read."
+
+
+def stop(folder: StateFolder, *, drain: bool = False) -> str:
+    """Returns at once; `folder.has_daemon()` tells when it is done."""
+    left = [] if drain or folder.has_daemon() else folder.issue_keys()
+    if told := sum(fifo.ring(folder.issue(key).doorbell, STOP_BYTE) for key in left):
+        return f"No daemon is running. The agents that it left are stopping: {told}."
+    _ask(folder, "drain" if drain else "stop")
+    return "The daemon exits once the turns under way have finished." if drain else "The daemon is stopping its agents."
+
+
+def restart(folder: StateFolder) -> str:
+    """Returns once the new daemon serves."""
+    request = os.urandom(4).hex()
+    _ask(folder, f"restart {request}")
+    deadline = time.monotonic() + RESTART_WAIT_S
+    while folder.has_daemon() and time.monotonic() < deadline:
+        answer = folder.published_daemon().get("restart") or {}
+        if answer.get("request") == request:
+            if answer["error"]:
+                raise Refused(f"The old daemon keeps running, because a new one cannot start: {answer['error']}")
+            return "The daemon has restarted."
+        time.sleep(0.02)
+    raise Refused("The daemon did not confirm the restart. `symphonyctl logs` may say why.")
+
+
+def _ask(folder: StateFolder, request: str) -> None:
+    if not folder.ask_daemon(request):
+        raise Refused("No daemon is running. Start one with `symphony`.", "daemon_not_running")
+
+
+def _tell_issue(
+    folder: StateFolder, identifier: str, kind: str, fields: Callable[[Record], _Fields] = lambda _: {}
+) -> Record:
+    """Returns the record as it was before. `fields` may refuse; nothing is written in between."""
+    files = find_folder(folder, identifier)
+    if files != folder.issue(files.key):
+        raise Refused(f"{identifier} has ended. Reopen it on the tracker first.")
+    durable.make_folder(files.path)
+    journal = Journal(files.journal)
+    with journal.locked():
+        record = fold(Record(), journal.read(), journal.path)
+        entries = []
+        if not record.id and (rows := [row for row in read_json(folder.board) or () if row["key"] == files.key]):
+            named = {name: rows[0][f"issue_{name}"] for name in ("id", "identifier", "url")}
+            entries.append(entry("described", time.time(), **named, title=rows[0]["title"], state=rows[0]["state"]))
+            fold(record, entries)
+            with durable.writing(folder.names):
+                folder.link_name(record.identifier, files.key)
+        journal.append([*entries, entry(kind, time.time(), **fields(record))])
+    fifo.ring(files.doorbell, b"\n")
+    folder.wake_daemon(files.key)
+    return record

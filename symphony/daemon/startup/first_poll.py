@@ -1,0 +1,44 @@
+"""Loads the workflow and sends the first poll, so that the rest of the daemon is imported while the tracker answers."""
+
+from __future__ import annotations
+
+import queue
+import threading
+import time
+
+from symphony.daemon.spawner import Spawner
+from symphony.trackers.base import Update
+from symphony.trackers.registry import open_tracker
+from symphony.worker.task_switch import has_tasks
+from symphony.workflow.loader import load_workflow
+from symphony.workflow.project.working_tree import signature
+
+__all__ = ["FirstPoll", "Signature", "signature"]
+
+Signature = tuple[int, ...] | None
+
+
+class FirstPoll:
+    def __init__(self, path: str, spawner: Spawner) -> None:
+        self.signature = signature(path)
+        self.workflow = workflow = load_workflow(path)
+        works_on_tasks = has_tasks(workflow.settings.tracker)  # a wrong value is refused here, not in the fork server
+        spawner.configure(workflow)
+        self.tracker = open_tracker(workflow.settings.tracker, workflow.folder)
+        self._answers: queue.SimpleQueue[Update | Exception] = queue.SimpleQueue()
+        self.polled_at: float | None = None
+        # A poll of the task workflow also writes, which only the holder of the daemon's lock may do.
+        if not works_on_tasks:
+            self.polled_at = time.monotonic()
+            threading.Thread(target=self._poll, daemon=True).start()
+
+    def _poll(self) -> None:
+        try:
+            self._answers.put(self.tracker.poll((), full=True))
+        except Exception as error:
+            self._answers.put(error)
+
+    def answer(self) -> Update:
+        if isinstance(answer := self._answers.get(), Exception):
+            raise answer
+        return answer

@@ -1,0 +1,64 @@
+"""Brings a daemon up and takes it down. Every start is a recovery."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+
+from symphony.daemon import logs
+from symphony.daemon.configuration import Configuration, Reloader
+from symphony.daemon.core import Daemon
+from symphony.daemon.spawner import Spawner
+from symphony.daemon.startup.first_poll import FirstPoll
+from symphony.daemon.startup.handover import Handover, hand_over
+from symphony.daemon.startup.lock import become_the_daemon, keep_office
+from symphony.daemon.startup.moves import settle_in
+from symphony.daemon.store import Store
+from symphony.errors import Refused
+from symphony.journal.layout import StateFolder
+from symphony.journal.reader import JournalReader
+from symphony.scheduler.state import State
+from symphony.workflow.loader import load_workflow
+from symphony.workflow.settings import Settings
+
+# Starts the HTTP server, if the settings or the command line ask for one, and returns its address.
+Serve = Callable[[Settings], str | None]
+
+
+def run(start: FirstPoll, spawner: Spawner, handover: Handover | None, logs_root: str | None, serve: Serve) -> None:
+    workflow = start.workflow
+    configuration = Configuration(workflow, start.tracker)
+    folder = StateFolder(workflow.settings.state.root)
+    JournalReader(folder.journal).read()  # a later release's state is refused before anything is touched
+    handover = handover or become_the_daemon(configuration, folder)
+    if handover:
+        keep_office(configuration)
+    state = State(configuration.policy, nonce=os.urandom(16).hex())
+    store = Store(folder, state)
+    store.load()
+    store.prepare()
+    settle_in(configuration, store, state)
+    daemon = Daemon(Reloader(configuration, start.signature, state), state, store, handover, spawner)
+    daemon.url = serve(workflow.settings)
+    daemon.logs = logs_root or folder.logs
+    logs.start(daemon.logs)
+    try:
+        daemon.run(start)
+    finally:
+        logs.flush()
+        spawner.close()
+    if daemon.restart_request:
+        hand_over(handover._replace(request=daemon.restart_request))
+
+
+def trial(path: str, state_root: str) -> Settings:
+    """Goes through a start without changing anything, for a daemon that is about to become this code."""
+    import symphony.worker.process.forkserver
+
+    configuration = Configuration(load_workflow(path))
+    if configuration.settings.state.root != state_root:
+        raise Refused("state.root has changed. Run `symphonyctl stop`, move the folder, and start again.")
+    configuration.prompt.check()
+    symphony.worker.process.main.prepare(path, configuration.settings)
+    Store(StateFolder(state_root), State(configuration.policy)).load()
+    return configuration.settings

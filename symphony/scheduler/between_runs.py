@@ -1,0 +1,140 @@
+"""Decisions about an issue that has a record and no run: its waits, its limits and its cleanup."""
+
+from __future__ import annotations
+
+from symphony.issue import Issue
+from symphony.model import usage
+from symphony.scheduler import comments, edits, reasons
+from symphony.scheduler.plan import REMOVE, SWEEP, Archive, Plan, description
+from symphony.scheduler.record import Record, Wait, Waiting
+from symphony.scheduler.state import Mode, Now, State, awaits_reply
+from symphony.workflow.settings import AgentSettings
+
+# An issue that is hidden for a while, by a slip in permissions say, keeps its place among the live ones.
+GONE_PATIENCE_S = 7 * usage.DAY_S
+
+
+def tend(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:
+    """Takes at most one step for the issue. True if its record is no obstacle to a run."""
+    issue = None if key in state.unread else state.board.get(key)
+    if record.unswept:
+        state.quiet_since.setdefault(key, now.mono)
+    else:
+        state.quiet_since.pop(key, None)
+    if state.is_in_ledger(key):
+        plan.record(key, "booked")
+    elif record.move_to is not None and _may_leave_host(state, key, record, now):
+        plan.record(key, "moved", host=record.move_to)
+    elif record.unswept:
+        _want_chore(state, key, record, SWEEP, now)
+    elif issue and state.policy.rules.is_terminal(issue.state):
+        if record.workspace and not record.kept:
+            _want_chore(state, key, record, REMOVE, now)
+        elif not _keeps_failed_hook_in_sight(state, key, record, now):
+            _retire(key, record, issue, plan)
+    elif state.is_gone(key):
+        if now.wall - record.updated_at > GONE_PATIENCE_S:
+            _retire(key, record, None, plan)
+    elif issue is None or (record.wait and _awaits_announcer(state, key, record.wait)):
+        return False
+    elif not edits.review_after_run(state, key, record, issue, now, plan):
+        state.announced_on.discard(key)
+        return _tend_wait(state, key, record, issue, now, plan)
+    return False
+
+
+def _keeps_failed_hook_in_sight(state: State, key: str, record: Record, now: Now) -> bool:
+    """For as long as the work that after_run did not collect is in the trash."""
+    kept_s = state.policy.settings.workspace.trash_days * usage.DAY_S
+    left_s = record.failed_hook["at"] + kept_s - now.wall if record.failed_hook else 0
+    if left_s > 0:
+        state.timers.set(key, now.mono + left_s)
+    return left_s > 0
+
+
+def _awaits_announcer(state: State, key: str, wait: Wait) -> bool:
+    """`hooks.on_attention` may comment on the issue or label it, and must not pass for the person whom it calls."""
+    if not state.policy.settings.hooks.on_attention or wait.until is not None:
+        return False
+    return key in state.announcing or reasons.wait_id(key, wait) not in state.ledger.announced
+
+
+def _tend_wait(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:
+    wait, wanted = record.wait, not state.policy.rules.objection(issue)
+    limit = reached_limit(record, state.policy.settings.agent)
+    has_leftover = wait.kind not in (Waiting.QUESTION, Waiting.TOKENS) if wait else record.attempt or record.failures
+    if has_leftover and not wanted:
+        plan.record(key, "released", attempt=None)
+    elif wait and wait.kind in Waiting.LIMITS and wait.kind != limit:
+        plan.record(key, "released", attempt=record.attempt)
+    elif wanted and limit and (wait is None or wait.kind == Waiting.RETRY):
+        plan.record(key, "waiting", kind=limit, reason=record.run.error)
+    elif wait and wait.until is not None and now.wall < wait.at - 1:
+        # The clock went back. The wait keeps its length, not its end.
+        plan.record(key, "waiting", kind=wait.kind, reason=wait.reason, until=now.wall + wait.until - wait.at)
+    elif wait and wait.until is not None and now.wall >= wait.until:
+        if wait.kind == Waiting.RETRY:
+            return not record.paused
+        plan.record(key, "released", attempt=record.attempt)
+    elif wait:
+        if wait.until is not None:
+            state.timers.set(key, now.mono + wait.until - now.wall)
+        if awaits_reply(record):
+            comments.listen_if_due(state, key, record, issue, now, plan)
+    else:
+        return not record.paused
+    return False
+
+
+def reached_limit(record: Record, agent: AgentSettings) -> str | None:
+    if record.is_over_token_cap(agent.max_tokens_per_issue):
+        return Waiting.TOKENS
+    if 0 < agent.max_idle_turns <= record.idle_turns:
+        return Waiting.IDLE
+    # A task has its budget instead.
+    return Waiting.RUNS if 0 < agent.max_runs <= record.runs_counted and not record.task else None
+
+
+def _may_leave_host(state: State, key: str, record: Record, now: Now) -> bool:
+    if not record.unswept:
+        return True
+    if not record.run.host or state.policy.lease_s is None:
+        return False
+    expiry = state.quiet_since[key] + state.policy.lease_s
+    if now.mono < expiry:
+        state.timers.set(key, expiry)
+    return now.mono >= expiry
+
+
+def _want_chore(state: State, key: str, record: Record, chore: str, now: Now) -> None:
+    failure, due = record.chore_error, now.mono
+    if failure and state.mode is not Mode.SERVING:
+        return
+    if failure and failure["at"] - 1 <= now.wall:
+        due = now.mono + failure["until"] - now.wall
+    if (last := state.last_job.get(key)) and last[0] == chore:
+        due = max(due, last[1] + 1)  # it may have died without a word
+    if due > now.mono:
+        state.timers.set(key, due)
+    else:
+        state.chores_due[key] = chore
+
+
+def _retire(key: str, record: Record, issue: Issue | None, plan: Plan) -> None:
+    if record.usage:
+        plan.record_ledger(
+            "booked",
+            key=key,
+            number=record.transfers + 1,
+            identifier=record.identifier,
+            usage=record.usage,
+            hours=record.hours,
+            rate_limits=record.rate_limits,
+        )
+        plan.record(key, "booked")
+    if issue and record.state != issue.state:
+        plan.record(key, "described", **description(issue))
+    if issue and (record.wait or record.attempt):
+        plan.record(key, "released", attempt=None)
+    if key not in plan.entries:
+        plan.effects.append(Archive(key))

@@ -1,0 +1,1 @@
+"""A task's runs and chores, inside a worker."""

@@ -1,0 +1,68 @@
+"""What the task workflow adds to the chores: the confirmed native stop, and the fence before a removal."""
+
+from __future__ import annotations
+
+from symphony.agents.codex import goals, startup
+from symphony.agents.codex.protocol import Json, pick
+from symphony.errors import CodexError, Refused, SymphonyError
+from symphony.scheduler.plan import SWEEP
+from symphony.scheduler.record import Outcome
+from symphony.tasks.desk import Case
+from symphony.tasks.history import History
+from symphony.tasks.reducer import ENDED
+from symphony.tasks.run.watch import case_of
+from symphony.worker.job_host import JobHost
+from symphony.worker.process.context import Context
+from symphony.worker.scratch_agent import scratch_codex
+
+
+def before_chore(context: Context) -> None:
+    """Raises if the chore must wait."""
+    if context.job.kind == SWEEP:
+        _stop_lost_run(context)
+    else:
+        fence(case_of(context))
+
+
+def _stop_lost_run(context: Context) -> None:
+    run, history = context.record.run, History.of(context.record.task_entries)
+    if not history.live or not history.run:
+        return
+    number = history.run["run"]
+    try:
+        job_host = JobHost(context, run.host, run.tag)
+        job_host.shell.end()
+        crash = {"failure": run.error if run.outcome in Outcome.FAILURES else None}
+        confirm_stop(context, job_host, number, None, history.ending or crash)
+    except (SymphonyError, OSError) as error:
+        if (text := context.redact(str(error))) != history.unconfirmed:
+            context.write("task_unconfirmed", run=number, error=text)
+        raise
+
+
+def confirm_stop(context: Context, job_host: JobHost, run: int, last_turn: str | None, ending: Json) -> None:
+    """Call it once the run's processes are gone. Without a `last_turn`, the thread has not been seen halted."""
+    record = context.record
+    # A run activates its Goal only after it has journaled its thread.
+    thread = record.run.thread if run == record.run.number else record.thread
+    if last_turn is None and thread:
+        last_turn = _halt_unloaded(context, job_host, thread)
+    context.write("task_stop", run=run, turn=last_turn, **{name: value for name, value in ending.items() if value})
+
+
+def _halt_unloaded(context: Context, job_host: JobHost, thread: str) -> str:
+    """A resume would let an active Goal start a turn, so the thread is never loaded."""
+    wait_s = startup.startup_wait_s(context.settings.codex)
+    with scratch_codex(job_host.host, context.settings, context.tracker, context.loop) as (connection, _, _):
+        goals.pause(connection, thread, wait_s)
+        turn = goals.last_turn(connection, thread, wait_s)
+    if turn.get("status") == "inProgress":
+        raise CodexError(f"Another Codex is running a turn of thread {thread}. End it.")
+    return pick(turn, str, "id")
+
+
+def fence(case: Case) -> None:
+    """Records nothing itself, so that what it finds goes through a poll before anything is removed."""
+    task = case.peek(case.read())
+    if task.state != ENDED or any(item["type"] == "task_source" for item in task.entries):
+        raise Refused("The task has a decision or a change that no poll has reconciled yet.")

@@ -1,0 +1,145 @@
+"""The agent's tools under the task workflow. They submit evidence, and none can originate a person's decision."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from symphony.agents.codex.protocol import Json, pick
+from symphony.errors import SymphonyError
+from symphony.issue import Issue
+from symphony.tasks import guard, publication, wire
+from symphony.tasks.run.watch import Watch
+from symphony.tasks.wire import Invalid
+from symphony.trackers import tools
+from symphony.trackers.base import Tool, ToolResult
+from symphony.trackers.gitlab.adapter import API_TOOL
+from symphony.worker.process.context import Context
+from symphony.worker.run.tools import ASK_HUMAN, Toolbox
+
+REPORT_CHARACTERS = 500_000
+_TEXT, _FLAG = {"type": "string"}, {"type": "boolean"}
+_NUMBER = {"type": "integer", "description": "The merge request's number in this project"}
+_STOP_NOW = "It goes to the issue. Stop now: you are resumed if there is more to do."
+
+
+def _object(properties: Json, *required: str) -> Json:
+    return {"type": "object", "properties": properties, "required": list(required), "additionalProperties": False}
+
+
+GITLAB_API = replace(API_TOOL.tool, description=f"{API_TOOL.description} You may {guard.ALLOWED}.")
+REPORT = Tool(
+    "task_report",
+    "Post a report, in Markdown, on your issue. Returns the url and the version for its item in task_handoff.",
+    _object({"body": _TEXT}, "body"),
+)
+PUBLISH = Tool(
+    "task_publish",
+    "Put a merge request up for review while other work remains, which ends your run. With continue_after you are "
+    "resumed once it is merged; without, only if a person asks for more. For the last one, use task_handoff.",
+    _object(
+        {"merge_request": _NUMBER, "continue_after": {"type": "string", "enum": ["merged"]}, "summary": _TEXT},
+        "merge_request",
+    ),
+)
+_ITEM = {
+    "id": _TEXT,
+    "kind": {"type": "string", "enum": ["mr", "report"]},
+    "url": _TEXT,
+    "version": {"type": "string", "description": "A merge request's head commit, or what task_report returned"},
+    "criteria": {"type": "array", "items": _TEXT},
+    "checks": _FLAG | {"description": "For a merge request: true only if its validation has passed"},
+    "review": _FLAG | {"description": "For a merge request: true only if its technical review is done"},
+}
+HANDOFF = Tool(
+    "task_handoff",
+    "Submit the final manifest, which ends your run: one item for each deliverable, together covering every "
+    "criterion. If you name a merge_request, write $publication as the url and the version of its item.",
+    _object(
+        {
+            "items": {"type": "array", "items": _object(_ITEM, "id", "kind", "url", "version", "criteria")},
+            "merge_request": _NUMBER,
+            "summary": _TEXT,
+        },
+        "items",
+    ),
+)
+
+
+class TaskToolbox(Toolbox):
+    def __init__(self, context: Context, issue: Issue, watch: Watch) -> None:
+        super().__init__(context, issue)
+        self._watch, self._case = watch, watch.case
+        self._handlers: dict[str, tuple[Tool, Callable[[Json], ToolResult]]] = {
+            tool.name: (tool, handler)
+            for tool, handler in (
+                (GITLAB_API, self._request),
+                (REPORT, self._report),
+                (PUBLISH, self._publish),
+                (HANDOFF, self._hand_off),
+            )
+        }
+
+    def offered(self) -> list[Tool]:
+        return [ASK_HUMAN, *(tool for tool, _ in self._handlers.values())]
+
+    def call(self, name: str, arguments: object, then: Callable[[ToolResult], None]) -> None:
+        if name not in self._handlers:
+            super().call(name, arguments, then)
+            return
+        if self.ends_run or self._context.stop:
+            then(ToolResult(False, "This run is ending. Call the tool again once you are resumed."))
+            return
+        tool, handler = self._handlers[name]
+
+        def work() -> ToolResult:
+            try:
+                return handler(self._read(tool, arguments))
+            except SymphonyError as error:
+                return tools.failure(error, self._context.tracker.secrets)
+
+        def finish(result: ToolResult) -> None:
+            self.ends_run |= result.success and tool in (PUBLISH, HANDOFF)
+            then(result)
+
+        self.start_call(work, finish)
+
+    def _read(self, tool: Tool, arguments: object) -> Json:
+        if not isinstance(arguments, dict):
+            raise Invalid(f"{tool.name} takes an object")
+        if unknown := arguments.keys() - tool.input_schema["properties"].keys():
+            raise Invalid(f"{tool.name} has no argument {min(unknown)}")
+        return arguments
+
+    def ask(self, question: str) -> ToolResult:
+        try:
+            fields = publication.question(self._watch.task, self._context.redact(question.strip()))
+        except Invalid as error:
+            return tools.failure(error)
+        return self._end_run(_STOP_NOW, fields.pop("type"), **fields)
+
+    def _request(self, arguments: Json) -> ToolResult:
+        allowed = guard.restricted(API_TOOL.read(arguments), self._case.desk.project.about, self._case.iid)
+        return self._context.tracker.call_tool(GITLAB_API.name, allowed, self._issue)
+
+    def _text(self, arguments: Json, key: str) -> str:
+        return self._context.redact(pick(arguments, str, key))
+
+    def _report(self, arguments: Json) -> ToolResult:
+        if not 0 < len(body := self._text(arguments, "body").rstrip()) <= REPORT_CHARACTERS:
+            raise Invalid(f"body must be text of 1 to {REPORT_CHARACTERS:,} characters")
+        note = self._case.desk.project.post(self._case.iid, wire.marked(wire.inert(body)))
+        url = f"{self._watch.task.facts.issue.url}#note_{note.id}"
+        return tools.result(True, {"url": url, "version": note.body_digest})
+
+    def _publish(self, arguments: Json) -> ToolResult:
+        number = wire.positive(arguments.get("merge_request"), "merge_request")
+        self._case.publish(number, arguments.get("continue_after"), self._text(arguments, "summary"))
+        return ToolResult(True, _STOP_NOW)
+
+    def _hand_off(self, arguments: Json) -> ToolResult:
+        number = arguments.get("merge_request")
+        data = {"contract": self._watch.task.contract, "items": arguments.get("items")}
+        number = None if number is None else wire.positive(number, "merge_request")
+        self._case.hand_off(data, number, self._text(arguments, "summary"))
+        return ToolResult(True, _STOP_NOW)

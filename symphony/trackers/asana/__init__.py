@@ -1,0 +1,1 @@
+"""Asana as a tracker."""

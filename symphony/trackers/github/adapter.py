@@ -1,0 +1,293 @@
+"""GitHub issues, through the REST API."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import math
+import re
+from collections.abc import Collection, Iterator, Sequence
+from urllib.parse import quote
+
+from symphony.errors import TrackerError
+from symphony.http.client import DEFAULT_LIMIT_WAIT_S, Client, Reply
+from symphony.http.payload import Node, label_names, name, optional_text, rows, take, text, utc
+from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue
+from symphony.trackers import writes
+from symphony.trackers.base import Finding, Write
+from symphony.trackers.github import tool as github_tool
+from symphony.trackers.hosted.memory import Reading
+from symphony.trackers.hosted.numbered import NUMBER, PAGE, Forge, following_page
+from symphony.trackers.hosted.vouching import Mark
+from symphony.trackers.options import Options, invalid
+from symphony.trackers.tools import GRAPHQL_MODULE
+from symphony.workflow.settings import TrackerSettings
+
+_MEMBERS = ("OWNER", "MEMBER", "COLLABORATOR")
+LONGEST_BACKOFF_S = 900
+
+
+class GitHubClient(Client):
+    service, token_key = "GitHub", "token"
+
+    def limit_wait_s(self, reply: Reply) -> float | None:
+        if reply.status not in (403, 429):
+            self.allowance.refusals = 0
+            return super().limit_wait_s(reply)
+        if reply.retry_after_s is not None:
+            return reply.retry_after_s
+        if reply.number("X-RateLimit-Remaining") == 0:
+            return reply.seconds_until("X-RateLimit-Reset") or DEFAULT_LIMIT_WAIT_S
+        if reply.status == 403 and b"rate limit" not in reply.content.lower():
+            return None  # a matter of permission
+        self.allowance.refusals += 1
+        return min(DEFAULT_LIMIT_WAIT_S << (self.allowance.refusals - 1), LONGEST_BACKOFF_S)
+
+    def note_allowance(self, reply: Reply) -> None:
+        if reply.headers.get("X-RateLimit-Resource", "core") == "core":
+            remaining, refill_s = reply.number("X-RateLimit-Remaining"), reply.seconds_until("X-RateLimit-Reset")
+            self.allowance.note("core", reply.status != 304, remaining, refill_s)
+
+
+class GitHub(Forge):
+    prefix, open_state = "GH-", "open"
+    id_key = name_key = "number"
+    tools = (github_tool.TOOL.tool,)
+
+    def __init__(self, settings: TrackerSettings, folder: str) -> None:
+        options = Options(settings)
+        address = options.address("api_url", "https://api.github.com")
+        token = options.secret("token", "GITHUB_TOKEN").removeprefix("Bearer ")
+        self._repo = options.required("repo", "GITHUB_REPO")
+        if not re.fullmatch(r"[\w-]+/(?!\.\.?$)[\w.-]+", self._repo, re.ASCII):
+            raise invalid("repo", "must have the form owner/name.")
+        self._root = f"/repos/{self._repo}"
+        headers = {
+            "Authorization": f"Bearer {token}",
+            "Accept": "application/vnd.github+json",
+            "X-GitHub-Api-Version": "2022-11-28",
+        }
+        self._sweep: dict[str, str] = {}  # the page of open issues whose turn is next
+        super().__init__(options, GitHubClient(address, headers, options.secrets), self._repo)
+
+    def preload(self) -> None:
+        super().preload()
+        importlib.import_module(GRAPHQL_MODULE)
+
+    def _not_found(self) -> TrackerError:
+        return TrackerError(
+            f"GitHub shows this token no repository {self._repo}. Check tracker.provider.repo, and that the token "
+            "may read that repository's issues.",
+            "tracker_project_not_found",
+        )
+
+    def _repository(self) -> Node:
+        reply = self._cache.get(self._root, allow=[404])
+        if reply.status == 404:
+            raise self._not_found()
+        return dict(reply.body)
+
+    def _is_ours(self, node: Node) -> bool:
+        """A transferred issue and a renamed repository both redirect. Only the first is gone."""
+        home = node["repository_url"].lower()
+        return bool(home.endswith(self._root.lower()) or home == self._repository()["url"].lower())
+
+    def _list(self) -> Reading:
+        nodes, reading = self._listing(f"{self._root}/issues", {"state": "open", "direction": "asc"})
+        return self._with_blockers(self._parsed(reading, nodes), nodes)
+
+    def _changes(self, watch: Collection[str], since: float) -> tuple[Reading, set[str]]:
+        query = {"state": "all", "sort": "updated", "direction": "desc"}
+        nodes, reading, reached = self._latest(f"{self._root}/issues", query, since)
+        self._parsed(reading, nodes, math.inf)
+        # Deleting or transferring an issue, or changing its blockers, moves no timestamp. That shows at once where
+        # the issue belongs on the pages just read, and otherwise when its turn comes.
+        known, unseen = self._memory.issues, reading.unaccounted(watch)
+        unsure = {id for id in unseen if id not in known or (known[id].updated_at or "") > reached}
+        blocked = self._blocked()
+        # Where a list does not count an issue's blockers, only their own list tells.
+        counted = {self._stamp(node)[0] for node in nodes if _summary(node)}
+        queues = {"watched": set(unseen) - unsure, "blocked": blocked - counted - unsure}
+        in_turn: list[str] = []
+        for queue in self._next_in_turn((queue for queue, ids in queues.items() if ids), queue="queues"):
+            if queue == "blocked" and counted and len(queues[queue]) > math.ceil(len(known) / PAGE):
+                swept = [node for node in self._next_page() if self._stamp(node)[0] in queues[queue]]
+                self._parsed(reading, swept, math.inf)
+                nodes += swept
+            else:
+                in_turn = self._next_in_turn(queues[queue], queue=queue)
+        self._with_blockers(reading, nodes, remembered=known.keys() - set(in_turn))
+        return reading, unsure.union(in_turn)
+
+    def _next_page(self) -> list[Node]:
+        """With many blocked issues, going round the open ones by the page is quicker than one by one."""
+        query = {"state": "open", "direction": "asc", "per_page": PAGE} | self._sweep
+        reply = self._cache.get(f"{self._root}/issues", query)
+        self._sweep = dict(following_page(reply) or ())
+        return rows(reply.body)
+
+    def _read(self, ids: Sequence[str]) -> Reading:
+        replies = [self._cache.get(f"{self._root}/issues/{id}", allow=[404, 410]) for id in ids if NUMBER.fullmatch(id)]
+        if any(reply.status == 404 for reply in replies):
+            self._repository()  # a token that has lost the repository gets the same answer
+        nodes = [reply.body for reply in replies if reply.status < 400 and self._is_ours(reply.body)]
+        return self._with_blockers(self._parsed(Reading(), nodes).with_rest_gone(ids), nodes, by_id=True)
+
+    def _with_blockers(
+        self, reading: Reading, nodes: list[Node], remembered: Collection[str] = (), *, by_id: bool = False
+    ) -> Reading:
+        """An issue may say how many open blockers it has. They are read unless that is none, or no news."""
+        summaries = {self._stamp(node)[0]: _summary(node) for node in nodes}
+        for issue in self._wanted(reading):
+            summary, known = summaries[issue.id], self._memory.issues.get(issue.id)
+            held = len(known.open_blockers) if known else 0
+            is_unchanged = issue.id in remembered and known and known.updated_at == issue.updated_at
+            if summary is None:
+                # Without the count, blockers are read just before an issue starts, and followed from then.
+                self.listings_lag = True
+                if by_id or (held and not is_unchanged):
+                    self._block(reading, issue.id, self._blockers(issue))
+                else:
+                    self._keep_blockers(reading, issue.id)
+            elif (count := summary.get("blocked_by")) and is_unchanged and held == count:
+                self._keep_blockers(reading, issue.id)
+            elif count:
+                blockers = self._blockers(issue)
+                # A blocker in a repository that the token cannot see is counted but not listed.
+                hidden = min(count, int(summary.get("total_blocked_by") or count) - len(blockers))
+                self._block(reading, issue.id, blockers + [Blocker(None, "a hidden issue", None)] * hidden)
+        return reading
+
+    def _blockers(self, issue: Issue) -> list[Blocker]:
+        path = f"{self._root}/issues/{issue.id}/dependencies/blocked_by"
+        return list(map(self._blocker, self._rows_if_any(path)))
+
+    def _blocker(self, node: Node) -> Blocker:
+        id, identifier, state = name(node["number"]), f"GH-{node['number']}", name(node["state"])
+        if not self._is_ours(node):
+            id = identifier = f"{text(node['repository_url']).partition('/repos/')[2]}#{id}"
+        return Blocker(id, identifier, state, state == "closed")
+
+    def _issue(self, node: Node) -> Issue | None:
+        if "pull_request" in node:
+            return None
+        number, state, updated_at = name(node["number"]), name(node["state"]), utc(node.get("updated_at"))
+        people = rows(node.get("assignees") or ([node["assignee"]] if node.get("assignee") else []))
+        _login(node)  # a malformed author is a problem of this issue alone
+        assignees, count = [name(person["login"]) for person in people], node.get("comments")
+        return Issue(
+            id=number,
+            identifier=f"GH-{number}",
+            title=text(node["title"]),
+            state=state,
+            description=optional_text(node.get("body")),
+            url=optional_text(node.get("html_url")),
+            labels=label_names(tag if isinstance(tag, str) else tag["name"] for tag in rows(node["labels"])),
+            created_at=utc(node.get("created_at")),
+            updated_at=updated_at,
+            assignee_id=assignees[0] if assignees else None,
+            native_ref={key: node.get(key) for key in ("id", "node_id", "number")} | {"repo": self._repo},
+            refusal=self._refusal(assignees),
+            activity=None if count is None else f"{count}@{updated_at}",
+        )
+
+    def _author(self, node: Node) -> str | None:
+        return _login(node)
+
+    def _marks(self, id: str) -> Iterator[Mark]:
+        for event in self._rows_if_any(f"{self._root}/issues/{id}/events"):
+            if event["event"] == "labeled":
+                yield Mark(LABELS, (event["label"]["name"],), functools.partial(self._vouches, id, event.get("actor")))
+            elif event["event"] == "assigned" and event.get("assignee"):
+                # The actor of this event can be the assignee.
+                vouches = functools.partial(self._vouches, id, event.get("assigner", event.get("actor")))
+                yield Mark(ASSIGNEE, (event["assignee"]["login"],), vouches)
+
+    def _vouches(self, id: str, user: Node | None) -> bool:
+        if not user or _is_bot({"user": user}):
+            return False
+        status = self._collaborator_status(user["login"])
+        if status != 403:
+            return status == 204
+        # The token may not ask. GitHub lets nobody else label or assign, but for the author through a template.
+        return bool(user["login"] != _login(self._cache.get(f"{self._root}/issues/{id}").body))
+
+    def _by_member(self, node: Node) -> bool:
+        return node.get("author_association") in _MEMBERS or self._is_member(self._doubtful_author(node))
+
+    def _doubtful_author(self, node: Node) -> str | None:
+        """Someone who keeps their membership private looks like a stranger to some tokens."""
+        settled = node.get("author_association") in _MEMBERS or "pull_request" in node or _is_bot(node)
+        return None if settled else _login(node)
+
+    def _collaborator_status(self, user: str) -> int:
+        return self.client.request("GET", f"{self._root}/collaborators/{quote(user, safe='')}", allow=[403, 404]).status
+
+    def _ask_member(self, user: str) -> bool:
+        status = self._collaborator_status(user)
+        if status == 403:  # only those who can push may ask, but any member sees the organisation's others
+            path = f"/orgs/{self._repo.partition('/')[0]}/members/{quote(user, safe='')}"
+            status = self.client.request("GET", path, allow=[403, 404]).status
+        return status == 204
+
+    def _ask_members(self) -> set[str]:
+        for path in (f"{self._root}/collaborators", f"/orgs/{self._repo.partition('/')[0]}/members"):
+            if self._cache.get(path, {"per_page": PAGE}, allow=[403, 404]).status < 400:
+                return {name(member["login"]) for member in self._rows(path)}
+        return set()
+
+    def _comments(self, issue_id: str, since: str | None) -> list[Comment]:
+        query = {"since": f"{since[:19]}Z"} if since else {}
+        nodes = self._rows(f"{self._root}/issues/{int(issue_id)}/comments", query)
+        self._learn_members(nodes)
+        return list(map(self._remark, nodes))
+
+    def _remark(self, node: Node) -> Comment:
+        trusted = self._by_member(node) and not _is_bot(node) and not node.get("performed_via_github_app")
+        return Comment(name(node["id"]), text(node["body"] or ""), _login(node), name(utc(node["created_at"])), trusted)
+
+    def _comment(self, issue_id: str, text: str, marker: str) -> Comment:
+        path = f"{self._root}/issues/{int(issue_id)}/comments"
+        return self._remark(self.client.request("POST", path, body={"body": text}).body)
+
+    def _run_tool(self, arguments: object) -> tuple[bool, Node]:
+        call = github_tool.outgoing(github_tool.TOOL.read(arguments))
+        return self._pass_on(call, newest_last=github_tool.lists_comments(call))
+
+    def _write(self, arguments: object, issue: Issue) -> Write:
+        call = github_tool.TOOL.read(arguments)
+        return writes.NOTHING if call.method == "GET" else github_tool.write(call)
+
+    def _filed(self, arguments: object, shown: Node) -> Iterator[str]:
+        home = f"{self.client.address}/repos"
+        if github_tool.is_graphql(github_tool.TOOL.read(arguments)):
+            for _, made in list(take(shown["body"], github_tool.FILED)):
+                if made and self._is_ours({"repository_url": f"{home}/{made['repository']['nameWithOwner']}"}):
+                    yield name(made["number"])
+        elif self._is_ours(shown["body"]):
+            yield name(shown["body"]["number"])
+
+    def _check(self) -> Iterator[Finding]:
+        repository = self._repository()
+        # The token of an app or of Actions has no user.
+        user = self.client.request("GET", "/user", allow=[403]).body.get("login")
+        yield Finding("ok", "tracker", f"GitHub: {repository['full_name']}, logged in as {user or 'an app'}.")
+        if repository.get("has_issues") is False:
+            yield Finding("error", "tracker", f"Issues are switched off in the settings of {self._repo}.")
+        self.client.request("GET", f"{self._root}/issues", {"per_page": 1})
+        if self._assignee.lower() == "me" and not user:
+            yield Finding("error", "tracker.provider.assignee", "An app's token has no `me`. Write a login.")
+        elif self._assignee.lower() not in ("", "me") and not self._ask_member(self._assignee):
+            yield Finding("warning", "tracker.provider.assignee", f"{self._assignee} is not known as a collaborator.")
+
+
+def _summary(node: object) -> Node | None:
+    return node.get("issue_dependencies_summary") if isinstance(node, dict) else None
+
+
+def _login(node: Node) -> str | None:
+    return name(node["user"]["login"]) if node.get("user") else None
+
+
+def _is_bot(node: Node) -> bool:
+    return (node.get("user") or {}).get("type") == "Bot"

@@ -1,0 +1,80 @@
+"""`gitlab_api`: what a call is sent as, and what it changes."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from symphony.issue import ASSIGNEE, LABELS, PARTS, STATE, TEXT
+from symphony.trackers import writes
+from symphony.trackers.base import Write
+from symphony.trackers.hosted.signature import signed_note
+from symphony.trackers.tools import RestCall, RestTool
+
+API_TOOL = RestTool("gitlab_api", "Sends one request to GitLab's REST API (v4), with Symphony's login.")
+
+_TEXT_KEYS = ("body", "description", "note")  # where GitLab runs quick actions
+_PARTS = {
+    "title": TEXT,
+    "description": TEXT,
+    "state_event": STATE,
+    "assignee_id": ASSIGNEE,
+    "assignee_ids": ASSIGNEE,
+    **dict.fromkeys(("labels", "add_labels", "remove_labels"), LABELS),
+}
+_BESIDE_AN_ISSUE = (
+    *("notes", "discussions", "award_emoji", "links", "todo", "subscribe", "unsubscribe", "reorder"),
+    *("time_estimate", "reset_time_estimate", "add_spent_time", "reset_spent_time"),
+)
+
+
+def neutralised(words: str) -> str:
+    """Text in which GitLab finds no quick action. It drops CRs, and may trim the start, before it looks for them."""
+    return re.sub(r"(?m)(^|\A[\s\0]+)/", r"\1\\/", words.replace("\r", ""))
+
+
+def neutralised_call(call: RestCall) -> RestCall:
+    """The same request, without quick actions in its body, its query or its path's query."""
+
+    def within(keys: tuple[str, ...], value: Any) -> Any:
+        return neutralised(value) if isinstance(value, str) and keys[-1] in _TEXT_KEYS else value
+
+    return call.rewritten(within)
+
+
+def _route(call: RestCall) -> list[str]:
+    """The path below a project or group, without the format that GitLab allows at its end."""
+    return [segment.partition(".")[0] for segment in call.segments[2:]]
+
+
+def lists_comments(call: RestCall) -> bool:
+    """Whether the call reads a list that has its newest comments on the last page."""
+    last, is_ascending = _route(call)[-1:], call.fields.get("sort") == "asc"
+    return call.method == "GET" and (last == ["discussions"] or (last == ["notes"] and is_ascending))
+
+
+def outgoing(call: RestCall) -> RestCall:
+    if {"notes", "discussions", "draft_notes", "comments"}.intersection(_route(call)):
+        call = call.rewritten(lambda keys, value: signed_note(value) if keys[-1] in ("body", "note") else value)
+    return neutralised_call(call)
+
+
+def write(call: RestCall) -> Write:
+    match _route(call):
+        case ["issues"] | ["issues", _, "clone"]:
+            return writes.ONE_NEW
+        case ["issues", number, "move"]:
+            return writes.together([writes.ONE_NEW, writes.change(number.lstrip("0"), *PARTS)])
+        case ["issues", _, beside, *_] if beside in _BESIDE_AN_ISSUE:
+            return writes.NOTHING
+        case ["issues", number] if call.method == "PUT":
+            return writes.edit(number.lstrip("0"), call.fields, _PARTS)
+        case ["issues", number, *_]:
+            return writes.change(number.lstrip("0"), *PARTS)
+        case ["merge_requests", _, "merge"] | ["repository", *_]:
+            return writes.CLOSES_ANY
+        case ["merge_requests" | "uploads" | "pipeline" | "pipelines" | "jobs" | "statuses", *_]:
+            return writes.NOTHING
+        case ["labels"] if call.method == "POST":
+            return writes.NOTHING
+    return writes.ANYTHING

@@ -1,0 +1,240 @@
+"""What GitHub and GitLab share: numbered issues in two states, pages with ETags, and strangers."""
+
+from __future__ import annotations
+
+import math
+import re
+import time
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from requests.utils import parse_header_links
+
+from symphony.errors import TrackerError, WorkflowError
+from symphony.http.client import Client, Query, Reply
+from symphony.http.etags import ETagCache
+from symphony.http.payload import MALFORMED, Node, rows, utc, utc_at
+from symphony.issue import Blocker, Issue
+from symphony.trackers.hosted.adapter import Hosted, assignee_refusal, shown_reply
+from symphony.trackers.hosted.memory import Reading
+from symphony.trackers.hosted.vouching import Mark, Vouching
+from symphony.trackers.options import Options
+from symphony.trackers.tools import RestCall
+
+PAGE, CHANGES_PAGE = 100, 50
+MEMBERSHIP_TTL_S = 60
+FEW_AUTHORS = 5  # more than these are looked up in the list of members, not one by one
+
+NOT_FOUND = "tracker_not_found"  # the code of a list that is missing from a project that is there
+NUMBER = re.compile(r"[1-9][0-9]{0,8}")
+
+
+class Forge(Hosted):
+    prefix: str  # of identifiers
+    open_state: str
+
+    def __init__(self, options: Options, client: Client, project: str) -> None:
+        self._assignee = (options.optional("assignee") or "").removeprefix("@")
+        rules = options.rules([self.open_state], ["closed"])
+        for key, names, only in (
+            ("active_states", rules.active_states, self.open_state),
+            ("terminal_states", rules.terminal_states, "closed"),
+        ):
+            if others := names - {only}:
+                raise WorkflowError(
+                    f"tracker.{key} lists {min(others)!r}, but on {client.service} it can only be [{only}]. "
+                    "Choose issues with tracker.required_labels.",
+                    "invalid_tracker_config",
+                )
+        super().__init__(options, client, f"{client.service.lower()}:{client.address}:{project.lower()}", rules)
+        self._cache = ETagCache(client)
+        self._me: Node | None = None
+        self._members: dict[str, tuple[bool, float]] = {}  # whether a user is one, and when that was learnt
+        self._vouching = Vouching(rules.required_labels, self._assignee, self._marks)
+
+    @abstractmethod
+    def _doubtful_author(self, node: Node) -> str | None:
+        """The key of an issue's or comment's author, if membership has to be asked for."""
+
+    @abstractmethod
+    def _author(self, node: Node) -> str | None:
+        """The name of an issue's author."""
+
+    @abstractmethod
+    def _by_member(self, node: Node) -> bool:
+        """Whether a member wrote an issue or comment, going by what has been learnt."""
+
+    @abstractmethod
+    def _marks(self, id: str) -> Iterable[Mark]:
+        """Each time that the issue was labelled or assigned, oldest first."""
+
+    @abstractmethod
+    def _ask_member(self, user: str) -> bool: ...
+
+    @abstractmethod
+    def _ask_members(self) -> set[str]: ...
+
+    @abstractmethod
+    def _not_found(self) -> TrackerError:
+        """The error for a project that the token cannot see."""
+
+    def me(self) -> Node:
+        """The token's user."""
+        self._me = self._me or dict(self.client.request("GET", "/user").body)
+        return self._me
+
+    def _pages(self, path: str, query: Query, *, cached: bool = True) -> Iterator[tuple[list[Node], Reply]]:
+        """A list below the project. The server's links give only parameters, so they cannot lead elsewhere."""
+
+        def read(cursor: tuple[tuple[str, str], ...] | None) -> tuple[tuple[list[Node], Reply], object]:
+            asked = {"per_page": PAGE, **query, **dict(cursor or ())}
+            reply = self._cache.get(path, asked, allow=[404]) if cached else None
+            # An ETag covers a page's rows, and need not show that a full page now has another after it.
+            if (
+                reply
+                and reply.status == 304
+                and len(reply.body) >= int(asked["per_page"])
+                and not following_page(reply)
+            ):
+                reply = reply if "X-Next-Page" in reply.headers else None
+            reply = reply or self.client.request("GET", path, asked, allow=[404])
+            if reply.status == 404:
+                raise self._missing(reply, path)
+            return (rows(reply.body), reply), following_page(reply)
+
+        return self.paged(read)
+
+    def _missing(self, reply: Reply, path: str) -> TrackerError:
+        if path.endswith("/issues"):
+            return self._not_found()
+        return TrackerError(str(self.client.failure(reply, f"GET {path}")), NOT_FOUND)
+
+    def _rows(self, path: str, query: Query | None = None) -> list[Node]:
+        return [row for page, _ in self._pages(path, query or {}) for row in page]
+
+    def _rows_if_any(self, path: str, query: Query | None = None) -> list[Node]:
+        """A list that an older server lacks, as does an issue that has just gone."""
+        try:
+            return self._rows(path, query)
+        except TrackerError as error:
+            if error.code != NOT_FOUND:
+                raise
+            return []
+
+    def _listing(self, path: str, query: Query) -> tuple[list[Node], Reading]:
+        self._vouching.doubt_a_few()
+        nodes, reading = [], Reading()
+        for page, reply in self._pages(path, query, cached=False):
+            nodes += page
+            reading.server_time = reading.server_time or reply.server_time
+        reading.stamps = dict(map(self._stamp, nodes))
+        return nodes, reading
+
+    def _latest(self, path: str, query: Query, since: float) -> tuple[list[Node], Reading, str]:
+        """Reads a list in the order of update until it reaches what is known. Also gives the time that it got to.
+
+        The address never changes, so its ETag holds from tick to tick.
+        """
+        nodes, reading, start, reached = [], Reading(), utc_at(since), ""
+        for page, reply in self._pages(path, {**query, "per_page": CHANGES_PAGE}):
+            reading.server_time = reading.server_time or reply.server_time
+            stamps = list(map(self._stamp, page))
+            reading.stamps.update(stamps)
+            for node, (id, stamp) in zip(page, stamps, strict=True):
+                if not stamp or stamp >= start or id in self._memory.issues or node.get("state") == self.open_state:
+                    nodes.append(node)
+            id, stamp = next((pair for pair in reversed(stamps) if pair[1]), ("", ""))
+            if stamp and following_page(reply) and (stamp < start or not self._memory.is_new(id, stamp)):
+                reached = stamp
+                break
+        return nodes, reading, reached
+
+    def _stamp(self, node: Node) -> tuple[str, str]:
+        return (str(node.get(self.id_key)), utc(node.get("updated_at")) or "") if isinstance(node, dict) else ("", "")
+
+    def _parsed(self, reading: Reading, nodes: Sequence[Node], max_age_s: float = MEMBERSHIP_TTL_S) -> Reading:
+        self._take(reading, nodes)
+        offered = {}
+        for node in nodes:
+            if issue := reading.issues.get(self._stamp(node)[0]):
+                if self.rules.objection(issue):
+                    self._vouching.forget(issue.id)
+                else:
+                    offered[issue.id] = node
+        self._learn_members(offered.values(), max_age_s)
+        for id, node in offered.items():
+            if not self._by_member(node):
+                author = self.client.quoted(self._author(node) or "a deleted user")
+                who = f"its author, {author}, is not a member of the project"
+                refusal = self._vouching.refusal(reading.issues[id], who, self._wanted_assignee())
+                reading.issues[id] = replace(reading.issues[id], refusal=refusal)
+        return reading
+
+    def _learn_members(self, nodes: Iterable[Node], max_age_s: float = MEMBERSHIP_TTL_S) -> None:
+        now, unknown = time.monotonic(), set()
+        for node in nodes:
+            try:
+                user = self._doubtful_author(node)
+            except MALFORMED:
+                continue  # reported when the record is parsed
+            if user and now - self._members.get(user, (False, -math.inf))[1] >= max_age_s:
+                unknown.add(user)
+        members = self._ask_members() if len(unknown) > FEW_AUTHORS else set(filter(self._ask_member, unknown))
+        self._members |= {user: (user in members, now) for user in unknown}
+
+    def _is_member(self, user: str | None) -> bool:
+        return self._members.get(user or "", (False, 0))[0]
+
+    def _wanted_assignee(self) -> str:
+        return (self.me().get("login") or self.me()["username"]) if self._assignee.lower() == "me" else self._assignee
+
+    def _refusal(self, assignees: Collection[str]) -> str | None:
+        return assignee_refusal(self._wanted_assignee(), assignees, self._assignee)
+
+    def _block(self, reading: Reading, id: str, blockers: Iterable[Blocker]) -> None:
+        reading.issues[id] = replace(reading.issues[id], blocked_by=tuple(blockers))
+
+    def _keep_blockers(self, reading: Reading, id: str) -> None:
+        if (known := self._memory.issues.get(id)) and known.blocked_by:
+            self._block(reading, id, known.blocked_by)
+        reading.shallow.add(id)
+
+    def _wanted(self, reading: Reading) -> list[Issue]:
+        """The issues that could run. Only their blockers are worth a request."""
+        return [issue for issue in reading.issues.values() if not self.rules.objection(issue)]
+
+    def _blocked(self) -> set[str]:
+        """The issues that could run but for their blockers."""
+        return {id for id in self._memory.blocked() if not self.rules.objection(self._memory.issues[id])}
+
+    def _pass_on(self, call: RestCall, *, newest_last: bool) -> tuple[bool, Node]:
+        """Unless the agent names a page, a list of comments that has the newest last is shown from its end."""
+        reply = self.client.send(call.method, call.path, call.query, call.body)
+        if not (following := following_page(reply)):
+            return shown_reply(reply.status, reply.body, None)
+        if not newest_last or "page" in call.fields:
+            more = f"The list goes on: ask again with {urlencode(following)}."
+            return shown_reply(reply.status, reply.body, more)
+        size, path = len(reply.body), call.path.partition("?")[0]
+        pages = self._pages(path, call.fields | {"per_page": PAGE}, cached=False)
+        found = [row for page, _ in pages for row in page]
+        more = f"These are the newest {size} of {len(found)}. For earlier ones, ask with page=1, page=2 and so on."
+        return shown_reply(reply.status, found[-size:], more)
+
+    def _find(self, identifiers: set[str]) -> Reading:
+        numbers = (name.removeprefix(self.prefix) for name in identifiers if name.startswith(self.prefix))
+        return self._read(sorted(filter(NUMBER.fullmatch, numbers)))
+
+    def _called(self, name: object) -> str:
+        return f"{self.prefix}{name}"
+
+
+def following_page(reply: Reply) -> tuple[tuple[str, str], ...] | None:
+    if "X-Next-Page" in reply.headers:
+        return (("page", page),) if (page := reply.headers["X-Next-Page"].strip()) else None
+    for link in parse_header_links(reply.headers.get("Link", "")):
+        if link.get("rel") == "next":
+            return tuple(pair for pair in parse_qsl(urlsplit(link["url"]).query) if not pair[0].endswith("[]"))
+    return None

@@ -1,0 +1,1 @@
+"""The local board: a folder with one Markdown file for each issue."""

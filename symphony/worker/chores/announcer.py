@@ -1,0 +1,32 @@
+"""Runs `hooks.on_attention`, on the daemon's machine."""
+
+from __future__ import annotations
+
+import logging
+import os
+
+from symphony.hosts.local import LocalHost
+from symphony.loop import Loop
+from symphony.text import redacted
+from symphony.worker.job_host import hook_environment, hook_problem
+from symphony.worker.process import log
+from symphony.worker.process.job import Job
+from symphony.worker.process.setup import Setup
+from symphony.worker.shell import Shell
+
+
+def announce(setup: Setup, job: Job, loop: Loop) -> None:
+    hooks, attention = setup.settings.hooks, job.attention
+    assert hooks.on_attention and attention
+    env = hook_environment(setup.workflow_folder, job.workspace, job.issue) | {
+        "SYMPHONY_REASON": attention.reason,
+        "SYMPHONY_ATTENTION": attention.kind,
+        "SYMPHONY_ISSUE_URL": (job.issue and job.issue.url) or "",
+    }
+    shell = Shell(LocalHost(), os.urandom(10).hex(), loop)
+    status, output = shell.run(
+        "on_attention", hooks.on_attention, setup.workflow_folder, env, hooks.timeout_ms / 1000, loop.wait
+    )
+    if status != 0:
+        problem = hook_problem("on_attention", status, redacted(output, setup.access.secrets), hooks.timeout_ms)
+        log.send(setup.state, logging.WARNING, f"hook failed, ignored: {problem}", {"hook": "on_attention"})

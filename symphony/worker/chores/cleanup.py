@@ -1,0 +1,53 @@
+"""Jobs other than runs that need an issue's execution lock."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable
+
+from symphony.errors import SymphonyError
+from symphony.issue import short_hash
+from symphony.scheduler.plan import SWEEP
+from symphony.worker import workspace
+from symphony.worker.job_host import JobHost
+from symphony.worker.process.context import Context
+
+FIRST_RETRY_S = 2
+LONGEST_RETRY_S = 60
+
+
+def perform_chore(context: Context, precondition: Callable[[Context], None] = lambda _: None) -> None:
+    try:
+        precondition(context)
+        (_sweep if context.job.kind == SWEEP else _remove)(context)
+    except (SymphonyError, OSError) as error:
+        last = context.record.chore_error
+        wait_s = min((last["until"] - last["at"]) * 2, LONGEST_RETRY_S) if last else FIRST_RETRY_S
+        text = context.redact(str(error))
+        if not last or last["error"] != text:
+            context.log(logging.WARNING, f"{context.job.kind} failed, retrying: {text}")
+        context.write("chore_failed", error=text, until=time.time() + wait_s)
+
+
+def _sweep(context: Context) -> None:
+    """Does for a run what its worker did not live to do, or could not prove done."""
+    run = context.record.run
+    if context.record.unswept:
+        job_host = JobHost(context, run.host, run.tag)
+        job_host.shell.end()
+        job_host.run_hook("after_run")
+        job_host.clear()
+        context.write("swept")
+
+
+def _remove(context: Context) -> None:
+    record = context.record
+    if record.workspace and not record.kept and not record.unswept:
+        # The same tag every time, so that this try ends the hook of one that died.
+        job_host = JobHost(context, record.host or "", short_hash(context.job.files.path, length=20))
+        if context.settings.hooks.before_remove:
+            job_host.shell.end()
+        job_host.shell.adopt_orphans()
+        workspace.remove(context, job_host)
+        context.log(logging.INFO, "workspace removed")

@@ -1,0 +1,130 @@
+"""Bounds what ended issues leave: empties the trash, deletes their Codex threads, and expires their history."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import posixpath
+import shutil
+import time
+
+from symphony.agents.codex import startup
+from symphony.agents.codex.connection import Connection
+from symphony.errors import CodexError, SymphonyError
+from symphony.journal import durable, fifo
+from symphony.journal.layout import ENDED, TRASHED, IssueFolder, linked_keys
+from symphony.journal.locks import hold_lock
+from symphony.journal.reader import Entry
+from symphony.loop import Loop
+from symphony.model.usage import DAY_S
+from symphony.trackers.base import Tracker
+from symphony.worker import workspace
+from symphony.worker.process import log
+from symphony.worker.process.context import Context
+from symphony.worker.process.job import Job
+from symphony.worker.process.setup import Setup
+from symphony.worker.scratch_agent import scratch_codex
+
+HISTORY_DAYS = 400
+ENDED_KEPT = 100_000
+
+
+class Janitor:
+    def __init__(self, setup: Setup, job: Job, loop: Loop) -> None:
+        self._setup, self._job, self._loop, self._state = setup, job, loop, setup.state
+        self._doorbell = fifo.hold(job.files.doorbell)
+        self._cleanup = contextlib.ExitStack()
+        self._connections: dict[str, Connection] = {}
+        self._failed_hosts: set[str] = set()
+
+    def perform(self) -> None:
+        with self._cleanup:
+            horizon = time.time() - min(self._setup.settings.workspace.trash_days, 1) * DAY_S
+            ended = [files for written_at, files in self._oldest_first(TRASHED) if written_at <= horizon]
+            for files in [*ended, *map(self._state.issue, self._job.live_with_trash)]:
+                if fifo.drain(self._doorbell):
+                    return
+                try:
+                    self._tend(files)
+                except (SymphonyError, OSError) as error:
+                    if os.path.isdir(files.path):  # else the issue was reopened meanwhile
+                        log.send(self._state, logging.WARNING, f"purge failed, retrying later: {error}", {})
+        self._expire_history()
+
+    def _tend(self, files: IssueFolder) -> None:
+        lock = hold_lock(files.execution_lock, wait_s=0)
+        if lock is None:
+            return
+        try:
+            context = Context(self._setup, self._job._replace(files=files), self._loop)
+            context.raise_if_stopped()
+            record = context.record
+            if self._failed_hosts & {*(item["host"] for item in record.trash), *(host for host, _ in record.threads)}:
+                return
+            # Where there is no workspace to purge, the transcript and the threads are still kept for as long.
+            is_young = time.time() - record.updated_at < self._setup.settings.workspace.trash_days * DAY_S
+            if is_young and not record.trash:
+                return
+            for host in {item["host"] for item in record.trash if self._is_due(item)}:
+                workspace.follow_moves(context, self._setup.host(host))
+            for item in record.trash:
+                if self._is_due(item):
+                    workspace.purge(context, self._setup.host(item["host"]), item)
+            if record.trash or files == self._state.issue(files.key):
+                return
+            if not record.workspace:
+                self._delete_threads(context)
+            for name in (files.transcript, f"{files.transcript}.1", files.live, files.alive, files.doorbell):
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(name)
+            durable.move(files.path, self._state.issue(files.key, ENDED).path)
+        finally:
+            os.close(lock)
+
+    def _is_due(self, item: Entry) -> bool:
+        settings, age_s = self._setup.settings.workspace, time.time() - item["at"]
+        if age_s >= settings.trash_days * DAY_S:
+            return True
+        folder = posixpath.dirname(item["to"])
+        return age_s >= DAY_S and self._setup.host(item["host"]).free_mb(folder) < settings.min_free_mb
+
+    def _delete_threads(self, context: Context) -> None:
+        threads = context.record.threads
+        for host in dict.fromkeys(host for host, _ in threads):
+            self._failed_hosts.add(host)  # until it has gone well: one complaint for each host is enough
+            connection = self._codex(host, context.tracker)
+            for thread in (thread for name, thread in threads if name == host):
+                (reply,) = connection.ask({"thread/delete": {"threadId": thread}}, startup.STARTUP_WAIT_S)
+                if reply.error and not startup.is_unknown_thread(reply.error):
+                    self._failed_hosts.remove(host)
+                    raise CodexError(f"Codex refused to delete thread {thread}: {reply.error}")
+            self._failed_hosts.remove(host)
+            context.write("threads_deleted", host=host)
+
+    def _codex(self, host: str, tracker: Tracker) -> Connection:
+        if host not in self._connections:
+            scratch = scratch_codex(self._setup.host(host), self._setup.settings, tracker, self._loop)
+            self._connections[host] = self._cleanup.enter_context(scratch)[0]
+        return self._connections[host]
+
+    def _expire_history(self) -> None:
+        state, horizon = self._state, time.time() - HISTORY_DAYS * DAY_S
+        ended = self._oldest_first(ENDED)
+        expired = [files for place, (at, files) in enumerate(ended) if at < horizon or place < len(ended) - ENDED_KEPT]
+        for files in expired:
+            shutil.rmtree(files.path, ignore_errors=True)
+        for link in os.scandir(state.names) if expired else ():
+            if not any(map(state.find, linked_keys(link.path))):
+                os.unlink(link.path)
+        for segment in os.scandir(state.history):
+            if segment.stat().st_mtime < horizon:
+                os.unlink(segment.path)
+
+    def _oldest_first(self, section: str) -> list[tuple[float, IssueFolder]]:
+        found = []
+        for key in self._state.issue_keys(section):
+            files = self._state.issue(key, section)
+            with contextlib.suppress(FileNotFoundError):
+                found.append((os.stat(files.journal).st_mtime, files))
+        return sorted(found, key=lambda pair: pair[0])

@@ -1,0 +1,87 @@
+"""An issue's place on its host, as one job uses it: the processes, the hooks and the temp directory."""
+
+from __future__ import annotations
+
+import logging
+
+from symphony.errors import HookError
+from symphony.issue import Issue
+from symphony.text import one_line
+from symphony.worker.process.context import Context
+from symphony.worker.shell import Shell
+from symphony.workspaces.temp import temp_folder
+
+# A hook that cleans up after a run is not cut short by the stop that ended the run.
+_CLEANUP_HOOKS = ("after_run", "before_remove")
+
+
+def hook_environment(workflow_folder: str, workspace: str | None, issue: Issue | None) -> dict[str, str]:
+    return {
+        "SYMPHONY_WORKFLOW_DIR": workflow_folder,
+        "SYMPHONY_WORKSPACE": workspace or "",
+        "SYMPHONY_ISSUE_ID": issue.id if issue else "",
+        "SYMPHONY_ISSUE_IDENTIFIER": issue.identifier if issue else "",
+        "SYMPHONY_ISSUE_BRANCH": (issue and issue.branch_name) or "",
+    }
+
+
+def hook_problem(name: str, status: int | None, output: str, timeout_ms: int) -> str:
+    said = one_line(output[-2000:])[-400:]
+    return f"The {name} hook {_ending(status, timeout_ms)}" + (f": {said}" if said else ".")
+
+
+def _ending(status: int | None, timeout_ms: int) -> str:
+    return f"ran longer than hooks.timeout_ms ({timeout_ms})" if status is None else f"exited with {status}"
+
+
+class JobHost:
+    def __init__(self, context: Context, host_name: str, tag: str) -> None:
+        self._context, self._tag = context, tag
+        self.host = context.setup.host(host_name)
+        self.shell = Shell(self.host, tag, context.loop, context.setup.access.hidden, self._show_queue)
+
+    def _show_queue(self, queued: bool) -> None:
+        self._context.live.show(activity="waiting in the cluster's queue" if queued else None, at_once=True)
+
+    @property
+    def temp_folder(self) -> str:
+        return temp_folder(self.host, self._tag)
+
+    def has_workspace(self) -> bool:
+        record = self._context.record
+        return bool(record.workspace and record.workspace_ready and self.is_real_folder(record.workspace))
+
+    def is_real_folder(self, path: str) -> bool:
+        return self.host.kind(path) == "folder" and self.host.resolve(path) == path
+
+    def run_hook(self, name: str) -> None:
+        """Raises HookError if a hook fails that the run depends on. Any other failure is logged."""
+        context, hooks = self._context, self._context.settings.hooks
+        script, workspace, is_cleanup = getattr(hooks, name), context.record.workspace, name in _CLEANUP_HOOKS
+        if not script or not workspace or (is_cleanup and not self.has_workspace()):
+            return
+        context.log(logging.INFO, "hook started", hook=name)
+        context.live.show(activity=f"running the {name} hook", at_once=True)
+        context.live.publish()
+        env = hook_environment(context.setup.workflow_folder, workspace, context.job.issue)
+        wait = context.loop.wait if is_cleanup else context.wait
+        status, output = self.shell.run(name, script, workspace, env, hooks.timeout_ms / 1000, wait)
+        context.live.show(activity=None)
+        context.tell("hook", f"{name} {_ending(status, hooks.timeout_ms)}\n{output}".rstrip())
+        if status != 0:
+            problem = hook_problem(name, status, context.redact(output), hooks.timeout_ms)
+            if not is_cleanup:
+                raise HookError(problem, "hook_timeout" if status is None else None)
+            if name == "after_run":  # it is how many workflows bring the work back
+                context.note("hook_failed", error=problem)
+                context.log(logging.WARNING, f"hook failed: {problem}", hook=name)
+            else:
+                context.log(logging.WARNING, f"hook failed, ignored: {problem}", hook=name)
+
+    def clear(self) -> None:
+        """Returns once no process of the job is left."""
+        self.shell.end()
+        try:
+            self.host.remove(self.temp_folder)
+        except OSError as error:
+            self._context.log(logging.WARNING, f"temp directory removal failed: {error}")

@@ -1,0 +1,202 @@
+"""What every part of a worker shares: the issue's journal and record, the loop, and the ways to tell people."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from symphony.errors import JournalError, StorageError, Unsynced
+from symphony.journal import fifo, transcript
+from symphony.journal.layout import STOP_BYTE
+from symphony.journal.meter import Meter
+from symphony.journal.reader import Entry, entry
+from symphony.journal.writer import Journal
+from symphony.loop import Loop
+from symphony.model import usage
+from symphony.scheduler.fold import fold
+from symphony.scheduler.plan import RUN
+from symphony.scheduler.record import Outcome, Record
+from symphony.text import redacted
+from symphony.worker.process import aside, log
+from symphony.worker.process.job import Job
+from symphony.worker.process.live import Live
+from symphony.worker.process.setup import Setup
+
+T = TypeVar("T")
+# A ring can be lost with the process that owed it.
+JOURNAL_CHECK_S = 5.0
+STORAGE_RETRY_S = 0.5
+
+
+class Stopped(Exception):
+    def __init__(self, outcome: str, reason: str) -> None:
+        super().__init__(reason)
+        self.outcome = outcome
+
+
+class Context:
+    def __init__(self, setup: Setup, job: Job, loop: Loop) -> None:
+        self.setup, self.job, self.settings, self.loop = setup, job, setup.settings, loop
+        self.tracker, self._secrets, _ = setup.access
+        self._journal = Journal(job.files.journal)
+        self._unwritten: list[Entry] = []
+        self._in_passing: list[Entry] = []
+        self._told_to_stop = self._is_behind = False
+        self._damage: JournalError | None = None
+        self._meter = Meter(setup.state.path)
+        self._left_today: int | None = None
+        self.record = Record()
+        self.refresh()
+        self._metered = self.record.tokens
+        self.live = Live(job.files.live, self.record.run.number)
+
+    def listen(self) -> None:
+        """Takes signals and rings. A process that is not a worker has no need of this."""
+        doorbell = fifo.hold(self.job.files.doorbell)
+        self.loop.on_readable(doorbell, lambda: self._on_ring(fifo.drain(doorbell)))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            self.loop.on_signal(number, lambda: self._on_ring(STOP_BYTE))
+        self.refresh()
+
+    def _on_ring(self, message: bytes) -> None:
+        self._told_to_stop |= STOP_BYTE in message
+        self.refresh()
+
+    def refresh(self) -> None:
+        try:
+            fold(self.record, self._journal.read(), self._journal.path)
+        except JournalError as damage:
+            self._damage = damage
+
+    def note(self, type: str, /, **fields: object) -> None:
+        """Keeps an entry for the next write. On a full disk it waits in memory, and the turn goes on."""
+        self._unwritten += [*self._in_passing, entry(type, time.time(), **fields)]
+        self._in_passing = []
+
+    def note_in_passing(self, type: str, /, **fields: object) -> None:
+        """For an entry that is worth no write of its own. It goes with the next."""
+        self._in_passing.append(entry(type, time.time(), **fields))
+
+    def flush(self) -> bool:
+        if not (self._unwritten or self._is_behind):
+            return True
+        self._charge()
+        try:
+            self._journal.append(self._unwritten)
+        except StorageError as error:
+            if isinstance(error, Unsynced):
+                self._unwritten = []
+                self.refresh()
+            if not os.path.isdir(self.job.files.path):
+                self._damage = JournalError(f"{self.job.files.path} has gone")
+                return False
+            self.setup.state.ask_daemon(f"wait-for {self.job.files.key}")  # its journal makes this worker look frozen
+            if not self._is_behind:
+                self.log(logging.WARNING, f"journal write failed, retrying: {error}")
+            self._is_behind = True
+            return False
+        except JournalError as damage:
+            self._damage = damage
+            return False
+        self._unwritten, self._is_behind = [], False
+        self.refresh()
+        self.setup.state.wake_daemon(self.job.files.key)
+        return True
+
+    def write(self, type: str, /, **fields: object) -> None:
+        """Returns once the entry is on disk, however long the disk is full. Only a stop ends the wait."""
+        self.note(type, **fields)
+        self.await_disk()
+
+    def await_disk(self) -> None:
+        while not self.flush():
+            if self._told_to_stop or self._damage:
+                raise Stopped(Outcome.SUSPENDED, "its journal cannot be written")
+            self.loop.spin(STORAGE_RETRY_S)
+
+    def unwritten_tokens(self) -> int:
+        """A full disk must not lift a cap."""
+        counts = [item for item in self._unwritten if item["type"] == "tokens"]
+        return fold(Record(baselines=dict(self.record.baselines)), counts).tokens if counts else 0
+
+    def _charge(self) -> None:
+        if (tokens := self.record.tokens + self.unwritten_tokens()) > self._metered:
+            day = usage.day_of(time.time())
+            self._meter.charge(day, tokens - self._metered)
+            self._metered, self._left_today = tokens, self._meter.left(day)
+
+    def spent_cap(self) -> Stopped | None:
+        """The stop that a token cap calls for. It needs no daemon."""
+        self._charge()
+        if self.record.is_over_token_cap(self.record.token_cap, self.unwritten_tokens()):
+            return Stopped(Outcome.STOPPED, "its token cap was reached")
+        if self._left_today is not None and self._left_today <= 0:
+            return Stopped(Outcome.SUSPENDED, "today's token cap was reached")
+        return None
+
+    @property
+    def stop(self) -> Stopped | None:
+        if self._damage:
+            return Stopped(Outcome.STOPPED, str(self._damage))
+        run = self.record.run
+        if self.job.kind == RUN and run.stop:
+            return Stopped(run.stop_outcome, run.stop)
+        if self.job.kind == RUN and self.record.paused:
+            return Stopped(Outcome.STOPPED, "it was paused")
+        return Stopped(Outcome.SUSPENDED, "its worker was told to stop") if self._told_to_stop else None
+
+    def raise_if_stopped(self) -> None:
+        if stop := self.stop:
+            raise stop
+
+    def wait(self, done: Callable[[], object], timeout_s: float | None = None) -> bool:
+        """Whether `done` came true in time. Raises Stopped if the job is to stop first."""
+        deadline = float("inf") if timeout_s is None else self.loop.now() + timeout_s
+        while not done():
+            self.raise_if_stopped()
+            if (left_s := deadline - self.loop.now()) <= 0:
+                return False
+            self.spin(left_s)
+        return True
+
+    def spin(self, timeout_s: float) -> None:
+        pause_s = STORAGE_RETRY_S if self._is_behind else JOURNAL_CHECK_S
+        if not self.loop.spin(min(timeout_s, pause_s, self.live.publish())):
+            self.refresh()
+        self.flush()
+
+    def start_call(self, work: Callable[[], T], then: Callable[[T | Exception], object]) -> None:
+        """Runs work that waits on the tracker. A task's worker asks all the time, and builds on what it has read."""
+        if aside.IS_AVAILABLE and self.tracker.allowance and not self.setup.has_tasks:
+            aside.call(self.loop, self.tracker.allowance, work, then)
+        else:
+            self.loop.in_thread(work, then)
+
+    def call(self, work: Callable[[], T]) -> T:
+        """Waits for the tracker in such a way that a stop need not."""
+        results: list[T | Exception] = []
+        self.start_call(work, results.append)
+        self.wait(lambda: results)
+        if isinstance(results[0], Exception):
+            raise results[0]
+        return results[0]
+
+    def redact(self, text: str) -> str:
+        return redacted(text, self._secrets)
+
+    def tell(self, kind: str, text: str) -> None:
+        """Adds to the transcript."""
+        text = self.redact(text)
+        transcript.append(self.job.files.transcript, kind, text)
+        if kind != "output":
+            self.live.show(last_event=kind, last_message=text[:300])
+
+    def log(self, level: int, message: str, **fields: object) -> None:
+        about = log.fields_of(self.record)
+        if session := self.live.fields.get("session_id"):
+            about["session_id"] = session
+        log.send(self.setup.state, level, self.redact(message), about | fields)

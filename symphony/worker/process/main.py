@@ -1,0 +1,88 @@
+"""Where a worker process begins."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import time
+import traceback
+
+from symphony.errors import SymphonyError
+from symphony.journal import claims
+from symphony.journal.locks import hold_lock
+from symphony.loop import Loop
+from symphony.scheduler.plan import REMOVE, RUN, SWEEP
+from symphony.worker.chores.announcer import announce
+from symphony.worker.chores.cleanup import perform_chore
+from symphony.worker.chores.janitor import Janitor
+from symphony.worker.process import heap, log
+from symphony.worker.process.context import Context, Stopped
+from symphony.worker.process.job import ANNOUNCE, PURGE, Job
+from symphony.worker.process.setup import Setup
+from symphony.worker.run.runner import Run
+from symphony.worker.workspace import follow_moves
+from symphony.workflow.settings import Settings
+
+# The last holder is a process that is just exiting, or symphonyctl restoring a workspace.
+LOCK_WAIT_S = 30
+
+
+def prepare(workflow: str, settings: Settings) -> Setup:
+    """A worker imports nothing after it starts, so that an upgrade cannot change it mid-turn."""
+    setup = Setup(workflow, settings)
+    if setup.has_tasks:
+        import symphony.tasks.run.runner  # noqa: F401
+    with contextlib.suppress(SymphonyError):  # each worker meets it again, and reports it
+        setup.access.tracker.preload()
+    heap.settle()
+    with contextlib.suppress(SymphonyError):
+        setup.host("")  # only now, so that its copy of the environment lies in one place
+    return setup
+
+
+def work(setup: Setup, job: Job) -> None:
+    """The process's exit releases the lock."""
+    try:
+        if job.kind == ANNOUNCE:
+            announce(setup, job, Loop())
+            return
+        if hold_lock(job.files.execution_lock, LOCK_WAIT_S) is None:
+            problem = f"Another process holds {job.files.execution_lock}. End it."
+            if job.kind in (SWEEP, REMOVE):
+                Context(setup, job, Loop()).write("chore_failed", error=problem, until=time.time())
+            raise SymphonyError(problem)
+        if job.kind == PURGE:
+            Janitor(setup, job, Loop()).perform()
+            return
+        context = Context(setup, job, Loop())
+        context.listen()
+        if job.kind == RUN:
+            claims.mark_worker(claims.places(setup.workflow, context.tracker.scope))
+        elif job.kind == SWEEP and not context.record.host:
+            with contextlib.suppress(OSError):  # a move may be what ended the run, and its after_run is still due
+                follow_moves(context, setup.host(""))
+        if setup.has_tasks:
+            _work_on_task(context)
+        elif job.kind != RUN:
+            perform_chore(context)
+        elif _is_unstarted(context):
+            Run(context).perform()
+    except (SymphonyError, Stopped) as error:
+        log.send(setup.state, logging.ERROR, f"{job.kind} failed: {error}", log.fields_of(job.issue))
+    except Exception:
+        log.send(setup.state, logging.ERROR, f"{job.kind} failed: {traceback.format_exc()}", log.fields_of(job.issue))
+
+
+def _is_unstarted(context: Context) -> bool:
+    return context.record.is_live and context.record.run.pid is None
+
+
+def _work_on_task(context: Context) -> None:
+    # Both were preloaded.
+    from symphony.tasks.run.chores import before_chore
+    from symphony.tasks.run.runner import TaskRun
+
+    if context.job.kind != RUN:
+        perform_chore(context, before_chore)
+    elif _is_unstarted(context):
+        TaskRun(context).perform()

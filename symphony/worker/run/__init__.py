@@ -1,0 +1,1 @@
+"""One run: its turns, their limits, and the agent's tools."""

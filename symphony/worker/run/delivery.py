@@ -1,0 +1,89 @@
+"""Packs texts into inputs that Codex takes, and knows when the thread really has one.
+
+Codex's reply only means that an input is queued, and an interrupt drops it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from symphony.agents.codex.protocol import INPUT_CHARACTERS
+from symphony.worker.process.context import Context
+
+_NOTES_HEADING = "From the people who own this issue:"
+_MORE_FOLLOWS = "\n\n[This goes on in the next message.]"
+_ROOM = INPUT_CHARACTERS - len(_MORE_FOLLOWS)
+
+
+@dataclass
+class Parcel:
+    """One input. `notes` and `briefed` are what the thread has been told once it has arrived."""
+
+    text: str
+    notes: list[int] = field(default_factory=list)
+    briefed: str | None = None
+    opens_turn: bool = False
+    is_accepted: bool = False
+
+
+def pack_turn(text: str, notes: Mapping[int, str], briefed: str) -> list[Parcel]:
+    """The first parcel opens the turn, and the others are steered into it."""
+    parcels = _cut(text)
+    parcels[0].opens_turn, parcels[-1].briefed = True, briefed
+    headed = {
+        number: note if place else f"{_NOTES_HEADING}\n\n{note}" for place, (number, note) in enumerate(notes.items())
+    }
+    return _add_notes(parcels, headed)
+
+
+def pack_notes(notes: Mapping[int, str]) -> list[Parcel]:
+    return _add_notes([], notes)
+
+
+def _add_notes(parcels: list[Parcel], notes: Mapping[int, str]) -> list[Parcel]:
+    for number, note in notes.items():
+        if parcels and len(parcels[-1].text) + 2 + len(note) <= _ROOM:
+            parcels[-1].text += f"\n\n{note}"
+        else:
+            parcels += _cut(note)
+        parcels[-1].notes.append(number)
+    for parcel in parcels[:-1]:
+        parcel.text += _MORE_FOLLOWS
+    return parcels
+
+
+def _cut(text: str) -> list[Parcel]:
+    """At a line's end, or else a word's, if one is near."""
+    parcels = []
+    while len(text) > _ROOM:
+        end = text.rfind("\n", _ROOM // 2, _ROOM) + 1 or text.rfind(" ", _ROOM // 2, _ROOM) + 1 or _ROOM
+        parcels.append(Parcel(text[:end]))
+        text = text[end:]
+    return [*parcels, Parcel(text)]
+
+
+class Delivery:
+    """What is never confirmed stays in the record, and is sent again with the next turn."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._parcels: list[Parcel] = []
+
+    def send(self, parcel: Parcel) -> None:
+        self._parcels = [parcel] if parcel.opens_turn else [*self._parcels, parcel]
+
+    def on_user_message(self, text: str) -> None:
+        self._confirm([parcel for parcel in self._parcels if parcel.text == text][:1])
+
+    def on_model_output(self) -> None:
+        if self._parcels and self._parcels[0].opens_turn:
+            self._confirm(self._parcels[:1])
+
+    def on_turn_completed(self) -> None:
+        self._confirm([parcel for parcel in self._parcels if parcel.opens_turn or parcel.is_accepted])
+
+    def _confirm(self, parcels: list[Parcel]) -> None:
+        for parcel in parcels:
+            self._parcels.remove(parcel)
+            self._context.note("told", notes=parcel.notes, **({"briefed": parcel.briefed} if parcel.briefed else {}))

@@ -1,0 +1,119 @@
+"""The agent's tools: the tracker's own, and the two that end a run without ending the work."""
+
+from __future__ import annotations
+
+import functools
+import math
+import time
+import uuid
+from collections.abc import Callable
+
+from symphony.agents.codex.protocol import Json, pick
+from symphony.issue import Issue
+from symphony.trackers.base import Tool, ToolResult
+from symphony.worker.process.context import Context
+from symphony.worker.run.filing import file_within_limit
+
+QUESTION_CHARACTERS = 10_000
+LONGEST_CALL_S = 300
+LONGEST_SNOOZE_MINUTES = 7 * 24 * 60
+ASK_HUMAN = Tool(
+    "ask_human",
+    "Ask the people who own this issue a question that you cannot go on without. It is posted on the issue, your run "
+    "ends at once, and this conversation resumes with their answer. Save your work first.",
+    {"type": "object", "properties": {"question": {"type": "string"}}, "required": ["question"]},
+)
+SNOOZE = Tool(
+    "snooze",
+    "Wait for something slow, such as CI or a deploy, at no cost. Your run ends at once, and this conversation "
+    "resumes when the time is up or the issue changes. Processes that you started do not survive it.",
+    {
+        "type": "object",
+        "properties": {"minutes": {"type": "number"}, "reason": {"type": "string"}},
+        "required": ["minutes", "reason"],
+    },
+)
+
+
+class Toolbox:
+    def __init__(self, context: Context, issue: Issue) -> None:
+        self._context, self._issue = context, issue
+        self.ends_run = False
+        self.tracker_used_at = -math.inf
+
+    def offered(self) -> list[Tool]:
+        return [*self._context.tracker.tools, ASK_HUMAN, SNOOZE]
+
+    def declarations(self) -> list[Json]:
+        return [
+            {"type": "function", "name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}
+            for tool in self.offered()
+        ]
+
+    def call(self, name: str, arguments: object, then: Callable[[ToolResult], None]) -> None:
+        names = [tool.name for tool in self.offered()]
+        if name not in names:
+            then(ToolResult(False, f"There is no tool {name!r}. The tools are: {', '.join(names)}."))
+        elif name == ASK_HUMAN.name:
+            then(self.ask(pick(arguments, str, "question")))
+        elif name == SNOOZE.name:
+            then(self._snooze(pick(arguments, dict).get("minutes"), pick(arguments, str, "reason")))
+        else:
+            self._call_tracker(name, arguments, then)
+
+    def _call_tracker(self, name: str, arguments: object, then: Callable[[ToolResult], None]) -> None:
+        context, tracker = self._context, self._context.tracker
+        write = tracker.write_of(name, arguments, self._issue)
+        work = functools.partial(tracker.call_tool, name, arguments, self._issue)
+        if write.new_issues:
+            work = functools.partial(file_within_limit, context.setup.state, self._issue.id, write.new_issues, work)
+
+        def note_write(lasts_s: float) -> None:
+            if write.parts:
+                issues = None if write.issues is None else sorted(write.issues)
+                context.note("writes", issues=issues, parts=sorted(write.parts), until=time.time() + lasts_s)
+
+        def finish(result: ToolResult) -> None:
+            note_write(0)
+            then(result)
+
+        # On disk before the call, or the daemon could see the change first and take it for a person's.
+        note_write(LONGEST_CALL_S)
+        context.flush()
+        self.start_call(work, finish)
+
+    def start_call(self, work: Callable[[], ToolResult], then: Callable[[ToolResult], None]) -> None:
+        """For a tool that waits on the tracker."""
+
+        def finish(result: ToolResult | Exception) -> None:
+            self.tracker_used_at = time.monotonic()
+            then(result if isinstance(result, ToolResult) else ToolResult(False, self._context.redact(repr(result))))
+
+        self.tracker_used_at = time.monotonic()
+        self._context.start_call(work, finish)
+
+    def ask(self, question: str) -> ToolResult:
+        question = self._context.redact(question.strip())
+        if not 0 < len(question) <= QUESTION_CHARACTERS:
+            return ToolResult(False, f"`question` must be text of 1 to {QUESTION_CHARACTERS} characters.")
+        told = "The question goes to the issue. Stop now: you are resumed with the answer."
+        return self._end_run(told, "asked", question=question, marker=str(uuid.uuid4()))
+
+    def _snooze(self, minutes: object, reason: str) -> ToolResult:
+        if (
+            isinstance(minutes, bool)
+            or not isinstance(minutes, int | float)
+            or not 0 < minutes <= LONGEST_SNOOZE_MINUTES
+        ):
+            return ToolResult(False, f"`minutes` must be a number above 0 and at most {LONGEST_SNOOZE_MINUTES}.")
+        told = f"Stop now: you are resumed in {minutes:g} minutes, or when the issue changes."
+        reason = self._context.redact(reason.strip())[:500] or "no reason given"
+        return self._end_run(told, "snoozed", until=time.time() + minutes * 60, reason=reason)
+
+    def _end_run(self, told: str, kind: str, /, **fields: object) -> ToolResult:
+        if self.ends_run:
+            return ToolResult(False, "This run is already ending. Call the tool again once you are resumed.")
+        self.ends_run = True
+        self._context.note(kind, **fields)
+        self._context.flush()
+        return ToolResult(True, told)

@@ -1,0 +1,1 @@
+"""Where a workflow is: its folder, its state and its git checkout."""
