@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -82,12 +82,6 @@ class Comment:
     author: str | None
     created_at: str
     trusted: bool  # written by a person who may direct an agent: no stranger, integration or notice of ours
-
-
-def newest_of(comments: Sequence[Comment]) -> dict[str, Any]:
-    """A place among comments: a time, and the ids that have it. Whatever is newer has a later time or another id."""
-    since = comments[-1].created_at if comments else None
-    return {"since": since, "ids": [comment.id for comment in comments if comment.created_at == since]}
 
 
 @dataclass(frozen=True, slots=True)

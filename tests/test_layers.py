@@ -16,7 +16,8 @@ ROWS = [
     {"worker"},
     {"control", "daemon"},
     {"tasks"},
-    {"demo", "web"},
+    {"web"},
+    {"demo"},
     {"cli"},
 ]
 ROW = {name: number for number, row in enumerate(ROWS) for name in row}

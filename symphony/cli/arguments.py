@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import re
 import sys
-import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -15,9 +15,9 @@ from symphony.cli.project import Project
 from symphony.errors import Refused, SymphonyError, UnknownIssue
 from symphony.journal import durable
 from symphony.journal.layout import issue_key
-from symphony.journal.reader import entry
 from symphony.journal.writer import Journal
-from symphony.scheduler.plan import description
+from symphony.model.entries.base import IssueEntry
+from symphony.model.entries.runs import Described
 from symphony.status.keys import key_prefix
 from symphony.status.model import read_status, read_waiting
 from symphony.status.names import Ambiguous, find_named, spelling_meant
@@ -106,7 +106,7 @@ def look_up(project: Project, identifier: str) -> tuple[Issue, str] | None:
         return issue, key
     # It was renamed while no daemon watched it. The state stays as recorded, since a change of that is news.
     record = read_record(files)
-    Journal(files.journal).append([entry("described", time.time(), **description(issue) | {"state": record.state})])
+    Journal(files.journal, IssueEntry).append([Described.of(dataclasses.replace(issue, state=record.state))])
     with durable.writing(folder.names):
         folder.link_name(issue.identifier, key)
     return None

@@ -9,38 +9,48 @@ from collections.abc import Callable
 from symphony.errors import Refused
 from symphony.journal import durable, fifo, transcript
 from symphony.journal.layout import STOP_BYTE, StateFolder, read_json
-from symphony.journal.reader import entry
 from symphony.journal.writer import Journal
-from symphony.scheduler.fold import fold
-from symphony.scheduler.ledger import CAP, HOLDS, PAUSE, RESUMABLE, Ledger
-from symphony.scheduler.record import Record, Waiting
+from symphony.model.entries.base import IssueEntry, LedgerEntry
+from symphony.model.entries.ledger import DispatchPaused, DispatchResumed
+from symphony.model.entries.people import ApprovalSettled, Paused, Resumed, Retried, Said
+from symphony.model.entries.runs import Described
+from symphony.model.ledger import Ledger
+from symphony.model.record import Record
+from symphony.model.words import LIMIT_WAITS, Resumable, WaitKind
 from symphony.status.detail import find_folder
 from symphony.status.model import read_status
 
 MESSAGE_CHARACTERS = 100_000
 RESTART_WAIT_S = 90
 THIS_MACHINE = "local"
-_Fields = dict[str, object]
-_LIFTED = {PAUSE: "Dispatch is resumed.", HOLDS: "Each hold is tried again.", CAP: "Today's tokens are granted again."}
-_STANDS = {PAUSE: "Dispatch is still paused", HOLDS: "A hold still stands", CAP: "Today's token cap is still reached"}
+_LIFTED = {
+    Resumable.PAUSE: "Dispatch is resumed.",
+    Resumable.HOLDS: "Each hold is tried again.",
+    Resumable.CAP: "Today's tokens are granted again.",
+}
+_STANDS = {
+    Resumable.PAUSE: "Dispatch is still paused",
+    Resumable.HOLDS: "A hold still stands",
+    Resumable.CAP: "Today's token cap is still reached",
+}
 
 
 def pause(folder: StateFolder, identifier: str | None = None) -> str:
     if identifier is None:
         durable.make_folder(folder.path)
-        Journal(folder.journal).append([entry("paused", time.time())])
+        Journal(folder.journal, LedgerEntry).append([DispatchPaused()])
         folder.wake_daemon()
         return "Dispatch is paused. Turns under way finish, and no other starts."
-    return f"{_tell_issue(folder, identifier, 'paused').identifier} is paused, and its agent stops."
+    return f"{_tell_issue(folder, identifier, lambda _: Paused()).identifier} is paused, and its agent stops."
 
 
 def resume(folder: StateFolder, identifier: str | None = None, only: str | None = None) -> str:
     """Lifts one thing at a time, so that nobody grants tokens who meant to end a pause, nor the reverse."""
     if identifier is None:
         return _resume_all(folder, only)
-    before = _tell_issue(folder, identifier, "resumed", lambda record: {"only": PAUSE} if record.paused else {})
+    before = _tell_issue(folder, identifier, lambda record: Resumed(Resumable.PAUSE if record.paused else None))
     name, status = before.identifier, read_status(folder)
-    is_limited = before.is_over_token_cap(before.token_cap) or (before.wait and before.wait.kind in Waiting.LIMITS)
+    is_limited = before.is_over_token_cap(before.token_cap) or (before.wait and before.wait.kind in LIMIT_WAITS)
     if before.paused and is_limited:
         return f"{name} is no longer paused, but it is at a limit. `symphonyctl resume {name}` again lifts that."
     if status["paused"] or any(hold["host"] is None for hold in status["holds"]):
@@ -49,36 +59,36 @@ def resume(folder: StateFolder, identifier: str | None = None, only: str | None 
 
 
 def _resume_all(folder: StateFolder, only: str | None) -> str:
-    if only not in (None, *RESUMABLE):
-        raise Refused(f"Only these can be lifted: {', '.join(RESUMABLE)}.")
+    if only not in (None, *Resumable):
+        raise Refused(f"Only these can be lifted: {', '.join(Resumable)}.")
     durable.make_folder(folder.path)
-    journal = Journal(folder.journal)
+    journal = Journal(folder.journal, LedgerEntry)
     with journal.locked():
-        standing = Ledger().fold(journal.read(), journal.path).standing()
-        lifted = only or next(iter(standing), PAUSE)
-        journal.append([entry("resumed", time.time(), only=lifted)])
+        standing = Ledger().fold(journal.read()).standing()
+        lifted = Resumable(only) if only else next(iter(standing), Resumable.PAUSE)
+        journal.append([DispatchResumed(lifted)])
     folder.wake_daemon()
     left = [f"{_STANDS[name]}: `symphonyctl resume --only {name}` lifts that." for name in standing if name != lifted]
     return " ".join([_LIFTED[lifted] if lifted in standing else "There was nothing to lift.", *left])
 
 
 def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:
-    def fields(record: Record) -> _Fields:
+    def entry_for(record: Record) -> Retried:
         name = record.identifier
         # A run with no turn yet may only be trying a host that is down, which must not stand in the way of a move.
         if record.is_live and (host in (None, record.run.host) or record.run.turns):
             raise Refused(f"{name} is running. To move or restart it, run `symphonyctl pause {name}` first.")
-        if host is None and (record.paused or (record.wait and record.wait.kind == Waiting.TOKENS)):
+        if host is None and (record.paused or (record.wait and record.wait.kind == WaitKind.TOKENS)):
             raise Refused(f"{name} is paused or at its token cap. Run `symphonyctl resume {name}`.")
         if host is None:
-            return {}
+            return Retried()
         hosts = [row["name"] for row in (read_json(folder.snapshot) or {}).get("hosts", ())] or [THIS_MACHINE]
         if host not in hosts:
             raise Refused(f"{host} is not in worker.ssh_hosts. Use one of: {', '.join(hosts)}.")
         target = "" if hosts == [THIS_MACHINE] else host
-        return {} if target == record.host else {"host": target}
+        return Retried(None if target == record.host else target)
 
-    record = _tell_issue(folder, identifier, "retried", fields)
+    record = _tell_issue(folder, identifier, entry_for)
     where = f" on {host}" if host else ""
     condition = "its last run is proved over" if record.unswept else "it has a slot"
     return f"{record.identifier} runs{where} as soon as {'it is resumed' if record.paused else condition}."
@@ -87,11 +97,11 @@ def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:
 def say(folder: StateFolder, identifier: str, text: str) -> str:
     if not text.strip() or len(text) > MESSAGE_CHARACTERS:
         raise Refused(f"A message needs between 1 and {MESSAGE_CHARACTERS:,} characters.")
-    record = _tell_issue(folder, identifier, "said", lambda _: {"text": text})
+    record = _tell_issue(folder, identifier, lambda _: Said(text))
     transcript.append(find_folder(folder, identifier).transcript, "operator", text)
     if record.is_live:
         return f"Sent to the agent of {record.identifier}."
-    if record.wait and record.wait.kind == Waiting.QUESTION:
+    if record.wait and record.wait.kind == WaitKind.QUESTION:
         return f"Answered. {record.identifier} resumes its thread."
     return f"Kept for the next turn of {record.identifier}."
 
@@ -100,14 +110,14 @@ def settle(folder: StateFolder, identifier: str, *, approved: bool, request: str
     """Settles the named approval request, or else the oldest."""
     texts = []
 
-    def fields(record: Record) -> _Fields:
+    def entry_for(record: Record) -> ApprovalSettled:
         name = request or next(iter(record.approvals), "")
         if name not in record.approvals:
             raise Refused(f"{record.identifier} has no such approval request. It may have been declined for its age.")
-        texts.append(record.approvals[name]["text"])
-        return {"id": name, "approved": approved}
+        texts.append(record.approvals[name].text)
+        return ApprovalSettled(name, approved)
 
-    _tell_issue(folder, identifier, "settled", fields)
+    _tell_issue(folder, identifier, entry_for)
     return f"{'Approved' if approved else 'Denied'}: {texts[0]}"
 
 
@@ -145,25 +155,23 @@ def _ask(folder: StateFolder, request: str) -> None:
         raise Refused("No daemon is running. Start one with `symphony`.", "daemon_not_running")
 
 
-def _tell_issue(
-    folder: StateFolder, identifier: str, kind: str, fields: Callable[[Record], _Fields] = lambda _: {}
-) -> Record:
-    """Returns the record as it was before. `fields` may refuse; nothing is written in between."""
+def _tell_issue(folder: StateFolder, identifier: str, entry_for: Callable[[Record], IssueEntry]) -> Record:
+    """Returns the record as it was before. `entry_for` may refuse; nothing is written in between."""
     files = find_folder(folder, identifier)
     if files != folder.issue(files.key):
         raise Refused(f"{identifier} has ended. Reopen it on the tracker first.")
     durable.make_folder(files.path)
-    journal = Journal(files.journal)
+    journal = Journal(files.journal, IssueEntry)
     with journal.locked():
-        record = fold(Record(), journal.read(), journal.path)
-        entries = []
+        record = Record().fold(journal.read())
+        entries: list[IssueEntry] = []
         if not record.id and (rows := [row for row in read_json(folder.board) or () if row["key"] == files.key]):
             named = {name: rows[0][f"issue_{name}"] for name in ("id", "identifier", "url")}
-            entries.append(entry("described", time.time(), **named, title=rows[0]["title"], state=rows[0]["state"]))
-            fold(record, entries)
+            entries.append(Described(**named, title=rows[0]["title"], state=rows[0]["state"]))
+            record.fold(entries)
             with durable.writing(folder.names):
                 folder.link_name(record.identifier, files.key)
-        journal.append([*entries, entry(kind, time.time(), **fields(record))])
+        journal.append([*entries, entry_for(record)])
     fifo.ring(files.doorbell, b"\n")
     folder.wake_daemon(files.key)
     return record

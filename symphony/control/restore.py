@@ -11,6 +11,7 @@ from symphony.hosts.registry import open_host
 from symphony.journal.layout import StateFolder
 from symphony.journal.locks import hold_lock
 from symphony.loop import Loop
+from symphony.model.words import JobKind
 from symphony.status.detail import find_folder
 from symphony.worker import workspace
 from symphony.worker.process.context import Context
@@ -24,7 +25,7 @@ def restore(workflow: Workflow, state: StateFolder, identifier: str) -> str:
     """Brings the issue's newest workspace back from the trash, in the caller's own process, and says where to."""
     # Moving a folder needs no tracker, so the caller needs no token.
     settings = dataclasses.replace(workflow.settings, tracker=TrackerSettings(), state=StateSettings(state.path))
-    job = Job("restore", find_folder(state, identifier))
+    job = Job(JobKind.RESTORE, find_folder(state, identifier))
     with contextlib.ExitStack() as cleanup:
         lock = hold_lock(job.files.execution_lock, wait_s=5) if os.path.isdir(job.files.path) else None
         if lock is None:
@@ -36,7 +37,7 @@ def restore(workflow: Workflow, state: StateFolder, identifier: str) -> str:
             host = cleanup.enter_context(contextlib.closing(open_host(name, settings)))
             workspace.follow_moves(context, host)
             item = context.record.trash[place]
-            if item["ready"] and host.kind(item["to"]) != "missing":
+            if item.ready and host.kind(item.to) != "missing":
                 workspace.restore(context, host, item)
-                return f"The workspace is back at {item['path']}."
+                return f"The workspace is back at {item.path}."
     raise Refused(f"{context.record.identifier} has no workspace in the trash. It may have been purged.")

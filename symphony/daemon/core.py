@@ -26,6 +26,7 @@ from symphony.daemon.unowned_workspaces import UnownedWorkspaces
 from symphony.daemon.upkeep import Upkeep
 from symphony.journal import fifo
 from symphony.loop import Loop
+from symphony.model.words import JobKind
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide, next_deadline
 from symphony.scheduler.reasons import clock_time
@@ -88,7 +89,7 @@ class Daemon:
         exit_at = math.inf
         while not self._leaves:
             due = self._step()
-            if state.mode is not Mode.SERVING and effects.RUN not in state.jobs.values():
+            if state.mode is not Mode.SERVING and JobKind.RUN not in state.jobs.values():
                 # A chore finishes by itself, so one that waits for a host or a queue need not delay the exit.
                 exit_at = min(exit_at, time.monotonic() + CHORE_WAIT_S)
                 if not state.jobs or time.monotonic() >= exit_at:
@@ -143,7 +144,7 @@ class Daemon:
     def _perform(self, effect: effects.Effect, *, is_recorded: bool) -> None:
         """No run starts unless it is on disk. A stop, a chore and a call for help must work on a full disk too."""
         match effect:
-            case effects.Launch(key, job) if is_recorded or job != effects.RUN:
+            case effects.Launch(key, job) if is_recorded or job != JobKind.RUN:
                 self._jobs.launch(key, job, self._configuration)
             case effects.Wake(key, stop):
                 self._jobs.wake(key, stop=stop)

@@ -18,12 +18,12 @@ from symphony.journal.layout import STOP_BYTE
 from symphony.journal.meter import Balance, Meter
 from symphony.loop import Loop
 from symphony.model import usage
+from symphony.model.record import Record
+from symphony.model.words import JobKind
 from symphony.scheduler import holds
-from symphony.scheduler.plan import RUN, SWEEP
-from symphony.scheduler.record import Record
 from symphony.scheduler.state import Attention, State
 from symphony.text import words_added
-from symphony.worker.process.job import ANNOUNCE, PURGE, Job
+from symphony.worker.process.job import Job
 from symphony.worker.process.log import fields_of
 
 
@@ -38,14 +38,14 @@ class Jobs:
         for key in self._folder.issue_keys():
             record = self._state.records.get(key)
             is_run = bool(record and record.is_live)
-            if self._watch(key, RUN if is_run else SWEEP) and record and is_run:
+            if self._watch(key, JobKind.RUN if is_run else JobKind.SWEEP) and record and is_run:
                 log(logging.INFO, "worker adopted", **fields_of(record))
             self._store.refresh(key)  # it may have ended since the journal was read
 
-    def launch(self, key: str, kind: str, configuration: Configuration) -> None:
+    def launch(self, key: str, kind: JobKind, configuration: Configuration) -> None:
         files, issue = self._folder.issue(key), self._issue(key)
         job = Job(kind, files, issue)
-        if kind == RUN:
+        if kind == JobKind.RUN:
             job = self._for_run(job, issue, self._state.records[key], configuration)
         with contextlib.ExitStack() as cleanup:
             try:
@@ -84,7 +84,7 @@ class Jobs:
         log(logging.WARNING, f"needs you: {attention.reason}", **fields_of(issue), kind=attention.kind)
         if configuration.settings.hooks.on_attention:
             workspace = self._state.records[attention.key].workspace if issue and attention.key else None
-            job = Job(ANNOUNCE, self._folder.janitor, issue, attention=attention, workspace=workspace)
+            job = Job(JobKind.ANNOUNCE, self._folder.janitor, issue, attention=attention, workspace=workspace)
             watched, alive = os.pipe()
             if attention.key:
                 self._state.announcing[attention.key] += 1
@@ -101,7 +101,7 @@ class Jobs:
         files = self._folder.janitor
         with contextlib.suppress(OSError):
             if not fifo.is_held(files.alive):
-                job = Job(PURGE, files, live_with_trash=self._state.idle_with_trash())
+                job = Job(JobKind.PURGE, files, live_with_trash=self._state.idle_with_trash())
                 self._spawner.start(job, fifo.hold(files.alive))
 
     def stop_janitor(self) -> None:
@@ -135,7 +135,7 @@ class Jobs:
             record.id, record.identifier, record.title, record.state, url=record.url
         )
 
-    def _watch(self, key: str, kind: str) -> bool:
+    def _watch(self, key: str, kind: JobKind) -> bool:
         descriptor = fifo.watch(self._folder.issue(key).alive)
         if descriptor is not None:
             self._watched[key] = descriptor

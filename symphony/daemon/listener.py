@@ -12,10 +12,11 @@ from symphony.daemon.store import Store
 from symphony.errors import RateLimited
 from symphony.issue import Comment
 from symphony.journal import fifo, transcript
-from symphony.journal.reader import entry
 from symphony.loop import Loop
+from symphony.model.entries.people import Said
+from symphony.model.entries.waits import QuestionPosted
+from symphony.model.record import Record
 from symphony.scheduler import comments
-from symphony.scheduler.record import Record
 from symphony.scheduler.state import State
 from symphony.trackers.base import Tracker
 from symphony.worker.process.log import fields_of
@@ -31,7 +32,7 @@ class Listener:
     def listen(self, key: str, tracker: Tracker) -> None:
         """Reads first, so that a reply counts also when the question cannot be posted, or has yet to be."""
         state, record = self._state, self._state.records[key]
-        situation, since = _situation(record), record.heard["since"] if record.heard else None
+        situation, since = _situation(record), record.comment_cursor.since if record.comment_cursor else None
 
         def finish(found: list[Comment] | Exception) -> None:
             if isinstance(found, Exception):
@@ -51,12 +52,12 @@ class Listener:
         self._loop.in_thread(lambda: tracker.comments(record.id, since), finish)
 
     def _record(self, key: str, record: Record, found: list[Comment]) -> bool:
-        entries, files = comments.take_in(self._state, record, found, time.time()), self._store.folder.issue(key)
+        entries, files = comments.take_in(self._state, record, found), self._store.folder.issue(key)
         if entries and not self._store.append(key, entries):
             return False
         for item in entries:
-            if item["type"] == "said":
-                transcript.append(files.transcript, "operator", item["text"])
+            if isinstance(item, Said):
+                transcript.append(files.transcript, "operator", item.text)
                 fifo.ring(files.doorbell, b"\n")
         return True
 
@@ -70,7 +71,7 @@ class Listener:
             retry_at = None
             if isinstance(posted, Exception):
                 retry_at = self._retry_time(key, "question", record, posted)
-            elif record.wait is wait and not self._store.append(key, [entry("posted", time.time(), wait=wait.serial)]):
+            elif record.wait is wait and not self._store.append(key, [QuestionPosted(wait.serial)]):
                 retry_at = time.monotonic() + 1
             else:
                 self._failures.pop((key, "question"), None)

@@ -5,43 +5,37 @@ from __future__ import annotations
 import logging
 
 from symphony.daemon.logs import log
-from symphony.journal.reader import Entry
+from symphony.model.entries.base import IssueEntry, LedgerEntry
+from symphony.model.entries.ledger import Lifted
+from symphony.model.entries.people import Said
+from symphony.model.entries.runs import Dispatched, Ended, StopRequested
+from symphony.model.entries.waits import WaitBegan
+from symphony.model.entries.workspaces import MovedHost
+from symphony.model.record import Record
+from symphony.model.words import WaitKind
 from symphony.scheduler import reasons
-from symphony.scheduler.record import Record, Waiting
 from symphony.worker.process.log import fields_of
 
 
-def narrate_issue(record: Record, entries: list[Entry]) -> None:
+def narrate_issue(record: Record, entries: list[IssueEntry]) -> None:
     about = fields_of(record)
     for item in entries:
-        match item["type"]:
-            case "dispatched":
-                log(
-                    logging.INFO,
-                    "dispatched",
-                    **about,
-                    run=item["run"],
-                    attempt=item["attempt"],
-                    host=item["host"] or None,
-                )
-            case "stop":
-                log(logging.INFO, f"stopping, because {item['reason']}", **about)
-            case "ended":
-                log(
-                    logging.WARNING,
-                    f"run ended: {item.get('error', 'no worker started')}",
-                    **about,
-                    outcome=item["outcome"],
-                )
-            case "waiting" if record.wait and not record.task and item["kind"] in (Waiting.RETRY, Waiting.SNOOZE):
+        match item:
+            case Dispatched():
+                log(logging.INFO, "dispatched", **about, run=item.run, attempt=item.attempt, host=item.host or None)
+            case StopRequested():
+                log(logging.INFO, f"stopping, because {item.reason}", **about)
+            case Ended():
+                log(logging.WARNING, f"run ended: {item.error or 'no worker started'}", **about, outcome=item.outcome)
+            case WaitBegan(kind=WaitKind.RETRY | WaitKind.SNOOZE) if record.wait and not record.task:
                 log(logging.INFO, f"retrying: {reasons.why_waiting(record)}", **about)
-            case "said":
+            case Said():
                 log(logging.INFO, "comment received", **about)
-            case "moved":
-                log(logging.INFO, "moved", **about, host=item["host"])
+            case MovedHost():
+                log(logging.INFO, "moved", **about, host=item.host)
 
 
-def narrate_ledger(entries: list[Entry]) -> None:
+def narrate_ledger(entries: list[LedgerEntry]) -> None:
     for item in entries:
-        if item["type"] == "lifted":
-            log(logging.INFO, "hold lifted", hold=item["id"])
+        if isinstance(item, Lifted):
+            log(logging.INFO, "hold lifted", hold=item.id)

@@ -11,9 +11,12 @@ from symphony.daemon.logs import log
 from symphony.errors import JournalError, StorageError
 from symphony.journal import durable
 from symphony.journal.layout import SECTIONS, TRASHED, StateFolder
-from symphony.journal.reader import Entry, JournalGone, entry
+from symphony.journal.reader import JournalGone
 from symphony.journal.writer import Journal
-from symphony.scheduler.ledger import Ledger
+from symphony.model.entries.base import IssueEntry, LedgerEntry
+from symphony.model.entries.ledger import Checkpoint, Opened
+from symphony.model.entries.runs import Described
+from symphony.model.ledger import Ledger
 from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import STORAGE, Now, State
 
@@ -28,8 +31,8 @@ def clock() -> Now:
 class Store:
     def __init__(self, folder: StateFolder, state: State) -> None:
         self.folder, self._state = folder, state
-        self._ledger = Journal(folder.journal)
-        self._journals: dict[str, Journal] = {}
+        self._ledger = Journal(folder.journal, LedgerEntry)
+        self._journals: dict[str, Journal[IssueEntry]] = {}
         self._segment_start = 0  # past the checkpoint, whose own size must not call for the next
         self._failed_at = 0.0
 
@@ -48,20 +51,20 @@ class Store:
         ):
             durable.make_folder(path)
         if not self._ledger.offset:
-            self._append_to_ledger([entry("opened", time.time())])  # the header tells later releases the format
+            self._append_to_ledger([Opened()])  # the header tells later releases the format
 
     def refresh_ledger(self) -> None:
         if entries := self._ledger.read():
-            self._state.apply_ledger(entries, self._ledger.path)
+            self._state.apply_ledger(entries)
 
     def refresh(self, key: str) -> None:
         if key in self._state.damaged:
             return
-        journal = self._journals.get(key) or Journal(self.folder.issue(key).journal)
+        journal = self._journals.get(key) or Journal(self.folder.issue(key).journal, IssueEntry)
         try:
             if entries := journal.read():
                 self._journals[key] = journal
-                self._state.apply(key, entries, clock(), journal.path)
+                self._state.apply(key, entries, clock())
         except JournalGone:
             pass  # the next append starts it again
         except JournalError as error:
@@ -101,7 +104,7 @@ class Store:
             return False
         return True
 
-    def append(self, key: str, entries: list[Entry]) -> bool:
+    def append(self, key: str, entries: list[IssueEntry]) -> bool:
         files = self.folder.issue(key)
         if key in self._journals and not os.path.isdir(files.path):
             log(logging.WARNING, f"{files.path} was deleted, so its issue starts with no history")
@@ -116,11 +119,11 @@ class Store:
                     self.unarchive(key)  # what was decided without its history is decided again
                     return False
                 durable.make_folder(files.path)
-                self._journals[key] = Journal(files.journal)
+                self._journals[key] = Journal(files.journal, IssueEntry)
             for item in entries:
-                if item["type"] == "described":
+                if isinstance(item, Described):
                     with durable.writing(self.folder.names):
-                        self.folder.link_name(item["identifier"], key)
+                        self.folder.link_name(item.identifier, key)
             self._journals[key].append(entries)
         except JournalError as error:
             self._state.damage(key, str(error))
@@ -133,7 +136,7 @@ class Store:
         narration.narrate_issue(self._state.records[key], entries)
         return True
 
-    def _append_to_ledger(self, entries: list[Entry]) -> None:
+    def _append_to_ledger(self, entries: list[LedgerEntry]) -> None:
         with self._ledger.locked():
             try:
                 self._ledger.append(entries)
@@ -147,10 +150,10 @@ class Store:
         """Keeps start-up from replaying every issue that has ever ended."""
         ledger = self._state.ledger
         try:
-            self._ledger.start_over(ledger.checkpoint(time.time(), self._journals), self.folder.segment(ledger.segment))
+            self._ledger.start_over(Checkpoint.of(ledger, self._journals), self.folder.segment(ledger.segment))
         except StorageError as error:
             self._fail(error)
-        self._state.ledger = Ledger().fold(self._ledger.read_again(), self._ledger.path)
+        self._state.ledger = Ledger().fold(self._ledger.read_again())
         self._segment_start = self._ledger.offset
 
     def _fail(self, error: StorageError, *keys: str) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import time
 
 from symphony.daemon.configuration import Configuration
 from symphony.daemon.logs import log
@@ -13,9 +12,9 @@ from symphony.daemon.store import Store
 from symphony.hosts.registry import open_host
 from symphony.issue import Issue
 from symphony.journal.layout import issue_key, safe_name
-from symphony.journal.reader import entry
 from symphony.loop import Loop
-from symphony.scheduler.plan import description
+from symphony.model.entries.runs import Described
+from symphony.model.entries.workspaces import WorkspaceMade
 from symphony.scheduler.state import State
 from symphony.workspaces.ownership import may_own, owner_of
 
@@ -52,9 +51,7 @@ class UnownedWorkspaces:
         self._store.unarchive(key)
         record = state.records.get(key)
         if key not in state.damaged and not (record and (record.workspace or record.is_live)):
-            now = time.time()
-            found = entry("workspace", now, path=path, host=host, ready=True)
-            self._store.append(key, [entry("described", now, **description(issue)), found])
+            self._store.append(key, [Described.of(issue), WorkspaceMade(path, host, ready=True)])
         if key in state.records and key not in state.board:
             state.unread.add(key)
 

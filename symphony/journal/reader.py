@@ -6,12 +6,15 @@ import io
 import json
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Generic
+
+import msgspec
 
 from symphony.errors import JournalError
+from symphony.model.entries.base import E, Entry
 
-Entry = dict[str, Any]
 FORMAT = 1
+_LATEST_TIME = 2**36  # the calendar functions fail somewhere beyond it
 _COMPACT = json.JSONEncoder(separators=(",", ":"))
 HEADER = b'{"format":%d}\n' % FORMAT
 
@@ -20,23 +23,19 @@ class JournalGone(JournalError):
     """A journal that has been read is no longer there. A worker must not go on where nobody can stop it."""
 
 
-def entry(type: str, at: float, /, **fields: object) -> Entry:
-    return {"type": type, "at": round(at, 3), **fields}
-
-
 def encode(entries: Sequence[Entry]) -> bytes:
-    return _COMPACT.encode(entries).encode() + b"\n"
+    return _COMPACT.encode([entry.to_wire() for entry in entries]).encode() + b"\n"
 
 
-class JournalReader:
+class JournalReader(Generic[E]):
     """Follows a journal without a lock: it takes whole lines only, and a writer never changes one."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, family: type[E]) -> None:
+        self.path, self._family = path, family
         self.offset = 0
         self._lines = 0
 
-    def read(self) -> list[Entry]:
+    def read(self) -> list[E]:
         """The entries added since the last call."""
         try:
             if os.stat(self.path).st_size == self.offset:
@@ -55,13 +54,13 @@ class JournalReader:
         self._lines += data.count(b"\n", 0, size)
         return entries
 
-    def read_again(self) -> list[Entry]:
+    def read_again(self) -> list[E]:
         self.offset = self._lines = 0
         return self.read()
 
-    def _parse(self, data: bytes) -> tuple[list[Entry], int]:
+    def _parse(self, data: bytes) -> tuple[list[E], int]:
         """The entries in what follows `offset`, and their size without a torn last line."""
-        entries: list[Entry] = []
+        entries: list[E] = []
         size = 0
         for number, line in enumerate(data.split(b"\n")[:-1], self._lines + 1):
             try:
@@ -73,11 +72,25 @@ class JournalReader:
             if number == 1:
                 self._check_header(value)
             elif isinstance(value, list) and all(map(_is_entry, value)):
-                entries += value
+                entries += filter(None, (self._decode(item, number) for item in value))
             else:
                 raise self._damage(number)
             size += len(line) + 1
         return entries, size
+
+    def _decode(self, wire: dict[str, Any], line: int) -> E | None:
+        """None for an entry of a later release that is marked as safe to skip."""
+        try:
+            entry = self._family.from_wire(wire)
+        except msgspec.ValidationError as error:
+            raise self._damage(line, f" ({error})") from error
+        if entry is None and wire.get("optional") is not True:
+            raise JournalError(
+                f"{self.path}:{line} has a {wire['type'][:40]!r} entry, which this release does not know. "
+                "Upgrade Symphony, then run symphonyctl restart.",
+                "journal_too_new",
+            )
+        return entry
 
     def _check_header(self, header: object) -> None:
         version = header.get("format") if isinstance(header, dict) else None
@@ -89,9 +102,13 @@ class JournalReader:
         if version != FORMAT:
             raise self._damage(1)
 
-    def _damage(self, line: int) -> JournalError:
-        return JournalError(f"{self.path}:{line} is damaged. Repair or delete that line, then run symphonyctl restart.")
+    def _damage(self, line: int, detail: str = "") -> JournalError:
+        advice = "Repair or delete that line, then run symphonyctl restart."
+        return JournalError(f"{self.path}:{line} is damaged{detail}. {advice}")
 
 
 def _is_entry(value: object) -> bool:
-    return isinstance(value, dict) and isinstance(value.get("type"), str) and isinstance(value.get("at"), int | float)
+    if not isinstance(value, dict):
+        return False
+    at = value.get("at")
+    return isinstance(value.get("type"), str) and isinstance(at, int | float) and 0 <= at < _LATEST_TIME

@@ -5,22 +5,24 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import time
 from collections.abc import Iterator, Sequence
 
 from symphony.errors import Unsynced
 from symphony.journal import durable
 from symphony.journal.locks import take_lock
-from symphony.journal.reader import HEADER, Entry, JournalReader, encode
+from symphony.journal.reader import HEADER, JournalReader, encode
+from symphony.model.entries.base import E
 
 # A holder needs milliseconds. One that is frozen must not freeze the daemon too.
 LOCK_WAIT_S = 3.0
 
 
-class Journal(JournalReader):
+class Journal(JournalReader[E]):
     """A writer learns of its own entries by reading, as it does of everyone's. So replay equals live state."""
 
-    def __init__(self, path: str) -> None:
-        super().__init__(path)
+    def __init__(self, path: str, family: type[E]) -> None:
+        super().__init__(path, family)
         self._descriptor: int | None = None
 
     @contextlib.contextmanager
@@ -37,8 +39,9 @@ class Journal(JournalReader):
             self._descriptor = None
             os.close(descriptor)
 
-    def append(self, entries: Sequence[Entry]) -> None:
+    def append(self, entries: Sequence[E]) -> None:
         """All of the entries or none. With none, it only syncs."""
+        entries = [entry.stamped(time.time()) for entry in entries]
         with self.locked() as descriptor, durable.writing(self.path):
             unread = os.pread(descriptor, max(os.fstat(descriptor).st_size - self.offset, 0), self.offset)
             end = self.offset + self._parse(unread)[1]
@@ -52,13 +55,13 @@ class Journal(JournalReader):
                 if not end:
                     durable.sync(os.path.dirname(self.path))
 
-    def start_over(self, checkpoint: Entry, keep_as: str) -> None:
+    def start_over(self, checkpoint: E, keep_as: str) -> None:
         """Replaces the journal with one entry that sums it up. Call it under the lock, then `read_again`."""
         with durable.writing(keep_as):
             with contextlib.suppress(FileExistsError):  # a crash came between the two steps last time
                 os.link(self.path, keep_as)
             durable.sync(os.path.dirname(keep_as))
-        durable.replace_file(self.path, HEADER + encode([checkpoint]))
+        durable.replace_file(self.path, HEADER + encode([checkpoint.stamped(time.time())]))
 
     def _open_locked(self) -> int:
         while True:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable, Mapping
 
-Counts = dict[str, float]
+Counts = dict[str, int | float]  # or a stored count would be read back as a float
 Usage = dict[str, Counts]
 DAY_S = 86_400
 HOURS_KEPT = 48

@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from symphony.issue import Issue
 from symphony.model import usage
+from symphony.model.entries.ledger import CostTransferred
+from symphony.model.entries.runs import Described, TransferConfirmed
+from symphony.model.entries.waits import Released, WaitBegan
+from symphony.model.entries.workspaces import MovedHost
+from symphony.model.record import Record, Wait
+from symphony.model.words import LIMIT_WAITS, JobKind, WaitKind
 from symphony.scheduler import comments, edits, reasons
-from symphony.scheduler.plan import REMOVE, SWEEP, Archive, Plan, description
-from symphony.scheduler.record import Record, Wait, Waiting
+from symphony.scheduler.plan import Archive, Plan
 from symphony.scheduler.state import Mode, Now, State, awaits_reply
 from symphony.workflow.settings import AgentSettings
 
@@ -22,14 +27,14 @@ def tend(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:
     else:
         state.quiet_since.pop(key, None)
     if state.is_in_ledger(key):
-        plan.record(key, "booked")
+        plan.record(key, TransferConfirmed())
     elif record.move_to is not None and _may_leave_host(state, key, record, now):
-        plan.record(key, "moved", host=record.move_to)
+        plan.record(key, MovedHost(host=record.move_to))
     elif record.unswept:
-        _want_chore(state, key, record, SWEEP, now)
+        _want_chore(state, key, record, JobKind.SWEEP, now)
     elif issue and state.policy.rules.is_terminal(issue.state):
         if record.workspace and not record.kept:
-            _want_chore(state, key, record, REMOVE, now)
+            _want_chore(state, key, record, JobKind.REMOVE, now)
         elif not _keeps_failed_hook_in_sight(state, key, record, now):
             _retire(key, record, issue, plan)
     elif state.is_gone(key):
@@ -46,7 +51,7 @@ def tend(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:
 def _keeps_failed_hook_in_sight(state: State, key: str, record: Record, now: Now) -> bool:
     """For as long as the work that after_run did not collect is in the trash."""
     kept_s = state.policy.settings.workspace.trash_days * usage.DAY_S
-    left_s = record.failed_hook["at"] + kept_s - now.wall if record.failed_hook else 0
+    left_s = record.failed_hook.at + kept_s - now.wall if record.failed_hook else 0
     if left_s > 0:
         state.timers.set(key, now.mono + left_s)
     return left_s > 0
@@ -62,20 +67,20 @@ def _awaits_announcer(state: State, key: str, wait: Wait) -> bool:
 def _tend_wait(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:
     wait, wanted = record.wait, not state.policy.rules.objection(issue)
     limit = reached_limit(record, state.policy.settings.agent)
-    has_leftover = wait.kind not in (Waiting.QUESTION, Waiting.TOKENS) if wait else record.attempt or record.failures
+    has_leftover = wait.kind not in (WaitKind.QUESTION, WaitKind.TOKENS) if wait else record.attempt or record.failures
     if has_leftover and not wanted:
-        plan.record(key, "released", attempt=None)
-    elif wait and wait.kind in Waiting.LIMITS and wait.kind != limit:
-        plan.record(key, "released", attempt=record.attempt)
-    elif wanted and limit and (wait is None or wait.kind == Waiting.RETRY):
-        plan.record(key, "waiting", kind=limit, reason=record.run.error)
+        plan.record(key, Released(attempt=None))
+    elif wait and wait.kind in LIMIT_WAITS and wait.kind != limit:
+        plan.record(key, Released(attempt=record.attempt))
+    elif wanted and limit and (wait is None or wait.kind == WaitKind.RETRY):
+        plan.record(key, WaitBegan(kind=limit, reason=record.run.error))
     elif wait and wait.until is not None and now.wall < wait.at - 1:
         # The clock went back. The wait keeps its length, not its end.
-        plan.record(key, "waiting", kind=wait.kind, reason=wait.reason, until=now.wall + wait.until - wait.at)
+        plan.record(key, WaitBegan(kind=wait.kind, reason=wait.reason, until=now.wall + wait.until - wait.at))
     elif wait and wait.until is not None and now.wall >= wait.until:
-        if wait.kind == Waiting.RETRY:
+        if wait.kind == WaitKind.RETRY:
             return not record.paused
-        plan.record(key, "released", attempt=record.attempt)
+        plan.record(key, Released(attempt=record.attempt))
     elif wait:
         if wait.until is not None:
             state.timers.set(key, now.mono + wait.until - now.wall)
@@ -86,13 +91,13 @@ def _tend_wait(state: State, key: str, record: Record, issue: Issue, now: Now, p
     return False
 
 
-def reached_limit(record: Record, agent: AgentSettings) -> str | None:
+def reached_limit(record: Record, agent: AgentSettings) -> WaitKind | None:
     if record.is_over_token_cap(agent.max_tokens_per_issue):
-        return Waiting.TOKENS
+        return WaitKind.TOKENS
     if 0 < agent.max_idle_turns <= record.idle_turns:
-        return Waiting.IDLE
+        return WaitKind.IDLE
     # A task has its budget instead.
-    return Waiting.RUNS if 0 < agent.max_runs <= record.runs_counted and not record.task else None
+    return WaitKind.RUNS if 0 < agent.max_runs <= record.runs_counted and not record.task else None
 
 
 def _may_leave_host(state: State, key: str, record: Record, now: Now) -> bool:
@@ -106,12 +111,12 @@ def _may_leave_host(state: State, key: str, record: Record, now: Now) -> bool:
     return now.mono >= expiry
 
 
-def _want_chore(state: State, key: str, record: Record, chore: str, now: Now) -> None:
+def _want_chore(state: State, key: str, record: Record, chore: JobKind, now: Now) -> None:
     failure, due = record.chore_error, now.mono
     if failure and state.mode is not Mode.SERVING:
         return
-    if failure and failure["at"] - 1 <= now.wall:
-        due = now.mono + failure["until"] - now.wall
+    if failure and failure.at - 1 <= now.wall:
+        due = now.mono + failure.until - now.wall
     if (last := state.last_job.get(key)) and last[0] == chore:
         due = max(due, last[1] + 1)  # it may have died without a word
     if due > now.mono:
@@ -123,18 +128,19 @@ def _want_chore(state: State, key: str, record: Record, chore: str, now: Now) ->
 def _retire(key: str, record: Record, issue: Issue | None, plan: Plan) -> None:
     if record.usage:
         plan.record_ledger(
-            "booked",
-            key=key,
-            number=record.transfers + 1,
-            identifier=record.identifier,
-            usage=record.usage,
-            hours=record.hours,
-            rate_limits=record.rate_limits,
+            CostTransferred(
+                key=key,
+                number=record.transfers + 1,
+                identifier=record.identifier,
+                usage=record.usage,
+                hours=record.hours,
+                rate_limits=record.rate_limits,
+            )
         )
-        plan.record(key, "booked")
+        plan.record(key, TransferConfirmed())
     if issue and record.state != issue.state:
-        plan.record(key, "described", **description(issue))
+        plan.record(key, Described.of(issue))
     if issue and (record.wait or record.attempt):
-        plan.record(key, "released", attempt=None)
+        plan.record(key, Released(attempt=None))
     if key not in plan.entries:
         plan.effects.append(Archive(key))

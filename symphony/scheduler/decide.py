@@ -6,10 +6,13 @@ from collections import Counter
 from collections.abc import Collection
 
 from symphony.issue import short_hash
+from symphony.model.entries.ledger import Announced
+from symphony.model.entries.runs import Described, Dispatched
+from symphony.model.record import Record
+from symphony.model.words import JobKind, Phase
 from symphony.scheduler import between_runs as between_runs
 from symphony.scheduler import comments, edits, holds, reasons, runs
-from symphony.scheduler.plan import REMOVE, RUN, Announce, Launch, Plan, Read, description
-from symphony.scheduler.record import Phase, Record
+from symphony.scheduler.plan import Announce, Launch, Plan, Read
 from symphony.scheduler.slots import Placement, Slots
 from symphony.scheduler.state import TOKEN_REFUSED, Mode, Now, State, awaits_reply
 
@@ -37,7 +40,7 @@ def decide(state: State, now: Now) -> Plan:
 
 def next_deadline(state: State, now: Now) -> float:
     """The monotonic time at which `decide` has something new to say, if nothing else happens."""
-    ends = [now.mono + hold["until"] - now.wall for hold in state.ledger.holds.values()]
+    ends = [now.mono + hold.until - now.wall for hold in state.ledger.holds.values()]
     return min([state.timers.soonest(), *(at for at in (*ends, state.read_after) if at > now.mono)])
 
 
@@ -55,7 +58,7 @@ def _examine(state: State, key: str, now: Now, plan: Plan) -> None:
     record, issue = state.records.get(key), state.board.get(key)
     unhindered = record is None and key not in state.damaged and key not in state.jobs
     if record and issue and record.id and record.identifier != issue.identifier and key not in state.damaged:
-        plan.record(key, "described", **description(issue))
+        plan.record(key, Described.of(issue))
     if record and key in state.damaged:
         runs.stop_unrecorded(state, key, plan)
     elif record and record.is_live:
@@ -98,7 +101,7 @@ def _occupies_slot(state: State, key: str, record: Record) -> bool:
 def _start_chores(state: State, plan: Plan) -> None:
     under_way = Counter(state.jobs.values() if state.chores_due else ())
     for key, chore in list(state.chores_due.items()):
-        if under_way[chore] < CHORES_AT_ONCE and not (chore == REMOVE and state.mode is not Mode.SERVING):
+        if under_way[chore] < CHORES_AT_ONCE and not (chore == JobKind.REMOVE and state.mode is not Mode.SERVING):
             under_way[chore] += 1
             del state.chores_due[key]
             plan.effects.append(Launch(key, chore))
@@ -157,22 +160,25 @@ def _start_run(state: State, key: str, placement: Placement, now: Now, plan: Pla
     number = record.run.number + 1
     tag = short_hash(state.nonce, key, number, length=20)
     issue = state.board[key]
-    if record.heard is None:
+    if record.comment_cursor is None:
         state.activity[key] = issue.activity
-    plan.record(key, "described", **description(issue))
+    plan.record(key, Described.of(issue))
     plan.record(
         key,
-        "dispatched",
-        run=number,
-        attempt=record.attempt,
-        tag=tag,
-        prompt=state.policy.prompt_version,
-        heard=record.heard or comments.first_place(issue, now),
-        **edits.sighting(state, key, issue, now),
-        **placement._asdict(),
+        Dispatched(
+            run=number,
+            attempt=record.attempt,
+            tag=tag,
+            prompt=state.policy.prompt_version,
+            comment_cursor=record.comment_cursor or comments.first_place(issue, now),
+            parts=issue.part_hashes,
+            read_at=edits.read_time(state, key, now),
+            host=placement.host,
+            probes=placement.probes,
+        ),
     )
     runs.pass_on_token_cap(state, key, record, plan)
-    plan.effects.append(Launch(key, RUN))
+    plan.effects.append(Launch(key, JobKind.RUN))
 
 
 def _announce(state: State, plan: Plan) -> None:
@@ -182,6 +188,6 @@ def _announce(state: State, plan: Plan) -> None:
     # Until the tracker has answered, a new daemon does not know whether the token is still refused.
     settled = sorted(announced - current.keys() - (set() if state.polled else {TOKEN_REFUSED}))
     if new or settled:
-        plan.record_ledger("announced", new=new, settled=settled)
+        plan.record_ledger(Announced(new=new, settled=settled))
         plan.effects += [Announce(current[name]) for name in new]
         state.touched.update(key for name in new if (key := current[name].key))

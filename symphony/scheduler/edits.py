@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from symphony.issue import PARTS, TEXT, Issue
+from symphony.model.entries.people import Edited
+from symphony.model.entries.runs import Described
+from symphony.model.entries.waits import Observed
+from symphony.model.record import Record
+from symphony.model.words import Outcome
 from symphony.scheduler import reasons
-from symphony.scheduler.plan import Plan, description
-from symphony.scheduler.record import Outcome, Record
+from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import Now, State
 
 CLOCK_MARGIN_S = 2
 
 
-def sighting(state: State, key: str, issue: Issue, now: Now) -> dict[str, object]:
-    """The fields that record which version of the issue has been accounted for."""
-    return {"parts": issue.part_hashes, "read_at": round(now.wall - (now.mono - state.read_at.get(key, now.mono)), 3)}
+def read_time(state: State, key: str, now: Now) -> float:
+    """The wall time at which the board's version of the issue was asked for."""
+    return round(now.wall - (now.mono - state.read_at.get(key, now.mono)), 3)
 
 
 def review_during_run(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> None:
@@ -22,9 +26,9 @@ def review_during_run(state: State, key: str, record: Record, issue: Issue, now:
     doubtful = _doubtful_parts(state, record)
     if changed := _changed_parts(record, issue) - doubtful:
         if changed - {part for _, part in state.writes.since(issue, record.parts_read_at)}:
-            plan.record(key, "edited")
+            plan.record(key, Edited())
         parts = issue.part_hashes | {part: record.parts[part] for part in doubtful}
-        plan.record(key, "observed", fingerprint=None, **sighting(state, key, issue, now) | {"parts": parts})
+        plan.record(key, Observed(None, parts, read_time(state, key, now)))
 
 
 def review_after_run(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:
@@ -32,9 +36,9 @@ def review_after_run(state: State, key: str, record: Record, issue: Issue, now: 
     if not record.run.number or (record.fingerprint == issue.fingerprint and not _changed_parts(record, issue)):
         return False
     if key not in state.announced_on and _is_by_a_person(state, key, record, issue, now):
-        plan.record(key, "edited")
-    plan.record(key, "observed", fingerprint=issue.fingerprint, **sighting(state, key, issue, now))
-    plan.record(key, "described", **description(issue))
+        plan.record(key, Edited())
+    plan.record(key, Observed(issue.fingerprint, issue.part_hashes, read_time(state, key, now)))
+    plan.record(key, Described.of(issue))
     return True
 
 

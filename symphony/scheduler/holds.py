@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from symphony.journal.reader import Entry
 from symphony.model import usage
-from symphony.scheduler.ledger import DAY_CAP
+from symphony.model.entries.ledger import Held, Lifted
+from symphony.model.ledger import DAY_CAP
+from symphony.model.record import Record, Run
+from symphony.model.words import Outcome
 from symphony.scheduler.plan import Plan
-from symphony.scheduler.record import Outcome, Record, Run
 from symphony.scheduler.state import Now, State
 
 ACCOUNT_LIMITS = USAGE_LIMIT, SPEND_LIMIT = "usage_limit", "spend_limit"
@@ -22,24 +23,26 @@ def backoff_s(attempt: int, state: State, first_s: float = 10) -> float:
 def place(state: State, run: Run, now: Now, plan: Plan) -> None:
     """Holds what the run found unable to serve."""
     assert run.hold
-    kind = run.hold["kind"]
+    kind = run.hold.kind
     host = None if kind in ACCOUNT_LIMITS or not run.host else run.host
     name = f"{kind}@{host}" if host else kind
     standing = state.ledger.holds.get(name)
-    named_s = (run.hold.get("until") or 0) - now.wall
+    named_s = (run.hold.until or 0) - now.wall
     if standing and name not in run.probes and named_s <= 0:
         return
-    count = standing["count"] + 1 if standing else 1
+    count = standing.count + 1 if standing else 1
     if kind in ACCOUNT_LIMITS:
         wait_s = min(named_s if named_s > 0 else USAGE_LIMIT_WAIT_S, LONGEST_WAIT_S)
     else:
         wait_s = max(backoff_s(count, state), 1)
-    plan.record_ledger("held", id=name, kind=kind, host=host, reason=run.error, until=now.wall + wait_s, count=count)
+    plan.record_ledger(
+        Held(id=name, kind=kind, host=host, reason=run.error or "", until=now.wall + wait_s, count=count)
+    )
 
 
 def is_own_fault(state: State, record: Record) -> bool:
     """A firewall's refusal of one issue's text looks like a refusal of all, until another issue gets through."""
-    holds = [run.hold and run.hold["kind"] for run in (*record.earlier_runs[-1:], record.run)]
+    holds = [run.hold and run.hold.kind for run in (*record.earlier_runs[-1:], record.run)]
     is_refused_again = holds in (["codex_refused"] * 2, ["codex_model"] * 2)
     last_try = record.earlier_runs[-1].started_at if is_refused_again else 0
     return is_refused_again and state.answered_at > last_try and not state.ledger.holds
@@ -48,13 +51,13 @@ def is_own_fault(state: State, record: Record) -> bool:
 def lift_if_proved(state: State, run: Run, plan: Plan) -> None:
     if run.progressed and run.outcome != Outcome.HELD:
         for name in run.probes:
-            if name in state.ledger.holds and state.ledger.holds[name]["at"] <= run.started_at:
-                plan.record_ledger("lifted", id=name)
+            if name in state.ledger.holds and state.ledger.holds[name].at <= run.started_at:
+                plan.record_ledger(Lifted(id=name))
 
 
-def is_due(hold: Entry, now: Now) -> bool:
+def is_due(hold: Held, now: Now) -> bool:
     """Whether to try again. After the clock has gone back, trying early is better than waiting for days."""
-    return hold["kind"] != DAY_CAP and not hold["at"] - 1 <= now.wall < hold["until"]
+    return hold.kind != DAY_CAP and not hold.at - 1 <= now.wall < hold.until
 
 
 def review(state: State, now: Now, plan: Plan) -> None:
@@ -62,9 +65,9 @@ def review(state: State, now: Now, plan: Plan) -> None:
     idle = state.polled and not (state.ready or state.jobs or state.unread or state.quiet_since)
     codex_changed, state.codex_changed = state.codex_changed, False
     for name, hold in state.ledger.holds.items():
-        is_outdated = codex_changed and hold["kind"].startswith("codex_")
-        if is_outdated or hold["host"] not in (None, *state.policy.hosts) or (idle and is_due(hold, now)):
-            plan.record_ledger("lifted", id=name)
+        is_outdated = codex_changed and hold.kind.startswith("codex_")
+        if is_outdated or hold.host not in (None, *state.policy.hosts) or (idle and is_due(hold, now)):
+            plan.record_ledger(Lifted(id=name))
 
 
 def ceiling_today(state: State, now: Now) -> int:
@@ -83,8 +86,8 @@ def _review_day_cap(state: State, now: Now, plan: Plan) -> None:
     standing = state.ledger.holds.get(DAY_CAP)
     if left is None or left > 0:
         if standing:
-            plan.record_ledger("lifted", id=DAY_CAP)
-    elif not standing or (standing["day"], standing["spent"]) != (day, state.spent_on(day)):
+            plan.record_ledger(Lifted(id=DAY_CAP))
+    elif not standing or (standing.day, standing.spent) != (day, state.spent_on(day)):
         cap = state.policy.settings.agent.max_tokens_per_day
         reason = (
             f"Today's tokens have reached agent.max_tokens_per_day ({cap:,}). "
@@ -92,12 +95,13 @@ def _review_day_cap(state: State, now: Now, plan: Plan) -> None:
         )
         midnight = (now.wall // usage.DAY_S + 1) * usage.DAY_S
         plan.record_ledger(
-            "held",
-            id=DAY_CAP,
-            kind=DAY_CAP,
-            host=None,
-            reason=reason,
-            until=midnight,
-            day=day,
-            spent=state.spent_on(day),
+            Held(
+                id=DAY_CAP,
+                kind=DAY_CAP,
+                host=None,
+                reason=reason,
+                until=midnight,
+                day=day,
+                spent=state.spent_on(day),
+            )
         )

@@ -5,18 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from symphony.issue import Issue
-from symphony.journal.reader import Entry, entry
+from symphony.model.entries.base import IssueEntry, LedgerEntry
+from symphony.model.words import JobKind
 from symphony.scheduler.state import Attention
-
-RUN, SWEEP, REMOVE = "run", "sweep", "remove"
 
 
 class Launch(NamedTuple):
     """A crash before it leaves a run with no sign of life, which is then ended as not started."""
 
     key: str
-    job: str
+    job: JobKind
 
 
 class Wake(NamedTuple):
@@ -60,26 +58,15 @@ class Plan:
     """The ledger's entries are written first, and an issue's only if they are on disk."""
 
     at: float
-    ledger: list[Entry] = field(default_factory=list)
-    entries: dict[str, list[Entry]] = field(default_factory=dict)
+    ledger: list[LedgerEntry] = field(default_factory=list)
+    entries: dict[str, list[IssueEntry]] = field(default_factory=dict)
     effects: list[Effect] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.ledger or self.entries or self.effects)
 
-    def record(self, key: str, type: str, /, **fields: object) -> None:
-        self.entries.setdefault(key, []).append(entry(type, self.at, **fields))
+    def record(self, key: str, entry: IssueEntry) -> None:
+        self.entries.setdefault(key, []).append(entry.stamped(self.at))
 
-    def record_ledger(self, type: str, /, **fields: object) -> None:
-        self.ledger.append(entry(type, self.at, **fields))
-
-
-def description(issue: Issue) -> dict[str, object]:
-    """The fields of a `described` entry: enough to name the issue while the tracker is away."""
-    return {
-        "id": issue.id,
-        "identifier": issue.identifier,
-        "title": issue.title[:300],
-        "url": issue.url,
-        "state": issue.state,
-    }
+    def record_ledger(self, entry: LedgerEntry) -> None:
+        self.ledger.append(entry.stamped(self.at))

@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 
 from symphony.issue import Issue, short_hash
-from symphony.scheduler.ledger import DAY_CAP
-from symphony.scheduler.record import Record, Wait, Waiting
+from symphony.model.ledger import DAY_CAP
+from symphony.model.record import Record, Wait
+from symphony.model.words import LIMIT_WAITS, WaitKind
 from symphony.scheduler.state import TOKEN_REFUSED, Attention, State
 
 
@@ -24,19 +25,19 @@ def why_waiting(record: Record) -> str:
     assert wait
     release = f"Change or comment on the issue, or run `symphonyctl resume {name}`"
     match wait.kind:
-        case Waiting.QUESTION:
+        case WaitKind.QUESTION:
             return f"its agent asks: {wait.reason}\nReply on the issue, or run `symphonyctl say {name} TEXT`"
-        case Waiting.IDLE:
+        case WaitKind.IDLE:
             turns = f"{record.idle_turns} turns in a row had no command, edit or tool call"
             return f"{turns} (agent.max_idle_turns). {release}"
-        case Waiting.RUNS:
+        case WaitKind.RUNS:
             last = f", and the last failed: {wait.reason.rstrip('.')}" if wait.reason else ""
             return f"it has run {record.runs_counted} times since anyone changed it (agent.max_runs){last}. {release}"
-        case Waiting.TOKENS:
+        case WaitKind.TOKENS:
             used = f"it has used {record.tokens:,} tokens (agent.max_tokens_per_issue)"
             return f"{used}. `symphonyctl resume {name}` grants as much again"
     until = clock_time(wait.until or 0)
-    if wait.kind == Waiting.SNOOZE:
+    if wait.kind == WaitKind.SNOOZE:
         return f"its agent snoozes until {until}, or until the issue changes: {wait.reason}"
     if wait.reason:
         return f"attempt {record.attempt or 1} is due at {until} (backoff), as the last run failed: {wait.reason}"
@@ -68,7 +69,7 @@ def _why_hook_matters(record: Record) -> str:
     name = record.identifier
     where = f"is in {record.workspace}" if record.workspace else f"is in the trash (`symphonyctl restore {name}`)"
     dismiss = f"`symphonyctl resume {name}` dismisses this"
-    return f"{record.failed_hook['error'].rstrip('.')}. The agent's work {where}. {dismiss}"
+    return f"{record.failed_hook.error.rstrip('.')}. The agent's work {where}. {dismiss}"
 
 
 def issue_attention(state: State, key: str) -> list[Attention]:
@@ -77,15 +78,15 @@ def issue_attention(state: State, key: str) -> list[Attention]:
     record = state.records.get(key)
     if record is None or state.is_gone(key):
         return []
-    items = [Attention(f"{key} {name}", "approval", item["text"], key) for name, item in record.approvals.items()]
-    if (wait := record.wait) and wait.kind == Waiting.QUESTION:
+    items = [Attention(f"{key} {name}", "approval", item.text, key) for name, item in record.approvals.items()]
+    if (wait := record.wait) and wait.kind == WaitKind.QUESTION:
         items.append(Attention(wait_id(key, wait), "question", wait.reason or "", key))
-    elif wait and wait.kind in Waiting.LIMITS:
+    elif wait and wait.kind in LIMIT_WAITS:
         items.append(Attention(wait_id(key, wait), "cap", why_waiting(record), key))
     elif record.keeps_failing and not record.paused:
         items.append(Attention(f"{key} failing", "failing", _why_failing(record), key))
     if failure := record.failed_hook:
-        items.append(Attention(f"{key} after_run {failure['since']}", "failing", _why_hook_matters(record), key))
+        items.append(Attention(f"{key} after_run {failure.since}", "failing", _why_hook_matters(record), key))
     for need in record.task.get("needs", ()):
         text = f"{need['why']}\nFor {need['who']}: {need['what']}"
         items.append(Attention(f"{key} task {need['restriction']} {short_hash(need['why'])}", "task", text, key))
@@ -97,5 +98,5 @@ def all_attention(state: State) -> list[Attention]:
         Attention(kind, kind if kind == TOKEN_REFUSED else "hold", reason) for kind, reason in state.troubles.items()
     ]
     for name, hold in state.ledger.holds.items():
-        items.append(Attention(name, "cap" if name == DAY_CAP else "hold", hold["reason"]))
+        items.append(Attention(name, "cap" if name == DAY_CAP else "hold", hold.reason))
     return items + [item for issue_items in state.attention.values() for item in issue_items]

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from symphony.model.entries.people import Asked
+from symphony.model.entries.runs import Ended, Judged, LastTurn, StopRequested
+from symphony.model.entries.turns import TokenCap
+from symphony.model.entries.waits import WaitBegan
+from symphony.model.ledger import DAY_CAP
+from symphony.model.record import Record
+from symphony.model.words import FAILED_OUTCOMES, Outcome, Phase, WaitKind
 from symphony.scheduler import comments, edits, holds
-from symphony.scheduler.ledger import DAY_CAP
 from symphony.scheduler.plan import Kill, Plan, Wake
-from symphony.scheduler.record import Outcome, Phase, Record, Waiting
 from symphony.scheduler.state import Mode, Now, State
 
 CONTINUATION_S = 1.0
@@ -20,20 +25,20 @@ def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> N
     holds.lift_if_proved(state, run, plan)
     if key not in state.jobs:
         if run.pid is None:
-            plan.record(key, "ended", run=run.number, outcome=Outcome.NOT_STARTED, clean=True)
+            plan.record(key, Ended(run=run.number, outcome=Outcome.NOT_STARTED, clean=True))
         else:
             clean = record.host is None  # nothing is spawned before the workspace is recorded
-            plan.record(key, "ended", run=run.number, outcome=Outcome.LOST, error="its worker died", clean=clean)
+            plan.record(key, Ended(run=run.number, outcome=Outcome.LOST, error="its worker died", clean=clean))
         return
     _watch_over(state, key, record, now, plan)
     if record.phase is Phase.STOPPING:
         return
     if reason := _reason_to_stop(state, key, record):
         outcome = Outcome.SUSPENDED if state.mode is Mode.STOPPING or DAY_CAP in state.ledger.holds else Outcome.STOPPED
-        plan.record(key, "stop", run=run.number, reason=reason, outcome=outcome)
+        plan.record(key, StopRequested(run=run.number, reason=reason, outcome=outcome))
         plan.effects.append(Wake(key, stop=True))
     elif not run.last_turn and (state.ledger.paused or state.mode is Mode.DRAINING):
-        plan.record(key, "last_turn", run=run.number)
+        plan.record(key, LastTurn(run=run.number))
         plan.effects.append(Wake(key))
     elif pass_on_token_cap(state, key, record, plan):
         plan.effects.append(Wake(key))
@@ -45,7 +50,7 @@ def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> N
 def pass_on_token_cap(state: State, key: str, record: Record, plan: Plan) -> bool:
     cap = state.policy.settings.agent.max_tokens_per_issue
     if record.token_cap != cap:
-        plan.record(key, "token_cap", tokens=cap)
+        plan.record(key, TokenCap(tokens=cap))
     return record.token_cap != cap
 
 
@@ -98,25 +103,25 @@ def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
     if run.hold and not is_own_fault:
         holds.place(state, run, now, plan)
     attempt = run.attempt
-    if intent and intent["type"] == "asked":
+    if isinstance(intent, Asked):
         attempt = 1
-        if not intent.get("answered"):
-            plan.record(key, "waiting", kind=Waiting.QUESTION, reason=intent["question"], marker=intent["marker"])
+        if not run.answered:
+            plan.record(key, WaitBegan(kind=WaitKind.QUESTION, reason=intent.question, marker=intent.marker))
     elif intent:
         attempt = 1
         if record.last_certain_note not in record.notes:
-            until = intent["until"] - max(intent["at"] - now.wall, 0)  # the clock may have gone back since
-            plan.record(key, "waiting", kind=Waiting.SNOOZE, reason=intent["reason"], until=until)
-    elif run.outcome in Outcome.FAILURES or is_own_fault:
+            until = intent.until - max(intent.at - now.wall, 0)  # the clock may have gone back since
+            plan.record(key, WaitBegan(kind=WaitKind.SNOOZE, reason=intent.reason, until=until))
+    elif run.outcome in FAILED_OUTCOMES or is_own_fault:
         attempt = (attempt or 0) + 1
         until = now.wall + max(holds.backoff_s(attempt, state), SLOW_RETRY_S if attempt > QUICK_RETRIES else 0)
-        plan.record(key, "waiting", kind=Waiting.RETRY, reason=run.error, until=until)
+        plan.record(key, WaitBegan(kind=WaitKind.RETRY, reason=run.error, until=until))
     elif run.outcome == Outcome.COMPLETED:
         attempt = 1
-        plan.record(key, "waiting", kind=Waiting.RETRY, reason=None, until=now.wall + CONTINUATION_S)
+        plan.record(key, WaitBegan(kind=WaitKind.RETRY, reason=None, until=now.wall + CONTINUATION_S))
     elif run.outcome == Outcome.HANDED_OFF:
         attempt = None
     elif record.misfires > 1:
         until = now.wall + holds.backoff_s(record.misfires - 1, state, first_s=1)
-        plan.record(key, "waiting", kind=Waiting.RETRY, reason="its worker did not start; see the log", until=until)
-    plan.record(key, "judged", run=run.number, attempt=attempt, failed=is_own_fault)
+        plan.record(key, WaitBegan(kind=WaitKind.RETRY, reason="its worker did not start; see the log", until=until))
+    plan.record(key, Judged(run=run.number, attempt=attempt, failed=is_own_fault))

@@ -70,7 +70,7 @@ class Slots:
             if not usable:
                 return "no host has room: " + "; ".join(f"{host} {self._host_obstacle(host)}" for host in hosts)
             host = min(usable, key=self.by_host.__getitem__)
-        probes = [name for name, hold in self._state.ledger.holds.items() if hold["host"] in (None, host)]
+        probes = [name for name, hold in self._state.ledger.holds.items() if hold.host in (None, host)]
         return Placement(host, tuple(probes))
 
     def _host_obstacle(self, host: str) -> str | None:
@@ -84,6 +84,6 @@ class Slots:
     def _held(self, host: str | None) -> str | None:
         """A hold that is due lets one run through, to try it."""
         for name, hold in self._state.ledger.holds.items():
-            if hold["host"] == host and (name in self._probed or not holds.is_due(hold, self._now)):
-                return str(hold["reason"])
+            if hold.host == host and (name in self._probed or not holds.is_due(hold, self._now)):
+                return str(hold.reason)
         return None

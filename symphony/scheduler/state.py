@@ -11,11 +11,14 @@ from typing import NamedTuple
 
 from symphony.issue import Issue, Rules
 from symphony.journal.layout import issue_key
-from symphony.journal.reader import Entry
 from symphony.model import usage
-from symphony.scheduler.fold import fold
-from symphony.scheduler.ledger import Ledger
-from symphony.scheduler.record import Phase, Record, Run, Waiting
+from symphony.model.entries.base import IssueEntry, LedgerEntry
+from symphony.model.entries.ledger import CostTransferred, DispatchPaused, DispatchResumed, Held
+from symphony.model.entries.runs import Ended, StopRequested
+from symphony.model.entries.turns import Progressed, TrackerWrite, TurnEnded
+from symphony.model.ledger import Ledger
+from symphony.model.record import Record, Run
+from symphony.model.words import ENDED_BY_REPLY, JobKind, Phase
 from symphony.scheduler.timers import Timers
 from symphony.scheduler.writes import AgentWrites
 from symphony.workflow.settings import Settings
@@ -98,7 +101,7 @@ class State:
     post_after: dict[str, float] = field(default_factory=dict)
 
     # From the machine
-    jobs: dict[str, str] = field(default_factory=dict)  # the live worker or chore of each issue
+    jobs: dict[str, JobKind] = field(default_factory=dict)  # the live worker or chore of each issue
     last_job: dict[str, tuple[str, float]] = field(default_factory=dict)  # its kind, and when it ended
     kill_at: dict[str, tuple[object, float]] = field(default_factory=dict)  # unless the run gets past this point
     quiet_since: dict[str, float] = field(default_factory=dict)  # when an unswept run was first seen without a worker
@@ -119,7 +122,7 @@ class State:
     awaiting_reply: set[str] = field(default_factory=set)
     queue: list[str] | None = None
     jammed_at: int | None = None  # the revision at which no issue in the queue could have a slot
-    chores_due: dict[str, str] = field(default_factory=dict)
+    chores_due: dict[str, JobKind] = field(default_factory=dict)
     timers: Timers = field(default_factory=Timers)
     untransferred: usage.Tally = field(default_factory=usage.Tally)  # tokens that records have and the ledger lacks
     attention: dict[str, list[Attention]] = field(default_factory=dict)
@@ -146,26 +149,26 @@ class State:
         self.revision += 1
         self.touched |= self.running
 
-    def apply(self, key: str, entries: list[Entry], now: Now, source: str = "The journal") -> None:
+    def apply(self, key: str, entries: list[IssueEntry], now: Now) -> None:
         record = self.records.setdefault(key, Record())
         was_live, last_run = record.is_live, record.run
         self.untransferred.doubt(key)
-        fold(record, entries, source)
+        record.fold(entries)
         self.entries_applied += len(entries)
         self.touched.add(key)
-        kinds = {item["type"] for item in entries}
+        kinds = set(map(type, entries))
         for item in entries:
-            if item["type"] == "writes":
+            if isinstance(item, TrackerWrite):
                 self.writes.add(key, item)
-            elif item["type"] == "progressed":
-                self.answered_at = max(self.answered_at, item["at"])
-        if "ended" in kinds:
+            elif isinstance(item, Progressed):
+                self.answered_at = max(self.answered_at, item.at)
+        if Ended in kinds:
             runs = (*record.earlier_runs, record.run)
             self.ended_runs += [(key, record, run) for run in runs if run.outcome and run.number >= last_run.number]
         has_ended = record.phase is Phase.ENDED or (was_live and not record.is_live)
         if has_ended and key.startswith(self.policy.prefix):
             self._outdate(key, now)
-        elif key in self.running and kinds & {"turn_ended", "stop"}:
+        elif key in self.running and kinds & {TurnEnded, StopRequested}:
             self.read_ahead += 1
 
     def _outdate(self, key: str, now: Now) -> None:
@@ -187,13 +190,13 @@ class State:
             if self.kill_at.pop(key, None):
                 self.touched.add(key)
 
-    def apply_ledger(self, entries: list[Entry], source: str = "The daemon's journal") -> None:
-        self.ledger.fold(entries, source)
+    def apply_ledger(self, entries: list[LedgerEntry]) -> None:
+        self.ledger.fold(entries)
         for item in entries:
-            if item["type"] == "booked":
-                self.untransferred.doubt(item["key"])
+            if isinstance(item, CostTransferred):
+                self.untransferred.doubt(item.key)
         self.revision += 1
-        if any(item["type"] in ("paused", "resumed", "held") for item in entries):
+        if any(isinstance(item, DispatchPaused | DispatchResumed | Held) for item in entries):
             self.touched |= self.running
 
     def set_trouble(self, kind: str, reason: str | None) -> bool:
@@ -287,7 +290,7 @@ class State:
         if retry_at is not None:
             self.post_after[key] = retry_at
 
-    def start_job(self, key: str, kind: str) -> None:
+    def start_job(self, key: str, kind: JobKind) -> None:
         self.jobs[key] = kind
         self.touched.add(key)
 
@@ -359,4 +362,4 @@ class State:
 
 
 def awaits_reply(record: Record) -> bool:
-    return record.wait is not None and record.wait.kind in Waiting.ENDED_BY_REPLY
+    return record.wait is not None and record.wait.kind in ENDED_BY_REPLY

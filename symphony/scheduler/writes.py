@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from symphony.issue import Issue
-from symphony.journal.reader import Entry
+from symphony.model.entries.turns import TrackerWrite
 
 ANY_ISSUE = "*"
 # A poll that begins this long after a write shows it, on every tracker.
@@ -15,10 +15,10 @@ class AgentWrites:
         # By the issue's id or identifier, then by the writer's key and the part: when the call was over at the latest.
         self._until: dict[str, dict[tuple[str, str], float]] = {}
 
-    def add(self, writer: str, item: Entry) -> None:
-        for name in [ANY_ISSUE] if item["issues"] is None else item["issues"]:
-            for part in item["parts"]:
-                self._until.setdefault(name.casefold(), {})[writer, part] = item["until"]
+    def add(self, writer: str, item: TrackerWrite) -> None:
+        for name in [ANY_ISSUE] if item.issues is None else item.issues:
+            for part in item.parts:
+                self._until.setdefault(name.casefold(), {})[writer, part] = item.until
 
     def since(self, issue: Issue, moment: float) -> set[tuple[str, str]]:
         """The writers and parts of the calls that a read from `moment` may not have shown."""

@@ -8,8 +8,8 @@ import itertools
 from symphony.errors import JournalError
 from symphony.journal import transcript
 from symphony.journal.layout import LIVE, IssueFolder, StateFolder, read_json
+from symphony.model.record import Record
 from symphony.scheduler.reasons import clock_time
-from symphony.scheduler.record import Record
 from symphony.status import rows
 from symphony.status.model import Row, read_status, read_waiting
 from symphony.status.names import find_key
@@ -57,9 +57,9 @@ def issue_body(row: Row, record: Record, files: IssueFolder) -> Row:
         "thread_id": next((run.thread for run in reversed(runs) if run.thread), None),
         "total_tokens": record.tokens,
         "runs": [rows.run_row(run) for run in runs],
-        "approvals": [{"id": name, "text": item["text"]} for name, item in record.approvals.items()],
+        "approvals": [{"id": name, "text": item.text} for name, item in record.approvals.items()],
         "pending_messages": list(record.notes.values()),
-        "trash": [{"path": item["to"], "host": item["host"] or None} for item in record.trash],
+        "trash": [{"path": item.to, "host": item.host or None} for item in record.trash],
     }
 
 

@@ -6,8 +6,10 @@ import os
 from collections.abc import Iterator
 
 from symphony.journal.layout import StateFolder
-from symphony.journal.reader import Entry, JournalReader
+from symphony.journal.reader import JournalReader
 from symphony.model import usage
+from symphony.model.entries.base import LedgerEntry
+from symphony.model.entries.ledger import CostTransferred
 from symphony.status.replay import read_state
 from symphony.status.rows import Row, cost
 
@@ -23,7 +25,7 @@ def usage_by_day(folder: StateFolder, since: str = "") -> Row:
 def usage_by_issue(folder: StateFolder, since: str = "") -> Row:
     """The costliest first."""
     state = read_state(folder)
-    parts = [(item["identifier"], item["usage"]) for item in _transfers(folder, state.ledger.segment)]
+    parts = [(item.identifier, item.usage) for item in _transfers(folder, state.ledger.segment)]
     parts += [(record.identifier, record.usage) for key, record in state.records.items() if not state.is_in_ledger(key)]
     by_issue: dict[str, usage.Counts] = {}
     for identifier, days in parts:
@@ -38,9 +40,9 @@ def _report(rows: list[Row], parts: dict[str, usage.Counts]) -> Row:
     return {"rows": rows, "total": cost(usage.summed(parts.values()))}
 
 
-def _transfers(folder: StateFolder, segment: int) -> Iterator[Entry]:
+def _transfers(folder: StateFolder, segment: int) -> Iterator[CostTransferred]:
     names = os.listdir(folder.history) if os.path.isdir(folder.history) else []
     # A crash in the middle of starting a segment leaves the present one in the history too.
     earlier = sorted(set(map(folder.segment, range(segment))) & {f"{folder.history}/{name}" for name in names})
     for path in [*earlier, folder.journal]:
-        yield from (item for item in JournalReader(path).read() if item["type"] == "booked")
+        yield from (item for item in JournalReader(path, LedgerEntry).read() if isinstance(item, CostTransferred))

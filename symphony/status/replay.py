@@ -9,30 +9,31 @@ from symphony.issue import Rules
 from symphony.journal import fifo
 from symphony.journal.layout import IssueFolder, StateFolder, read_json
 from symphony.journal.reader import JournalReader
+from symphony.model.entries.base import IssueEntry, LedgerEntry
+from symphony.model.ledger import Ledger
+from symphony.model.record import Record
+from symphony.model.words import JobKind, Phase
 from symphony.scheduler import reasons, runs
-from symphony.scheduler.fold import fold
-from symphony.scheduler.ledger import Ledger
-from symphony.scheduler.plan import RUN, Plan
-from symphony.scheduler.record import Phase, Record
+from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import Now, Policy, State
 from symphony.status import rows
 from symphony.workflow.settings import Settings
 
 
 def read_record(folder: IssueFolder) -> Record:
-    return fold(Record(), JournalReader(folder.journal).read(), folder.journal)
+    return Record().fold(JournalReader(folder.journal, IssueEntry).read())
 
 
 def read_state(folder: StateFolder) -> State:
     state = State(Policy(Settings(), Rules(frozenset(), frozenset()), prefix=""))
-    state.ledger = Ledger().fold(JournalReader(folder.journal).read(), folder.journal)
+    state.ledger = Ledger().fold(JournalReader(folder.journal, LedgerEntry).read())
     for key in folder.issue_keys():
         try:
             state.records[key] = read_record(folder.issue(key))
         except JournalError as error:
             state.damage(key, str(error))
         if fifo.is_held(folder.issue(key).alive):
-            state.start_job(key, RUN)
+            state.start_job(key, JobKind.RUN)
     return state
 
 
@@ -42,7 +43,7 @@ def rebuild(folder: StateFolder) -> tuple[rows.Row, list[rows.Row]]:
     for key, record in state.records.items():
         if record.phase is Phase.ENDED:  # show what the next daemon will make of it
             runs.judge(state, key, record, now, plan := Plan(now.wall))
-            fold(record, plan.entries[key])
+            record.fold(plan.entries[key])
         state.attention[key] = reasons.issue_attention(state, key)
     state.attention |= {key: reasons.issue_attention(state, key) for key in state.damaged}
     waiting = rows.waiting_rows(state, now)

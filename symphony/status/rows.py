@@ -7,10 +7,11 @@ from typing import Any
 
 from symphony.issue import Issue
 from symphony.model import usage
+from symphony.model.ledger import newest
+from symphony.model.record import Record, Run
+from symphony.model.words import WaitKind
 from symphony.scheduler import holds, reasons
-from symphony.scheduler.ledger import newest
 from symphony.scheduler.reasons import clock_time
-from symphony.scheduler.record import Record, Run, Waiting
 from symphony.scheduler.slots import Slots
 from symphony.scheduler.state import Now, State
 
@@ -109,7 +110,7 @@ def waiting_rows(state: State, now: Now) -> list[Row]:
 def _retry_fields(record: Record) -> Row:
     wait = record.wait
     assert wait and wait.until is not None
-    error = wait.reason if wait.kind == Waiting.RETRY else None
+    error = wait.reason if wait.kind == WaitKind.RETRY else None
     due = {"attempt": record.attempt or 1, "due_at": clock_time(wait.until), "error": error}
     return {"status": "retrying", "kind": wait.kind, **due, **_place(record)}
 
@@ -135,7 +136,7 @@ def _explain(state: State, key: str) -> Row:
     if record.is_live:
         return row("waiting", "recovery", "its worker is gone, and the daemon has yet to clean up after it")
     if record.unswept:
-        trouble = f": {record.chore_error['error']}" if record.chore_error else ""
+        trouble = f": {record.chore_error.error}" if record.chore_error else ""
         if record.move_to is not None:
             trouble = f"{trouble.rstrip('.')}. It moves once they are, or once their lease has run out"
         elif record.run.host and trouble:
@@ -144,7 +145,7 @@ def _explain(state: State, key: str) -> Row:
     if state.is_gone(key):
         return row("inactive", "gone", "it is no longer on the board; its workspace is kept")
     if issue and state.policy.rules.is_terminal(issue.state):
-        trouble = f", but its workspace cannot be removed: {record.chore_error['error']}" if record.chore_error else ""
+        trouble = f", but its workspace cannot be removed: {record.chore_error.error}" if record.chore_error else ""
         return row("inactive", "ended", f"it has ended{trouble}")
     if record.paused:
         return row("blocked", "paused", f"it is paused. Run `symphonyctl resume {record.identifier}`")
@@ -193,7 +194,7 @@ def summary(state: State, now: Now, waiting: list[Row]) -> Row:
         "today": cost(by_day.get(usage.day_of(now.wall), {})),
         "days": [{"day": day, **cost(by_day[day])} for day in sorted(by_day)[-DAYS_SHOWN:]],
         "hours": [{"hour": hour, "total_tokens": by_hour[hour]} for hour in sorted(by_hour) if hour >= first_hour],
-        "rate_limits": limits and limits["limits"],
+        "rate_limits": limits and limits.limits,
         "limits": {name: getattr(agent, name) for name in LIMITS_SHOWN}
         | {"max_tokens_today": holds.ceiling_today(state, now)},
     }
@@ -220,13 +221,15 @@ def _hold_rows(state: State) -> list[Row]:
         {"kind": kind, "host": None, "reason": reason, "until": None} for kind, reason in state.troubles.items()
     ]
     for hold in state.ledger.holds.values():
-        rows.append({name: hold[name] for name in ("kind", "host", "reason")} | {"until": clock_time(hold["until"])})
+        rows.append(
+            {name: getattr(hold, name) for name in ("kind", "host", "reason")} | {"until": clock_time(hold.until)}
+        )
     return rows
 
 
 def _host_rows(state: State, running: list[Row]) -> list[Row]:
     worker = state.policy.settings.worker
-    down = {hold["host"]: hold["reason"] for hold in state.ledger.holds.values()}
+    down = {hold.host: hold.reason for hold in state.ledger.holds.values()}
     return [
         {
             "name": host,

@@ -13,11 +13,12 @@ from dataclasses import replace
 from symphony.errors import Refused, WorkflowError
 from symphony.journal import durable
 from symphony.journal.layout import StateFolder, issue_key, scope_prefix
-from symphony.journal.reader import entry
 from symphony.journal.writer import Journal
+from symphony.model.entries.base import Extension, IssueEntry
+from symphony.model.entries.runs import Described
+from symphony.model.record import Record
+from symphony.model.words import LIMIT_WAITS, WaitKind
 from symphony.scheduler import holds, reasons
-from symphony.scheduler.fold import fold
-from symphony.scheduler.record import Record, Waiting
 from symphony.tasks import manifest, publication
 from symphony.tasks.agreement import Condition
 from symphony.tasks.authority import Policy
@@ -72,7 +73,7 @@ class Case:
         self.desk, self.iid, self.key = desk, iid, desk.key(iid)
         self.lock = _LOCKS.setdefault(self.key, threading.RLock())
         self.record = Record()
-        self._journal: Journal | None = None
+        self._journal: Journal[IssueEntry] | None = None
         self._memory = Memory()
         self._wanted: set[Condition] = set()
         self._gate = threading.Lock()
@@ -142,7 +143,7 @@ class Case:
 
     def _reduce(self, facts: Facts, unwritten: Iterable[Json] = ()) -> Task:
         run = self.record.run
-        awaits_operator = run.last_turn or bool(run.hold and run.hold["kind"] != holds.USAGE_LIMIT)
+        awaits_operator = run.last_turn or bool(run.hold and run.hold.kind != holds.USAGE_LIMIT)
         terms = Terms(self.desk.settings.agent.max_task_ms, self.desk.policy, self._hold(facts), awaits_operator)
         return Task(facts, [*self.record.task_entries, *unwritten], time.time(), terms)
 
@@ -150,23 +151,23 @@ class Case:
         record = self.record
         if record.paused:
             return f"an operator paused it. Run `symphonyctl resume {record.identifier}`"
-        if record.wait and record.wait.kind in (*Waiting.LIMITS, Waiting.QUESTION):  # asked before it was a task
+        if record.wait and record.wait.kind in (*LIMIT_WAITS, WaitKind.QUESTION):  # asked before it was a task
             return reasons.why_waiting(record)
         missing = self.desk.project.tracker.rules.required_labels - facts.issue.labels
         return f"it lacks the required label {', '.join(sorted(missing))}" if missing else None
 
-    def _open(self) -> Journal:
+    def _open(self) -> Journal[IssueEntry]:
         """The folder moves when the issue ends, and when it is reopened."""
         files = self.desk.state.find(self.key) or self.desk.state.issue(self.key)
         if not self._journal or self._journal.path != files.journal or not os.path.exists(files.journal):
-            self._journal, self.record = Journal(files.journal), Record()
+            self._journal, self.record = Journal(files.journal, IssueEntry), Record()
         return self._journal
 
-    def _catch_up(self, journal: Journal) -> None:
-        fold(self.record, journal.read(), journal.path)
+    def _catch_up(self, journal: Journal[IssueEntry]) -> None:
+        self.record.fold(journal.read())
 
     @contextlib.contextmanager
-    def _locked(self) -> Iterator[Journal]:
+    def _locked(self) -> Iterator[Journal[IssueEntry]]:
         with self._gate:
             if self._is_closed:
                 raise Refused("The run has ended.")
@@ -176,18 +177,17 @@ class Case:
                 self._catch_up(journal)
                 yield journal
 
-    def _append(self, journal: Journal, facts: Facts, entries: list[Json]) -> None:
+    def _append(self, journal: Journal[IssueEntry], facts: Facts, entries: list[Json]) -> None:
         if not entries:
             return
+        written: list[IssueEntry] = [Extension(item, at=item["at"]) for item in entries]
         if not self.record.id:
-            issue, state = facts.issue, self.desk.state
-            names = {"id": str(self.iid), "identifier": f"{GitLab.prefix}{self.iid}"}
-            about = {"title": issue.title[:300], "url": issue.url, "state": GitLab.open_state}
-            entries = [entry("described", time.time(), **names, **about), *entries]
+            issue, state, identifier = facts.issue, self.desk.state, f"{GitLab.prefix}{self.iid}"
+            written.insert(0, Described(str(self.iid), identifier, issue.title[:300], issue.url, GitLab.open_state))
             durable.make_folder(state.names)
             with durable.writing(state.names):
-                state.link_name(names["identifier"], self.key)
-        journal.append(entries)
+                state.link_name(identifier, self.key)
+        journal.append(written)
         self._catch_up(journal)
         self.desk.state.wake_daemon(self.key)
 

@@ -6,6 +6,7 @@ import logging
 
 from symphony.errors import HookError
 from symphony.issue import Issue
+from symphony.model.entries.runs import HookFailed
 from symphony.text import one_line
 from symphony.worker.process.context import Context
 from symphony.worker.shell import Shell
@@ -73,7 +74,7 @@ class JobHost:
             if not is_cleanup:
                 raise HookError(problem, "hook_timeout" if status is None else None)
             if name == "after_run":  # it is how many workflows bring the work back
-                context.note("hook_failed", error=problem)
+                context.note(HookFailed(error=problem))
                 context.log(logging.WARNING, f"hook failed: {problem}", hook=name)
             else:
                 context.log(logging.WARNING, f"hook failed, ignored: {problem}", hook=name)

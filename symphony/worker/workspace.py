@@ -10,7 +10,7 @@ from symphony.errors import WorkspaceError
 from symphony.hosts.base import Host
 from symphony.issue import short_hash
 from symphony.journal.layout import safe_name
-from symphony.journal.reader import Entry
+from symphony.model.entries.workspaces import Purged, Removed, Restored, Trashing, WorkspaceMade
 from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context
 from symphony.workspaces.ownership import claim, may_own, owner_of, release
@@ -27,14 +27,14 @@ def prepare(context: Context, job_host: JobHost) -> str:
     if not path or host.kind(path) == "missing":
         path = _claim(context, host)
     if host.kind(path) == "missing":
-        context.note("workspace", path=path, host=host.name, ready=False)
+        context.note(WorkspaceMade(path=path, host=host.name, ready=False))
         if context.settings.hooks.after_create:
             context.await_disk()
         host.make_folder(path)
         job_host.run_hook("after_create")
-        context.write("workspace", path=path, host=host.name, ready=True)
+        context.write(WorkspaceMade(path=path, host=host.name, ready=True))
     elif path != record.workspace and job_host.is_real_folder(path):
-        context.write("workspace", path=path, host=host.name, ready=True)
+        context.write(WorkspaceMade(path=path, host=host.name, ready=True))
     require_real_folder(job_host, path)
     return path
 
@@ -42,7 +42,7 @@ def prepare(context: Context, job_host: JobHost) -> str:
 def follow_moves(context: Context, host: Host) -> None:
     """Records where the issue's folders on this host are now, if someone has moved them."""
     if found := Relocation(host, context.setup.workflow, context.settings).of(context.job.files.key, context.record):
-        context.write("relocated", **found)
+        context.write(found)
 
 
 def require_real_folder(job_host: JobHost, path: str) -> None:
@@ -74,7 +74,7 @@ def remove(context: Context, job_host: JobHost) -> None:
         if host.kind(path) != "missing":
             _trash(context, host, path)
         release(host, path)
-    context.write("removed")
+    context.write(Removed())
 
 
 def _trash(context: Context, host: Host, path: str) -> None:
@@ -84,32 +84,33 @@ def _trash(context: Context, host: Host, path: str) -> None:
     record, now = context.record, time.time()
     target = f"{root}/.trash/{name}.{time.strftime('%Y%m%dT%H%M%S', time.gmtime(now))}.{os.urandom(2).hex()}"
     host.make_folder(f"{root}/.trash")
-    details = {"git_roots": record.git_roots, "ready": record.workspace_ready}
-    context.write("trashing", path=path, to=target, host=host.name, **details)
+    context.write(
+        Trashing(path=path, to=target, host=host.name, git_roots=record.git_roots, ready=record.workspace_ready)
+    )
     host.move(path, target)
     context.tell("run", f"The workspace went to the trash, as {target}.")
 
 
 def _trash_unfinished(context: Context, host: Host, path: str) -> None:
     """Only the latest is kept, or a hook that keeps failing would fill the disk. No agent has worked in any."""
-    for item in [item for item in context.record.trash if not item["ready"] and item["host"] == host.name]:
+    for item in [item for item in context.record.trash if not item.ready and item.host == host.name]:
         purge(context, host, item)
     _trash(context, host, path)
 
 
-def purge(context: Context, host: Host, item: Entry) -> None:
-    folder = posixpath.dirname(item["to"])
+def purge(context: Context, host: Host, item: Trashing) -> None:
+    folder = posixpath.dirname(item.to)
     if host.resolve(folder) == folder:
-        host.remove(item["to"])
-    context.write("purged", path=item["to"])
+        host.remove(item.to)
+    context.write(Purged(path=item.to))
 
 
-def restore(context: Context, host: Host, item: Entry) -> None:
-    path = item["path"]
+def restore(context: Context, host: Host, item: Trashing) -> None:
+    path = item.path
     if host.kind(path) != "missing" or not claim(host, path, context.job.files.key, context.setup.workflow):
-        raise WorkspaceError(f"{path} is in use. Move it away first, or take the files from {item['to']} by hand.")
-    context.write("restored", path=path, host=host.name, git_roots=item["git_roots"])
-    host.move(item["to"], path)
-    if item["git_roots"]:
-        Relocation(host, context.setup.workflow, context.settings).link_worktree(path, item["git_roots"])
-    context.write("purged", path=item["to"])
+        raise WorkspaceError(f"{path} is in use. Move it away first, or take the files from {item.to} by hand.")
+    context.write(Restored(path=path, host=host.name, git_roots=item.git_roots))
+    host.move(item.to, path)
+    if item.git_roots:
+        Relocation(host, context.setup.workflow, context.settings).link_worktree(path, item.git_roots)
+    context.write(Purged(path=item.to))

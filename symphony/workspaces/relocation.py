@@ -6,9 +6,11 @@ import functools
 import os
 import posixpath
 
+from msgspec.structs import replace
+
 from symphony.hosts.base import Host
-from symphony.journal.reader import Entry
-from symphony.scheduler.record import Record
+from symphony.model.entries.workspaces import Relocated, Trashing
+from symphony.model.record import Record
 from symphony.workflow.project.origin import Origin, read_origin
 from symphony.workflow.settings import Settings
 from symphony.workspaces.ownership import claim, may_own, owner_of
@@ -20,17 +22,17 @@ class Relocation:
     def __init__(self, host: Host, workflow: str, settings: Settings) -> None:
         self._host, self._workflow, self._settings = host, workflow, settings
 
-    def of(self, key: str, record: Record) -> dict[str, object] | None:
-        """The fields of a `relocated` entry, or None if all is where the record has it."""
+    def of(self, key: str, record: Record) -> Relocated | None:
+        """None if all is where the record has it."""
         workspace, git_roots = record.workspace, record.git_roots
         if workspace and (record.host or "") == self._host.name:
             workspace, git_roots = self._find_workspace(key, workspace), self._find_git_roots(git_roots)
             if git_roots and (workspace, git_roots) != (record.workspace, record.git_roots):
                 self.link_worktree(workspace, git_roots)
-        trash = [self._find_trashed(item) if item["host"] == self._host.name else item for item in record.trash]
+        trash = [self._find_trashed(item) if item.host == self._host.name else item for item in record.trash]
         if (workspace, git_roots, trash) == (record.workspace, record.git_roots, record.trash):
             return None
-        return {"workspace": workspace, "git_roots": git_roots, "trash": trash}
+        return Relocated(workspace, git_roots, trash)
 
     def renew_claim(self, key: str, workspace: str) -> None:
         """Puts the workflow's present path in the owner file, before another project can take the old one."""
@@ -62,13 +64,13 @@ class Relocation:
                 return found
         return path
 
-    def _find_trashed(self, item: Entry) -> Entry:
-        item = item | {"git_roots": self._find_git_roots(item["git_roots"])}
-        if not self._is_plain(item["to"]):
-            root, name = posixpath.split(item["path"])
+    def _find_trashed(self, item: Trashing) -> Trashing:
+        item = replace(item, git_roots=self._find_git_roots(item.git_roots))
+        if not self._is_plain(item.to):
+            root, name = posixpath.split(item.path)
             for other in self._roots_after(root):
-                if self._is_plain(found := f"{other}/.trash/{posixpath.basename(item['to'])}"):
-                    return item | {"path": f"{other}/{name}", "to": found}
+                if self._is_plain(found := f"{other}/.trash/{posixpath.basename(item.to)}"):
+                    return replace(item, path=f"{other}/{name}", to=found)
         return item
 
     def _find_git_roots(self, roots: list[str] | None) -> list[str] | None:

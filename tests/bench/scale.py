@@ -10,13 +10,16 @@ import urllib.request
 from pathlib import Path
 
 import psutil
+from msgspec.structs import replace
 
 from symphony.control import commands
 from symphony.daemon.store import SEGMENT_BYTES
 from symphony.journal import transcript
 from symphony.journal.layout import ENDED, TRASHED
 from symphony.journal.reader import HEADER, JournalReader, encode
-from symphony.scheduler.ledger import Ledger
+from symphony.model.entries.base import LedgerEntry
+from symphony.model.entries.ledger import Checkpoint, CostTransferred
+from symphony.model.ledger import Ledger
 from symphony.status.detail import find_folder
 from symphony.web.access import new_token
 from tests.support.measure import fresh_stage, median_ms, memory_mib, own_processes, start_agents
@@ -145,7 +148,9 @@ def invent_history(stage, count):
     (stage.folder / "agent.jsonl").unlink()
     state = stage.state
     journal = Path(state.issue(key, TRASHED).journal).read_text()
-    booking = next(item for item in JournalReader(state.journal).read() if item["type"] == "booked")
+    booking = next(
+        item for item in JournalReader(state.journal, LedgerEntry).read() if isinstance(item, CostTransferred)
+    )
     ledger, lines, size = Ledger(), [HEADER], 0
     for number in range(count):
         files = state.issue(f"old-{number}", ENDED)
@@ -153,13 +158,13 @@ def invent_history(stage, count):
         Path(files.journal).write_text(journal.replace(name, f"OLD-{number}"))
         state.link_name(f"OLD-{number}", files.key)
         day = time.strftime("%Y-%m-%d", time.gmtime(time.time() - 86_400 * 365 * (1 - number / count)))
-        (counts,) = booking["usage"].values()
-        item = booking | {"key": files.key, "identifier": f"OLD-{number}", "usage": {day: counts}}
+        (counts,) = booking.usage.values()
+        item = replace(booking, key=files.key, identifier=f"OLD-{number}", usage={day: counts})
         ledger.fold([item])
         lines.append(encode([item]))
         if (size := size + len(lines[-1])) > SEGMENT_BYTES:
             Path(state.segment(ledger.segment)).write_bytes(b"".join(lines))
-            checkpoint = ledger.checkpoint(time.time(), ())
+            checkpoint = Checkpoint.of(ledger, ()).stamped(time.time())
             lines, size = [HEADER, encode([checkpoint])], 0
             ledger = Ledger().fold([checkpoint])
     Path(state.journal).write_bytes(b"".join(lines))

@@ -115,7 +115,7 @@ def test_a_task_needs_goals_and_its_goal_stops_for_a_model_that_asks(stage, mode
     with contextlib.closing(GitLab()) as gitlab:
         cast, asking, waiting = Cast(model), Task(gitlab), Task(gitlab)
         cast.give(asking, part(call("request_user_input_async", {"questions": [{"title": "Which region?"}]})))
-        cast.give(waiting, part(call("send_message_to_user_async", {"message": "I lack a key."}), say("Waiting.")))
+        cast.give(waiting, part(call("send_message_to_user_async", {"message": "I lack a key."}), say("WaitKind.")))
         configure(stage, gitlab, codex={"command": f"{stage.codex} -c features.goals=false"})
         stage.start()
         until("dispatch is held", lambda: "no Goals" in held(stage))

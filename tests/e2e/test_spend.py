@@ -23,7 +23,7 @@ def test_limits_block_an_issue_across_a_restart_until_someone_acts(stage):
     settings = {idle: "max_idle_turns", busy: "max_runs", costly: "max_tokens_per_issue"}
     for name, setting in settings.items():
         assert setting in stage.row("blocked", name)["reason"]
-    until("the comments so far are known", lambda: stage.record(busy).wait.heard)
+    until("the comments so far are known", lambda: stage.record(busy).wait.has_read_comments)
     stage.end_processes()
     stage.start()
     stage.let_polls_pass(5)
@@ -78,7 +78,7 @@ def test_what_hooks_do_to_an_issue_releases_no_limit(stage):
     stage.configure(tracker={"kind": "local"}, hooks=hooks, agent={"max_idle_turns": 1})
     stage.start()
     stage.row("blocked", "TASK-1")
-    until("it listens for a person", lambda: (wait := stage.record("TASK-1").wait) and wait.heard)
+    until("it listens for a person", lambda: (wait := stage.record("TASK-1").wait) and wait.has_read_comments)
     assert "Look at this." in (board / "TASK-1.md").read_text() and len(stage.events("turn/start")) == 1
     stage.ctl("issue", "comment", "TASK-1", "Try again.")
     second = stage.prompts("TASK-1", 2)[1]

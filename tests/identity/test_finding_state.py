@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from pathlib import Path
 
 import pytest
@@ -13,8 +12,7 @@ from symphony.daemon.startup.right_state import require_right_state
 from symphony.daemon.store import Store
 from symphony.errors import Refused, WorkflowError
 from symphony.journal.layout import StateFolder
-from symphony.journal.reader import entry
-from symphony.scheduler.plan import description
+from symphony.model.entries.runs import Described
 from symphony.scheduler.state import State
 from symphony.workflow.loader import load_workflow
 
@@ -41,7 +39,7 @@ def start(path):
     store.prepare()
     settle_in(configuration, store, state)
     (issue,) = configuration.tracker.find(["TASK-1"])
-    store.append(state.key(issue.id), [entry("described", time.time(), **description(issue))])
+    store.append(state.key(issue.id), [Described.of(issue)])
     return folder.path, state.key(issue.id)
 
 

@@ -1,6 +1,5 @@
 import json
 import os
-import time
 from pathlib import Path
 
 import pytest
@@ -8,8 +7,9 @@ from click.testing import CliRunner
 
 from symphony.cli.ctl import main
 from symphony.journal.layout import ENDED, StateFolder
-from symphony.journal.reader import entry
 from symphony.journal.writer import Journal
+from symphony.model.entries.base import IssueEntry
+from symphony.model.entries.runs import Described
 from symphony.status.names import Ambiguous, find_key
 from tests.identity.test_finding_state import project, start
 from tests.web.issues import add_issue
@@ -22,7 +22,7 @@ def folder(tmp_path):
 
 def rename(files, identifier):
     facts = {"id": "1", "identifier": identifier, "url": None, "title": "A task", "state": "Todo"}
-    Journal(files.journal).append([entry("described", time.time(), **facts)])
+    Journal(files.journal, IssueEntry).append([Described(**facts)])
 
 
 @pytest.mark.parametrize("has_ended", [False, True])

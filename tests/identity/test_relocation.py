@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from symphony.hosts.local import LocalHost
-from symphony.scheduler.record import Record
+from symphony.model.record import Record
 from symphony.workflow.settings import Settings, StateSettings, WorkspaceSettings
 from symphony.workspaces.git_folders import worktree_roots
 from symphony.workspaces.ownership import claim

@@ -7,18 +7,20 @@ import re
 from collections import Counter, defaultdict
 
 from symphony.issue import Blocker, Comment, Issue, Rules, normalized
-from symphony.journal.reader import entry
+from symphony.journal.reader import encode
 from symphony.model import usage
+from symphony.model.entries.base import IssueEntry, LedgerEntry
+from symphony.model.ledger import Ledger
+from symphony.model.record import Record
+from symphony.model.words import JobKind, Outcome
 from symphony.scheduler import comments
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide, next_deadline
-from symphony.scheduler.fold import fold
-from symphony.scheduler.ledger import Ledger
 from symphony.scheduler.reasons import exact_time
-from symphony.scheduler.record import Outcome, Record
 from symphony.scheduler.state import Now, Policy, State
 from symphony.status import rows
 from symphony.workflow.settings import AgentSettings, Settings, WorkerSettings
+from tests.support.entries import entry, ledger_entry
 
 RULES = Rules(frozenset({"todo", "doing"}), frozenset({"done"}))
 STATES = ["Todo", "Todo", "Doing", "Review", "Done"]
@@ -27,7 +29,8 @@ MAX_RUNS = 4
 
 
 def as_stored(entries):
-    return json.loads(json.dumps(entries))
+    family = LedgerEntry if entries and isinstance(entries[0], LedgerEntry) else IssueEntry
+    return [family.from_wire(wire) for wire in json.loads(encode(entries))]
 
 
 class Crash(Exception):
@@ -126,9 +129,9 @@ class Simulation:
         match effect:
             case effects.Launch(key, kind) if key not in failed:
                 assert key not in self.jobs, "two workers for one issue"
-                if kind == effects.RUN:
+                if kind == JobKind.RUN:
                     self.check_dispatch(key)
-                if kind == effects.REMOVE:
+                if kind == JobKind.REMOVE:
                     assert key not in self.leftovers, "a workspace is removed under a live process"
                 self.jobs[key] = [kind, 0]
                 self.state.start_job(key, kind)
@@ -166,7 +169,7 @@ class Simulation:
 
     def hear(self, key, ok):
         if ok and (record := self.state.records.get(key)):
-            self.write(key, *comments.take_in(self.state, record, self.comments[record.id], self.wall))
+            self.write(key, *comments.take_in(self.state, record, self.comments[record.id]))
             if record.wait and record.wait.marker:
                 self.note(key, "posted", wait=record.wait.serial)
             self.refresh(key)
@@ -195,13 +198,13 @@ class Simulation:
     # Workers
 
     def write(self, key, *entries):
-        self.journals[key] += as_stored(entries)
+        self.journals[key] += as_stored([item.stamped(self.wall) for item in entries])
 
     def note(self, key, kind, /, **fields):
         self.write(key, entry(kind, self.wall, **fields))
 
     def replayed(self, key):
-        return fold(Record(), as_stored(self.journals[key]))
+        return Record().fold(as_stored(self.journals[key]))
 
     def work(self, key=None):
         if not self.jobs:
@@ -209,12 +212,12 @@ class Simulation:
         key = key or self.random.choice(sorted(self.jobs))
         job, record = self.jobs[key], self.replayed(key)
         job[1] += 1
-        if job[0] == effects.SWEEP and self.faults and self.random.random() < 0.2:
+        if job[0] == JobKind.SWEEP and self.faults and self.random.random() < 0.2:
             self.note(key, "chore_failed", error="the host is down", until=self.wall + 5)
-        elif job[0] == effects.SWEEP:
+        elif job[0] == JobKind.SWEEP:
             self.leftovers.discard(key)
             self.note(key, "swept")
-        elif job[0] == effects.REMOVE:
+        elif job[0] == JobKind.REMOVE:
             self.note(key, "removed")
         elif record.is_live:
             return self.take_step(key, record, job[1])
@@ -284,7 +287,7 @@ class Simulation:
         kind = self.random.choice(["paused", "resumed", "resumed", "retried", "said"])
         live = sorted(key for key, entries in self.journals.items() if entries and key not in self.shelved)
         if self.random.random() < 0.2:
-            self.ledger.append(entry("paused" if kind == "paused" else "resumed", self.wall))
+            self.ledger.append(ledger_entry("paused" if kind == "paused" else "resumed", self.wall))
         elif live:
             self.note(self.random.choice(live), kind, text="words")
 
@@ -360,7 +363,7 @@ class Simulation:
     def calm_down(self):
         """Once faults stop and people answer what asks for them, every eligible issue gets done."""
         self.faults = False
-        self.ledger.append(entry("resumed", self.wall))
+        self.ledger.append(ledger_entry("resumed", self.wall))
         for _ in range(300):
             self.pass_time(30)
             self.poll()
@@ -373,7 +376,7 @@ class Simulation:
             for key, record in self.state.records.items():
                 if record.paused or key in self.state.attention:
                     self.note(key, "resumed")
-            if any(hold["kind"] == "day_tokens" for hold in self.state.ledger.holds.values()):
+            if any(hold.kind == "day_tokens" for hold in self.state.ledger.holds.values()):
                 self.pass_time(usage.DAY_S)
             self.catch_up()
             self.settle()

@@ -5,13 +5,14 @@ import dataclasses
 import pytest
 
 from symphony.issue import Blocker, Issue, Rules
-from symphony.journal.reader import entry
+from symphony.model.record import Record
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import Now, Policy, State
 from symphony.status import rows
 from symphony.workflow.settings import AgentSettings, Settings, WorkerSettings
+from tests.support.entries import entry, ledger_entry
 
 RULES = Rules(frozenset({"todo"}), frozenset({"done"}))
 NOON = 1_800_014_400.0
@@ -44,7 +45,9 @@ class Bench:
         return [effect.key for effect in self.effects if isinstance(effect, effects.Launch) and effect.job == "run"]
 
     def note(self, key, kind, /, **fields):
-        self.state.apply(key, [entry(kind, self.now.wall, **fields)], self.now)
+        self.state.apply(
+            key, [entry(kind, self.now.wall, run=self.state.records.get(key, Record()).run.number, **fields)], self.now
+        )
 
     def end(self, key, outcome, clean=True, **fields):
         self.note(key, "turn_started")
@@ -183,7 +186,7 @@ def test_the_daily_cap_stops_all_until_it_is_released(release):
     assert effects.Wake("a", stop=True) in bench.effects
     assert bench.end("a", "suspended") == [] and "max_tokens_per_day" in bench.reason("a")
     if release == "resume":
-        bench.state.apply_ledger([entry("resumed", bench.now.wall)])
+        bench.state.apply_ledger([ledger_entry("resumed", bench.now.wall)])
     assert bench.tick(1 if release == "resume" else 43_200) == ["a"]
     bench.note("a", "tokens", thread="t", input=189, output=30)
     bench.tick()
@@ -226,7 +229,7 @@ def test_an_answer_from_before_a_run_ended_starts_nothing_in_a_new_daemon():
     state = Bench().state
     run = entry("dispatched", NOON, run=1, attempt=None, host="", tag="t", probes=[], prompt="")
     named = entry("described", NOON, id="a", identifier="a", title="", url=None, state="Todo")
-    state.apply("a", [named, run, entry("ended", NOON, outcome="handed_off", clean=True)], Now(NOON, 5))
+    state.apply("a", [named, run, entry("ended", NOON, run=1, outcome="handed_off", clean=True)], Now(NOON, 5))
     state.observe([Issue("a", "a", "Title", "Todo")], [], began=4, fresh_at=6)
     state.apply("a", decide(state, Now(NOON, 6)).entries["a"], Now(NOON, 6))
     assert decide(state, Now(NOON, 6)).effects == [effects.Read({"a": "a"})]

@@ -3,13 +3,13 @@
 import pytest
 
 from symphony.issue import Blocker, Comment
-from symphony.journal.reader import entry
 from symphony.scheduler import comments
 from symphony.scheduler import plan as effects
 from symphony.scheduler.reasons import all_attention, exact_time
 from symphony.status import rows
 from symphony.workflow.settings import CodexSettings, HookSettings
 from tests.scheduler.test_decisions import NOON, Bench
+from tests.support.entries import ledger_entry
 
 RUN_HOOK = {"hooks": HookSettings(before_run="true")}
 ANNOUNCER = {"hooks": HookSettings(on_attention="true")}
@@ -31,7 +31,7 @@ def write(bench, writer, issues, *parts):
 def hear(bench, key, *bodies, at=None, trusted=True):
     at = exact_time(bench.now.wall if at is None else at)
     found = [Comment(body, body, "kim", at, trusted) for body in bodies]
-    bench.state.apply(key, comments.take_in(bench.state, bench.state.records[key], found, bench.now.wall), bench.now)
+    bench.state.apply(key, comments.take_in(bench.state, bench.state.records[key], found), bench.now)
     bench.state.finish_listening(key)
     return bench.tick()
 
@@ -130,10 +130,10 @@ def test_each_resume_lifts_one_thing_and_the_ceiling_is_shown():
     bench = started("a", max_tokens_per_day=100)
     bench.note("a", "tokens", thread="t", input=120, output=0)
     bench.end("a", "held", error="Logged out.", hold={"kind": "codex_logged_out"})
-    bench.state.apply_ledger([entry("paused", NOON)])
+    bench.state.apply_ledger([ledger_entry("paused", NOON)])
     for lifted, left in (("holds", ["pause", "cap"]), ("pause", ["cap"]), ("cap", [])):
         assert bench.tick() == []
-        bench.state.apply_ledger([entry("resumed", NOON, only=lifted)])
+        bench.state.apply_ledger([ledger_entry("resumed", NOON, only=lifted)])
         assert bench.state.ledger.standing() == left
     assert bench.tick() == ["a"] and rows.summary(bench.state, bench.now, [])["limits"]["max_tokens_today"] == 220
 

@@ -8,4 +8,4 @@ def test_the_rules_hold_whatever_happens():
     for seed in range(25):
         print("seed", seed)
         seen += simulate(seed, steps=1000)
-    assert seen.keys() >= {"crash", "Launch", "Wake", "Listen", "Shelve", "Announce", "held", "asked", "stopped"}
+    assert seen.keys() >= {"crash", "Launch", "Wake", "Listen", "Archive", "Announce", "held", "asked", "stopped"}

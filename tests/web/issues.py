@@ -4,8 +4,9 @@ import os
 import time
 
 from symphony.journal.layout import issue_key
-from symphony.journal.reader import entry
 from symphony.journal.writer import Journal
+from symphony.model.entries.base import IssueEntry
+from tests.support.entries import entry
 
 
 def add_issue(folder, identifier, title="A task"):
@@ -15,7 +16,7 @@ def add_issue(folder, identifier, title="A task"):
     described = entry(
         "described", time.time(), id=identifier, identifier=identifier, url=None, title=title, state="Todo"
     )
-    Journal(files.journal).append([described])
+    Journal(files.journal, IssueEntry).append([described])
     folder.link_name(identifier, files.key)
     return files
 

@@ -1,16 +1,17 @@
 import time
 
 from symphony.errors import JournalError
-from symphony.journal.reader import entry
 from symphony.journal.writer import Journal
+from symphony.model.entries.base import IssueEntry
 from symphony.web.withholding import WITHHELD, without_text
+from tests.support.entries import entry
 from tests.web.issues import add_issue, error_of
 
 
 def add_run(folder, identifier, *steps):
     start = ("dispatched", {"run": 1, "attempt": None, "host": "", "tag": "t", "probes": [], "prompt": ""})
-    entries = [entry(kind, time.time(), **fields) for kind, fields in (start, *steps)]
-    Journal(add_issue(folder, identifier, "private title").journal).append(entries)
+    entries = [entry(kind, time.time(), **{"run": 1} | fields) for kind, fields in (start, *steps)]
+    Journal(add_issue(folder, identifier, "private title").journal, IssueEntry).append(entries)
 
 
 def test_no_open_route_shows_text_without_the_token(folder, stranger, operator):

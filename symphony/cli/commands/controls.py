@@ -20,9 +20,10 @@ from symphony.cli.project import Project, pass_project
 from symphony.control import commands
 from symphony.errors import Refused
 from symphony.journal import durable
-from symphony.journal.reader import entry
 from symphony.journal.writer import Journal
-from symphony.scheduler.ledger import RESUMABLE
+from symphony.model.entries.base import IssueEntry
+from symphony.model.entries.runs import Described
+from symphony.model.words import Resumable
 from symphony.status.model import read_status
 
 _request_option = click.option("--request", metavar="N", help="The request, as `show` names it. Default: the oldest.")
@@ -74,7 +75,11 @@ def pause(project: Project, identifier: str | None) -> None:
 
 @click.command()
 @optional_identifier
-@click.option("--only", type=click.Choice(RESUMABLE), help="Without ID: what to lift. Default: the first that stands.")
+@click.option(
+    "--only",
+    type=click.Choice([name.value for name in Resumable]),
+    help="Without ID: what to lift. Default: the first that stands.",
+)
 @pass_project
 def resume(project: Project, identifier: str | None, only: str | None) -> None:
     """Lifts an issue's pause, or else its limit. Without ID: the pause on all, the holds, or the day's cap."""
@@ -172,8 +177,7 @@ def _introduce(project: Project, identifier: str) -> None:
     files = folder.find(key) or folder.issue(key)
     durable.make_folder(folder.path)
     durable.make_folder(files.path)
-    facts = {name: getattr(issue, name) for name in ("id", "identifier", "url", "title", "state")}
-    Journal(files.journal).append([entry("described", time.time(), **facts)])
+    Journal(files.journal, IssueEntry).append([Described.of(issue)])
     with durable.writing(folder.names):
         folder.link_name(issue.identifier, key)
 

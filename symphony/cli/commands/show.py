@@ -11,8 +11,9 @@ from symphony.cli.output.overview import activity, remedy
 from symphony.cli.output.terminal import BLANK, BOLD, CYAN, GREEN, PLAIN, RED, YELLOW, Line, Span
 from symphony.cli.project import Project, pass_project
 from symphony.issue import Issue
+from symphony.model.record import Record
+from symphony.model.words import FAILED_OUTCOMES
 from symphony.scheduler.reasons import why_blocked
-from symphony.scheduler.record import Outcome, Record
 from symphony.status.detail import issue_body, read_issue
 from symphony.status.model import Row, read_status
 from symphony.status.rows import issue_row
@@ -85,7 +86,7 @@ def _runs(runs: list[Row], width: int | None) -> list[Line]:
                 run["host"],
                 str(run["turn_count"]),
                 figures.amount(run["tokens"]["total_tokens"]),
-                Span((outcome or "under way").replace("_", " "), RED if outcome in Outcome.FAILURES else PLAIN),
+                Span((outcome or "under way").replace("_", " "), RED if outcome in FAILED_OUTCOMES else PLAIN),
                 run["error"],
             )
         )

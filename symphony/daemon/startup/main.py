@@ -17,6 +17,7 @@ from symphony.daemon.store import Store
 from symphony.errors import Refused
 from symphony.journal.layout import StateFolder
 from symphony.journal.reader import JournalReader
+from symphony.model.entries.base import LedgerEntry
 from symphony.scheduler.state import State
 from symphony.workflow.loader import load_workflow
 from symphony.workflow.settings import Settings
@@ -29,7 +30,7 @@ def run(start: FirstPoll, spawner: Spawner, handover: Handover | None, logs_root
     workflow = start.workflow
     configuration = Configuration(workflow, start.tracker)
     folder = StateFolder(workflow.settings.state.root)
-    JournalReader(folder.journal).read()  # a later release's state is refused before anything is touched
+    JournalReader(folder.journal, LedgerEntry).read()  # a later release's state is refused before anything is touched
     handover = handover or become_the_daemon(configuration, folder)
     if handover:
         keep_office(configuration)

@@ -6,7 +6,6 @@ import contextlib
 import dataclasses
 import logging
 import os
-import time
 
 from symphony.daemon.configuration import Configuration
 from symphony.daemon.logs import log
@@ -16,7 +15,6 @@ from symphony.hosts.local import LocalHost
 from symphony.issue import short_hash
 from symphony.journal import claims, durable, fifo
 from symphony.journal.layout import StateFolder
-from symphony.journal.reader import entry
 from symphony.journal.registry import Registry
 from symphony.scheduler.state import State
 from symphony.status.keys import board_folder
@@ -125,4 +123,4 @@ def _follow_workspaces(configuration: Configuration, store: Store, state: State)
             # A worker of the last release would stop at this entry.
             is_free = key not in state.damaged and not fifo.is_held(store.folder.issue(key).alive)
             if is_free and (found := relocation.of(key, record)):
-                store.append(key, [entry("relocated", time.time(), **found)])
+                store.append(key, [found])

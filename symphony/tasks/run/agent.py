@@ -13,6 +13,7 @@ from symphony.agents.codex.connection import Connection
 from symphony.agents.codex.policy import Policy
 from symphony.agents.codex.protocol import Notification, pick
 from symphony.errors import CodexError
+from symphony.model.entries.turns import TurnStarted
 from symphony.tasks.run.tools import TaskToolbox
 from symphony.tasks.run.watch import Watch
 from symphony.worker.process.context import Context
@@ -71,7 +72,7 @@ class GoalAgent(Agent):
             connection.raise_if_broken()
         turn = self._goal_turns.popleft()
         self._steered.clear()
-        context.write("turn_started")
+        context.write(TurnStarted())
         context.live.show(session_id=f"{self.observer.thread}-{turn.id}", at_once=True)
         context.log(logging.INFO, "turn started", turn=context.record.run.turns)
         return turn

@@ -5,8 +5,8 @@ from __future__ import annotations
 from symphony.agents.codex import goals, startup
 from symphony.agents.codex.protocol import Json, pick
 from symphony.errors import CodexError, Refused, SymphonyError
-from symphony.scheduler.plan import SWEEP
-from symphony.scheduler.record import Outcome
+from symphony.model.entries.base import Extension
+from symphony.model.words import FAILED_OUTCOMES, JobKind
 from symphony.tasks.desk import Case
 from symphony.tasks.history import History
 from symphony.tasks.reducer import ENDED
@@ -18,7 +18,7 @@ from symphony.worker.scratch_agent import scratch_codex
 
 def before_chore(context: Context) -> None:
     """Raises if the chore must wait."""
-    if context.job.kind == SWEEP:
+    if context.job.kind == JobKind.SWEEP:
         _stop_lost_run(context)
     else:
         fence(case_of(context))
@@ -32,11 +32,11 @@ def _stop_lost_run(context: Context) -> None:
     try:
         job_host = JobHost(context, run.host, run.tag)
         job_host.shell.end()
-        crash = {"failure": run.error if run.outcome in Outcome.FAILURES else None}
+        crash = {"failure": run.error if run.outcome in FAILED_OUTCOMES else None}
         confirm_stop(context, job_host, number, None, history.ending or crash)
     except (SymphonyError, OSError) as error:
         if (text := context.redact(str(error))) != history.unconfirmed:
-            context.write("task_unconfirmed", run=number, error=text)
+            context.write(Extension({"type": "task_unconfirmed", "run": number, "error": text}))
         raise
 
 
@@ -47,7 +47,16 @@ def confirm_stop(context: Context, job_host: JobHost, run: int, last_turn: str |
     thread = record.run.thread if run == record.run.number else record.thread
     if last_turn is None and thread:
         last_turn = _halt_unloaded(context, job_host, thread)
-    context.write("task_stop", run=run, turn=last_turn, **{name: value for name, value in ending.items() if value})
+    context.write(
+        Extension(
+            {
+                "type": "task_stop",
+                "run": run,
+                "turn": last_turn,
+                **{name: value for name, value in ending.items() if value},
+            }
+        )
+    )
 
 
 def _halt_unloaded(context: Context, job_host: JobHost, thread: str) -> str:

@@ -11,7 +11,8 @@ from symphony.agents.codex.connection import Connection
 from symphony.agents.codex.policy import Policy
 from symphony.errors import CodexError, StorageError, SymphonyError, TrackerError
 from symphony.issue import Issue
-from symphony.scheduler.record import Outcome
+from symphony.model.entries.base import Extension
+from symphony.model.words import FAILED_OUTCOMES, Outcome
 from symphony.tasks import briefing
 from symphony.tasks.history import History
 from symphony.tasks.reducer import Task
@@ -33,7 +34,7 @@ class TaskRun(Run):
         self._turns = self._goal = GoalTurns(context, self._issue, self._watch)
         self._failure: str | None = None
 
-    def _work(self) -> str:
+    def _work(self) -> Outcome:
         context = self._context
         context.raise_if_stopped()
         self._watch.admit(self._enrol)
@@ -59,7 +60,7 @@ class TaskRun(Run):
     def _explain(self, error: Exception) -> Json:
         ending = super()._explain(error)
         # An outage of GitLab or a full disk delays the next run, and is no failure of the task.
-        if ending["outcome"] in Outcome.FAILURES and not isinstance(error, TrackerError | StorageError):
+        if ending["outcome"] in FAILED_OUTCOMES and not isinstance(error, TrackerError | StorageError):
             self._failure = ending["error"]
         return ending
 
@@ -67,7 +68,7 @@ class TaskRun(Run):
         context, run, last_turn = self._context, self._context.record.run.number, None
         # A crash from here on, in a slow after_run hook say, turns no handoff or pause into a failure.
         ending = {"failure": self._failure, "finished": self._goal.finished}
-        context.note("task_ending", run=run, **ending)
+        context.note(Extension({"type": "task_ending", "run": run, **ending}))
         context.flush()
         if isinstance(self._agent, GoalAgent) and self._agent.observer.thread:
             with contextlib.suppress(CodexError):  # another Codex then does it
@@ -97,7 +98,7 @@ class GoalTurns(Turns):
         self.deadline = 0.0
         self.finished: str | None = None  # the brief, if all that its restrictions left is done
 
-    def run(self, agent: Agent) -> str:
+    def run(self, agent: Agent) -> Outcome:
         """Never a normal outcome, after which the next run would start a new thread."""
         assert isinstance(agent, GoalAgent)
         context, record = self._context, self._context.record

@@ -8,6 +8,7 @@ from dataclasses import replace
 from symphony.agents.codex.protocol import Json, pick
 from symphony.errors import SymphonyError
 from symphony.issue import Issue
+from symphony.model.entries.base import Extension
 from symphony.tasks import guard, publication, wire
 from symphony.tasks.run.watch import Watch
 from symphony.tasks.wire import Invalid
@@ -116,7 +117,7 @@ class TaskToolbox(Toolbox):
             fields = publication.question(self._watch.task, self._context.redact(question.strip()))
         except Invalid as error:
             return tools.failure(error)
-        return self._end_run(_STOP_NOW, fields.pop("type"), **fields)
+        return self._end_run(_STOP_NOW, Extension(fields))
 
     def _request(self, arguments: Json) -> ToolResult:
         allowed = guard.restricted(API_TOOL.read(arguments), self._case.desk.project.about, self._case.iid)

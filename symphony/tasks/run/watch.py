@@ -6,7 +6,7 @@ import math
 import time
 
 from symphony.errors import TrackerError
-from symphony.scheduler.record import Outcome
+from symphony.model.words import Outcome
 from symphony.tasks.desk import Addition, Case, Desk
 from symphony.tasks.reducer import Task
 from symphony.worker.process.context import Context, Stopped

@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 from symphony.errors import SymphonyError
 from symphony.issue import short_hash
-from symphony.scheduler.plan import SWEEP
+from symphony.model.entries.workspaces import ChoreFailed, Swept
+from symphony.model.words import JobKind
 from symphony.worker import workspace
 from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context
@@ -20,14 +21,14 @@ LONGEST_RETRY_S = 60
 def perform_chore(context: Context, precondition: Callable[[Context], None] = lambda _: None) -> None:
     try:
         precondition(context)
-        (_sweep if context.job.kind == SWEEP else _remove)(context)
+        (_sweep if context.job.kind == JobKind.SWEEP else _remove)(context)
     except (SymphonyError, OSError) as error:
         last = context.record.chore_error
-        wait_s = min((last["until"] - last["at"]) * 2, LONGEST_RETRY_S) if last else FIRST_RETRY_S
+        wait_s = min((last.until - last.at) * 2, LONGEST_RETRY_S) if last else FIRST_RETRY_S
         text = context.redact(str(error))
-        if not last or last["error"] != text:
+        if not last or last.error != text:
             context.log(logging.WARNING, f"{context.job.kind} failed, retrying: {text}")
-        context.write("chore_failed", error=text, until=time.time() + wait_s)
+        context.write(ChoreFailed(error=text, until=time.time() + wait_s))
 
 
 def _sweep(context: Context) -> None:
@@ -38,7 +39,7 @@ def _sweep(context: Context) -> None:
         job_host.shell.end()
         job_host.run_hook("after_run")
         job_host.clear()
-        context.write("swept")
+        context.write(Swept())
 
 
 def _remove(context: Context) -> None:

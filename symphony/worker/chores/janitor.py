@@ -15,8 +15,8 @@ from symphony.errors import CodexError, SymphonyError
 from symphony.journal import durable, fifo
 from symphony.journal.layout import ENDED, TRASHED, IssueFolder, linked_keys
 from symphony.journal.locks import hold_lock
-from symphony.journal.reader import Entry
 from symphony.loop import Loop
+from symphony.model.entries.workspaces import ThreadsDeleted, Trashing
 from symphony.model.usage import DAY_S
 from symphony.trackers.base import Tracker
 from symphony.worker import workspace
@@ -60,17 +60,17 @@ class Janitor:
             context = Context(self._setup, self._job._replace(files=files), self._loop)
             context.raise_if_stopped()
             record = context.record
-            if self._failed_hosts & {*(item["host"] for item in record.trash), *(host for host, _ in record.threads)}:
+            if self._failed_hosts & {*(item.host for item in record.trash), *(host for host, _ in record.threads)}:
                 return
             # Where there is no workspace to purge, the transcript and the threads are still kept for as long.
             is_young = time.time() - record.updated_at < self._setup.settings.workspace.trash_days * DAY_S
             if is_young and not record.trash:
                 return
-            for host in {item["host"] for item in record.trash if self._is_due(item)}:
+            for host in {item.host for item in record.trash if self._is_due(item)}:
                 workspace.follow_moves(context, self._setup.host(host))
             for item in record.trash:
                 if self._is_due(item):
-                    workspace.purge(context, self._setup.host(item["host"]), item)
+                    workspace.purge(context, self._setup.host(item.host), item)
             if record.trash or files == self._state.issue(files.key):
                 return
             if not record.workspace:
@@ -82,12 +82,12 @@ class Janitor:
         finally:
             os.close(lock)
 
-    def _is_due(self, item: Entry) -> bool:
-        settings, age_s = self._setup.settings.workspace, time.time() - item["at"]
+    def _is_due(self, item: Trashing) -> bool:
+        settings, age_s = self._setup.settings.workspace, time.time() - item.at
         if age_s >= settings.trash_days * DAY_S:
             return True
-        folder = posixpath.dirname(item["to"])
-        return age_s >= DAY_S and self._setup.host(item["host"]).free_mb(folder) < settings.min_free_mb
+        folder = posixpath.dirname(item.to)
+        return age_s >= DAY_S and self._setup.host(item.host).free_mb(folder) < settings.min_free_mb
 
     def _delete_threads(self, context: Context) -> None:
         threads = context.record.threads
@@ -100,7 +100,7 @@ class Janitor:
                     self._failed_hosts.remove(host)
                     raise CodexError(f"Codex refused to delete thread {thread}: {reply.error}")
             self._failed_hosts.remove(host)
-            context.write("threads_deleted", host=host)
+            context.write(ThreadsDeleted(host=host))
 
     def _codex(self, host: str, tracker: Tracker) -> Connection:
         if host not in self._connections:

@@ -13,13 +13,13 @@ from symphony.errors import JournalError, StorageError, Unsynced
 from symphony.journal import fifo, transcript
 from symphony.journal.layout import STOP_BYTE
 from symphony.journal.meter import Meter
-from symphony.journal.reader import Entry, entry
 from symphony.journal.writer import Journal
 from symphony.loop import Loop
 from symphony.model import usage
-from symphony.scheduler.fold import fold
-from symphony.scheduler.plan import RUN
-from symphony.scheduler.record import Outcome, Record
+from symphony.model.entries.base import IssueEntry
+from symphony.model.entries.turns import Tokens
+from symphony.model.record import Record
+from symphony.model.words import JobKind, Outcome
 from symphony.text import redacted
 from symphony.worker.process import aside, log
 from symphony.worker.process.job import Job
@@ -33,7 +33,7 @@ STORAGE_RETRY_S = 0.5
 
 
 class Stopped(Exception):
-    def __init__(self, outcome: str, reason: str) -> None:
+    def __init__(self, outcome: Outcome, reason: str) -> None:
         super().__init__(reason)
         self.outcome = outcome
 
@@ -42,9 +42,9 @@ class Context:
     def __init__(self, setup: Setup, job: Job, loop: Loop) -> None:
         self.setup, self.job, self.settings, self.loop = setup, job, setup.settings, loop
         self.tracker, self._secrets, _ = setup.access
-        self._journal = Journal(job.files.journal)
-        self._unwritten: list[Entry] = []
-        self._in_passing: list[Entry] = []
+        self._journal = Journal(job.files.journal, IssueEntry)
+        self._unwritten: list[IssueEntry] = []
+        self._in_passing: list[IssueEntry] = []
         self._told_to_stop = self._is_behind = False
         self._damage: JournalError | None = None
         self._meter = Meter(setup.state.path)
@@ -68,18 +68,18 @@ class Context:
 
     def refresh(self) -> None:
         try:
-            fold(self.record, self._journal.read(), self._journal.path)
+            self.record.fold(self._journal.read())
         except JournalError as damage:
             self._damage = damage
 
-    def note(self, type: str, /, **fields: object) -> None:
+    def note(self, entry: IssueEntry) -> None:
         """Keeps an entry for the next write. On a full disk it waits in memory, and the turn goes on."""
-        self._unwritten += [*self._in_passing, entry(type, time.time(), **fields)]
+        self._unwritten += [*self._in_passing, entry.stamped(time.time())]
         self._in_passing = []
 
-    def note_in_passing(self, type: str, /, **fields: object) -> None:
+    def note_in_passing(self, entry: IssueEntry) -> None:
         """For an entry that is worth no write of its own. It goes with the next."""
-        self._in_passing.append(entry(type, time.time(), **fields))
+        self._in_passing.append(entry.stamped(time.time()))
 
     def flush(self) -> bool:
         if not (self._unwritten or self._is_behind):
@@ -107,9 +107,9 @@ class Context:
         self.setup.state.wake_daemon(self.job.files.key)
         return True
 
-    def write(self, type: str, /, **fields: object) -> None:
+    def write(self, entry: IssueEntry) -> None:
         """Returns once the entry is on disk, however long the disk is full. Only a stop ends the wait."""
-        self.note(type, **fields)
+        self.note(entry)
         self.await_disk()
 
     def await_disk(self) -> None:
@@ -120,8 +120,8 @@ class Context:
 
     def unwritten_tokens(self) -> int:
         """A full disk must not lift a cap."""
-        counts = [item for item in self._unwritten if item["type"] == "tokens"]
-        return fold(Record(baselines=dict(self.record.baselines)), counts).tokens if counts else 0
+        counts = [item for item in self._unwritten if isinstance(item, Tokens)]
+        return Record(baselines=dict(self.record.baselines)).fold(counts).tokens if counts else 0
 
     def _charge(self) -> None:
         if (tokens := self.record.tokens + self.unwritten_tokens()) > self._metered:
@@ -143,9 +143,9 @@ class Context:
         if self._damage:
             return Stopped(Outcome.STOPPED, str(self._damage))
         run = self.record.run
-        if self.job.kind == RUN and run.stop:
+        if self.job.kind == JobKind.RUN and run.stop:
             return Stopped(run.stop_outcome, run.stop)
-        if self.job.kind == RUN and self.record.paused:
+        if self.job.kind == JobKind.RUN and self.record.paused:
             return Stopped(Outcome.STOPPED, "it was paused")
         return Stopped(Outcome.SUSPENDED, "its worker was told to stop") if self._told_to_stop else None
 

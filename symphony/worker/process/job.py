@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from symphony.issue import Issue
 from symphony.journal.layout import IssueFolder
+from symphony.model.words import JobKind
 from symphony.scheduler.state import Attention
-
-PURGE, ANNOUNCE = "purge", "announce"
 
 
 class Job(NamedTuple):
-    kind: str  # run, sweep, remove, purge or announce
+    kind: JobKind
     files: IssueFolder
     issue: Issue | None = None
     prompt: str = ""

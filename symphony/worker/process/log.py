@@ -12,7 +12,7 @@ from symphony.issue import Issue
 from symphony.journal import fifo
 from symphony.journal.layout import StateFolder
 from symphony.journal.transcript import clipped
-from symphony.scheduler.record import Record
+from symphony.model.record import Record
 
 SPOOL_BYTES = 2**20
 _LENIENT = json.JSONEncoder(default=str)

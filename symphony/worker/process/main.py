@@ -11,13 +11,14 @@ from symphony.errors import SymphonyError
 from symphony.journal import claims
 from symphony.journal.locks import hold_lock
 from symphony.loop import Loop
-from symphony.scheduler.plan import REMOVE, RUN, SWEEP
+from symphony.model.entries.workspaces import ChoreFailed
+from symphony.model.words import JobKind
 from symphony.worker.chores.announcer import announce
 from symphony.worker.chores.cleanup import perform_chore
 from symphony.worker.chores.janitor import Janitor
 from symphony.worker.process import heap, log
 from symphony.worker.process.context import Context, Stopped
-from symphony.worker.process.job import ANNOUNCE, PURGE, Job
+from symphony.worker.process.job import Job
 from symphony.worker.process.setup import Setup
 from symphony.worker.run.runner import Run
 from symphony.worker.workspace import follow_moves
@@ -43,27 +44,27 @@ def prepare(workflow: str, settings: Settings) -> Setup:
 def work(setup: Setup, job: Job) -> None:
     """The process's exit releases the lock."""
     try:
-        if job.kind == ANNOUNCE:
+        if job.kind == JobKind.ANNOUNCE:
             announce(setup, job, Loop())
             return
         if hold_lock(job.files.execution_lock, LOCK_WAIT_S) is None:
             problem = f"Another process holds {job.files.execution_lock}. End it."
-            if job.kind in (SWEEP, REMOVE):
-                Context(setup, job, Loop()).write("chore_failed", error=problem, until=time.time())
+            if job.kind in (JobKind.SWEEP, JobKind.REMOVE):
+                Context(setup, job, Loop()).write(ChoreFailed(error=problem, until=time.time()))
             raise SymphonyError(problem)
-        if job.kind == PURGE:
+        if job.kind == JobKind.PURGE:
             Janitor(setup, job, Loop()).perform()
             return
         context = Context(setup, job, Loop())
         context.listen()
-        if job.kind == RUN:
+        if job.kind == JobKind.RUN:
             claims.mark_worker(claims.places(setup.workflow, context.tracker.scope))
-        elif job.kind == SWEEP and not context.record.host:
+        elif job.kind == JobKind.SWEEP and not context.record.host:
             with contextlib.suppress(OSError):  # a move may be what ended the run, and its after_run is still due
                 follow_moves(context, setup.host(""))
         if setup.has_tasks:
             _work_on_task(context)
-        elif job.kind != RUN:
+        elif job.kind != JobKind.RUN:
             perform_chore(context)
         elif _is_unstarted(context):
             Run(context).perform()
@@ -82,7 +83,7 @@ def _work_on_task(context: Context) -> None:
     from symphony.tasks.run.chores import before_chore
     from symphony.tasks.run.runner import TaskRun
 
-    if context.job.kind != RUN:
+    if context.job.kind != JobKind.RUN:
         perform_chore(context, before_chore)
     elif _is_unstarted(context):
         TaskRun(context).perform()

@@ -10,6 +10,7 @@ import time
 from symphony.agents.codex import events
 from symphony.agents.codex.connection import Connection
 from symphony.agents.codex.protocol import Json, Request, pick
+from symphony.model.entries.people import ApprovalRequested, ApprovalSettled
 from symphony.trackers.base import ToolResult
 from symphony.worker.process.context import Context
 from symphony.worker.run.observer import Observer
@@ -69,7 +70,7 @@ class Answers:
         self._approvals_asked += 1
         name = f"{self._context.record.run.number}.{self._approvals_asked}"
         self._approvals[name] = request, time.monotonic() + APPROVAL_WAIT_S
-        self._context.note("approval", id=name, text=text)
+        self._context.note(ApprovalRequested(id=name, text=text))
         self._context.tell("approval", text)
 
     def settle_approvals(self, *, decline_all: bool = False) -> float:
@@ -81,7 +82,7 @@ class Answers:
             if name in verdicts:
                 self._context.tell("approval", "Approved." if verdicts[name] else "Denied.")
             elif decline_all or time.monotonic() >= deadline:
-                self._context.note("settled", id=name, approved=False)
+                self._context.note(ApprovalSettled(id=name, approved=False))
                 self._context.tell("approval", "Declined, since nobody answered in time.")
                 self._context.log(logging.WARNING, "approval declined, since nobody answered in time")
             else:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from symphony.agents.codex.protocol import INPUT_CHARACTERS
+from symphony.model.entries.turns import Told
 from symphony.worker.process.context import Context
 
 _NOTES_HEADING = "From the people who own this issue:"
@@ -86,4 +87,4 @@ class Delivery:
     def _confirm(self, parcels: list[Parcel]) -> None:
         for parcel in parcels:
             self._parcels.remove(parcel)
-            self._context.note("told", notes=parcel.notes, **({"briefed": parcel.briefed} if parcel.briefed else {}))
+            self._context.note(Told(parcel.notes, parcel.briefed))

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
 from collections.abc import Callable
 
 from symphony.journal import durable
 from symphony.journal.layout import StateFolder, safe_name
-from symphony.journal.reader import entry
 from symphony.journal.writer import Journal
+from symphony.model.entries.base import Entry
 from symphony.trackers.base import ToolResult
 
 MOST_FILED = 50
+
+
+class Filed(Entry, tag="filed", frozen=True):
+    """Issues that a call may file, or with a negative count, those that it did not."""
+
+    count: int
 
 
 def file_within_limit(state: StateFolder, parent_id: str, count: int, call: Callable[[], ToolResult]) -> ToolResult:
@@ -21,19 +26,19 @@ def file_within_limit(state: StateFolder, parent_id: str, count: int, call: Call
     folder = f"{state.path}/filed"
     durable.make_folder(folder)
     # The count's file of a filed issue is a link to that of the issue which a person filed.
-    tree = Journal(os.path.realpath(f"{folder}/{safe_name(parent_id)}"))
+    tree = Journal(os.path.realpath(f"{folder}/{safe_name(parent_id)}"), Filed)
     with tree.locked():
-        if sum(item["count"] for item in tree.read()) + count > MOST_FILED:
+        if sum(item.count for item in tree.read()) + count > MOST_FILED:
             return ToolResult(
                 False,
                 f"Agents may file {MOST_FILED} issues in all for one that a person filed, and this would pass that. "
                 "Do the work here, or describe it in a comment so that a person can file it.",
             )
-        tree.append([entry("filed", time.time(), count=count)])
+        tree.append([Filed(count)])
     result = call()
     for child in result.filed:
         with contextlib.suppress(FileExistsError):
             os.symlink(os.path.basename(tree.path), f"{folder}/{safe_name(child)}")
     if not result.success and len(result.filed) < count:
-        tree.append([entry("filed", time.time(), count=len(result.filed) - count)])
+        tree.append([Filed(len(result.filed) - count)])
     return result

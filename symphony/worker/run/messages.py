@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from symphony.issue import Issue, short_hash
-from symphony.scheduler.record import Outcome, Record
+from symphony.model.entries.people import Snoozed
+from symphony.model.record import Record
+from symphony.model.words import FAILED_OUTCOMES
 
 _GO_ON = "Continue from where the workspace and this conversation stand, and do not redo finished work."
 _NO_PROCESSES = "Processes that you started earlier have ended."
@@ -40,9 +42,9 @@ def continuation(record: Record, issue: Issue, max_turns: int) -> str:
 def _why_resumed(record: Record) -> str:
     last = next((run for run in reversed(record.earlier_runs) if run.turns), None)
     if last and last.intent:
-        over = "Your snooze is over." if last.intent["type"] == "snoozed" else "Your wait for a person is over."
+        over = "Your snooze is over." if isinstance(last.intent, Snoozed) else "Your wait for a person is over."
         return f"{over} Your call took effect, even if it shows as aborted."
-    if last and last.outcome in Outcome.FAILURES:
+    if last and last.outcome in FAILED_OUTCOMES:
         return f"Your last turn did not finish ({last.error}), so check what it left half done."
     return "Your work on this issue was interrupted."
 

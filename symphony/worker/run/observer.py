@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from symphony.agents.codex import events
 from symphony.agents.codex.protocol import DELTA, Json, Notification, pick
+from symphony.model.entries.turns import Progressed, RateLimits, Tokens, UsedMcp
 from symphony.worker.process.context import Context
 from symphony.worker.run.delivery import Delivery
 from symphony.worker.run.questions import Questions
@@ -54,7 +55,7 @@ class Observer:
         elif method == "thread/tokenUsage/updated" and (totals := events.token_totals(params)):
             self.has_tokens = True
             # Sub-agents count too, each under its own thread.
-            self._context.note("tokens", thread=thread or self.thread, input=totals[0], output=totals[1])
+            self._context.note(Tokens(thread=thread or self.thread, input=totals[0], output=totals[1]))
             self._on_step_end(thread or self.thread)
         elif method == "account/rateLimits/updated":
             self._on_rate_limits(pick(params, dict, "rateLimits"))
@@ -74,7 +75,7 @@ class Observer:
         elif kind == "userMessage" and thread == self.thread and not started:
             self.delivery.on_user_message("".join(pick(part, str, "text") for part in pick(item, list, "content")))
         if started and kind == "mcpToolCall" and not self._context.record.run.used_mcp:
-            self._context.note("used_mcp")  # an MCP server may write to the tracker unseen
+            self._context.note(UsedMcp())  # an MCP server may write to the tracker unseen
         if started and kind in events.QUIET_ITEMS:
             self.turn.quiet_items[name] = kind
         elif not started:
@@ -96,7 +97,7 @@ class Observer:
     def _on_rate_limits(self, limits: Json) -> None:
         if limits != self.rate_limits and len(str(limits)) < RATE_LIMIT_CHARACTERS:
             self.rate_limits = limits
-            self._context.note("rate_limits", limits=limits)
+            self._context.note(RateLimits(limits=limits))
 
     def _on_turn_end(self, thread: str, ended: Json) -> None:
         turn = self.turn
@@ -113,4 +114,4 @@ class Observer:
         self.delivery.on_model_output()
         if not self._has_progressed:
             self._has_progressed = True
-            self._context.note("progressed")
+            self._context.note(Progressed())

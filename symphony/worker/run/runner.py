@@ -12,8 +12,10 @@ from symphony.agents.codex import events, startup
 from symphony.agents.codex.connection import Connection
 from symphony.agents.codex.policy import Policy
 from symphony.errors import CodexError, CodexUnavailable, HostUnreachable, SymphonyError, TemplateError, TrackerError
-from symphony.issue import newest_of
-from symphony.scheduler.record import Outcome
+from symphony.model.entries.runs import Ended, Started
+from symphony.model.entries.workspaces import GitRoots
+from symphony.model.record import CommentCursor, HoldCause
+from symphony.model.words import Outcome
 from symphony.worker import workspace
 from symphony.worker.confinement import NO_LOOPBACK, Place, confine, lacks_loopback, start_codex
 from symphony.worker.job_host import JobHost
@@ -39,7 +41,7 @@ class Run:
 
     def perform(self) -> None:
         context, run = self._context, self._context.record.run
-        context.write("started", run=run.number, pid=os.getpid())
+        context.write(Started(run=run.number, pid=os.getpid(), skips_optional=True))
         self._job_host.shell.adopt_orphans()
         context.tell("run", f"Run {run.number} started" + (f" on {run.host}." if run.host else "."))
         try:
@@ -47,15 +49,15 @@ class Run:
         except Exception as error:
             ending = self._explain(error)
         ending["clean"] = self._wind_down()
-        ending["heard"] = self._read_what_the_run_left()
+        ending["last_comment"] = self._read_what_the_run_left()
         why = ending.pop("reason", None) or ending.get("error")
         context.tell("run", f"Run {run.number} ended: {ending['outcome']}" + (f". {why}" if why else "."))
         level = logging.WARNING if "error" in ending else logging.INFO
         tokens = run.input_tokens + run.output_tokens
         context.log(level, f"run ended: {why}" if why else "run ended", outcome=ending["outcome"], tokens=tokens)
-        context.write("ended", run=run.number, fingerprint=self._turns.fingerprint, **ending)
+        context.write(Ended(run=run.number, fingerprint=self._turns.fingerprint, **ending))
 
-    def _work(self) -> str:
+    def _work(self) -> Outcome:
         context, job_host = self._context, self._job_host
         context.raise_if_stopped()
         if context.job.prompt_error:
@@ -84,7 +86,7 @@ class Run:
         """What a commit writes. A worktree's paths are read once, before an agent could have edited them."""
         host, own = self._job_host.host, f"{path}/.git"
         if (roots := self._context.record.git_roots) is None:
-            self._context.note_in_passing("git_roots", paths=(roots := worktree_roots(host, path)))
+            self._context.note_in_passing(GitRoots(paths=(roots := worktree_roots(host, path))))
         return roots or ([own] if host.kind(own) in ("folder", "missing") else [])
 
     def _make_agent(self, connection: Connection, policy: Policy) -> Agent:
@@ -104,7 +106,7 @@ class Run:
         text = self._context.redact(str(error))[:2000]
         if isinstance(error, CodexUnavailable | HostUnreachable):
             until = events.reset_time(self._agent.observer.rate_limits) if self._agent else None
-            return {"outcome": Outcome.HELD, "error": text, "hold": {"kind": error.code, "until": until}}
+            return {"outcome": Outcome.HELD, "error": text, "hold": HoldCause(error.code, until)}
         if isinstance(error, SymphonyError):
             ending: _Ending = {"outcome": _OUTCOME_BY_CODE.get(error.code, Outcome.FAILED), "error": text}
             return ending | {"code": error.code, "outage": error.code == events.MODEL_UNAVAILABLE}
@@ -132,7 +134,7 @@ class Run:
             return not job_host.shell.has_spawned
         return True
 
-    def _read_what_the_run_left(self) -> dict[str, Any] | None:
+    def _read_what_the_run_left(self) -> CommentCursor | None:
         """Only a change or a comment after this read is someone else's. A daemon makes the read itself."""
         context = self._context
         if context.settings.hooks.after_run:
@@ -141,5 +143,5 @@ class Run:
             with contextlib.suppress(TrackerError, Stopped):
                 if self._turns.fingerprint is None:
                     self._turns.read_issue()
-                return newest_of(context.call(lambda: context.tracker.comments(self._issue.id)))
+                return CommentCursor.after(context.call(lambda: context.tracker.comments(self._issue.id)))
         return None

@@ -12,7 +12,8 @@ from symphony.agents.codex.connection import Connection
 from symphony.agents.codex.policy import Policy
 from symphony.agents.codex.protocol import Json, Reply, pick
 from symphony.errors import RESUME_REFUSED, CodexError
-from symphony.scheduler.record import Outcome
+from symphony.model.entries.turns import HistoryLost, ThreadOpened, TurnEnded, TurnStarted
+from symphony.model.words import Outcome
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.run.answers import Answers
 from symphony.worker.run.delivery import Parcel, pack_notes, pack_turn
@@ -55,7 +56,7 @@ class Agent:
                 why = "every run on it fails" if is_spoilt else "Codex no longer has it"
                 context.log(logging.WARNING, f"thread resume failed, starting a new one: {why}")
             self.observer.thread = startup.start_thread(self.connection, params, self.toolbox.declarations(), wait_s)
-        context.write("thread", id=self.observer.thread, replaces=bool(recorded))
+        context.write(ThreadOpened(id=self.observer.thread, replaces=bool(recorded)))
 
     def _resume(self, thread: str, params: Json, wait_s: float) -> bool:
         """False if Codex no longer has the thread."""
@@ -63,7 +64,7 @@ class Agent:
             if not startup.resume_thread(self.connection, thread, self._present_provider(wait_s) | params, wait_s):
                 return False
             if self._context.record.baselines.get(thread, (0, 0))[0] and not self._replays_tokens(wait_s):
-                self._context.note("forgot")
+                self._context.note(HistoryLost())
         except CodexError as error:
             if error.code == "port_exit":  # a history that crashes Codex would be tried for ever
                 error.code = RESUME_REFUSED
@@ -86,7 +87,7 @@ class Agent:
         """The record's `notes` follow the text. `briefed` is the version of the issue that the text tells of."""
         context, observer = self._context, self.observer
         self.raise_if_stopped()
-        context.write("turn_started", timeout_s=self._settings.turn_timeout_ms / 1000)
+        context.write(TurnStarted(timeout_s=self._settings.turn_timeout_ms / 1000))
         unsent = {number: note for number, note in context.record.notes.items() if number in notes}
         first, *rest = parcels = pack_turn(text, unsent, briefed)
         for parcel in parcels:
@@ -120,7 +121,7 @@ class Agent:
             self.interrupt(turn)
             self._answers.settle_approvals(decline_all=True)
             status = turn.status or "interrupted"
-            self._context.note("turn_ended", status=status, worked=turn.worked)
+            self._context.note(TurnEnded(status=status, worked=turn.worked))
             self._context.flush()
             self._context.log(logging.INFO, "turn ended", status=status)
         if turn.status == "completed" or self.toolbox.ends_run:

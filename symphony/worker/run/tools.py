@@ -10,6 +10,9 @@ from collections.abc import Callable
 
 from symphony.agents.codex.protocol import Json, pick
 from symphony.issue import Issue
+from symphony.model.entries.base import IssueEntry
+from symphony.model.entries.people import Asked, Snoozed
+from symphony.model.entries.turns import TrackerWrite
 from symphony.trackers.base import Tool, ToolResult
 from symphony.worker.process.context import Context
 from symphony.worker.run.filing import file_within_limit
@@ -71,7 +74,7 @@ class Toolbox:
         def note_write(lasts_s: float) -> None:
             if write.parts:
                 issues = None if write.issues is None else sorted(write.issues)
-                context.note("writes", issues=issues, parts=sorted(write.parts), until=time.time() + lasts_s)
+                context.note(TrackerWrite(issues=issues, parts=sorted(write.parts), until=time.time() + lasts_s))
 
         def finish(result: ToolResult) -> None:
             note_write(0)
@@ -97,7 +100,7 @@ class Toolbox:
         if not 0 < len(question) <= QUESTION_CHARACTERS:
             return ToolResult(False, f"`question` must be text of 1 to {QUESTION_CHARACTERS} characters.")
         told = "The question goes to the issue. Stop now: you are resumed with the answer."
-        return self._end_run(told, "asked", question=question, marker=str(uuid.uuid4()))
+        return self._end_run(told, Asked(question, str(uuid.uuid4())))
 
     def _snooze(self, minutes: object, reason: str) -> ToolResult:
         if (
@@ -108,12 +111,12 @@ class Toolbox:
             return ToolResult(False, f"`minutes` must be a number above 0 and at most {LONGEST_SNOOZE_MINUTES}.")
         told = f"Stop now: you are resumed in {minutes:g} minutes, or when the issue changes."
         reason = self._context.redact(reason.strip())[:500] or "no reason given"
-        return self._end_run(told, "snoozed", until=time.time() + minutes * 60, reason=reason)
+        return self._end_run(told, Snoozed(time.time() + minutes * 60, reason))
 
-    def _end_run(self, told: str, kind: str, /, **fields: object) -> ToolResult:
+    def _end_run(self, told: str, entry: IssueEntry) -> ToolResult:
         if self.ends_run:
             return ToolResult(False, "This run is already ending. Call the tool again once you are resumed.")
         self.ends_run = True
-        self._context.note(kind, **fields)
+        self._context.note(entry)
         self._context.flush()
         return ToolResult(True, told)

@@ -7,7 +7,8 @@ import time
 
 from symphony.errors import RateLimited, TokenRefused, TrackerError
 from symphony.issue import Issue
-from symphony.scheduler.record import Outcome
+from symphony.model.entries.people import Asked
+from symphony.model.words import Outcome
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.run import messages
 from symphony.worker.run.supervisor import Agent
@@ -22,7 +23,7 @@ class Turns:
         self._context, self._issue = context, issue
         self.fingerprint: str | None = None  # of the issue, if it has been read since the agent last acted
 
-    def run(self, agent: Agent) -> str:
+    def run(self, agent: Agent) -> Outcome:
         """Returns the outcome, unless it raises."""
         context, record = self._context, self._context.record
         agent.open_thread(agent.policy.thread_params())
@@ -37,11 +38,11 @@ class Turns:
                 return outcome
             text = messages.continuation(record, self._issue, context.settings.agent.max_turns)
 
-    def _outcome(self, agent: Agent) -> str | None:
+    def _outcome(self, agent: Agent) -> Outcome | None:
         """None if another turn follows."""
         record = self._context.record
         if record.run.intent:
-            return Outcome.ASKED if record.run.intent["type"] == "asked" else Outcome.SNOOZED
+            return Outcome.ASKED if isinstance(record.run.intent, Asked) else Outcome.SNOOZED
         try:
             agent.raise_if_stopped()
             issue = self.read_issue() if self._is_last() else self._await_issue()

@@ -1,74 +1,78 @@
-"""All that an issue's journal says, as values. `fold.py` builds them."""
+"""All that an issue's journal says, as values. Each entry's `apply` adds to them."""
 
 from __future__ import annotations
 
-import enum
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from symphony.journal.reader import Entry
+from msgspec import Struct
+
+from symphony.issue import Comment
 from symphony.model.usage import Counts, Usage
+from symphony.model.words import Outcome, Phase, WaitKind
+
+if TYPE_CHECKING:
+    from symphony.model.entries.base import IssueEntry
+    from symphony.model.entries.people import ApprovalRequested, Asked, Snoozed
+    from symphony.model.entries.turns import RateLimits
+    from symphony.model.entries.workspaces import ChoreFailed, Trashing
 
 FAILURES_TOLERATED = 3
 
 
-class Phase(enum.Enum):
-    IDLE = "idle"
-    RUNNING = "running"
-    STOPPING = "stopping"
-    ENDED = "ended"  # the scheduler has yet to say what follows
+class CommentCursor(Struct, frozen=True):
+    """A place among an issue's comments: a time, and the ids that have it. With no ids, all that have it."""
+
+    since: str | None = None
+    ids: tuple[str, ...] = ()
+
+    @classmethod
+    def after(cls, comments: Sequence[Comment]) -> CommentCursor:
+        since = comments[-1].created_at if comments else None
+        return cls(since, tuple(comment.id for comment in comments if comment.created_at == since))
+
+    def has_passed(self, comment: Comment) -> bool:
+        if comment.created_at == self.since:
+            return comment.id in self.ids or not self.ids
+        return comment.created_at < (self.since or "")
 
 
-class Outcome:
-    """How a run ended."""
+class HoldCause(Struct, frozen=True):
+    """What a run found that would stop every other run too."""
 
-    COMPLETED = "completed"  # it used its turns, or an idle limit or a blocker ended it
-    HANDED_OFF = "handed_off"  # the issue is no longer one to work on
-    ASKED = "asked"
-    SNOOZED = "snoozed"
-    STOPPED = "stopped"  # by the tracker, a pause or a cap
-    SUSPENDED = "suspended"  # the daemon went away
-    HELD = "held"  # Codex or the host cannot serve any issue
-    NOT_STARTED = "not_started"
-    FAILED = "failed"
-    TIMED_OUT = "timed_out"
-    STALLED = "stalled"
-    LOST = "lost"  # its worker died
-
-    NORMAL = frozenset({COMPLETED, HANDED_OFF})
-    FAILURES = frozenset({FAILED, TIMED_OUT, STALLED, LOST})
-    BLAMELESS = frozenset({SUSPENDED, HELD, NOT_STARTED})
-
-
-class Waiting:
-    """Why an issue that could run does not."""
-
-    RETRY = "retry"
-    SNOOZE = "snooze"
-    QUESTION = "question"
-    IDLE = "idle"
-    RUNS = "runs"
-    TOKENS = "tokens"
-
-    LIMITS = frozenset({IDLE, RUNS, TOKENS})
-    ENDED_BY_CHANGE = frozenset({SNOOZE, IDLE, RUNS})
-    ENDED_BY_REPLY = ENDED_BY_CHANGE | {QUESTION}
+    kind: str
+    until: float | None = None
 
 
 @dataclass(slots=True)
 class Wait:
+    """One spell in which an issue waits for a time or a person."""
+
     serial: int
-    kind: str
+    kind: WaitKind
     reason: str | None
     at: float
     until: float | None = None
     marker: str | None = None  # lets the tracker recognise a question that is posted again
     posted: bool = False
-    heard: dict[str, Any] | None = None  # the record's `heard`, once comments have been read during this wait
+    has_read_comments: bool = False
+
+
+@dataclass(slots=True)
+class FailedHook:
+    """The after_run hook's failure, until it succeeds or a person has seen to it."""
+
+    error: str
+    run: int
+    since: float
+    at: float
 
 
 @dataclass(slots=True)
 class Run:
+    """One worker's life with an issue: its turns, its cost and how it ended."""
+
     number: int = 0
     attempt: int | None = None
     host: str = ""
@@ -78,6 +82,7 @@ class Run:
     ended_at: float | None = None
     last_entry_at: float = 0
     pid: int | None = None
+    skips_optional: bool = True  # False for a worker of 0.1, which stops at any entry that it does not know
     thread: str | None = None
     turns: int = 0
     in_turn: bool = False
@@ -90,17 +95,20 @@ class Run:
     input_tokens: int = 0
     output_tokens: int = 0
     stop: str | None = None
-    stop_outcome: str = Outcome.STOPPED
+    stop_outcome: Outcome = Outcome.STOPPED
     last_turn: bool = False  # the turn under way may finish, and no other may start
-    intent: Entry | None = None  # the agent's question or snooze
-    outcome: str | None = None
+    intent: Asked | Snoozed | None = None  # how the agent ended the run itself
+    answered: bool = False  # a person has spoken since then
+    outcome: Outcome | None = None
     error: str | None = None
-    heard: dict[str, Any] | None = None  # the place among the comments at its end, if it had no daemon
-    hold: dict[str, Any] | None = None
+    last_comment: CommentCursor | None = None  # at its end, if there was no daemon to look
+    hold: HoldCause | None = None
 
 
 @dataclass(slots=True)
 class Record:
+    """An issue, as its journal has it."""
+
     id: str = ""
     identifier: str = ""
     title: str = ""
@@ -112,19 +120,19 @@ class Record:
     run: Run = field(default_factory=Run)
     earlier_runs: list[Run] = field(default_factory=list)
     unswept: bool = False  # a process of the last run may still live
-    chore_error: Entry | None = None
+    chore_error: ChoreFailed | None = None
 
     attempt: int | None = None  # for the next run
-    misfires: int = 0
+    misfires: int = 0  # runs in a row whose worker never started
     failures: int = 0  # runs in a row that failed with no turn completed
-    failed_hook: Entry | None = None  # after_run, until it succeeds or a person has seen to it
+    failed_hook: FailedHook | None = None
     wait: Wait | None = None
     waits: int = 0
     paused: bool = False
     fingerprint: str | None = None  # of the issue as the last run left it
     parts: dict[str, str] | None = None  # the hashes of the version whose edits are accounted for
     parts_read_at: float = 0
-    heard: dict[str, Any] | None = None  # `since` and `ids`: the newest comments that have been dealt with
+    comment_cursor: CommentCursor | None = None  # the newest comments that have been dealt with
     runs_counted: int = 0
     idle_turns: int = 0
 
@@ -134,7 +142,7 @@ class Record:
     workspace_ready: bool = False
     git_roots: list[str] | None = None
     kept: bool = False  # restored from the trash, so the issue's terminal state does not remove it
-    trash: list[Entry] = field(default_factory=list)
+    trash: list[Trashing] = field(default_factory=list)
 
     thread: str | None = None  # the one to resume
     fruitless_runs: int = 0  # in a row on that thread: they failed before the model answered
@@ -145,20 +153,28 @@ class Record:
     notes_taken: int = 0
     last_certain_note: int = 0  # later ones may be the agent's own comments
     told: list[str] = field(default_factory=list)  # the notes that the thread has
-    approvals: dict[str, Entry] = field(default_factory=dict)
+    approvals: dict[str, ApprovalRequested] = field(default_factory=dict)
     verdicts: dict[str, bool] = field(default_factory=dict)
 
-    baselines: dict[str, tuple[int, int]] = field(default_factory=dict)  # Codex's own totals, by thread
+    baselines: dict[str, tuple[int, int]] = field(default_factory=dict)  # the agent's own totals, by thread
     tokens: int = 0
     tokens_forgiven: int = 0
     token_cap: int = 0  # as the daemon last had it, for a worker that started under another
-    rate_limits: Entry | None = None
-    usage: Usage = field(default_factory=dict)  # what the daemon's journal has not yet booked
+    rate_limits: RateLimits | None = None
+    usage: Usage = field(default_factory=dict)  # what has not yet been transferred to the ledger
     hours: Counts = field(default_factory=dict)  # the latest of those tokens, by hour
     transfers: int = 0
 
-    task_entries: list[Entry] = field(default_factory=list)
+    task_entries: list[dict[str, Any]] = field(default_factory=list)
     task: dict[str, Any] = field(default_factory=dict)  # what the task workflow last made of them
+
+    def fold(self, entries: Iterable[IssueEntry]) -> Record:
+        """Daemon, worker and symphonyctl all learn of an issue through this."""
+        for entry in entries:
+            if entry.is_in_time(self):
+                entry.apply(self)
+                self.updated_at = entry.at
+        return self
 
     @property
     def is_live(self) -> bool:
@@ -170,3 +186,12 @@ class Record:
 
     def is_over_token_cap(self, cap: int, unwritten: int = 0) -> bool:
         return 0 < cap <= self.tokens + unwritten - self.tokens_forgiven
+
+    def renew_limits(self, ending: Collection[WaitKind]) -> None:
+        """A person has changed the issue or acted on it, which ends a wait of these kinds."""
+        self.runs_counted = self.idle_turns = 0
+        if self.wait and self.wait.kind in ending:
+            self.wait = None
+
+    def outdate_briefing(self) -> None:
+        self.briefed = self.briefed and "outdated"

@@ -1,0 +1,119 @@
+"""The entries of the daemon's own journal."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import fields
+from typing import Any
+
+import msgspec
+
+from symphony.model import usage
+from symphony.model.entries.base import LedgerEntry
+from symphony.model.entries.turns import RateLimits
+from symphony.model.ledger import DAY_CAP, Ledger, newest
+from symphony.model.usage import Counts, Usage
+from symphony.model.words import (
+    Resumable,
+)
+
+
+class Opened(LedgerEntry, tag="opened", frozen=True):
+    """Gives a new journal its header, which tells later releases the format."""
+
+
+class DispatchPaused(LedgerEntry, tag="paused", frozen=True):
+    """`symphonyctl pause`."""
+
+    def apply(self, ledger: Ledger) -> None:
+        ledger.paused = True
+
+
+class DispatchResumed(LedgerEntry, tag="resumed", frozen=True):
+    """`symphonyctl resume`. Without `only`, it lifts all."""
+
+    only: Resumable | None = None
+
+    def apply(self, ledger: Ledger) -> None:
+        lifted = [self.only] if self.only else list(Resumable)
+        ledger.paused &= Resumable.PAUSE not in lifted
+        if Resumable.CAP in lifted and (cap := ledger.holds.pop(DAY_CAP, None)):
+            ledger.forgiven = {cap.day: cap.spent}
+        if Resumable.HOLDS in lifted:
+            ledger.holds = {name: hold for name, hold in ledger.holds.items() if name == DAY_CAP}
+
+
+class Held(LedgerEntry, tag="held", frozen=True):
+    """Dispatch stops, everywhere or on one host, for a cause that is no issue's fault."""
+
+    id: str
+    kind: str
+    host: str | None
+    reason: str
+    until: float
+    count: int = 0  # of tries in a row
+    day: str = ""  # these two for the day's cap
+    spent: int = 0
+
+    def apply(self, ledger: Ledger) -> None:
+        ledger.holds[self.id] = self
+
+
+class Lifted(LedgerEntry, tag="lifted", frozen=True):
+    """A hold is over."""
+
+    id: str
+
+    def apply(self, ledger: Ledger) -> None:
+        ledger.holds.pop(self.id, None)
+
+
+class Announced(LedgerEntry, tag="announced", frozen=True):
+    """What has begun to need a person, and what no longer does."""
+
+    new: list[str]
+    settled: list[str]
+
+    def apply(self, ledger: Ledger) -> None:
+        ledger.announced = [*(name for name in ledger.announced if name not in self.settled), *self.new]
+
+
+class CostTransferred(LedgerEntry, tag="booked", frozen=True):
+    """An ended issue's cost, so that totals need no journal of an ended issue."""
+
+    key: str
+    number: int
+    identifier: str
+    usage: Usage
+    hours: Counts
+    rate_limits: RateLimits | None
+
+    def apply(self, ledger: Ledger) -> None:
+        usage.merge(ledger.usage, self.usage)
+        usage.add_hours(ledger.hours, self.hours)
+        ledger.receipts[self.key] = self.number
+        ledger.rate_limits = newest([ledger.rate_limits, self.rate_limits])
+
+
+class Checkpoint(LedgerEntry, tag="checkpoint", frozen=True):
+    """The whole ledger, as the first entry of a new segment."""
+
+    segment: int
+    paused: bool
+    holds: dict[str, Held]
+    forgiven: dict[str, int]
+    announced: list[str]
+    usage: Usage
+    hours: Counts
+    receipts: dict[str, int]
+    rate_limits: RateLimits | None
+
+    @classmethod
+    def of(cls, ledger: Ledger, live_keys: Collection[str]) -> Checkpoint:
+        receipts = {key: number for key, number in ledger.receipts.items() if key in live_keys}
+        values: dict[str, Any] = {field.name: getattr(ledger, field.name) for field in fields(ledger)}
+        return msgspec.structs.replace(cls(**values), segment=ledger.segment + 1, receipts=receipts)
+
+    def apply(self, ledger: Ledger) -> None:
+        for field in fields(ledger):
+            setattr(ledger, field.name, getattr(self, field.name))

@@ -1,0 +1,127 @@
+"""What people and an agent say to each other, and an operator's commands."""
+
+from __future__ import annotations
+
+from symphony.model.entries.base import IssueEntry
+from symphony.model.record import Record
+from symphony.model.words import (
+    ENDED_BY_EDIT,
+    ENDED_BY_REPLY,
+    LIMIT_WAITS,
+    Resumable,
+    WaitKind,
+)
+
+
+class Asked(IssueEntry, tag="asked", frozen=True):
+    """The agent ends its run with a question."""
+
+    question: str
+    marker: str
+
+    def apply(self, record: Record) -> None:
+        record.run.intent, record.run.answered = self, False
+
+
+class Snoozed(IssueEntry, tag="snoozed", frozen=True):
+    """The agent ends its run in order to wait."""
+
+    until: float
+    reason: str
+
+    def apply(self, record: Record) -> None:
+        record.run.intent = self
+
+
+class Said(IssueEntry, tag="said", frozen=True):
+    """A note for the agent. A `doubtful` one may be its own comment, and so releases nothing."""
+
+    text: str
+    doubtful: bool = False
+
+    def apply(self, record: Record) -> None:
+        record.notes_taken += 1
+        record.notes[record.notes_taken] = self.text
+        if self.doubtful:
+            return
+        if record.wait and record.wait.kind is WaitKind.QUESTION:
+            record.notes[record.notes_taken] = f"You asked: {record.wait.reason}\nThe answer: {self.text}"
+        record.run.answered = record.run.intent is not None
+        record.last_certain_note = record.notes_taken
+        record.renew_limits(ENDED_BY_REPLY)
+
+
+class Replied(IssueEntry, tag="replied", frozen=True):
+    """A comment that ended a wait, as 0.1 stored it."""
+
+    wait: int
+    text: str
+
+    def apply(self, record: Record) -> None:
+        if record.wait and record.wait.serial == self.wait:
+            Said(self.text).apply(record)
+
+
+class Edited(IssueEntry, tag="edited", frozen=True):
+    """A person has edited the issue."""
+
+    def apply(self, record: Record) -> None:
+        record.renew_limits(ENDED_BY_EDIT)
+        record.run.edited_in_turn = record.run.in_turn
+        if not record.is_live:
+            record.outdate_briefing()
+
+
+class ApprovalRequested(IssueEntry, tag="approval", frozen=True):
+    """The agent waits for leave to do what `text` says."""
+
+    id: str
+    text: str
+
+    def apply(self, record: Record) -> None:
+        record.approvals[self.id] = self
+        record.run.asked_approval = True
+
+
+class ApprovalSettled(IssueEntry, tag="settled", frozen=True):
+    """An operator's verdict on a request, or its lapse."""
+
+    id: str
+    approved: bool
+
+    def apply(self, record: Record) -> None:
+        if record.approvals.pop(self.id, None):
+            record.verdicts[self.id] = self.approved
+
+
+class Paused(IssueEntry, tag="paused", frozen=True):
+    """`symphonyctl pause ID`."""
+
+    def apply(self, record: Record) -> None:
+        record.paused = True
+
+
+class Resumed(IssueEntry, tag="resumed", frozen=True):
+    """`symphonyctl resume ID`: lifts `only` the pause, or else the issue's limits too."""
+
+    only: Resumable | None = None
+
+    def apply(self, record: Record) -> None:
+        was_paused, record.paused = record.paused, False
+        if self.only:
+            return
+        record.failed_hook = None
+        if record.is_over_token_cap(record.token_cap) or (record.wait and record.wait.kind is WaitKind.TOKENS):
+            record.tokens_forgiven = record.tokens
+        # Lifting a pause does not answer the question that the issue had before it.
+        record.renew_limits(LIMIT_WAITS if was_paused else LIMIT_WAITS | ENDED_BY_REPLY)
+
+
+class Retried(IssueEntry, tag="retried", frozen=True):
+    """`symphonyctl retry ID`, perhaps on another host."""
+
+    host: str | None = None
+
+    def apply(self, record: Record) -> None:
+        record.move_to, record.chore_error = self.host, None
+        record.renew_limits(ENDED_BY_REPLY | {WaitKind.RETRY})

@@ -1,0 +1,116 @@
+"""An issue's workspace from its making to the trash, and the chores that tend it."""
+
+from __future__ import annotations
+
+from symphony.model.entries.base import IssueEntry, OptionalEntry
+from symphony.model.record import Record
+
+
+class WorkspaceMade(IssueEntry, tag="workspace", frozen=True):
+    """The workspace is being made there, or is `ready`."""
+
+    path: str
+    host: str
+    ready: bool
+
+    def apply(self, record: Record) -> None:
+        if (record.workspace, record.host) != (self.path, self.host) or not self.ready:
+            record.git_roots = record.thread = None
+        record.workspace, record.host, record.workspace_ready = self.path, self.host, self.ready
+
+
+class GitRoots(IssueEntry, tag="git_roots", frozen=True):
+    """A worktree's git folders, read before an agent could have edited them."""
+
+    paths: list[str]
+
+    def apply(self, record: Record) -> None:
+        record.git_roots = self.paths
+
+
+class Trashing(IssueEntry, tag="trashing", frozen=True):
+    """The workspace is about to move to the trash."""
+
+    path: str
+    to: str
+    host: str
+    git_roots: list[str] | None
+    ready: bool
+
+    def apply(self, record: Record) -> None:
+        record.trash.append(self)
+
+
+class Relocated(OptionalEntry, tag="relocated", frozen=True):
+    """Folders were moved by hand. It is the same work, so the thread stays."""
+
+    workspace: str | None
+    git_roots: list[str] | None
+    trash: list[Trashing]
+
+    def apply(self, record: Record) -> None:
+        record.workspace, record.git_roots, record.trash = self.workspace, self.git_roots, list(self.trash)
+
+
+class MovedHost(IssueEntry, tag="moved", frozen=True):
+    """The issue starts afresh on another host."""
+
+    host: str
+
+    def apply(self, record: Record) -> None:
+        record.host, record.move_to, record.unswept = self.host, None, False
+        record.workspace = record.git_roots = record.thread = record.chore_error = None
+
+
+class Removed(IssueEntry, tag="removed", frozen=True):
+    """The issue has no workspace any more."""
+
+    def apply(self, record: Record) -> None:
+        record.workspace = record.host = record.git_roots = record.thread = record.chore_error = None
+
+
+class Restored(IssueEntry, tag="restored", frozen=True):
+    """The workspace is about to come back from the trash."""
+
+    path: str
+    host: str
+    git_roots: list[str] | None
+
+    def apply(self, record: Record) -> None:
+        record.workspace, record.host, record.git_roots = self.path, self.host, self.git_roots
+        record.workspace_ready = record.kept = True
+
+
+class Purged(IssueEntry, tag="purged", frozen=True):
+    """This folder is no longer in the trash."""
+
+    path: str
+
+    def apply(self, record: Record) -> None:
+        record.trash = [item for item in record.trash if item.to != self.path]
+
+
+class ThreadsDeleted(IssueEntry, tag="threads_deleted", frozen=True):
+    """The agent on this host no longer has the issue's threads."""
+
+    host: str
+
+    def apply(self, record: Record) -> None:
+        record.threads = [(host, thread) for host, thread in record.threads if host != self.host]
+
+
+class Swept(IssueEntry, tag="swept", frozen=True):
+    """What the last run left behind is proved gone."""
+
+    def apply(self, record: Record) -> None:
+        record.unswept, record.chore_error = False, None
+
+
+class ChoreFailed(IssueEntry, tag="chore_failed", frozen=True):
+    """A sweep or a removal failed, and is tried again then."""
+
+    error: str
+    until: float
+
+    def apply(self, record: Record) -> None:
+        record.chore_error = self

@@ -1,0 +1,47 @@
+"""All that the daemon's own journal says."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from symphony.model.usage import Counts, Usage
+from symphony.model.words import Resumable
+
+if TYPE_CHECKING:
+    from symphony.model.entries.base import LedgerEntry
+    from symphony.model.entries.ledger import Held
+    from symphony.model.entries.turns import RateLimits
+
+DAY_CAP = "day_tokens"  # the id of the hold for agent.max_tokens_per_day
+
+
+@dataclass(slots=True)
+class Ledger:
+    """What belongs to no live issue: holds, the pause, what was announced, and the cost of ended issues."""
+
+    segment: int = 0
+    paused: bool = False
+    holds: dict[str, Held] = field(default_factory=dict)
+    forgiven: dict[str, int] = field(default_factory=dict)  # tokens that a day's cap no longer counts
+    announced: list[str] = field(default_factory=list)
+    usage: Usage = field(default_factory=dict)
+    hours: Counts = field(default_factory=dict)
+    # The last transfer of each issue's cost. With it, a crash before the issue's journal confirms cannot double it.
+    receipts: dict[str, int] = field(default_factory=dict)
+    rate_limits: RateLimits | None = None
+
+    def fold(self, entries: Iterable[LedgerEntry]) -> Ledger:
+        for entry in entries:
+            entry.apply(self)
+        return self
+
+    def standing(self) -> list[Resumable]:
+        """What stops dispatch now."""
+        stands = self.paused, self.holds.keys() - {DAY_CAP}, DAY_CAP in self.holds
+        return [name for name, is_standing in zip(Resumable, stands, strict=True) if is_standing]
+
+
+def newest(limits: Iterable[RateLimits | None]) -> RateLimits | None:
+    return max(filter(None, limits), key=lambda item: item.at, default=None)
