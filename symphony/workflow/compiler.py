@@ -1,22 +1,22 @@
-"""Compiles a prompt, routing whatever repeats, grows or prints through the sandbox's helpers."""
+"""Compiles a prompt, sending its variables and output through the environment's helpers."""
 
 from __future__ import annotations
 
 from jinja2 import Template, TemplateSyntaxError, nodes
 from jinja2.visitor import NodeTransformer
 
+from symphony.workflow.environment import PromptEnvironment
 from symphony.workflow.liquid import VARIABLES, LiquidParser, helper
-from symphony.workflow.sandbox import Sandbox
 
-_SANDBOX = Sandbox()
+_ENVIRONMENT = PromptEnvironment()
 
 
 def compile_template(source: str) -> Template:
-    tree = LiquidParser(_SANDBOX, source).parse()
+    tree = LiquidParser(_ENVIRONMENT, source).parse()
     _refuse_mixed_assignment(tree)
-    _Instrumenter().visit(tree)
-    tree.set_environment(_SANDBOX)
-    return _SANDBOX.from_string(tree)
+    _Rewriter().visit(tree)
+    tree.set_environment(_ENVIRONMENT)
+    return _ENVIRONMENT.from_string(tree)
 
 
 def _refuse_mixed_assignment(tree: nodes.Template) -> None:
@@ -28,45 +28,32 @@ def _refuse_mixed_assignment(tree: nodes.Template) -> None:
             raise TemplateSyntaxError(message, target.lineno)
 
 
-def _iteration(lineno: int) -> nodes.Filter:
-    return helper("iterate", nodes.Const(None, lineno=lineno))
-
-
-class _Instrumenter(NodeTransformer):
+class _Rewriter(NodeTransformer):
     def visit(self, node: nodes.Node) -> nodes.Node:
         self.generic_visit(node)
         match node:
             case nodes.Name(ctx="load"):
                 return helper("variable", node, nodes.Name(VARIABLES, "load"), node.name)
             case nodes.Output():
-                node.nodes = [self.printed(part) for part in node.nodes]
+                node.nodes = [helper("print", part) for part in node.nodes]
             case nodes.Concat():
                 return helper("print", *node.nodes)
-            case nodes.List() | nodes.Dict() | nodes.Tuple(ctx="load"):
-                return helper("charge", node)
+            case nodes.List() | nodes.Tuple(ctx="load"):
+                node.items = [helper("defined", item) for item in node.items]
+            case nodes.Pair():
+                node.value = helper("defined", node.value)
             case nodes.Getitem(arg=nodes.Slice() as bounds):
                 return helper("slice", node.node, bounds.start, bounds.stop, bounds.step)
-            case nodes.Filter() if node.name not in _SANDBOX.filters:
+            case nodes.Filter() if node.name not in _ENVIRONMENT.filters:
                 # As in Liquid, it fails only if it is reached.
                 node.name, node.args, node.kwargs = ":unknown", [nodes.Const(node.name)], []
             case nodes.CondExpr(expr2=None):
                 node.expr2 = nodes.Const("")
-            case nodes.For():
-                return self.loop(node)
+            case nodes.For(test=None, recursive=False) if node.else_:
+                return self.loop_with_else(node)
         return node
 
-    def printed(self, part: nodes.Expr) -> nodes.Expr:
-        return helper(
-            "print", nodes.Const(part.data, lineno=part.lineno) if isinstance(part, nodes.TemplateData) else part
-        )
-
-    def loop(self, node: nodes.For) -> nodes.Node:
-        if node.test:
-            node.test = nodes.Or(_iteration(node.lineno), node.test, lineno=node.lineno)
-            return node
-        node.body.insert(0, nodes.ExprStmt(_iteration(node.lineno), lineno=node.lineno))
-        if not node.else_ or node.recursive:
-            return node
+    def loop_with_else(self, node: nodes.For) -> nodes.Node:
         # Jinja2 would also run the `else` of a loop that `break` or `continue` cut short.
         source, otherwise = node.iter, node.else_
         node.iter, node.else_ = nodes.Name("_items", "load"), []

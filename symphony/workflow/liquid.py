@@ -49,7 +49,7 @@ _PAIRS = {("dot", "dot"): ("range", ".."), ("lt", "gt"): ("ne", "<>")}
 
 
 def helper(name: str, value: nodes.Expr, *arguments: Any) -> nodes.Filter:
-    """A call of one of the sandbox's helpers. Arguments that are not nodes are constants."""
+    """A call of one of the environment's helpers. Arguments that are not nodes are constants."""
     parts = [part if isinstance(part, nodes.Node) else nodes.Const(part) for part in arguments]
     return nodes.Filter(value, f":{name}", parts, [], None, None, lineno=value.lineno)
 
@@ -116,6 +116,8 @@ def _is_liquid(tokens: list[Token]) -> bool:
 
 
 class LiquidParser(Parser):
+    """Reads a template in Liquid, in Jinja2 or in a mix of them into a Jinja2 syntax tree."""
+
     def __init__(self, environment: Environment, source: str) -> None:
         super().__init__(environment, _with_plain_names(_MARKUP.sub(_as_plain_tags, source)))
         tokens = _with_liquid_tokens(self.stream)
@@ -222,7 +224,7 @@ class LiquidParser(Parser):
     def parse_assign(self) -> nodes.Assign:
         target = self.parse_variable()
         self.stream.expect("assign")
-        return nodes.Assign(target, helper("charge", self.parse_expression()), lineno=target.lineno)
+        return nodes.Assign(target, helper("defined", self.parse_expression()), lineno=target.lineno)
 
     def parse_capture(self) -> nodes.AssignBlock:
         target = self.parse_variable()

@@ -13,7 +13,6 @@ from datetime import datetime, timezone
 from typing import Any
 from urllib.parse import quote_plus, unquote_plus
 
-from symphony.workflow.budget import COSTS, require_room, size
 from symphony.workflow.values import Nothing, equal, is_truthy, listed, text
 
 _TAG = re.compile(r"<[^<>]*>")
@@ -90,19 +89,7 @@ def _truncatewords(value: Any, count: Any = 15, ending: Any = "...") -> str:
     return text(value) if len(words) <= count else " ".join(words[:count]) + text(ending)
 
 
-def _join(items: Any, separator: Any = " ") -> str:
-    parts, between = [text(item) for item in listed(items)], text(separator)
-    require_room(COSTS["join"](parts, between))
-    return between.join(parts)
-
-
-def _replace(whole: str, old: str, new: str = "") -> str:
-    require_room(COSTS["replace"](whole, old, new))
-    return whole.replace(old, new)
-
-
 def _replace_last(whole: str, old: str, new: str = "") -> str:
-    # Python's search from the right can take quadratic time.
     return whole[::-1].replace(old[::-1], new[::-1], 1)[::-1]
 
 
@@ -115,7 +102,6 @@ def _round(value: Any, digits: Any = 0) -> int | float:
 def _date(value: Any, pattern: Any = "") -> Any:
     if value is None or not pattern:
         return value
-    require_room(size(pattern) * 1000)  # a field can ask for padding
     if value in ("now", "today"):
         moment = datetime.now(timezone.utc)
     elif isinstance(value, int | float):
@@ -126,11 +112,6 @@ def _date(value: Any, pattern: Any = "") -> Any:
         except ValueError:
             return value
     return moment.strftime(text(pattern))
-
-
-def _json(value: Any, indent: int | None = None) -> str:
-    require_room((size(value) + 1) * operator.index(indent or 0) // 4)
-    return json.dumps(value, indent=indent, ensure_ascii=False)
 
 
 def first(value: Any) -> Any:
@@ -168,8 +149,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "first": first,
     "floor": _on_numbers(math.floor),
     "has": lambda items, key, wanted=None: bool(_where(items, key, wanted)),
-    "join": _join,
-    "json": _json,
+    "join": lambda items, separator=" ": text(separator).join(map(text, listed(items))),
+    "json": lambda value, indent=None: json.dumps(value, indent=indent, ensure_ascii=False),
     "last": last,
     "lstrip": _on_text(str.lstrip),
     "map": lambda items, key: [_field(item, key) for item in listed(items)],
@@ -182,7 +163,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "remove": _on_text(lambda value, old: value.replace(old, "")),
     "remove_first": _on_text(lambda value, old: value.replace(old, "", 1)),
     "remove_last": _on_text(_replace_last),
-    "replace": _on_text(_replace),
+    "replace": _on_text(lambda value, old, new="": value.replace(old, new)),
     "replace_first": _on_text(lambda value, old, new="": value.replace(old, new, 1)),
     "replace_last": _on_text(_replace_last),
     "reverse": lambda items: listed(items)[::-1],

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from symphony.errors import WorkflowError
@@ -15,8 +14,10 @@ from symphony.workflow import front_matter, paths
 from symphony.workflow.project import location
 from symphony.workflow.project.checkout import accepted_text
 from symphony.workflow.schema import KEYS, MAP, POSITIVE, RULES, SECTIONS
-from symphony.workflow.settings import Settings
+from symphony.workflow.settings import Settings, Workflow
 from symphony.workflow.spelling import suggestion
+
+__all__ = ["Workflow", "load_workflow", "parse_workflow"]
 
 MAX_FILE_BYTES = 512 * 1024
 MAX_DURATION_MS = 2_000_000_000  # the system's timers overflow a little above this
@@ -25,16 +26,6 @@ MAX_SUGGESTIONS = 50  # each takes about a millisecond to find
 _STRAY_SETTINGS = re.compile(r"^tracker: *\n[ \t]+\w+:", re.MULTILINE)
 _DOMAIN = re.compile(r"(?:\*{1,2}\.)?[\w-]+(?:\.[\w-]+)*", re.ASCII)
 _SSH_HOST = re.compile(r"(?:\w[\w.+@-]*@)?(?:\w[\w.-]*|\[[0-9A-Fa-f:.]+(?:%\w+)?\])(?::([0-9]{1,5}))?", re.ASCII)
-
-
-@dataclass(frozen=True)
-class Workflow:
-    path: str
-    folder: str
-    settings: Settings
-    prompt_source: str
-    prompt_line: int  # the line of the file on which the prompt starts
-    ignored: tuple[str, ...]  # a sentence for each key or value that has no effect as written
 
 
 def load_workflow(path: str) -> Workflow:

@@ -1,24 +1,27 @@
-"""Renders a workflow's prompt for an issue."""
+"""Renders a workflow's prompt for an issue.
+
+Jinja2 would import `textwrap` and its `debug` module while it renders, and a worker must import nothing.
+"""
 
 from __future__ import annotations
 
+import textwrap  # noqa: F401
 import traceback
 from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from jinja2 import Template, TemplateSyntaxError
+import jinja2.debug  # noqa: F401
+from jinja2 import Template, TemplateRuntimeError, TemplateSyntaxError
 
 from symphony.errors import TemplateError
 from symphony.issue import Blocker, Issue
-from symphony.workflow.budget import BUDGET, require_room
 from symphony.workflow.compiler import compile_template
+from symphony.workflow.environment import variables
+from symphony.workflow.limits import MAX_MEMORY_MB, OutOfTime, time_and_memory_limits
 from symphony.workflow.liquid import VARIABLES
-from symphony.workflow.sandbox import variables
+from symphony.workflow.settings import Workflow
 
-if TYPE_CHECKING:
-    from symphony.workflow.loader import Workflow
-
+MAX_CHARACTERS = 1_000_000  # Codex refuses a little more than this
 DEFAULT_PROMPT = """\
 Work on this issue until it is done.
 
@@ -47,24 +50,34 @@ _SAMPLE = Issue(
     assignee_id="3",
 )
 _MAX_SAMPLED_STATES = 12
+_CAUSES: dict[type, str] = {
+    MemoryError: f"the prompt needs more than the limit of {MAX_MEMORY_MB} MB of memory",
+    RecursionError: "values or calls are nested too deeply",
+}
 
 
 class Prompt:
+    """A workflow's compiled template. A fault in its syntax is raised by each rendering, for a run to report."""
+
     def __init__(self, workflow: Workflow) -> None:
         self._workflow = workflow
+        self._template = self._compile()
 
     def render(self, issue: Issue, attempt: int | None) -> str:
-        template = self._compiled
+        template = self._template
         if isinstance(template, str):
             raise TemplateError(template, "template_parse_error")
-        BUDGET.reset()
         try:
-            text = template.render({VARIABLES: variables(issue=_fields(issue), attempt=attempt)})
-            require_room(len(text))
+            with time_and_memory_limits():
+                text = template.render({VARIABLES: variables(issue=_fields(issue), attempt=attempt)})
+            if len(text) > MAX_CHARACTERS:
+                raise TemplateRuntimeError(f"the result would exceed the limit of {MAX_CHARACTERS:,} characters")
+        except OutOfTime as error:  # Jinja2 maps only an Exception's lines back to the template
+            line = template.get_corresponding_lineno(_last_line(template, error))
+            raise TemplateError(self._located(line, str(error))) from None
         except Exception as error:  # a template can misuse any operator or filter, and each has its own exceptions
-            frames = traceback.walk_tb(error.__traceback__)
-            lines = [line for frame, line in frames if frame.f_code.co_filename == template.filename]
-            raise TemplateError(self._located(lines[-1] if lines else 1, str(error))) from None
+            cause = _CAUSES.get(type(error), str(error))
+            raise TemplateError(self._located(_last_line(template, error), cause)) from None
         return text
 
     def check(self) -> None:
@@ -75,8 +88,7 @@ class Prompt:
             for attempt in (None, 2):
                 self.render(issue, attempt)
 
-    @cached_property
-    def _compiled(self) -> Template | str:
+    def _compile(self) -> Template | str:
         """The template, or why there is none."""
         try:
             return compile_template(self._workflow.prompt_source or DEFAULT_PROMPT)
@@ -92,6 +104,11 @@ class Prompt:
     def _located(self, line: int, cause: str) -> str:
         cause = cause[:400] if cause.endswith((".", "?")) else f"{cause[:400]}."
         return f"{self._workflow.path}:{self._workflow.prompt_line + line - 1}: in the prompt: {cause}"
+
+
+def _last_line(template: Template, error: BaseException) -> int:
+    frames = traceback.walk_tb(error.__traceback__)
+    return [1, *(line for frame, line in frames if frame.f_code.co_filename == template.filename)][-1]
 
 
 def _fields(issue: Issue) -> dict[str, Any]:

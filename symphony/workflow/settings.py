@@ -105,3 +105,15 @@ class Settings:
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     server: ServerSettings = field(default_factory=ServerSettings)
     worker: WorkerSettings = field(default_factory=WorkerSettings)
+
+
+@dataclass(frozen=True)
+class Workflow:
+    """One version of a WORKFLOW.md."""
+
+    path: str
+    folder: str
+    settings: Settings
+    prompt_source: str
+    prompt_line: int  # the line of the file on which the prompt starts
+    ignored: tuple[str, ...]  # a sentence for each key or value that has no effect as written

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Any
 
-from symphony.workflow.budget import BUDGET, defined, require_iterations, size
+from jinja2 import StrictUndefined
 
 
 class Nothing(Enum):
@@ -23,11 +23,16 @@ class Nothing(Enum):
         return value in ("", [], (), {})
 
 
+def defined(value: Any) -> Any:
+    if isinstance(value, StrictUndefined):
+        str(value)  # raises the error that names it
+    return value
+
+
 def text(value: Any) -> str:
     if isinstance(value, str):
         return value
-    size(value)
-    if value is None or isinstance(value, Nothing):
+    if defined(value) is None or isinstance(value, Nothing):
         return ""
     if isinstance(value, list | tuple):
         return ", ".join(map(text, value))
@@ -78,25 +83,14 @@ _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 
 def compare(*chain: Any) -> bool:
     """Values with the names of comparisons between them, as in `1, "lt", attempt, "lt", 4`."""
-    for left, comparison, right in zip(chain[::2], chain[1::2], chain[2::2], strict=False):
-        BUDGET.tick()
-        if not _COMPARISONS[comparison](defined(left), defined(right)):
-            return False
-    return True
-
-
-def bounded_range(*bounds: int) -> list[int]:
-    numbers = range(*bounds)
-    require_iterations(len(numbers))
-    return list(numbers)
+    steps = zip(chain[::2], chain[1::2], chain[2::2], strict=False)
+    return all(_COMPARISONS[comparison](defined(left), defined(right)) for left, comparison, right in steps)
 
 
 def loop_items(value: Any, liquid: bool, offset: Any = None, limit: Any = None, backwards: bool = False) -> list[Any]:
-    BUDGET.tick()
     if isinstance(value, dict):
         items = [list(pair) for pair in value.items()] if liquid else list(value)
     elif isinstance(value, str) and not liquid:
-        require_iterations(len(value))
         items = list(value)
     else:
         items = listed(value)

@@ -1,9 +1,8 @@
 from dataclasses import replace
 
 from symphony.issue import Blocker, Issue
-from symphony.workflow.loader import Workflow
 from symphony.workflow.prompt import Prompt
-from symphony.workflow.settings import Settings
+from symphony.workflow.settings import Settings, Workflow
 
 ISSUE = Issue(
     id="id-7",

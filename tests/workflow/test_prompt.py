@@ -1,10 +1,14 @@
 import json
-import tracemalloc
+import resource
+import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from symphony.errors import TemplateError
-from symphony.workflow import budget
+from symphony.workflow.environment import PromptEnvironment
 from symphony.workflow.settings import Settings, TrackerSettings
 from tests.workflow.support import ISSUE, prompt, render
 
@@ -43,6 +47,8 @@ def test_a_long_description_is_within_the_limits():
         ("{{ isue | default: 'x' }}", "render", "unknown variable"),
         ("{% if isue %}{% endif %}", "render", "unknown variable"),
         ("{% for x in isue %}{% endfor %}", "render", "unknown variable"),
+        ("{{ [isue] | length }}", "render", "unknown variable"),
+        ("{{ {'a': isue} }}", "render", "unknown variable"),
         ("{% assign x = isue %}", "render", "unknown variable"),
         ("{% case isue %}{% when 1 %}{% endcase %}", "render", "unknown variable"),
         ("{{ issue.titel }}", "render", "unknown field 'titel'. Did you mean title?"),
@@ -90,54 +96,53 @@ def test_check_accepts_any_tracker_s_native_ids():
     assert render(source) == "7"
 
 
-BIG = "{% set s = 'x' * 100000 %}"
-RUNAWAYS = [
-    "{% for n in (1..999999999) %}{% endfor %}",
-    "{{ range(10 ** 9) }}",
-    "{% for a in (1..999) %}{% for b in (1..999) %}{% endfor %}{% endfor %}",
-    "{% for a in range(999) %}{% for b in range(999) if false %}{% endfor %}{% endfor %}",
-    "{{ 9 ** (9 ** 9) }}",
-    "{{ 'x' * 10 ** 9 }}",
-    "{{ 10 ** 9 * [''] }}",
-    "{% assign n = 3 %}{% for i in (1..99) %}{% assign n = n | times: n %}{% endfor %}",
-    "{% assign s = 'x' %}{% for i in (1..99) %}{% assign s = s | append: s %}{% endfor %}",
-    "{% assign s = 'x' %}{% for i in (1..99) %}{% capture s %}{{ s }}{{ s }}{% endcapture %}{% endfor %}",
-    "{% set s = 'x' %}" + "{% set s = s ~ s %}" * 40,
-    "{% set s = 'x' %}" + "{% set s = s + s %}" * 40,
-    "{% set s = 1 %}" + "{% set s = (s, s) %}" * 40,
-    "{% set ns = namespace(s=1) %}{% for i in range(9999) %}{% set ns.s = (ns.s,) %}{% endfor %}",
-    "{% macro m() %}{{ m() }}{{ m() }}{% endmacro %}{{ m() }}",
-    "{% for x in [1] recursive %}{{ loop([1]) }}{% endfor %}",
-    "{% for i in (1..9999) %}" + "x" * 100_000 + "{% endfor %}",
-    BIG + "{{ s }}" * 11,
-    *(
-        BIG + "{{ " + expression + " }}"
-        for expression in (
-            *("s | replace: nil, s", "s | replace('x', s)", "s.replace('', s)", "s.join(s)", "s | join(s)"),
-            *("s | center(10 ** 9)", "s | indent(10 ** 9)", "s | wordwrap(1, wrapstring=s)", "s.strip(s)"),
-            *("[s] | map('center', 10 ** 9)", "[1] | batch(10 ** 9, 1)", "[1] | slice(10 ** 9)", "1 | round(-10 ** 9)"),
-            *("'%999999999s' % 1", "'%*s' | format(10 ** 9, 1)", "[1] | tojson(10 ** 9)", "'now' | date: s"),
-        )
-    ),
-    "{{ 1 }}" * 5000,
-]
+@pytest.mark.parametrize(
+    "source, cause",
+    [
+        ("{% for a in (1..99999) %}{% for b in (1..99999) %}{% endfor %}{% endfor %}", "s to render"),
+        ("{% for a in range(99999) %}{% for b in range(99999) if b is sequence %}{% endfor %}{% endfor %}", "s to"),
+        ("{{ 9 ** (9 ** 9) }}", "s to render"),
+        ("{% for n in (1..999999999) %}{% endfor %}", "256 MB"),
+        ("{{ 'x' * 10 ** 9 }}", "256 MB"),
+        ("{{ 'x' | center(10 ** 9) }}", "256 MB"),
+        ("{% assign s = 'x' %}{% for i in (1..99) %}{% assign s = s | append: s %}{% endfor %}", "the limit of"),
+        ("{% macro m() %}{{ m() }}{{ m() }}{% endmacro %}{{ m() }}", "nested too deeply"),
+        ("{{ 'x' * 1000001 }}", "1,000,000 characters"),
+        pytest.param("{{ 1 }}" * 5000, "10,000 words", id="long"),
+    ],
+)
+def test_a_runaway_template_is_ended_and_leaves_no_limit_behind(source, cause):
+    def process_limits():
+        return resource.getrlimit(resource.RLIMIT_AS), signal.getitimer(signal.ITIMER_PROF)
+
+    before = process_limits()
+    with pytest.raises(TemplateError, match=f"^WORKFLOW.md:10: .*{cause}"):
+        render(source)
+    assert process_limits() == before
 
 
-@pytest.mark.parametrize("source", RUNAWAYS, ids=lambda source: source[-50:])
-def test_a_runaway_template_is_refused_in_little_memory(source):
-    tracemalloc.start()
+def test_a_template_that_takes_too_long_is_named_with_its_line():
+    with pytest.raises(TemplateError, match=r"^WORKFLOW.md:12: "):
+        render("{{ issue.id }}\n\n{{ 9 ** (9 ** 9) }}\n{{ issue.id }}")
+
+
+def test_rendering_imports_nothing():
+    code = """
+import sys
+from symphony.errors import TemplateError
+from tests.workflow.support import ISSUE, prompt
+prompts = [prompt(source) for source in sys.argv[1:]]
+before = set(sys.modules)
+for each in prompts:
     try:
-        with pytest.raises(TemplateError, match="the limit of"):
-            render(source)
-        assert tracemalloc.get_traced_memory()[1] < 40_000_000
-    finally:
-        tracemalloc.stop()
-
-
-def test_processor_time_is_the_last_limit(monkeypatch):
-    monkeypatch.setattr(budget, "MAX_CPU_S", -1)
-    with pytest.raises(TemplateError, match="s to render"):
-        render("{{ issue.title }}")
+        each.render(ISSUE, None)
+    except TemplateError:
+        pass
+print(*set(sys.modules) - before)
+"""
+    sources = [f"{{{{ issue.title | {name} }}}}" for name in PromptEnvironment().filters if ":" not in name]
+    sources += ["{{ issue.titel }}", "{{ issue.created_at | date: '%c' }}"]
+    assert subprocess.check_output([sys.executable, "-c", code, *sources], cwd=Path(__file__).parents[2]).split() == []
 
 
 @pytest.mark.parametrize(
