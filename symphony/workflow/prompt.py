@@ -108,7 +108,7 @@ class Prompt:
 
 def _last_line(template: Template, error: BaseException) -> int:
     frames = traceback.walk_tb(error.__traceback__)
-    return [1, *(line for frame, line in frames if frame.f_code.co_filename == template.filename)][-1]
+    return [1, *(line for frame, line in frames if line and frame.f_code.co_filename == template.filename)][-1]
 
 
 def _fields(issue: Issue) -> dict[str, Any]:
