@@ -1,8 +1,7 @@
 """The one reader of Markdown files with YAML front matter, and of plain YAML files.
 
-Values are built straight from the parser's events, so that limits apply before memory is spent and nothing that a
-person typed is reinterpreted: a plain value is a number only if that number prints as the same text. `no`, `010`,
-`1e3`, `1.10` and `2026-01-31` all stay text. Workers load this module, so it imports only yaml.
+Nothing that a person typed is reinterpreted: a plain value is a number only if that number prints as the same text.
+`no`, `010`, `1e3`, `1.10` and `2026-01-31` all stay text.
 """
 
 from __future__ import annotations
@@ -10,11 +9,13 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
+from yaml.composer import Composer
+from yaml.constructor import SafeConstructor
+from yaml.resolver import BaseResolver
 
 from symphony.errors import WorkflowError
 
@@ -28,11 +29,13 @@ _CLOSING = re.compile(r"^---[^\S\n]*$", re.MULTILINE)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
-_TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+_TEXT_TAG, _MERGE_TAG, _UNQUOTED_TAG = "tag:yaml.org,2002:str", "tag:yaml.org,2002:merge", "!unquoted"
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """A file's YAML values, the line of each, and the text that follows them."""
+
     fields: dict[str, Any]  # top-level keys are in lower case; deeper ones are as written, and always text
     body: str  # trimmed, with "\n" line ends
     body_line: int
@@ -93,7 +96,8 @@ def _with_plain_lines(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _scalar(text: str) -> Any:
+def _unquoted(_: SafeConstructor, node: yaml.ScalarNode) -> Any:
+    text = node.value
     if len(text) <= 5 and text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if match := _NUMBER.fullmatch(text):
@@ -103,23 +107,17 @@ def _scalar(text: str) -> Any:
     return text
 
 
-@dataclass(frozen=True, slots=True)
-class _Anchor:
-    value: Any
-    values: int
-    characters: int
-    depth: int
-
-
-class _Reader:
-    next_event: Callable[[], Any]
+class _Reader(Composer, SafeConstructor, BaseResolver):
+    """PyYAML's loader, with each node checked as it is read, so that limits apply before memory is spent."""
 
     def __init__(self, path: str, first_line: int) -> None:
-        self.path = path
-        self.first_line = first_line
+        for part in (Composer, SafeConstructor, BaseResolver):
+            part.__init__(self)
+        self.path, self.first_line = path, first_line
+        self.place: tuple[str, ...] = ()
         self.lines: dict[tuple[str, ...], int] = {}
-        self.anchors: dict[str, _Anchor] = {}
-        self.values = self.characters = self.aliased_characters = self.deepest = 0
+        self.key_lines: dict[tuple[yaml.Node, str], int] = {}
+        self.values = self.aliased_characters = 0
 
     def error(self, offset: int, message: str, code: str | None = None) -> WorkflowError:
         return WorkflowError(f"{self.path}:{self.first_line + offset}: {message}", code)
@@ -128,7 +126,8 @@ class _Reader:
         if match := _UNPRINTABLE.search(text):
             message = f"the character U+{ord(match[0]):04X} is not allowed. Remove it, and save the file as UTF-8."
             raise self.error(text.count("\n", 0, match.start()), message)
-        self.next_event = _Parser(text).get_event
+        parser: Any = _Parser(text)  # for its events alone: the composer in C has no limit on depth
+        self.check_event, self.peek_event, self.get_event = parser.check_event, parser.peek_event, parser.get_event
         try:
             return self.document()
         except yaml.MarkedYAMLError as error:
@@ -149,94 +148,86 @@ class _Reader:
         )
 
     def document(self) -> dict[str, Any]:
-        self.next_event()  # the start of the stream
-        if isinstance(self.next_event(), yaml.StreamEndEvent):
+        if not self.check_node() or (root := self.get_node()) is None:
             return {}
-        first = self.next_event()
-        fields = self.value(first, ())
+        fields = self.construct_document(root)
         if not isinstance(fields, dict | None):
             message = "expected lines of the form 'key: value', with a space after the colon."
-            raise self.error(first.start_mark.line, message, "workflow_front_matter_not_a_map")
-        self.next_event()  # the end of the document
-        if not isinstance(last := self.next_event(), yaml.StreamEndEvent):
-            raise self.error(last.start_mark.line, "a second YAML document starts here. Keep only one.")
-        return fields or {}
+            raise self.error(root.start_mark.line, message, "workflow_front_matter_not_a_map")
+        if self.check_node():
+            raise self.error(self.peek_event().start_mark.line, "a second YAML document starts here. Keep only one.")
+        return {key.lower(): value for key, value in (fields or {}).items()}
 
-    def value(self, event: Any, place: tuple[str, ...]) -> Any:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
+        """`index` is an item's number, a value's key, or None for a key and for the root."""
+        if parent is not None and index is None:
+            return self.key(parent, self.get_event())
+        event, outer = self.peek_event(), self.place
+        if parent is not None:
+            is_item = isinstance(index, int)
+            self.place += (str(index) if is_item else index.value.lower(),)
+            self.lines[self.place] = self.first_line + (event if is_item else index).start_mark.line
         if isinstance(event, yaml.AliasEvent):
-            return self.alias(event, len(place))
-        if event.anchor is None:
-            return self.written(event, place)
-        values, characters, deepest = self.values, self.characters, self.deepest
-        self.deepest = 0
-        value = self.written(event, place)
-        size = self.values - values, self.characters - characters, self.deepest - len(place)
-        self.anchors[event.anchor] = _Anchor(value, *size)
-        self.deepest = max(self.deepest, deepest)
-        return value
+            self.check_alias(event)
+        else:
+            self.check_written(event)
+        node: Any = super().compose_node(parent, index)
+        if isinstance(event, yaml.ScalarEvent) and not event.style and not event.tag:
+            node.tag = _UNQUOTED_TAG
+        if isinstance(index, yaml.Node) and index.tag == _MERGE_TAG:
+            sources = node.value if isinstance(node, yaml.SequenceNode) else [node]
+            if not all(isinstance(source, yaml.MappingNode) for source in sources):
+                raise self.error(index.start_mark.line, "<< must be followed by a map, or by a list of maps.")
+        self.place = outer
+        return node
 
-    def alias(self, event: Any, depth: int) -> Any:
-        anchor = self.anchors.get(event.anchor)
-        if anchor is None:
+    def key(self, parent: yaml.Node, event: Any) -> yaml.ScalarNode:
+        offset = event.start_mark.line
+        if not isinstance(event, yaml.ScalarEvent):
+            raise self.error(offset, "a key must be plain text. Quote a value that starts with { or [.")
+        key = event.value if self.place else event.value.lower()
+        if key[:1].isspace() and not event.style:
+            raise self.error(offset, "this line is indented with no-break or other special spaces. Use plain ones.")
+        if line := self.key_lines.get((parent, key)):
+            raise self.error(offset, f"the key {key[:80]!r} is already set on line {line}. Keep one of them.")
+        self.key_lines[parent, key] = self.first_line + offset
+        return yaml.ScalarNode(_MERGE_TAG if key == "<<" and not event.style else _TEXT_TAG, key, event.start_mark)
+
+    def check_written(self, event: Any) -> None:
+        self.count(event.start_mark.line, len(self.place))
+        if event.tag not in (None, "!", _TEXT_TAG):
+            message = "a value that starts with ! is a YAML tag, and those are not supported. Quote the value."
+            raise self.error(event.start_mark.line, message)
+        self.anchors.pop(event.anchor, None)  # YAML lets a name be used again, and PyYAML would not
+
+    def check_alias(self, event: Any) -> None:
+        node = self.anchors.get(event.anchor)
+        if node is None or node.end_mark is None:
             message = "a value that starts with * is an alias, and no anchor of that name ends above. Quote the value."
             raise self.error(event.start_mark.line, message)
-        self.count(event, anchor.values, depth + anchor.depth)
-        self.characters += anchor.characters
-        self.aliased_characters += anchor.characters
+        self.count_repeated(node, event.start_mark.line, len(self.place))
         if self.aliased_characters > MAX_ALIASED_CHARACTERS:
             message = f"aliases repeat more than the limit of {MAX_ALIASED_CHARACTERS:,} characters. Use fewer."
             raise self.error(event.start_mark.line, message)
-        return anchor.value
 
-    def count(self, event: Any, values: int, depth: int) -> None:
-        self.values += values
-        self.deepest = max(self.deepest, depth)
+    def count_repeated(self, node: yaml.Node, offset: int, depth: int) -> None:
+        self.count(offset, depth)
+        if isinstance(node, yaml.ScalarNode):
+            self.aliased_characters += len(node.value)
+            return
+        for child in node.value:
+            if isinstance(node, yaml.MappingNode):
+                key, child = child
+                self.aliased_characters += len(key.value)
+            self.count_repeated(child, offset, depth + 1)
+
+    def count(self, offset: int, depth: int) -> None:
+        self.values += 1
         if self.values > MAX_VALUES:
             message = f"there are more than the limit of {MAX_VALUES:,} values, counting what aliases repeat."
-            raise self.error(event.start_mark.line, message)
+            raise self.error(offset, message)
         if depth > MAX_DEPTH:
-            raise self.error(event.start_mark.line, f"values are nested deeper than the limit of {MAX_DEPTH} levels.")
+            raise self.error(offset, f"values are nested deeper than the limit of {MAX_DEPTH} levels.")
 
-    def written(self, event: Any, place: tuple[str, ...]) -> Any:
-        self.count(event, 1, len(place))
-        if event.tag is not None and event.tag not in _TEXT_TAGS:
-            message = "a value that starts with ! is a YAML tag, and those are not supported. Quote the value."
-            raise self.error(event.start_mark.line, message)
-        if isinstance(event, yaml.ScalarEvent):
-            self.characters += len(event.value)
-            return event.value if event.style or event.tag else _scalar(event.value)
-        return self.sequence(place) if isinstance(event, yaml.SequenceStartEvent) else self.mapping(place)
 
-    def sequence(self, place: tuple[str, ...]) -> list[Any]:
-        items: list[Any] = []
-        while not isinstance(event := self.next_event(), yaml.SequenceEndEvent):
-            here = (*place, str(len(items)))
-            self.lines[here] = self.first_line + event.start_mark.line
-            items.append(self.value(event, here))
-        return items
-
-    def mapping(self, place: tuple[str, ...]) -> dict[str, Any]:
-        fields: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
-        seen: dict[str, int] = {}
-        while not isinstance(event := self.next_event(), yaml.MappingEndEvent):
-            offset = event.start_mark.line
-            if not isinstance(event, yaml.ScalarEvent):
-                raise self.error(offset, "a key must be plain text. Quote a value that starts with { or [.")
-            key = event.value if place else event.value.lower()
-            if key[:1].isspace() and not event.style:
-                raise self.error(offset, "this line is indented with no-break or other special spaces. Use plain ones.")
-            if key in seen:
-                raise self.error(offset, f"the key {key[:80]!r} is already set on line {seen[key]}. Keep one of them.")
-            here = (*place, key.lower())
-            seen[key] = self.lines[here] = self.first_line + offset
-            self.characters += len(key)
-            value = self.value(self.next_event(), here)
-            if key != "<<" or event.style:
-                fields[key] = value
-                continue
-            for source in reversed(value) if isinstance(value, list) else [value]:
-                if not isinstance(source, dict):
-                    raise self.error(offset, "<< must be followed by a map, or by a list of maps.")
-                merged.update(source if place else {name.lower(): item for name, item in source.items()})
-        return merged | fields
+_Reader.add_constructor(_UNQUOTED_TAG, _unquoted)

@@ -59,6 +59,14 @@ def test_aliases_and_merges():
     assert fields["c"] == {"x": 3, "y": 1, "z": 2}
 
 
+def test_an_anchor_s_name_can_be_used_again():
+    assert parse_yaml("a: &x 1\nb: *x\nc: &x 2\nd: *x", "f").fields == {"a": 1, "b": 1, "c": 2, "d": 2}
+
+
+def test_a_merge_at_the_top_ignores_letter_case_and_a_quoted_one_is_a_key():
+    assert parse_yaml("A: 1\n<<: {a: 2, B: {'<<': 3}}", "f").fields == {"a": 1, "b": {"<<": 3}}
+
+
 def test_deeper_keys_keep_their_letter_case():
     assert parse_yaml("env: {proxy: a, PROXY: b}", "f").fields == {"env": {"proxy": "a", "PROXY": "b"}}
 
