@@ -8,6 +8,7 @@ import logging
 import logging.handlers
 import os
 import queue
+import sys
 import time
 from collections.abc import Iterable
 
@@ -59,28 +60,26 @@ class _JsonLines(JsonFormatter):
 
 
 class _File(logging.handlers.RotatingFileHandler):
+    """Says once that it fails, and tries again with each line."""
+
     def __init__(self, folder: str) -> None:
         super().__init__(os.path.join(folder, FILE_NAME), "a", FILE_BYTES, FILES_KEPT - 1, "utf-8", delay=True)
         self.setFormatter(_JsonLines())
-        self._is_failing = False
+        self._was_failing = self._is_failing = False
 
     def emit(self, record: logging.LogRecord) -> None:
-        try:
-            if self.stream is None:
+        self._was_failing, self._is_failing = self._is_failing, False
+        if self.stream is None:
+            with contextlib.suppress(OSError):  # opening the file then fails, and is reported
                 os.makedirs(os.path.dirname(self.baseFilename), 0o700, exist_ok=True)
-                self.stream = self._open()
-            if os.fstat(self.stream.fileno()).st_size >= FILE_BYTES:
-                self.doRollover()
-                self.stream = self._open()
-            self.stream.write(self.format(record) + "\n")
-            self.stream.flush()
-            self._is_failing = False
-        except (OSError, ValueError) as error:
-            with contextlib.suppress(OSError):
-                self.close()  # the next line opens the file anew
-            if not self._is_failing:
-                self._is_failing = True
-                log(logging.WARNING, f"log file failed, going on without it: {self.baseFilename}: {error}")
+        super().emit(record)
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        self._is_failing = True
+        if not self._was_failing:
+            log(logging.WARNING, f"log file failed, going on without it: {self.baseFilename}: {sys.exc_info()[1]}")
+        with contextlib.suppress(OSError):
+            self.close()  # the next line opens the file anew
 
 
 class _Terminal(logging.Handler):

@@ -22,6 +22,11 @@ def test_a_cut_never_halves_a_wide_character():
     assert [cut("修复登录", width) for width in (8, 7, 6, 1)] == ["修复登录", "修复登…", "修复…", "…"]
 
 
+def test_a_joined_emoji_is_one_character():
+    family = "👨\u200d👩\u200d👧"
+    assert (width_of(family), cut(family * 3, 5)) == (2, f"{family * 2}…")
+
+
 def test_any_text_fits_any_width_and_wrapping_loses_none():
     chance = random.Random(1)
     for _ in range(300):

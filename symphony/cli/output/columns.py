@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 
 from symphony.cli.output.terminal import BOLD, DIM, Line, Span
@@ -16,25 +15,25 @@ _WIDEST_IN_A_PIPE = 50  # one long title would otherwise pad every row
 
 
 def width_of(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(_character_width, text))
+    if text.isascii():
+        return len(text)
+    import wcwidth  # its tables are slow to load, and most output needs none
 
-
-def _character_width(character: str) -> int:
-    if character == "\ufe0f":  # it draws the character before it as an emoji, which may take a second column
-        return 1
-    if unicodedata.category(character) in ("Mn", "Me", "Cf") and character != "\xad":
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+    return wcwidth.width(text, control_codes="ignore")
 
 
 def _head(text: str, width: int) -> str:
     """The longest start of the text that fits."""
     if text.isascii():
         return text[:width]
-    for index, character in enumerate(text):
-        if (width := width - _character_width(character)) < 0:
-            return text[:index]
-    return text
+    import wcwidth
+
+    head = ""
+    for grapheme in wcwidth.iter_graphemes(text):
+        if (width := width - width_of(grapheme)) < 0:
+            break
+        head += grapheme
+    return head
 
 
 def cut(text: str, width: int) -> str:
@@ -55,7 +54,7 @@ def fitted(line: Line, width: int | None) -> Line:
 def wrapped(text: str, width: int | None) -> Iterator[str]:
     """Breaks at spaces where it can. The text's own lines and indentation stay."""
     for line in printable(text).expandtabs(4).splitlines() or [""]:
-        while width and (head := _head(line, width := max(width, 2))) != line:
+        while width and (head := _head(line, width := max(width, 2)) or line[:1]) != line:
             end = line.rfind(" ", 1, len(head) + 1)
             yield line[:end] if end > 0 else head
             line = line[end + 1 if end > 0 else len(head) :]

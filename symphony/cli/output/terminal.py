@@ -17,6 +17,8 @@ PLAIN, BOLD, DIM, RED, GREEN, YELLOW, CYAN, ALARM = "", "1", "2", "31", "32", "3
 
 
 class Span(NamedTuple):
+    """A stretch of a line in one style."""
+
     text: str
     style: str = PLAIN
 
