@@ -1,100 +1,126 @@
-"""The typed settings of a WORKFLOW.md. Workers load this module, so it imports nothing heavy."""
+"""The settings of a WORKFLOW.md. Each key is declared here, once, with its type, its rule and its default.
 
-from __future__ import annotations
+They are plain dataclasses, so that a process which only uses settings need not load pydantic.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
+
+from symphony.workflow import rules
 
 
 @dataclass(frozen=True)
 class TrackerSettings:
-    kind: str = ""
+    """Where issues come from, and which of them run."""
+
+    kind: Annotated[str, rules.LOWER_CASE_TEXT] = ""
     # The adapter's own keys as written, `$VAR` unresolved, with those found directly under `tracker` merged in.
-    provider: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    active_states: tuple[str, ...] | None = None  # None: the adapter's default
-    terminal_states: tuple[str, ...] | None = None
-    required_labels: tuple[str, ...] = ()
+    provider: Annotated[Mapping[str, Any], rules.LOWER_CASE_MAP] = field(default_factory=dict, repr=False)
+    active_states: Annotated[tuple[str, ...] | None, rules.NAMES] = None  # None: the adapter's default
+    terminal_states: Annotated[tuple[str, ...] | None, rules.NAMES] = None
+    required_labels: Annotated[tuple[str, ...], rules.LABELS] = ()
 
 
 @dataclass(frozen=True)
 class PollingSettings:
-    interval_ms: int = 30_000
+    """How often the tracker is read."""
+
+    interval_ms: Annotated[int, rules.DURATION] = 30_000
 
 
 @dataclass(frozen=True)
 class StateSettings:
-    root: str = ""  # absolute once loaded
+    """Where journals and logs are kept."""
+
+    root: Annotated[str, rules.STATE_ROOT] = ""  # absolute once loaded
 
 
 @dataclass(frozen=True)
 class WorkspaceSettings:
-    root: str = ""  # absolute once loaded, except with SSH hosts, which resolve `~` and relative paths themselves
-    trash_days: int = 7
-    min_free_mb: int = 1024
+    """Where agents work, and how the disk is kept from filling."""
+
+    # Absolute once loaded, except with SSH hosts, which resolve `~` and relative paths themselves.
+    root: Annotated[str, rules.WORKSPACE_ROOT] = ""
+    trash_days: Annotated[int, rules.whole_number("a whole number of days from 0 to 36500", 0, 36_500)] = 7
+    min_free_mb: Annotated[int, rules.COUNT] = 1024
 
 
 @dataclass(frozen=True)
 class HookSettings:
-    after_create: str | None = None
-    before_run: str | None = None
-    after_run: str | None = None
-    before_remove: str | None = None
-    on_attention: str | None = None
-    timeout_ms: int = 60_000
+    """Shell scripts that run at points in a workspace's life."""
+
+    after_create: Annotated[str | None, rules.SCRIPT] = None
+    before_run: Annotated[str | None, rules.SCRIPT] = None
+    after_run: Annotated[str | None, rules.SCRIPT] = None
+    before_remove: Annotated[str | None, rules.SCRIPT] = None
+    on_attention: Annotated[str | None, rules.SCRIPT] = None
+    timeout_ms: Annotated[int, rules.DURATION_OR_DEFAULT] = 60_000
 
 
 @dataclass(frozen=True)
 class AgentSettings:
-    max_concurrent_agents: int = 10
-    max_concurrent_agents_by_state: Mapping[str, int] = field(default_factory=dict)  # keys are normalized
-    max_turns: int = 20
-    max_retry_backoff_ms: int = 300_000
+    """How many agents run, and what they may spend."""
+
+    max_concurrent_agents: Annotated[int, rules.POSITIVE] = 10
+    max_concurrent_agents_by_state: Annotated[Mapping[str, Any], rules.LIMITS_BY_STATE] = field(default_factory=dict)
+    max_turns: Annotated[int, rules.POSITIVE] = 20
+    max_retry_backoff_ms: Annotated[int, rules.DURATION] = 300_000
     # 0 lifts each of the next four.
-    max_idle_turns: int = 3
-    max_runs: int = 10
-    max_tokens_per_issue: int = 50_000_000
-    max_tokens_per_day: int = 1_000_000_000
-    max_task_ms: int = 21_600_000
-    max_run_ms: int = 7_200_000
+    max_idle_turns: Annotated[int, rules.COUNT] = 3
+    max_runs: Annotated[int, rules.COUNT] = 10
+    max_tokens_per_issue: Annotated[int, rules.COUNT] = 50_000_000
+    max_tokens_per_day: Annotated[int, rules.COUNT] = 1_000_000_000
+    max_task_ms: Annotated[int, rules.DURATION] = 21_600_000
+    max_run_ms: Annotated[int, rules.DURATION] = 7_200_000
 
 
 @dataclass(frozen=True)
 class CodexSettings:
-    command: str = "codex app-server"
-    approval_policy: str | Mapping[str, Any] = "never"
-    thread_sandbox: str | None = None
-    turn_sandbox_policy: str | Mapping[str, Any] | None = None
-    turn_timeout_ms: int = 3_600_000
-    read_timeout_ms: int = 5_000
-    stall_timeout_ms: int = 300_000
-    pass_env: tuple[str, ...] = ()
+    """How Codex is started, and how long it is waited for."""
+
+    command: Annotated[str, rules.FILLED_TEXT] = "codex app-server"
+    approval_policy: Annotated[str | Mapping[str, Any], rules.POLICY] = "never"
+    thread_sandbox: Annotated[str | None, rules.TEXT] = None
+    turn_sandbox_policy: Annotated[str | Mapping[str, Any] | None, rules.TURN_POLICY] = None
+    turn_timeout_ms: Annotated[int, rules.DURATION] = 3_600_000
+    read_timeout_ms: Annotated[int, rules.DURATION] = 5_000
+    stall_timeout_ms: Annotated[int, rules.DURATION_OR_OFF] = 300_000
+    pass_env: Annotated[tuple[str, ...], rules.NAMES] = ()
 
 
 @dataclass(frozen=True)
 class SandboxSettings:
+    """What an agent's commands may reach, beyond the defaults."""
+
     # Once loaded, a path is absolute or starts with a host's `~`. A relative one in `hidden` is in the workspace.
-    writable: tuple[str, ...] = ()
-    hidden: tuple[str, ...] = ()
-    readable: tuple[str, ...] = ()
-    domains: tuple[str, ...] = ()
+    writable: Annotated[tuple[str, ...], rules.PATHS] = ()
+    hidden: Annotated[tuple[str, ...], rules.HIDDEN_PATHS] = ()
+    readable: Annotated[tuple[str, ...], rules.PATHS] = ()
+    domains: Annotated[tuple[str, ...], rules.DOMAINS] = ()
 
 
 @dataclass(frozen=True)
 class ServerSettings:
-    port: int | None = None
-    host: str = "127.0.0.1"
+    """The address of the dashboard and the HTTP API."""
+
+    port: Annotated[int | None, rules.whole_number("a port number from 0 to 65535", 0, 65_535)] = None
+    host: Annotated[str, rules.FILLED_TEXT] = "127.0.0.1"
 
 
 @dataclass(frozen=True)
 class WorkerSettings:
-    ssh_hosts: tuple[str, ...] = ()
-    max_concurrent_agents_per_host: int | None = None
-    launcher: str | None = None
+    """Where agents run, if not on this machine."""
+
+    ssh_hosts: Annotated[tuple[str, ...], rules.SSH_HOSTS] = ()
+    max_concurrent_agents_per_host: Annotated[int | None, rules.POSITIVE] = None
+    launcher: Annotated[str | None, rules.TEXT] = None
 
 
 @dataclass(frozen=True)
 class Settings:
+    """All sections of the front matter."""
+
     tracker: TrackerSettings = field(default_factory=TrackerSettings)
     polling: PollingSettings = field(default_factory=PollingSettings)
     state: StateSettings = field(default_factory=StateSettings)

@@ -8,8 +8,8 @@ from dataclasses import asdict
 import pytest
 
 from symphony.errors import TemplateError, WorkflowError
+from symphony.workflow.keys import KEYS
 from symphony.workflow.loader import load_workflow
-from symphony.workflow.schema import KEYS
 from tests.workflow.support import render
 from tests.workflow.test_liquid import FILTERS, JINJA, LIQUID
 

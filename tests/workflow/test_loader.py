@@ -206,7 +206,8 @@ def test_accents_in_the_c_locale(load):
 
 
 @pytest.mark.parametrize(
-    "module, heavy", [("loader", {"jinja2", "pydantic"}), ("front_matter", {"jinja2", "pydantic_core"})]
+    "module, heavy",
+    [("loader", {"jinja2"}), ("front_matter", {"jinja2", "pydantic"}), ("prompt", {"pydantic", "yaml"})],
 )
 def test_imports_stay_light(module, heavy):
     loaded = run_python(f"import symphony.workflow.{module}\nprint(*sys.modules)").decode().split()
