@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import logging
 from typing import TYPE_CHECKING
 
 from symphony.daemon import logs
 from symphony.daemon.logs import log
 from symphony.daemon.switch_watch import Look, SwitchWatch
-from symphony.errors import SymphonyError, TemplateError
+from symphony.errors import SymphonyError
 from symphony.hosts.ssh import SshHost
 from symphony.issue import short_hash
 from symphony.journal.layout import StateFolder
@@ -24,7 +23,6 @@ from symphony.workflow.project.checkout import Checkout
 
 if TYPE_CHECKING:
     from symphony.workflow.project.working_tree import Signature
-    from symphony.workflow.prompt import Prompt
 
 # An editor can leave the file missing or empty for a moment, which is nothing to report.
 SAVE_S = 1.0
@@ -44,12 +42,6 @@ class Configuration:
         prompt_version = short_hash(workflow.prompt_source)
         self.policy = Policy(self.settings, self.tracker.rules, prefix, SshHost.lease_s, prompt_version)
 
-    @functools.cached_property
-    def prompt(self) -> Prompt:
-        from symphony.workflow.prompt import Prompt  # loads while the first request is under way
-
-        return Prompt(self.workflow)
-
     @property
     def board(self) -> Checkout | None:
         """The folder of a tracker that keeps its issues in files."""
@@ -59,10 +51,6 @@ class Configuration:
     def report_flaws(self) -> None:
         for sentence in (*self.workflow.ignored, *self.adapter.ignored()):
             log(logging.WARNING, sentence)
-        try:
-            self.prompt.check()
-        except TemplateError as error:
-            log(logging.ERROR, f"prompt check failed: {error}", code=error.code)
 
 
 class Reloader:

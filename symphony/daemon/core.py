@@ -86,6 +86,7 @@ class Daemon:
         )
         self._jobs.adopt()
         self._configuration.report_flaws()
+        self._jobs.check_prompt()
         exit_at = math.inf
         while not self._leaves:
             due = self._step()
@@ -113,6 +114,7 @@ class Daemon:
             state.configure(self._configuration.policy)
             self._poller.use(self._configuration.tracker)
             self._spawner.configure(self._configuration.workflow)
+            self._jobs.check_prompt()
         upkeep_due = self._upkeep.tick(now, self._configuration)
         decision_due = self._settle()
         poll_due = math.inf if state.mode is Mode.STOPPING else self._poller.tick(time.monotonic())
@@ -145,7 +147,7 @@ class Daemon:
         """No run starts unless it is on disk. A stop, a chore and a call for help must work on a full disk too."""
         match effect:
             case effects.Launch(key, job) if is_recorded or job != JobKind.RUN:
-                self._jobs.launch(key, job, self._configuration)
+                self._jobs.launch(key, job)
             case effects.Wake(key, stop):
                 self._jobs.wake(key, stop=stop)
             case effects.Kill(key):

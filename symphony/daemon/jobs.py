@@ -11,19 +11,17 @@ from symphony.daemon.configuration import Configuration
 from symphony.daemon.logs import log
 from symphony.daemon.spawner import Spawner
 from symphony.daemon.store import Store, clock
-from symphony.errors import StorageError, TemplateError
+from symphony.errors import StorageError
 from symphony.issue import Issue
 from symphony.journal import fifo
 from symphony.journal.layout import STOP_BYTE
 from symphony.journal.meter import Balance, Meter
 from symphony.loop import Loop
 from symphony.model import usage
-from symphony.model.record import Record
 from symphony.model.words import JobKind
 from symphony.scheduler import holds
 from symphony.scheduler.state import Attention, State
-from symphony.text import words_added
-from symphony.worker.process.job import Job
+from symphony.worker.process.job import Job, PromptCheck
 from symphony.worker.process.log import fields_of
 
 
@@ -42,11 +40,11 @@ class Jobs:
                 log(logging.INFO, "worker adopted", **fields_of(record))
             self._store.refresh(key)  # it may have ended since the journal was read
 
-    def launch(self, key: str, kind: JobKind, configuration: Configuration) -> None:
+    def launch(self, key: str, kind: JobKind) -> None:
         files, issue = self._folder.issue(key), self._issue(key)
         job = Job(kind, files, issue)
         if kind == JobKind.RUN:
-            job = self._for_run(job, issue, self._state.records[key], configuration)
+            self.share_balance()
         with contextlib.ExitStack() as cleanup:
             try:
                 alive = fifo.hold(files.alive)
@@ -60,15 +58,10 @@ class Jobs:
             cleanup.pop_all()
         self._spawner.start(job, alive)
 
-    def _for_run(self, job: Job, issue: Issue, record: Record, configuration: Configuration) -> Job:
-        self.share_balance()
-        try:
-            prompt = configuration.prompt.render(issue, record.run.attempt)
-            is_retry = record.thread and record.run.attempt
-            retry_words = words_added(configuration.prompt.render(issue, None), prompt) if is_retry else ""
-        except TemplateError as flaw:
-            return job._replace(prompt_error=str(flaw))
-        return job._replace(prompt=prompt, retry_words=retry_words)
+    def check_prompt(self) -> None:
+        """A worker renders sample issues and logs any fault, since a template can take long."""
+        with contextlib.suppress(OSError):
+            self._spawner.start(PromptCheck(), os.open(os.devnull, os.O_RDONLY))
 
     def share_balance(self) -> None:
         now = clock()

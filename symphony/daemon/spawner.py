@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from symphony.worker.process import channel
 
 if TYPE_CHECKING:
-    from symphony.workflow.loader import Workflow
+    from symphony.workflow.settings import Workflow
 
 OPEN_FILES = 65_536
 # The daemon's own search path is passed on, and the current directory, which may be anyone's repository, is not.
@@ -42,7 +42,7 @@ class Spawner:
 
     def configure(self, workflow: Workflow) -> None:
         """Holds for the jobs that are started from now on."""
-        self._messages.put((pickle.dumps((workflow.path, workflow.settings)), None))
+        self._messages.put((pickle.dumps(workflow), None))
 
     def start(self, job: object, alive: int) -> None:
         """Takes over the descriptor."""

@@ -182,7 +182,7 @@ class _Reader(Composer, SafeConstructor, BaseResolver):
         return node
 
     def key(self, parent: yaml.Node, event: Any) -> yaml.ScalarNode:
-        offset = event.start_mark.line
+        start, offset = event.start_mark, event.start_mark.line
         if not isinstance(event, yaml.ScalarEvent):
             raise self.error(offset, "a key must be plain text. Quote a value that starts with { or [.")
         key = event.value if self.place else event.value.lower()
@@ -191,7 +191,7 @@ class _Reader(Composer, SafeConstructor, BaseResolver):
         if line := self.key_lines.get((parent, key)):
             raise self.error(offset, f"the key {key[:80]!r} is already set on line {line}. Keep one of them.")
         self.key_lines[parent, key] = self.first_line + offset
-        return yaml.ScalarNode(_MERGE_TAG if key == "<<" and not event.style else _TEXT_TAG, key, event.start_mark)
+        return yaml.ScalarNode(_MERGE_TAG if key == "<<" and not event.style else _TEXT_TAG, key, start)
 
     def check_written(self, event: Any) -> None:
         self.count(event.start_mark.line, len(self.place))
@@ -230,4 +230,4 @@ class _Reader(Composer, SafeConstructor, BaseResolver):
             raise self.error(offset, f"values are nested deeper than the limit of {MAX_DEPTH} levels.")
 
 
-_Reader.add_constructor(_UNQUOTED_TAG, _unquoted)
+_Reader.add_constructor(_UNQUOTED_TAG, _unquoted)  # type: ignore[type-var]

@@ -140,9 +140,9 @@ def test_worker_imports_nothing_for_a_task_after_it_has_started(gitlab, tmp_path
     code = f"""
 import sys
 from symphony.worker.process.main import prepare
-from symphony.workflow.settings import Settings, StateSettings, TrackerSettings
+from symphony.workflow.settings import Settings, StateSettings, TrackerSettings, Workflow
 settings = Settings(TrackerSettings("gitlab", {provider!r}), state=StateSettings({str(tmp_path)!r}))
-prepare("WORKFLOW.md", settings)
+prepare(Workflow("WORKFLOW.md", ".", settings, "", 1, ()))
 loaded = set(sys.modules)
 from symphony.tasks import authority, briefing, desk, publication
 from symphony.trackers.registry import open_tracker
@@ -157,8 +157,10 @@ print(set(sys.modules) - loaded)
 
 def test_none_of_this_is_imported_while_the_task_workflow_is_off():
     code = (
-        "import sys, symphony.cli.commands.task, symphony.daemon.startup.main, symphony.worker.process.forkserver as server;"
-        "from symphony.workflow.settings import *; server.prepare('WORKFLOW.md', Settings(TrackerSettings('gitlab')));"
+        "import sys, symphony.cli.commands.task, symphony.daemon.startup.main;"
+        "import symphony.worker.process.forkserver as server;"
+        "from symphony.workflow.settings import *;"
+        "server.prepare(Workflow('WORKFLOW.md', '.', Settings(TrackerSettings('gitlab')), '', 1, ()));"
         "print([name for name in sys.modules if name.startswith(('cryptography', 'symphony.tasks'))])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

@@ -11,9 +11,9 @@ import graphql
 import pytest
 
 from symphony.workflow.front_matter import split
-from symphony.workflow.liquid_filters import FILTERS
 from symphony.workflow.loader import load_workflow
 from symphony.workflow.prompt import Prompt
+from symphony.workflow.prompt.liquid_filters import FILTERS
 from symphony.workflow.settings import Settings
 from tests.workflow.support import ISSUE, prompt, render
 

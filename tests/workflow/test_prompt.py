@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from symphony.errors import TemplateError
-from symphony.workflow.environment import PromptEnvironment
+from symphony.workflow.prompt.environment import PromptEnvironment
 from symphony.workflow.settings import Settings, TrackerSettings
 from tests.workflow.support import ISSUE, prompt, render
 

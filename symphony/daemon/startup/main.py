@@ -59,7 +59,6 @@ def trial(path: str, state_root: str) -> Settings:
     configuration = Configuration(load_workflow(path))
     if configuration.settings.state.root != state_root:
         raise Refused("state.root has changed. Run `symphonyctl stop`, move the folder, and start again.")
-    configuration.prompt.check()
-    symphony.worker.process.main.prepare(path, configuration.settings)
+    symphony.worker.process.main.prepare(configuration.workflow).prompt.check()
     Store(StateFolder(state_root), State(configuration.policy)).load()
     return configuration.settings

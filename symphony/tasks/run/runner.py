@@ -101,13 +101,13 @@ class GoalTurns(Turns):
     def run(self, agent: Agent) -> Outcome:
         """Never a normal outcome, after which the next run would start a new thread."""
         assert isinstance(agent, GoalAgent)
-        context, record = self._context, self._context.record
+        record = self._context.record
         self._watch.admit()  # the hooks may have taken long
         task, version = self._watch.task, messages.version_of(self._issue)
         objective, is_reminded = briefing.objective(task), False
         self._open_thread(agent)
         self._raise_if_last_turn_is_over()
-        text = f"{messages.opening(record, self._issue, context.job.prompt)}\n\n{briefing.instructions(task)}"
+        text = f"{messages.opening(record, self._issue, self._prompt)}\n\n{briefing.instructions(task)}"
         turn = agent.pursue(text, objective, notes=list(record.notes), briefed=version)
         while True:
             agent.finish_turn(self.deadline, turn)

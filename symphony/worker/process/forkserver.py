@@ -33,7 +33,7 @@ def serve(descriptor: int, open_files: int) -> None:
     while message := receive(channel):
         content, alive = message
         if alive is None:
-            setup = prepare(*pickle.loads(content))
+            setup = prepare(pickle.loads(content))
             continue
         try:
             Worker(target=_become_worker, args=(setup, content, alive, null)).start()

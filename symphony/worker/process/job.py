@@ -10,14 +10,14 @@ from symphony.model.words import JobKind
 from symphony.scheduler.state import Attention
 
 
+class PromptCheck(NamedTuple):
+    """Asks a worker to try the prompt on sample issues."""
+
+
 class Job(NamedTuple):
     kind: JobKind
     files: IssueFolder
     issue: Issue | None = None
-    prompt: str = ""
-    retry_words: str = ""  # what the prompt says only because `attempt` is set
-    prompt_error: str | None = None
-
     attention: Attention | None = None
     workspace: str | None = None  # for the announcer, which reads no journal
     live_with_trash: tuple[str, ...] = ()  # for the janitor: the keys of issues that were reopened, say

@@ -7,7 +7,7 @@ import logging
 import time
 import traceback
 
-from symphony.errors import SymphonyError
+from symphony.errors import SymphonyError, TemplateError
 from symphony.journal import claims
 from symphony.journal.locks import hold_lock
 from symphony.loop import Loop
@@ -18,19 +18,21 @@ from symphony.worker.chores.cleanup import perform_chore
 from symphony.worker.chores.janitor import Janitor
 from symphony.worker.process import heap, log
 from symphony.worker.process.context import Context, Stopped
-from symphony.worker.process.job import Job
+from symphony.worker.process.job import Job, PromptCheck
 from symphony.worker.process.setup import Setup
 from symphony.worker.run.runner import Run
 from symphony.worker.workspace import follow_moves
-from symphony.workflow.settings import Settings
+from symphony.workflow.prompt import Prompt
+from symphony.workflow.settings import Workflow
 
 # The last holder is a process that is just exiting, or symphonyctl restoring a workspace.
 LOCK_WAIT_S = 30
 
 
-def prepare(workflow: str, settings: Settings) -> Setup:
+def prepare(workflow: Workflow) -> Setup:
     """A worker imports nothing after it starts, so that an upgrade cannot change it mid-turn."""
-    setup = Setup(workflow, settings)
+    setup = Setup(workflow.path, workflow.settings)
+    setup.prompt = Prompt(workflow)
     if setup.has_tasks:
         import symphony.tasks.run.runner  # noqa: F401
     with contextlib.suppress(SymphonyError):  # each worker meets it again, and reports it
@@ -41,8 +43,11 @@ def prepare(workflow: str, settings: Settings) -> Setup:
     return setup
 
 
-def work(setup: Setup, job: Job) -> None:
+def work(setup: Setup, job: Job | PromptCheck) -> None:
     """The process's exit releases the lock."""
+    if isinstance(job, PromptCheck):
+        _check_prompt(setup)
+        return
     try:
         if job.kind == JobKind.ANNOUNCE:
             announce(setup, job, Loop())
@@ -72,6 +77,13 @@ def work(setup: Setup, job: Job) -> None:
         log.send(setup.state, logging.ERROR, f"{job.kind} failed: {error}", log.fields_of(job.issue))
     except Exception:
         log.send(setup.state, logging.ERROR, f"{job.kind} failed: {traceback.format_exc()}", log.fields_of(job.issue))
+
+
+def _check_prompt(setup: Setup) -> None:
+    try:
+        setup.prompt.check()
+    except TemplateError as error:
+        log.send(setup.state, logging.ERROR, f"prompt check failed: {error}", {"code": error.code})
 
 
 def _is_unstarted(context: Context) -> bool:

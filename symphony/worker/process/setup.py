@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from symphony.hosts.base import Host
 from symphony.hosts.registry import open_host
@@ -16,6 +16,9 @@ from symphony.worker.secrets import Hidden, hidden_from_agents
 from symphony.worker.task_switch import has_tasks
 from symphony.workflow.settings import Settings
 
+if TYPE_CHECKING:
+    from symphony.workflow.prompt import Prompt
+
 
 class Access(NamedTuple):
     tracker: Tracker
@@ -24,6 +27,8 @@ class Access(NamedTuple):
 
 
 class Setup:
+    prompt: Prompt  # the fork server compiles it; a command that starts no run needs none
+
     def __init__(self, workflow: str, settings: Settings, tracker: Tracker | None = None) -> None:
         self.workflow, self.workflow_folder, self.settings = workflow, os.path.dirname(workflow), settings
         self.state = StateFolder(settings.state.root)

@@ -38,6 +38,7 @@ class Run:
         self._turns = Turns(context, self._issue)
         self._connection: Connection | None = None
         self._agent: Agent | None = None
+        self._has_faulty_prompt = False
 
     def perform(self) -> None:
         context, run = self._context, self._context.record.run
@@ -47,7 +48,7 @@ class Run:
         try:
             ending: _Ending = {"outcome": self._work()}
         except Exception as error:
-            ending = self._explain(error)
+            ending, self._has_faulty_prompt = self._explain(error), isinstance(error, TemplateError)
         ending["clean"] = self._wind_down()
         ending["last_comment"] = self._read_what_the_run_left()
         why = ending.pop("reason", None) or ending.get("error")
@@ -60,8 +61,7 @@ class Run:
     def _work(self) -> Outcome:
         context, job_host = self._context, self._job_host
         context.raise_if_stopped()
-        if context.job.prompt_error:
-            raise TemplateError(context.job.prompt_error)
+        self._turns.render_prompt()
         if job_host.host.name:
             self._require_disk()
         path = workspace.prepare(context, job_host)
@@ -125,7 +125,7 @@ class Run:
                 self._connection.close()
                 if context.settings.hooks.after_run:
                     job_host.shell.end(AGENT)
-            if not context.job.prompt_error:
+            if not self._has_faulty_prompt:
                 job_host.run_hook("after_run")
             if job_host.shell.has_spawned:
                 job_host.clear()

@@ -9,6 +9,7 @@ from symphony.errors import RateLimited, TokenRefused, TrackerError
 from symphony.issue import Issue
 from symphony.model.entries.people import Asked
 from symphony.model.words import Outcome
+from symphony.text import words_added
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.run import messages
 from symphony.worker.run.supervisor import Agent
@@ -22,12 +23,20 @@ class Turns:
     def __init__(self, context: Context, issue: Issue) -> None:
         self._context, self._issue = context, issue
         self.fingerprint: str | None = None  # of the issue, if it has been read since the agent last acted
+        self._prompt = self._retry_words = ""
+
+    def render_prompt(self) -> None:
+        """Comes before the hooks, so that a faulty template costs nothing."""
+        template, record = self._context.setup.prompt, self._context.record
+        self._prompt = template.render(self._issue, record.run.attempt)
+        if record.thread and record.run.attempt:  # a resumed thread is told only what `attempt` adds
+            self._retry_words = words_added(template.render(self._issue, None), self._prompt)
 
     def run(self, agent: Agent) -> Outcome:
         """Returns the outcome, unless it raises."""
         context, record = self._context, self._context.record
         agent.open_thread(agent.policy.thread_params())
-        text = messages.opening(record, self._issue, context.job.prompt, context.job.retry_words)
+        text = messages.opening(record, self._issue, self._prompt, self._retry_words)
         while True:
             self._raise_if_last_turn_is_over()
             self.fingerprint = None

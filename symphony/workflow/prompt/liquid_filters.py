@@ -13,7 +13,7 @@ from datetime import datetime, timezone
 from typing import Any
 from urllib.parse import quote_plus, unquote_plus
 
-from symphony.workflow.values import Nothing, equal, is_truthy, listed, text
+from symphony.workflow.prompt.values import Nothing, equal, is_truthy, listed, text
 
 _TAG = re.compile(r"<[^<>]*>")
 _BARE_AMPERSAND = re.compile(r"&(?![a-zA-Z]{1,32};|#[0-9]{1,8};)")

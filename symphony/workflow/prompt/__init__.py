@@ -15,10 +15,10 @@ from jinja2 import Template, TemplateRuntimeError, TemplateSyntaxError
 
 from symphony.errors import TemplateError
 from symphony.issue import Blocker, Issue
-from symphony.workflow.compiler import compile_template
-from symphony.workflow.environment import variables
-from symphony.workflow.limits import MAX_MEMORY_MB, OutOfTime, time_and_memory_limits
-from symphony.workflow.liquid import VARIABLES
+from symphony.workflow.prompt.compiler import compile_template
+from symphony.workflow.prompt.environment import variables
+from symphony.workflow.prompt.limits import MAX_MEMORY_MB, OutOfTime, time_and_memory_limits
+from symphony.workflow.prompt.liquid import VARIABLES
 from symphony.workflow.settings import Workflow
 
 MAX_CHARACTERS = 1_000_000  # Codex refuses a little more than this

@@ -14,10 +14,10 @@ from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.utils import Cycler, Joiner, Namespace
 
-from symphony.workflow import liquid_filters, values
-from symphony.workflow.liquid import LIQUID_PREFIX
+from symphony.workflow.prompt import liquid_filters, values
+from symphony.workflow.prompt.liquid import LIQUID_PREFIX
+from symphony.workflow.prompt.values import defined
 from symphony.workflow.spelling import suggestion
-from symphony.workflow.values import defined
 
 _PROPERTIES: dict[str, Callable[[Any], Any]] = {
     "size": liquid_filters.length,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from jinja2 import Template, TemplateSyntaxError, nodes
 from jinja2.visitor import NodeTransformer
 
-from symphony.workflow.environment import PromptEnvironment
-from symphony.workflow.liquid import VARIABLES, LiquidParser, helper
+from symphony.workflow.prompt.environment import PromptEnvironment
+from symphony.workflow.prompt.liquid import VARIABLES, LiquidParser, helper
 
 _ENVIRONMENT = PromptEnvironment()
 
