@@ -148,12 +148,7 @@ class _Reader(Composer, SafeConstructor, BaseResolver):
         )
 
     def document(self) -> dict[str, Any]:
-        if not self.check_node() or (root := self.get_node()) is None:
-            return {}
-        fields = self.construct_document(root)
-        if not isinstance(fields, dict | None):
-            message = "expected lines of the form 'key: value', with a space after the colon."
-            raise self.error(root.start_mark.line, message, "workflow_front_matter_not_a_map")
+        fields = self.construct_document(self.get_node()) if self.check_node() else None
         if self.check_node():
             raise self.error(self.peek_event().start_mark.line, "a second YAML document starts here. Keep only one.")
         return {key.lower(): value for key, value in (fields or {}).items()}
@@ -178,6 +173,9 @@ class _Reader(Composer, SafeConstructor, BaseResolver):
             sources = node.value if isinstance(node, yaml.SequenceNode) else [node]
             if not all(isinstance(source, yaml.MappingNode) for source in sources):
                 raise self.error(index.start_mark.line, "<< must be followed by a map, or by a list of maps.")
+        if parent is None and not isinstance(node, yaml.MappingNode) and self.construct_object(node) is not None:
+            message = "expected lines of the form 'key: value', with a space after the colon."
+            raise self.error(event.start_mark.line, message, "workflow_front_matter_not_a_map")
         self.place = outer
         return node
 

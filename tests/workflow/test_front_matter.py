@@ -109,7 +109,7 @@ def test_front_matter_must_end():
         split("\n---\na: 1\n", "f")
 
 
-@pytest.mark.parametrize("text", ["- a", "words", "key:value"])
+@pytest.mark.parametrize("text", ["- a", "words", "key:value", "no colon\n  key: value"])
 def test_the_top_must_be_a_map(text):
     with pytest.raises(WorkflowError) as caught:
         parse_yaml(text, "f")
