@@ -25,7 +25,7 @@ GUARDRAILS_FLAG = "--i-understand-that-this-will-be-running-without-the-usual-gu
 @click.option(GUARDRAILS_FLAG, is_flag=True, hidden=True, expose_value=False)
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def main(workflow: str, port: int | None, logs_root: str | None, demo: bool, detach: bool, trial: str | None) -> None:
-    """Gives each active issue of WORKFLOW's tracker a workspace and a Codex agent."""
+    """Gives each active issue of WORKFLOW's tracker a workspace and a coding agent."""
     from symphony.workflow.project.location import workflow_path
 
     if demo and detach:

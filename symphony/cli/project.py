@@ -6,7 +6,7 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -24,6 +24,8 @@ _GIVEN = "symphony.workflow"
 
 
 class Project:
+    """The workflow that a command is about, with its state folder and its tracker."""
+
     def __init__(self, context: click.Context) -> None:
         self.given: str | None = context.meta.get(_GIVEN)
 
@@ -118,7 +120,7 @@ def pass_project(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command the option --workflow, and the project as its first argument."""
 
     @functools.wraps(command)
-    def with_project(**arguments: Any) -> None:
+    def with_project(**arguments: object) -> None:
         command(Project(click.get_current_context()), **arguments)
 
     return workflow_option(with_project)

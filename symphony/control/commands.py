@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from symphony.errors import Refused
 from symphony.journal import durable, fifo, transcript
-from symphony.journal.layout import STOP_BYTE, StateFolder, read_json
+from symphony.journal.layout import STOP_BYTE, StateFolder
 from symphony.journal.writer import Journal
 from symphony.model.entries.base import IssueEntry, LedgerEntry
 from symphony.model.entries.ledger import DispatchPaused, DispatchResumed
@@ -18,7 +18,7 @@ from symphony.model.ledger import Ledger
 from symphony.model.record import Record
 from symphony.model.words import LIMIT_WAITS, Resumable, WaitKind
 from symphony.status.detail import find_folder
-from symphony.status.model import read_status
+from symphony.status.model import read_board, read_snapshot, read_status
 
 MESSAGE_CHARACTERS = 100_000
 RESTART_WAIT_S = 90
@@ -82,7 +82,8 @@ def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:
             raise Refused(f"{name} is paused or at its token cap. Run `symphonyctl resume {name}`.")
         if host is None:
             return Retried()
-        hosts = [row["name"] for row in (read_json(folder.snapshot) or {}).get("hosts", ())] or [THIS_MACHINE]
+        snapshot = read_snapshot(folder)
+        hosts = [row["name"] for row in (snapshot["hosts"] if snapshot else ())] or [THIS_MACHINE]
         if host not in hosts:
             raise Refused(f"{host} is not in worker.ssh_hosts. Use one of: {', '.join(hosts)}.")
         target = "" if hosts == [THIS_MACHINE] else host
@@ -135,14 +136,20 @@ def stop(folder: StateFolder, *, drain: bool = False) -> str:
     return "The daemon exits once the turns under way have finished." if drain else "The daemon is stopping its agents."
 
 
-def restart(folder: StateFolder) -> str:
-    """Returns once the new daemon serves."""
+def ask_restart(folder: StateFolder) -> str:
+    """Returns the name under which the daemon publishes its answer."""
     request = os.urandom(4).hex()
     _ask(folder, f"restart {request}")
+    return request
+
+
+def restart(folder: StateFolder) -> str:
+    """Returns once the new daemon serves."""
+    request = ask_restart(folder)
     deadline = time.monotonic() + RESTART_WAIT_S
     while folder.has_daemon() and time.monotonic() < deadline:
-        answer = folder.published_daemon().get("restart") or {}
-        if answer.get("request") == request:
+        snapshot = read_snapshot(folder)
+        if snapshot and (answer := snapshot["daemon"].get("restart")) and answer["request"] == request:
             if answer["error"]:
                 raise Refused(f"The old daemon keeps running, because a new one cannot start: {answer['error']}")
             return "The daemon has restarted."
@@ -165,9 +172,10 @@ def _tell_issue(folder: StateFolder, identifier: str, entry_for: Callable[[Recor
     with journal.locked():
         record = Record().fold(journal.read())
         entries: list[IssueEntry] = []
-        if not record.id and (rows := [row for row in read_json(folder.board) or () if row["key"] == files.key]):
-            named = {name: rows[0][f"issue_{name}"] for name in ("id", "identifier", "url")}
-            entries.append(Described(**named, title=rows[0]["title"], state=rows[0]["state"]))
+        if not record.id and (row := next((row for row in read_board(folder) or () if row["key"] == files.key), None)):
+            entries.append(
+                Described(row["issue_id"], row["issue_identifier"], row["title"], row["issue_url"], row["state"])
+            )
             record.fold(entries)
             with durable.writing(folder.names):
                 folder.link_name(record.identifier, files.key)

@@ -33,7 +33,7 @@ def restore(workflow: Workflow, state: StateFolder, identifier: str) -> str:
         cleanup.callback(os.close, lock)
         context = Context(Setup(workflow.path, settings), job, cleanup.enter_context(contextlib.closing(Loop())))
         for place in reversed(range(len(context.record.trash))):
-            name = context.record.trash[place]["host"]
+            name = context.record.trash[place].host
             host = cleanup.enter_context(contextlib.closing(open_host(name, settings)))
             workspace.follow_moves(context, host)
             item = context.record.trash[place]

@@ -16,7 +16,8 @@ from symphony.demo import sample
 from symphony.demo.model import ScriptedModel, write_codex_home
 from symphony.errors import SymphonyError
 from symphony.journal.layout import TRASHED, StateFolder
-from symphony.status.model import Row, read_status
+from symphony.status.model import read_status
+from symphony.status.shapes import Status
 from symphony.web.access import new_token
 
 PATIENCE_S = 120
@@ -67,7 +68,7 @@ def _environment(folder: Path, model_url: str) -> dict[str, str]:
 def _watch(daemon: subprocess.Popen[bytes], folder: Path, env: dict[str, str]) -> None:
     state = StateFolder(str(folder / "state"))
     status = _await_end(daemon, state)
-    if not (url := status["daemon"].get("url")):
+    if not (url := status["daemon"].get("url") or ""):
         daemon.terminate()
         daemon.wait()
     totals = read_status(state)["codex_totals"]
@@ -81,11 +82,11 @@ def _watch(daemon: subprocess.Popen[bytes], folder: Path, env: dict[str, str]) -
             daemon.wait()
 
 
-def _await_end(daemon: subprocess.Popen[bytes], state: StateFolder) -> Row:
+def _await_end(daemon: subprocess.Popen[bytes], state: StateFolder) -> Status:
     deadline, url = time.monotonic() + PATIENCE_S, ""
     while True:
         status = read_status(state)
-        if not url and (url := status["daemon"].get("url")):
+        if not url and (url := status["daemon"].get("url") or ""):
             _say(_link(url, state))
         if len(state.issue_keys(TRASHED)) > len(sample.ISSUES) and not status["running"]:
             time.sleep(0.2)  # the daemon publishes its totals a moment after the last move

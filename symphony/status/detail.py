@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
+from typing import cast
 
 from symphony.errors import JournalError
 from symphony.journal import transcript
-from symphony.journal.layout import LIVE, IssueFolder, StateFolder, read_json
+from symphony.journal.layout import LIVE, IssueFolder, StateFolder
 from symphony.model.record import Record
 from symphony.scheduler.reasons import clock_time
-from symphony.status import rows
-from symphony.status.model import Row, read_status, read_waiting
+from symphony.status.issues import issue_row, run_row
+from symphony.status.model import read_board, read_status, read_waiting
 from symphony.status.names import find_key
 from symphony.status.replay import read_record
+from symphony.status.shapes import IssueBody, RecentEvent, RunningRow, TranscriptEvent, WaitingRow
+from symphony.status.waiting import explained
 
-__all__ = ["find_folder", "find_key", "issue_body", "read_issue"]
+__all__ = ["find_folder", "find_key", "issue_body", "read_issue", "read_transcript"]
 
 RECENT_EVENTS = 20
 
@@ -26,8 +28,12 @@ def find_folder(folder: StateFolder, identifier: str) -> IssueFolder:
     return folder.find(key) or folder.issue(key)
 
 
-def read_issue(folder: StateFolder, identifier: str) -> Row:
-    """The body of `symphonyctl show --json` and of GET /api/v1/<identifier>."""
+def read_transcript(files: IssueFolder, cursor: str | None, last: int | None) -> tuple[list[TranscriptEvent], str]:
+    """The events after `cursor`, and the cursor for the next call."""
+    return cast("tuple[list[TranscriptEvent], str]", transcript.read(files.transcript, cursor, last))
+
+
+def read_issue(folder: StateFolder, identifier: str) -> IssueBody:
     files = find_folder(folder, identifier)
     record = Record()
     with contextlib.suppress(JournalError):  # the issue's row names the damage
@@ -35,11 +41,19 @@ def read_issue(folder: StateFolder, identifier: str) -> Row:
     return issue_body(_row(folder, files, record), record, files)
 
 
-def issue_body(row: Row, record: Record, files: IssueFolder) -> Row:
+def issue_body(row: RunningRow | WaitingRow, record: Record, files: IssueFolder) -> IssueBody:
     runs = [run for run in (*record.earlier_runs, record.run) if run.number]
-    events = transcript.read(files.transcript, last=RECENT_EVENTS)[0]
-    names = ("issue_identifier", "issue_id", "issue_url", "title", "state", "status", "reason", "kind", "place")
-    return {name: row.get(name) for name in names} | {
+    events = read_transcript(files, None, RECENT_EVENTS)[0]
+    return {
+        "issue_identifier": row["issue_identifier"],
+        "issue_id": row["issue_id"],
+        "issue_url": row["issue_url"],
+        "title": row["title"],
+        "state": row["state"],
+        "status": row["status"],
+        "reason": row["reason"],
+        "kind": None if row["status"] == "running" else row.get("kind"),
+        "place": None if row["status"] == "running" else row.get("place"),
         "workspace": {"path": record.workspace, "host": record.host or None},
         "attempts": {
             "restart_count": max(record.run.number - 1, 0),
@@ -56,27 +70,30 @@ def issue_body(row: Row, record: Record, files: IssueFolder) -> Row:
         "last_error": next((run.error for run in reversed(runs) if run.outcome), None),
         "thread_id": next((run.thread for run in reversed(runs) if run.thread), None),
         "total_tokens": record.tokens,
-        "runs": [rows.run_row(run) for run in runs],
+        "runs": [run_row(run) for run in runs],
         "approvals": [{"id": name, "text": item.text} for name, item in record.approvals.items()],
         "pending_messages": list(record.notes.values()),
         "trash": [{"path": item.to, "host": item.host or None} for item in record.trash],
     }
 
 
-def _row(folder: StateFolder, files: IssueFolder, record: Record) -> Row:
-    status = read_status(folder)
-    shown = itertools.chain(*(status[name] for name in ("running", "retrying", "blocked", "queued")))
-    row = next((row for row in shown if row["key"] == files.key), None)
-    if files == folder.issue(files.key, LIVE):
-        row = row or next((row for row in read_waiting(folder) if row["key"] == files.key), None)
-        if row and row.get("kind") == "unread" and not folder.has_daemon():
-            row = row | {"status": "waiting", "reason": "no daemon is running"}
-        if row is None and not record.id:
-            seen = next((row for row in read_json(folder.board) or () if row["key"] == files.key), None)
-            row = seen and seen | {"status": "waiting", "reason": "no daemon is running", "place": None}
-        return row or rows.issue_row(files.key, record) | {"status": "waiting", "reason": "it is between two steps"}
-    return rows.issue_row(files.key, record) | {"status": "ended", "reason": "it has ended"}
+def _row(folder: StateFolder, files: IssueFolder, record: Record) -> RunningRow | WaitingRow:
+    status, key = read_status(folder), files.key
+    if files != folder.issue(key, LIVE):
+        return explained(issue_row(key, record), {"status": "ended", "reason": "it has ended"})
+    if running := next((row for row in status["running"] if row["key"] == key), None):
+        return running
+    row = _find(key, [*status["retrying"], *status["blocked"], *status["queued"]]) or _find(key, read_waiting(folder))
+    if row and row.get("kind") == "unread" and not folder.has_daemon():
+        return {**row, "status": "waiting", "reason": "no daemon is running"}
+    if row is None and not record.id and (seen := _find(key, read_board(folder) or [])):
+        return {**seen, "status": "waiting", "reason": "no daemon is running", "place": None}
+    return row or explained(issue_row(key, record), {"status": "waiting", "reason": "it is between two steps"})
 
 
-def _event_row(event: transcript.Event) -> Row:
+def _find(key: str, rows: list[WaitingRow]) -> WaitingRow | None:
+    return next((row for row in rows if row["key"] == key), None)
+
+
+def _event_row(event: TranscriptEvent) -> RecentEvent:
     return {"at": clock_time(event["at"]), "event": event["kind"], "message": transcript.clipped(event["text"], 400)}

@@ -11,18 +11,20 @@ from symphony.model import usage
 from symphony.model.entries.base import LedgerEntry
 from symphony.model.entries.ledger import CostTransferred
 from symphony.status.replay import read_state
-from symphony.status.rows import Row, cost
+from symphony.status.shapes import DayCost, IssueCost, UsageReport
+from symphony.status.totals import cost
 
 
-def usage_by_day(folder: StateFolder, since: str = "") -> Row:
+def usage_by_day(folder: StateFolder, since: str = "") -> UsageReport:
     """`since` is a UTC day, such as 2026-01-31."""
     by_day: usage.Usage = {}
     for account in read_state(folder).accounts():
         usage.merge(by_day, {day: counts for day, counts in account.usage.items() if day >= since})
-    return _report([{"day": day, **cost(by_day[day])} for day in sorted(by_day)], by_day)
+    rows: list[DayCost] = [{"day": day, **cost(by_day[day])} for day in sorted(by_day)]
+    return _report(rows, by_day)
 
 
-def usage_by_issue(folder: StateFolder, since: str = "") -> Row:
+def usage_by_issue(folder: StateFolder, since: str = "") -> UsageReport:
     """The costliest first."""
     state = read_state(folder)
     parts = [(item.identifier, item.usage) for item in _transfers(folder, state.ledger.segment)]
@@ -32,11 +34,14 @@ def usage_by_issue(folder: StateFolder, since: str = "") -> Row:
         for day, counts in days.items():
             if day >= since:
                 usage.add(by_issue.setdefault(identifier, {}), counts)
-    rows = [{"issue_identifier": identifier, **cost(counts)} for identifier, counts in by_issue.items()]
-    return _report(sorted(rows, key=lambda row: -row["total_tokens"]), by_issue)
+    rows: list[IssueCost] = [
+        {"issue_identifier": identifier, **cost(counts)} for identifier, counts in by_issue.items()
+    ]
+    rows.sort(key=lambda row: -row["total_tokens"])
+    return _report(rows, by_issue)
 
 
-def _report(rows: list[Row], parts: dict[str, usage.Counts]) -> Row:
+def _report(rows: list[DayCost] | list[IssueCost], parts: dict[str, usage.Counts]) -> UsageReport:
     return {"rows": rows, "total": cost(usage.summed(parts.values()))}
 
 

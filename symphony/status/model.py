@@ -3,38 +3,62 @@
 from __future__ import annotations
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING
 
 from symphony.journal.layout import StateFolder, read_json
 
-Row = dict[str, Any]
-_LIVE_FIELDS = ("session_id", "last_event", "last_message", "last_event_at", "activity")
+if TYPE_CHECKING:
+    from symphony.status.shapes import LiveActivity, RunningRow, Snapshot, StartedRow, Status, WaitingRow
 
 
-def read_status(folder: StateFolder) -> Row:
-    """The body of `symphonyctl status --json` and of GET /api/v1/state."""
+def read_snapshot(folder: StateFolder) -> Snapshot | None:
+    """What the last daemon published, whether or not it still runs."""
+    snapshot: Snapshot | None = read_json(folder.snapshot)
+    return snapshot
+
+
+def read_board(folder: StateFolder) -> list[WaitingRow] | None:
+    """The issues that did not run, as the last daemon published them."""
+    rows: list[WaitingRow] | None = read_json(folder.board)
+    return rows
+
+
+def read_status(folder: StateFolder) -> Status:
     pid = folder.daemon_pid()
-    body: Row | None = read_json(folder.snapshot) if pid else None
+    body = read_snapshot(folder) if pid else None
     if body is None or body["daemon"]["pid"] != pid:
         from symphony.status.replay import rebuild
 
-        body = rebuild(folder)[0] | {"daemon": {"pid": pid, "mode": "starting" if pid else "down"}, "tracker": None}
+        body = rebuild(folder)[0]
+        body["daemon"] = {"pid": pid, "mode": "starting" if pid else "down"}
     now = time.time()
     body["daemon"]["running"] = pid is not None
-    seconds = body["codex_totals"]["seconds_running"]
-    for row in body["running"]:
-        path = folder.issue(row["key"]).live
-        live = read_json(path) or read_json(path) or {}  # its worker may have been writing it
-        row.update({name: live.get(name) if live.get("run") == row["run"] else None for name in _LIVE_FIELDS})
-        row["seconds_running"] = round(max(now - row.pop("started_s"), 0), 1)
-        seconds += row["seconds_running"]
-    body["codex_totals"]["seconds_running"] = round(seconds, 1)
-    return {"generated_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now)), **body}
+    running, totals = [_running_row(folder, row, now) for row in body["running"]], body["codex_totals"]
+    totals["seconds_running"] = round(sum((row["seconds_running"] for row in running), totals["seconds_running"]), 1)
+    return {"generated_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now)), **body, "running": running}
 
 
-def read_waiting(folder: StateFolder) -> list[Row]:
+def _running_row(folder: StateFolder, row: StartedRow, now: float) -> RunningRow:
+    seconds = round(max(now - row.pop("started_s"), 0), 1)
+    return {**row, **_read_activity(folder.issue(row["key"]).live, row["run"]), "seconds_running": seconds}
+
+
+def _read_activity(path: str, run: int) -> LiveActivity:
+    live = read_json(path) or read_json(path) or {}  # its worker may have been writing it
+    if live.get("run") != run:
+        live = {}
+    return {
+        "session_id": live.get("session_id"),
+        "last_event": live.get("last_event"),
+        "last_message": live.get("last_message"),
+        "last_event_at": live.get("last_event_at"),
+        "activity": live.get("activity"),
+    }
+
+
+def read_waiting(folder: StateFolder) -> list[WaitingRow]:
     """Every known issue that does not run, with why; `read_status` lists only the head of the queue."""
-    rows: list[Row] | None = read_json(folder.board) if folder.has_daemon() else None
+    rows = read_board(folder) if folder.has_daemon() else None
     if rows is None:
         from symphony.status.replay import rebuild
 

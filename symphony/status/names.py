@@ -7,8 +7,10 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from symphony.errors import JournalError, Refused, UnknownIssue
-from symphony.journal.layout import StateFolder, read_json
+from symphony.journal.layout import StateFolder
+from symphony.status.model import read_board, read_snapshot
 from symphony.status.replay import read_record
+from symphony.status.shapes import StartedRow, WaitingRow
 
 
 class Ambiguous(Refused):
@@ -50,7 +52,11 @@ def find_named(folder: StateFolder, identifier: str) -> Named:
 def _candidates(folder: StateFolder, identifier: str) -> list[Named]:
     """Those on the board come first: an issue that has never run may have taken over an ended one's identifier."""
     linked, is_fresh = folder.keys_of(identifier), folder.has_daemon()
-    rows = [*(read_json(folder.snapshot) or {}).get("running", ()), *(read_json(folder.board) or ())]
+    snapshot = read_snapshot(folder)
+    rows: list[StartedRow | WaitingRow] = [
+        *(snapshot.get("running", ()) if snapshot else ()),
+        *(read_board(folder) or ()),
+    ]
     published = {row["key"]: row for row in rows}
     spelt_alike = [key for key, row in published.items() if row["issue_identifier"].casefold() == identifier.casefold()]
     ranked = []

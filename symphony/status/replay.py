@@ -7,7 +7,7 @@ import time
 from symphony.errors import JournalError
 from symphony.issue import Rules
 from symphony.journal import fifo
-from symphony.journal.layout import IssueFolder, StateFolder, read_json
+from symphony.journal.layout import IssueFolder, StateFolder
 from symphony.journal.reader import JournalReader
 from symphony.model.entries.base import IssueEntry, LedgerEntry
 from symphony.model.ledger import Ledger
@@ -17,6 +17,8 @@ from symphony.scheduler import reasons, runs
 from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import Now, Policy, State
 from symphony.status import rows
+from symphony.status.model import read_snapshot
+from symphony.status.shapes import Limits, Services, Snapshot, WaitingRow
 from symphony.workflow.settings import Settings
 
 
@@ -37,8 +39,8 @@ def read_state(folder: StateFolder) -> State:
     return state
 
 
-def rebuild(folder: StateFolder) -> tuple[rows.Row, list[rows.Row]]:
-    """The summary, and the rows of the issues that do not run."""
+def rebuild(folder: StateFolder) -> tuple[Snapshot, list[WaitingRow]]:
+    """The snapshot, and the rows of the issues that do not run."""
     state, now = read_state(folder), Now(time.time(), time.monotonic())
     for key, record in state.records.items():
         if record.phase is Phase.ENDED:  # show what the next daemon will make of it
@@ -48,8 +50,12 @@ def rebuild(folder: StateFolder) -> tuple[rows.Row, list[rows.Row]]:
     state.attention |= {key: reasons.issue_attention(state, key) for key in state.damaged}
     waiting = rows.waiting_rows(state, now)
     ended = [(key, item, run) for key, item in state.records.items() for run in (*item.earlier_runs, item.run)]
-    last = read_json(folder.snapshot) or {}
-    recent = rows.recent_runs(last.get("recent_runs", []), (found for found in ended if found[2].outcome))
+    last = read_snapshot(folder)
+    recent = rows.recent_runs(
+        last.get("recent_runs", []) if last else [], (found for found in ended if found[2].outcome)
+    )
     # No journal has the settings.
-    limits = last.get("limits") or dict.fromkeys([*rows.LIMITS_SHOWN, "max_tokens_today"])
-    return rows.summary(state, now, waiting) | {"recent_runs": recent, "limits": limits}, waiting
+    unknown: Limits = {"max_concurrent_agents": None, "max_tokens_per_day": None, "max_tokens_today": None}
+    limits = last.get("limits", unknown) if last else unknown
+    services: Services = {"daemon": {"pid": None, "mode": "down"}, "tracker": None}
+    return {**rows.summary(state, now, waiting), "limits": limits, "recent_runs": recent, **services}, waiting

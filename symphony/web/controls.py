@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 
 from flask import Blueprint, Response
@@ -68,8 +67,7 @@ def routes(folder: StateFolder, workflow_path: str) -> Blueprint:
     def restart() -> Response:
         """This process is what gets replaced, so it cannot wait for the result."""
         body_fields()
-        request = os.urandom(4).hex()
-        folder.ask_daemon(f"restart {request}")
+        request = commands.ask_restart(folder)
         return reply({"message": "The daemon restarts, if the installed code can start.", "request": request}, 202)
 
     return controls

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from symphony import __version__
-from symphony.agents.codex.protocol import pick
-from symphony.status.model import Row
+from symphony.status.rate_limits import windows
+from symphony.status.shapes import Status
 from symphony.text import printable
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -18,7 +18,7 @@ _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 _ATTENTION_KINDS = ("question", "approval", "cap", "failing", "hold", "token_refused", "damaged", "task")
 
 
-def render(status: Row) -> str:
+def render(status: Status) -> str:
     lines = []
     for name, meaning, samples in (*_fleet(status), *_spending(status), *_services(status)):
         kind = "counter" if name.endswith("_total") else "gauge"
@@ -31,9 +31,9 @@ def _by(label: str, values: Mapping[str, float]) -> dict[str, float]:
     return {f'{{{label}="{printable(name).translate(_ESCAPES)}"}}': value for name, value in values.items()}
 
 
-def _fleet(status: Row) -> Iterator[_Family]:
+def _fleet(status: Status) -> Iterator[_Family]:
     yield "info", "The release that is running.", _by("version", {__version__: 1})
-    yield "issues", "Issues by status.", _by("status", status["counts"])
+    yield "issues", "Issues by status.", _by("status", {str(name): count for name, count in status["counts"].items()})
     yield "agents_limit", "agent.max_concurrent_agents.", {"": status["limits"]["max_concurrent_agents"]}
     # An alert on a series that is absent until the first time would miss that time.
     attention = dict.fromkeys(_ATTENTION_KINDS, 0) | Counter(row["kind"] for row in status["attention"])
@@ -42,9 +42,9 @@ def _fleet(status: Row) -> Iterator[_Family]:
     yield "holds", "Holds on dispatch, by cause.", _by("kind", Counter(row["kind"] for row in status["holds"]))
 
 
-def _spending(status: Row) -> Iterator[_Family]:
+def _spending(status: Status) -> Iterator[_Family]:
     totals = status["codex_totals"]
-    tokens = {direction: totals[f"{direction}_tokens"] for direction in ("input", "output")}
+    tokens = {"input": totals["input_tokens"], "output": totals["output_tokens"]}
     yield "tokens_total", "Tokens spent.", _by("direction", tokens)
     yield "tokens_today", "Tokens spent since midnight UTC.", {"": status["today"]["total_tokens"]}
     yield "tokens_per_day_limit", "agent.max_tokens_per_day; 0 is none.", {"": status["limits"]["max_tokens_per_day"]}
@@ -54,14 +54,17 @@ def _spending(status: Row) -> Iterator[_Family]:
     yield "run_seconds_total", "The time that ended runs took.", {"": round(ended_s, 1) or 0}
 
 
-def _services(status: Row) -> Iterator[_Family]:
-    tracker, hosts = status["tracker"] or {}, status["hosts"]
-    yield "tracker_up", "1 if the tracker's last answer was good.", {"": int(tracker.get("status") == "ok")}
-    if at := tracker.get("last_success_at"):
+def _services(status: Status) -> Iterator[_Family]:
+    tracker, hosts = status["tracker"], status["hosts"]
+    yield (
+        "tracker_up",
+        "1 if the tracker's last answer was good.",
+        {"": int(tracker["status"] == "ok") if tracker else 0},
+    )
+    if tracker and (at := tracker["last_success_at"]):
         moment = datetime.datetime.strptime(at, "%Y-%m-%dT%H:%M:%S%z").timestamp()
         yield "tracker_last_success_timestamp_seconds", "When the tracker last answered a poll.", {"": moment}
-    windows = {name: pick(status["rate_limits"], dict, name).get("usedPercent") for name in ("primary", "secondary")}
-    used = {name: percent / 100 for name, percent in windows.items() if isinstance(percent, int | float)}
-    yield "rate_limit_used_ratio", "The used share of Codex's allowance.", _by("window", used)
+    used = {window.name: window.used_percent / 100 for window in windows(status["rate_limits"])}
+    yield "rate_limit_used_ratio", "The used share of the agent's allowance.", _by("window", used)
     yield "host_up", "0 while a host is held.", _by("host", {row["name"]: int(row["status"] == "up") for row in hosts})
     yield "host_agents", "Agents by host.", _by("host", {row["name"]: row["running"] for row in hosts})

@@ -6,17 +6,15 @@ import datetime
 
 from flask import Blueprint, Response, request
 
-from symphony.journal import transcript
 from symphony.journal.layout import StateFolder
 from symphony.status import history
-from symphony.status.detail import find_folder, read_issue
-from symphony.status.model import Row, read_status, read_waiting
+from symphony.status.detail import find_folder, read_issue, read_transcript
+from symphony.status.model import read_status, read_waiting
+from symphony.status.shapes import WaitingRow
 from symphony.web import metrics
 from symphony.web.guard import has_token, open_on_loopback
 from symphony.web.messages import BadRequest, query_issue, query_number, reply
 from symphony.web.withholding import issue_without_text, without_text
-
-_SEARCHED = ("issue_identifier", "title", "state", "reason")
 
 
 def routes(folder: StateFolder) -> Blueprint:
@@ -37,8 +35,8 @@ def routes(folder: StateFolder) -> Blueprint:
 
     @reads.get("/api/v1/-/transcript")
     def events() -> Response:
-        path = find_folder(folder, query_issue()).transcript
-        found, cursor = transcript.read(path, request.args.get("cursor"), query_number("last", 1))
+        files = find_folder(folder, query_issue())
+        found, cursor = read_transcript(files, request.args.get("cursor"), query_number("last", 1))
         return reply({"events": found, "cursor": cursor})
 
     @reads.get("/api/v1/-/queue")
@@ -66,14 +64,14 @@ def routes(folder: StateFolder) -> Blueprint:
     def health() -> Response:
         """A tracker that is down is no reason to restart the daemon, so it does not change the HTTP status."""
         status = read_status(folder)
-        tracker = (status["tracker"] or {}).get("status")
+        tracker = status["tracker"]["status"] if status["tracker"] else None
         return reply({"status": "ok", "mode": status["daemon"]["mode"], "tracker": tracker})
 
     return reads
 
 
-def _mentions(row: Row, words: list[str]) -> bool:
-    text = " ".join(row[name] or "" for name in _SEARCHED).casefold()
+def _mentions(row: WaitingRow, words: list[str]) -> bool:
+    text = " ".join((row["issue_identifier"], row["title"], row["state"], row["reason"])).casefold()
     return all(word in text for word in words)
 
 

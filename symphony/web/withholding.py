@@ -7,9 +7,9 @@ that may be shown are listed, and a new one is withheld until it is added here.
 from __future__ import annotations
 
 import re
-from typing import Any
+from collections.abc import Mapping
 
-from symphony.status.model import Row
+from symphony.status.shapes import IssueBody
 
 WITHHELD = "[needs a token]"
 _NAMES = ("key", "id", "issue_id", "issue_identifier", "session_id", "thread_id", "host", "worker_host", "name")
@@ -21,17 +21,17 @@ _SHOWN = frozenset((*_NAMES, *_KINDS, *_PLACES, *_TIMES, "last_success_at", "ver
 _TITLE_IN_URL = re.compile(r"(/issue/[^/]+)/.*")  # Linear's
 
 
-def without_text(body: Row) -> Row:
+def without_text(body: Mapping[str, object]) -> dict[str, object]:
     return _row(body) | {"text_withheld": True}
 
 
-def issue_without_text(body: Row) -> Row:
+def issue_without_text(body: IssueBody) -> dict[str, object]:
     events = [event | {"message": None} for event in body["recent_events"]]
-    return without_text(body | {"recent_events": events, "pending_messages": [None] * len(body["pending_messages"])})
+    return without_text({**body, "recent_events": events, "pending_messages": [None] * len(body["pending_messages"])})
 
 
-def _row(row: Row) -> Row:
-    shown = row.copy()
+def _row(row: Mapping[str, object]) -> dict[str, object]:
+    shown = dict(row)
     for name, value in row.items():
         if isinstance(value, str):
             if value and name not in _SHOWN:
@@ -41,7 +41,7 @@ def _row(row: Row) -> Row:
     return shown
 
 
-def _value(value: Any) -> object:
+def _value(value: object) -> object:
     if isinstance(value, dict):
         return _row(value)
     if isinstance(value, list | tuple):

@@ -250,7 +250,7 @@ def test_a_large_fleet_makes_a_small_page(stage, visit):
     expect(panel(page, "Agents")).to_contain_text("50 of 500")
     expect(panel(page, "Tasks")).to_contain_text(f"30m of 1h{MARKUP}The assignee: run symphonyctl task decide 4")
     expect(panel(page, "Hosts")).to_contain_text("DownConnection refused")
-    expect(panel(page, "Health")).to_contain_text("Codex, 5h limit97% used")
+    expect(panel(page, "Health")).to_contain_text("Agent, 5h limit97% used")
     assert page.locator("*").count() < 1500
 
     with open(stage.state.board, "w") as board:

@@ -13,7 +13,6 @@ from symphony.cli.output.columns import table
 from symphony.cli.project import Project, pass_project, workflow_option
 from symphony.errors import Refused
 from symphony.issue import Issue, normalized
-from symphony.status.model import Row
 from symphony.trackers.local.adapter import LocalBoard
 from symphony.workflow.spelling import suggestion
 
@@ -123,7 +122,7 @@ def _names(given: tuple[str, ...]) -> list[str]:
     return [name.strip() for names in given for name in names.split(",") if name.strip()]
 
 
-def _row(shown: Issue) -> Row:
+def _row(shown: Issue) -> dict[str, object]:
     return {name: value for name, value in dataclasses.asdict(shown).items() if name not in ("gated", "activity")}
 
 

@@ -6,23 +6,13 @@ import time
 
 import click
 
-from symphony.cli.arguments import (
-    identifier_argument,
-    look_up,
-    optional_identifier,
-    require_known,
-    text_argument,
-    text_of,
-)
+from symphony.cli.arguments import identifier_argument, optional_identifier, text_argument, text_of
 from symphony.cli.output import terminal
 from symphony.cli.output.figures import counted
 from symphony.cli.project import Project, pass_project
 from symphony.control import commands
+from symphony.control.lookup import introduce, require_known
 from symphony.errors import Refused
-from symphony.journal import durable
-from symphony.journal.writer import Journal
-from symphony.model.entries.base import IssueEntry
-from symphony.model.entries.runs import Described
 from symphony.model.words import Resumable
 from symphony.status.model import read_status
 
@@ -39,7 +29,7 @@ def say(project: Project, identifier: str, words: tuple[str, ...]) -> None:
     A TEXT of - is read from standard input.
     """
     text = text_of(words)
-    _introduce(project, identifier)
+    introduce(project, identifier)
     _confirm(project, commands.say(project.state, identifier, text))
 
 
@@ -69,7 +59,7 @@ def deny(project: Project, identifier: str, request: str | None) -> None:
 def pause(project: Project, identifier: str | None) -> None:
     """Stops an issue's agent, or without ID lets no new turn start."""
     if identifier is not None:
-        _introduce(project, identifier)
+        introduce(project, identifier)
     _confirm(project, commands.pause(project.state, identifier))
 
 
@@ -154,32 +144,16 @@ def dashboard(project: Project, as_json: bool) -> None:
     daemon = read_status(project.state)["daemon"]
     if not daemon["running"]:
         raise Refused("No daemon is running. Start one with `symphony --port 0`.", "daemon_not_running")
-    if not daemon.get("url"):
+    if not (url := daemon.get("url")):
         raise Refused(
             f"The HTTP server is off. Set server.port in {project.path} (0 picks a free port) and run "
             "`symphonyctl restart`, or start the daemon with --port."
         )
-    link = f"{daemon['url'].rstrip('/')}/#token={new_token(project.state)}"
+    link = f"{url.rstrip('/')}/#token={new_token(project.state)}"
     if as_json:
         terminal.echo_json({"url": link})
     else:
         terminal.echo(link)
-
-
-def _introduce(project: Project, identifier: str) -> None:
-    """Gives an issue that the daemon has yet to see a journal, so that a message or a pause precedes its first turn."""
-    folder = project.state
-    if not (unseen := look_up(project, identifier)):
-        return
-    issue, key = unseen
-    if project.tracker.rules.is_terminal(issue.state):
-        raise Refused(f"{issue.identifier} has ended. Reopen it on the tracker first.")
-    files = folder.find(key) or folder.issue(key)
-    durable.make_folder(folder.path)
-    durable.make_folder(files.path)
-    Journal(files.journal, IssueEntry).append([Described.of(issue)])
-    with durable.writing(folder.names):
-        folder.link_name(issue.identifier, key)
 
 
 def _confirm(project: Project, line: str) -> None:

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import click
 
-from symphony.cli.arguments import optional_identifier, require_known
+from symphony.cli.arguments import optional_identifier
 from symphony.cli.output import figures, terminal
 from symphony.cli.output.columns import paragraph
-from symphony.cli.output.log_files import read_log
+from symphony.cli.output.log_files import LogEvent, read_log
 from symphony.cli.output.terminal import BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, Line, Span
 from symphony.cli.project import Project, pass_project
-from symphony.journal import transcript
+from symphony.control.lookup import require_known
 from symphony.journal.layout import StateFolder
-from symphony.status.detail import find_key
-from symphony.status.model import Row
+from symphony.status.detail import find_key, read_transcript
+from symphony.status.shapes import TranscriptEvent
 
+E = TypeVar("E")
 FOLLOW_INTERVAL_S = 0.2
 _STYLES = {
     **dict.fromkeys(("prompt", "reasoning", "output", "hook"), DIM),
@@ -46,11 +48,16 @@ def logs(project: Project, identifier: str | None, follow: bool, last: int, as_j
     """
     folder = project.state
     if identifier is None:
-        batches, describe = read_log(_log_folder(folder), last), _log_lines
+        _print(read_log(_log_folder(folder), last), _log_lines, follow, as_json)
     else:
         if not folder.keys_of(identifier):  # it may be a new name
             require_known(project, identifier)
-        batches, describe = _read_transcript(folder, find_key(folder, identifier), last), _transcript_lines
+        _print(_read_transcript(folder, find_key(folder, identifier), last), _transcript_lines, follow, as_json)
+
+
+def _print(
+    batches: Iterator[list[E]], describe: Callable[[E, int | None], list[Line]], follow: bool, as_json: bool
+) -> None:
     is_empty = True
     for batch in batches:
         if as_json:
@@ -75,24 +82,30 @@ def _log_folder(folder: StateFolder) -> str:
     return named if named and os.path.isdir(named) else folder.logs
 
 
-def _read_transcript(folder: StateFolder, key: str, last: int) -> Iterator[list[Row]]:
+def _read_transcript(folder: StateFolder, key: str, last: int) -> Iterator[list[TranscriptEvent]]:
     """Without end, and empty while there is no news. The issue's folder may move between two reads."""
     cursor = None
     while True:
         files = folder.find(key) or folder.issue(key)
-        events, cursor = transcript.read(files.transcript, cursor, last if cursor is None else None)
+        events, cursor = read_transcript(files, cursor, last if cursor is None else None)
         yield events
 
 
-def _transcript_lines(event: Row, width: int | None) -> list[Line]:
+def _transcript_lines(event: TranscriptEvent, width: int | None) -> list[Line]:
     style = _STYLES.get(event["kind"], PLAIN)
     label = [Span(f"{figures.local_time(event['at'])} ", DIM), Span(f"{event['kind']:10}", style)]
     return paragraph(label, Span(event["text"], style), width)
 
 
-def _log_lines(event: Row, width: int | None) -> list[Line]:
-    style = _STYLES.get(event["level"], PLAIN)
-    label = [Span(f"{figures.local_time(figures.moment(event['time']))} ", DIM), Span(f"{event['level']:8}", style)]
+def _log_lines(event: LogEvent, width: int | None) -> list[Line]:
+    style = _STYLES.get(str(event["level"]), PLAIN)
+    label = [
+        Span(f"{figures.local_time(figures.moment(str(event['time'])))} ", DIM),
+        Span(f"{event['level']:8}", style),
+    ]
     words = [f"{event['issue_identifier']}:"] if event.get("issue_identifier") else []
-    words += [event["message"], *(f"{name}={value}" for name, value in event.items() if name not in _UNSHOWN_FIELDS)]
+    words += [
+        str(event["message"]),
+        *(f"{name}={value}" for name, value in event.items() if name not in _UNSHOWN_FIELDS),
+    ]
     return paragraph(label, Span(" ".join(words), style), width)

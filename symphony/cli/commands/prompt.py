@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import click
 
-from symphony.cli.arguments import find_on_tracker, identifier_argument
+from symphony.cli.arguments import identifier_argument
 from symphony.cli.output import terminal
 from symphony.cli.project import Project, pass_project
+from symphony.control.lookup import find_on_tracker
 from symphony.workflow.prompt import Prompt
 
 

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import click
 
-from symphony.cli.arguments import identifier_argument, look_up
+from symphony.cli.arguments import identifier_argument
 from symphony.cli.output import figures, terminal
 from symphony.cli.output.columns import Cell, facts, paragraph, table
-from symphony.cli.output.overview import activity, remedy
+from symphony.cli.output.overview import activity, remedy, task_needs
 from symphony.cli.output.terminal import BLANK, BOLD, CYAN, GREEN, PLAIN, RED, YELLOW, Line, Span
 from symphony.cli.project import Project, pass_project
+from symphony.control.lookup import look_up
 from symphony.issue import Issue
 from symphony.model.record import Record
 from symphony.model.words import FAILED_OUTCOMES
-from symphony.scheduler.reasons import why_blocked
 from symphony.status.detail import issue_body, read_issue
-from symphony.status.model import Row, read_status
-from symphony.status.rows import issue_row
+from symphony.status.model import read_status
+from symphony.status.shapes import Folder, IssueBody, RunRow
+from symphony.status.waiting import unseen_row
 from symphony.text import one_line
 
 RUNS_SHOWN = 20
@@ -35,34 +36,27 @@ def show(project: Project, identifier: str, as_json: bool) -> None:
         terminal.echo_json(body)
     else:
         tasks = (task for task in read_status(project.state)["tasks"] if task["issue_id"] == body["issue_id"])
-        terminal.show(_lines(body, [need for task in tasks for need in task["needs"]], terminal.width()))
+        terminal.show(_lines(body, [need for task in tasks for need in task_needs(task)], terminal.width()))
 
 
-def _unseen_body(project: Project, issue: Issue, key: str) -> Row:
-    if objection := project.tracker.rules.objection(issue):
-        status, kind, reason = "inactive", "not_eligible", objection
-    elif issue.open_blockers:
-        status, kind, reason = "waiting", "blockers", why_blocked(issue)
-    else:
-        lack = "the daemon has yet to see it" if project.state.has_daemon() else "no daemon is running"
-        status, kind, reason = "waiting", "unread", f"it is ready to run, and {lack}"
-    row = issue_row(key, issue) | {"status": status, "kind": kind, "reason": reason}
+def _unseen_body(project: Project, issue: Issue, key: str) -> IssueBody:
+    row = unseen_row(key, issue, project.tracker.rules, has_daemon=project.state.has_daemon())
     return issue_body(row, Record(), project.state.issue(key))
 
 
-def _lines(body: Row, needs: list[Row], width: int | None) -> list[Line]:
+def _lines(body: IssueBody, needs: list[str], width: int | None) -> list[Line]:
     name, status = one_line(body["issue_identifier"]), body["status"]
     pairs: list[tuple[str, Cell | None]] = [
         ("Status", Span(status, _STYLES.get(status, PLAIN))),
         ("Why", body["reason"]),
-        ("Now", body["running"] and activity(body["running"])),
+        ("Now", activity(body["running"]) if body["running"] else None),
     ]
-    pairs += [("Needs", Span(f"{need['who']}: {need['what']}", YELLOW)) for need in needs]
+    pairs += [("Needs", Span(need, YELLOW)) for need in needs]
     for approval in body["approvals"]:
         command = remedy("approval", name, approval["id"])
         pairs += [("Approval", Span(approval["text"], YELLOW)), ("", Span(command, CYAN))]
     pairs += [("To be told", text) for text in body["pending_messages"]]
-    pairs += [("State", body["state"]), ("Tokens", body["total_tokens"] and f"{body['total_tokens']:,}")]
+    pairs += [("State", body["state"]), ("Tokens", f"{body['total_tokens']:,}" if body["total_tokens"] else None)]
     # These get copied, so they stay in one piece however narrow the terminal is.
     places = [("Link", body["issue_url"]), ("Workspace", _place(body["workspace"])), ("Thread", body["thread_id"])]
     places += [("Trashed", _place(item)) for item in body["trash"]]
@@ -70,11 +64,11 @@ def _lines(body: Row, needs: list[Row], width: int | None) -> list[Line]:
     return [*title, BLANK, *facts(pairs, width), *facts(places, None), *_runs(body["runs"], width)]
 
 
-def _place(place: Row) -> str | None:
+def _place(place: Folder) -> str | None:
     return f"{place['host']}:{place['path']}" if place["host"] and place["path"] else place["path"]
 
 
-def _runs(runs: list[Row], width: int | None) -> list[Line]:
+def _runs(runs: list[RunRow], width: int | None) -> list[Line]:
     rows = []
     for run in runs[-RUNS_SHOWN:]:
         start, end, outcome = figures.moment(run["started_at"]), run["ended_at"], run["outcome"]

@@ -6,7 +6,7 @@ import bisect
 import signal
 import sys
 import time
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -20,8 +20,11 @@ from symphony.cli.project import Project, pass_project
 from symphony.errors import SymphonyError
 from symphony.journal.layout import StateFolder
 from symphony.journal.registry import Registry
-from symphony.status.model import Row, read_status
+from symphony.status.model import read_status
 from symphony.workflow.project.location import FILE_NAME, state_home
+
+if TYPE_CHECKING:
+    from symphony.status.shapes import Status, UnreadableWorkflow, WorkflowRow
 
 WATCH_INTERVAL_S = 1.0
 _ENTER_SCREEN, _LEAVE_SCREEN = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"
@@ -41,45 +44,62 @@ def status(project: Project, watch: bool, as_json: bool) -> None:
     while True:
         body = _read(project)
         if as_json:
-            terminal.echo_json(body, compact=watch)
+            terminal.echo_json({"workflows": body} if isinstance(body, list) else body, compact=watch)
         else:
             terminal.show(_lines(project, body, terminal.width()))
         if not watch:
-            is_up = any(item["daemon"]["running"] for item in body.get("workflows", [body]))
+            is_up = (
+                any(item["daemon"]["running"] for item in body) if isinstance(body, list) else body["daemon"]["running"]
+            )
             sys.exit(exit_codes.OK if is_up else exit_codes.NO_DAEMON)
         time.sleep(WATCH_INTERVAL_S)
 
 
-def _read(project: Project) -> Row:
+def _read(project: Project) -> Status | list[WorkflowRow | UnreadableWorkflow]:
     if project.found:
         return read_status(project.state)
-    return {"workflows": [_summary(*item) for item in sorted(Registry(state_home()).all().items())]}
+    return [_summary(*item) for item in sorted(Registry(state_home()).all().items())]
 
 
-def _summary(workflow: str, folder: StateFolder) -> Row:
-    about = {"workflow": workflow, "state": folder.path}
+def _summary(workflow: str, folder: StateFolder) -> WorkflowRow | UnreadableWorkflow:
     try:
         body = read_status(folder)
     except SymphonyError as error:  # one damaged journal hides no other workflow
-        return about | {"daemon": {"running": folder.has_daemon()}, "error": str(error)}
-    return about | {name: body[name] for name in ("daemon", "paused", "counts", "attention", "today")} | {"error": None}
+        return {
+            "workflow": workflow,
+            "state": folder.path,
+            "daemon": {"running": folder.has_daemon()},
+            "error": str(error),
+        }
+    return {
+        "workflow": workflow,
+        "state": folder.path,
+        "daemon": body["daemon"],
+        "paused": body["paused"],
+        "counts": body["counts"],
+        "attention": body["attention"],
+        "today": body["today"],
+        "error": None,
+    }
 
 
-def _lines(project: Project, body: Row, width: int | None, most: int | None = None) -> list[Line]:
-    if project.found:
-        return Overview(project.found, body, width, most).lines()
-    if not body["workflows"]:
+def _lines(
+    project: Project, body: Status | list[WorkflowRow | UnreadableWorkflow], width: int | None, most: int | None = None
+) -> list[Line]:
+    if not isinstance(body, list):
+        return Overview(project.path, body, width, most).lines()
+    if not body:
         return [[Span(f"There is no {FILE_NAME} here or above, and you have run none. Try `symphonyctl init`.")]]
     header = "DAEMON", "NEEDS YOU", "RUNNING", "WAITING", "TODAY", "WORKFLOW"
     # A path is of no use once it is cut, so it may wrap instead.
-    return table(header, [_workflow_row(item) for item in body["workflows"]], None, numbers=header[1:5])
+    return table(header, [_workflow_row(item) for item in body], None, numbers=header[1:5])
 
 
-def _workflow_row(item: Row) -> list[Span | str]:
-    if item["error"]:
+def _workflow_row(item: WorkflowRow | UnreadableWorkflow) -> list[Span | str]:
+    if item["error"] is not None:
         return [Span("unreadable", RED), "", "", "", "", f"{item['workflow']}: {item['error']}"]
     running, needs = item["counts"]["running"], len(item["attention"])
-    waiting = sum(item["counts"][name] for name in ("retrying", "blocked", "queued"))
+    waiting = sum(item["counts"].values()) - running
     numbers = str(running), str(waiting), amount(item["today"]["total_tokens"])
     return [condition(item), Span(str(needs), ALARM if needs else ""), *numbers, item["workflow"]]
 
@@ -97,7 +117,7 @@ def _watch(project: Project) -> NoReturn:
         terminal.write(_LEAVE_SCREEN, sys.stdout)
 
 
-def _screenful(project: Project, body: Row) -> list[Line]:
+def _screenful(project: Project, body: Status | list[WorkflowRow | UnreadableWorkflow]) -> list[Line]:
     """Shortens the lists until the last line is in view."""
     columns, height = terminal.size() or (80, 24)
     width = columns - 1  # in the last column, a terminal's erase takes the character with it

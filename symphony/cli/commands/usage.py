@@ -13,7 +13,7 @@ from symphony.cli.output.columns import table
 from symphony.cli.output.terminal import BOLD, PLAIN, Span
 from symphony.cli.project import Project, pass_project
 from symphony.status.history import usage_by_day, usage_by_issue
-from symphony.status.model import Row
+from symphony.status.shapes import Cost, DayCost, IssueCost
 
 ROWS_SHOWN = 2000
 _SPAN = re.compile(r"([1-9][0-9]{0,3}) ?([dw])")
@@ -45,19 +45,21 @@ def usage(project: Project, by: str, since: str, as_json: bool) -> None:
     elif not body["rows"]:
         terminal.echo(f"Nothing has been spent{f' since {since}' if since else ''}.")
     else:
-        heading, field = ("DAY (UTC)", "day") if by == "day" else ("ISSUE", "issue_identifier")
-        rows = [
-            *(_cells(row[field], row, PLAIN) for row in body["rows"][:ROWS_SHOWN]),
-            _cells("Total", body["total"], BOLD),
-        ]
+        heading = "DAY (UTC)" if by == "day" else "ISSUE"
+        rows = [_cells(_name(row), row, PLAIN) for row in body["rows"][:ROWS_SHOWN]]
+        rows.append(_cells("Total", body["total"], BOLD))
         header = heading, "TOKENS", "INPUT", "OUTPUT", "TIME", "RUNS", "OUTCOMES"
         terminal.show(table(header, rows, terminal.width(), prose=header[-1:], numbers=header[1:-1]))
         if (hidden := len(body["rows"]) - ROWS_SHOWN) > 0:
             terminal.echo(f"The total includes {hidden:,} more rows, which --json lists.")
 
 
-def _cells(name: str, cost: Row, style: str) -> list[Span]:
-    tokens = (f"{cost[field]:,}" for field in ("total_tokens", "input_tokens", "output_tokens"))
+def _name(row: DayCost | IssueCost) -> str:
+    return str(row.get("day") or row.get("issue_identifier"))
+
+
+def _cells(name: str, cost: Cost, style: str) -> list[Span]:
+    tokens = (f"{count:,}" for count in (cost["total_tokens"], cost["input_tokens"], cost["output_tokens"]))
     commonest = sorted(cost["outcomes"].items(), key=lambda item: -item[1])
     outcomes = ", ".join(f"{count:,} {outcome.replace('_', ' ')}" for outcome, count in commonest)
     texts = name, *tokens, figures.duration(cost["seconds_running"]), f"{cost['runs']:,}", outcomes

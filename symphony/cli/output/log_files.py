@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from symphony.daemon.logs import FILE_NAME, FILES_KEPT
-from symphony.status.model import Row
 
+LogEvent = dict[str, object]  # time, level, message, and whatever fields its writer added
 _BATCH_BYTES = 2**18
 
 
-def read_log(folder: str, last: int) -> Iterator[list[Row]]:
+def read_log(folder: str, last: int) -> Iterator[list[LogEvent]]:
     """Batches of events, from the `last` ones (0 for all) on. They never end, and are empty while there is no news."""
     newest = os.path.join(folder, FILE_NAME)
     paths = [newest, *(f"{newest}.{age}" for age in range(1, FILES_KEPT))]
@@ -72,7 +72,7 @@ def _open_successor(paths: list[str], current: BinaryIO | None) -> BinaryIO | No
     return newer
 
 
-def _decode(line: bytes) -> Row | None:
+def _decode(line: bytes) -> LogEvent | None:
     """A full disk can cut a line short."""
     with contextlib.suppress(ValueError):
         event = json.loads(line)

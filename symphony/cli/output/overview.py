@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from symphony.cli.output import figures
 from symphony.cli.output.columns import GAP, INDENT, Cell, facts, fitted, paragraph, table
 from symphony.cli.output.figures import amount, counted
 from symphony.cli.output.terminal import ALARM, BLANK, BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, Line, Span
-from symphony.status.model import Row
+from symphony.status.rate_limits import windows
 from symphony.text import one_line
+
+if TYPE_CHECKING:
+    from symphony.status.shapes import RunningRow, Status, TaskRow, TrackerRow, WaitingRow, WorkflowRow
 
 QUEUE_LINES = 10
 REASON_LINES = 4
@@ -18,7 +22,7 @@ PROBLEMS_SHOWN = 5
 _HIGH_PERCENT = 80
 
 
-def condition(body: Row) -> Span:
+def condition(body: Status | WorkflowRow) -> Span:
     daemon = body["daemon"]
     if not daemon["running"]:
         return Span("not running", ALARM)
@@ -38,9 +42,9 @@ def remedy(kind: str, identifier: str, request: str | None = None) -> str:
 
 
 class Overview:
-    """`most` bounds the rows of each list, for a screen that does not scroll."""
+    """The lines of `status`. `most` bounds the rows of each list, for a screen that does not scroll."""
 
-    def __init__(self, workflow: str, body: Row, width: int | None, most: int | None = None) -> None:
+    def __init__(self, workflow: str, body: Status, width: int | None, most: int | None = None) -> None:
         self._workflow, self._body, self._width, self._most = workflow, body, width, most
 
     def lines(self) -> list[Line]:
@@ -54,7 +58,7 @@ class Overview:
         body, daemon = self._body, self._body["daemon"]
         about = [f"pid {daemon['pid']}"] if daemon["running"] else ["start it with `symphony`"]
         about += [f"up {figures.since(daemon['started_at'])}"] if daemon.get("started_at") else []
-        about += [daemon["url"]] if daemon.get("url") else []
+        about += [url] if (url := daemon.get("url")) else []
         lines: list[Line] = [
             [Span("Symphony is ", BOLD), condition(body), Span(f" ({', '.join(about)})")],
             [Span(one_line(self._workflow), DIM)],
@@ -148,7 +152,7 @@ class Overview:
 
     def _tasks(self) -> list[Line]:
         rows = [
-            (task["issue_identifier"], task["state"], _budget(task["budget"]), task["title"], _task_wait(task))
+            (task["issue_identifier"], task["state"], _budget(task), task["title"], _task_wait(task))
             for task in self._body.get("tasks") or ()
         ]
         return self._lesser_list("Tasks", ("ISSUE", "STATE", "BUDGET", "TITLE", "WHY"), rows)
@@ -161,54 +165,54 @@ class Overview:
             shown.append(Span(f"and {left_out:,} more", DIM))
         pairs: list[tuple[str, Cell | None]] = [
             ("Tokens", _tokens(body)),
-            ("Rate limits", _rate_limits(body["rate_limits"] or {})),
+            ("Rate limits", _rate_limits(body)),
             ("Tracker", _health(tracker) if tracker else None),
         ]
         return facts([*pairs, *(("" if n else "Unreadable", span) for n, span in enumerate(shown))], self._width)
 
 
-def activity(row: Row) -> Span:
+def activity(row: RunningRow) -> Span:
     """What a running issue's agent is doing."""
     if row["stopping"]:
         return Span(row["reason"], YELLOW)
     if row["activity"] or not row["last_event"]:
         return Span(row["activity"] or "starting", DIM)
     prefix = {"message": "", "run": "", "command": "$ "}.get(row["last_event"], f"{row['last_event']}: ")
-    return Span(prefix + row["last_message"])
+    return Span(prefix + (row["last_message"] or ""))
 
 
-def _obstacle(row: Row) -> str:
+def _obstacle(row: WaitingRow) -> str:
     """The reason, without the place in the queue, which the order of the rows shows."""
-    return str(row.get("obstacle") or row["reason"])
+    return row.get("obstacle") or row["reason"]
 
 
-def _budget(budget: Row) -> str:
-    return " of ".join(figures.duration(budget[name] / 1000) for name in ("used_ms", "limit_ms"))
+def _budget(task: TaskRow) -> str:
+    return " of ".join(figures.duration(ms / 1000) for ms in (task["budget"]["used_ms"], task["budget"]["limit_ms"]))
 
 
-def _task_wait(task: Row) -> str:
-    needs = [f"{need['who']}: {need['what']}" for need in task["needs"]]
-    return "; ".join(needs or [held["reason"] for held in task["restrictions"]])
+def task_needs(task: TaskRow) -> list[str]:
+    return [f"{need['who']}: {need['what']}" for need in task["needs"]]
 
 
-def _tokens(body: Row) -> str:
-    totals, cap = body["codex_totals"], body["tracker"] and body["limits"].get("max_tokens_today")
+def _task_wait(task: TaskRow) -> str:
+    return "; ".join(task_needs(task) or [held["reason"] for held in task["restrictions"]])
+
+
+def _tokens(body: Status) -> str:
+    totals, cap = body["codex_totals"], body["limits"].get("max_tokens_today") if body["tracker"] else None
     today = amount(body["today"]["total_tokens"]) + (f" of {amount(cap)}" if cap else "")
     split = f"{amount(totals['input_tokens'])} in, {amount(totals['output_tokens'])} out"
     spent = f"{amount(totals['total_tokens'])} in all ({split})"
     return f"{today} today; {spent}; agent time {figures.duration(totals['seconds_running'])}"
 
 
-def _rate_limits(limits: Row) -> Span | None:
-    """Codex's own payload, of which any part may be missing."""
+def _rate_limits(body: Status) -> Span | None:
     parts, highest = [], 0.0
-    for window in (limits.get("primary"), limits.get("secondary")):
-        known = {k: v for k, v in window.items() if isinstance(v, int | float)} if isinstance(window, dict) else {}
-        if "usedPercent" in known:
-            highest = max(highest, known["usedPercent"])
-            length = f" of {_window(known['windowDurationMins'])}" if "windowDurationMins" in known else ""
-            reset = f", resets {figures.due(known['resetsAt'])}" if "resetsAt" in known else ""
-            parts.append(f"{known['usedPercent']:.0f}%{length} used{reset}")
+    for window in windows(body["rate_limits"]):
+        highest = max(highest, window.used_percent)
+        length = "" if window.minutes is None else f" of {_window(window.minutes)}"
+        reset = "" if window.resets_at is None else f", resets {figures.due(window.resets_at)}"
+        parts.append(f"{window.used_percent:.0f}%{length} used{reset}")
     return Span("; ".join(parts), YELLOW if highest >= _HIGH_PERCENT else PLAIN) if parts else None
 
 
@@ -217,7 +221,7 @@ def _window(minutes: float) -> str:
     return counted(int(minutes // size), unit)
 
 
-def _health(tracker: Row) -> Span:
+def _health(tracker: TrackerRow) -> Span:
     answered = tracker["last_success_at"]
     last = f"last answered {figures.since(answered)} ago" if answered else "has not answered yet"
     if tracker["error"]:

@@ -1,4 +1,4 @@
-// The services that the fleet depends on: the tracker, Codex's allowance, and the hosts.
+// The services that the fleet depends on: the tracker, the agent's allowance, and the hosts.
 
 import { h } from "./dom.js";
 import { MINUTE, count, duration } from "./format.js";
@@ -44,9 +44,9 @@ function trackerRow({ kind, status, error, last_success_at: at, problems }) {
 }
 
 function allowance(key, { usedPercent, windowDurationMins, resetsAt }) {
-  const name = windowDurationMins ? `Codex, ${duration(windowDurationMins * MINUTE)} limit` : "Codex limit";
+  const name = windowDurationMins ? `Agent, ${duration(windowDurationMins * MINUTE)} limit` : "Agent limit";
   const left = resetsAt * 1000 - store.now;
-  // Codex reports only during a turn, so the last figure may be of a window that has since closed.
+  // An agent reports only during a turn, so the last figure may be of a window that has since closed.
   if (resetsAt && left <= 0) return service(key, name, h("span.muted", "has reset"));
   const used = h("span", `${Math.round(usedPercent)}% used`);
   return service(

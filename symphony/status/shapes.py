@@ -1,0 +1,363 @@
+"""The type of every row and body that the CLI, the API and the dashboard show. Field names are published.
+
+Times are UTC text, as `clock_time` gives it. What `symphonyctl status` loads imports this only for type checking.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal, TypedDict
+
+from symphony.model.words import Outcome, WaitKind
+
+WaitingStatus = Literal["queued", "retrying", "blocked", "waiting", "inactive", "ended"]
+WaitingKind = (
+    WaitKind | Literal["damaged", "recovery", "gone", "ended", "paused", "blockers", "task", "unread", "not_eligible"]
+)
+TrackerStatus = Literal["starting", "ok", "refused", "rate_limited", "failing"]
+
+
+class Tokens(TypedDict):
+    """Tokens spent."""
+
+    input_tokens: int
+    output_tokens: int
+    total_tokens: int
+
+
+class Cost(Tokens):
+    """What some runs took, and how many ended in each way."""
+
+    seconds_running: float
+    runs: float
+    outcomes: dict[str, float]
+
+
+class DayCost(Cost):
+    """The cost of one UTC day."""
+
+    day: str
+
+
+class IssueCost(Cost):
+    """The cost of one issue."""
+
+    issue_identifier: str
+
+
+class HourCost(TypedDict):
+    """The tokens of one UTC hour."""
+
+    hour: str
+    total_tokens: float
+
+
+class UsageReport(TypedDict):
+    """The body of `usage`."""
+
+    rows: list[DayCost] | list[IssueCost]
+    total: Cost
+
+
+class IssueName(TypedDict):
+    """What the tracker calls an issue."""
+
+    issue_id: str
+    issue_identifier: str
+    issue_url: str | None
+    title: str
+    state: str
+
+
+class IssueRow(IssueName):
+    """An issue, with its key in the state folder."""
+
+    key: str
+
+
+class RunRow(TypedDict):
+    """One run of an issue."""
+
+    run: int
+    attempt: int | None
+    host: str | None
+    thread_id: str | None
+    started_at: str
+    ended_at: str | None
+    turn_count: int
+    tokens: Tokens
+    outcome: Outcome | None
+    error: str | None
+
+
+class RecentRun(IssueRow, RunRow):
+    """A run that has ended, with its issue."""
+
+
+class Location(TypedDict, total=False):
+    """Where an issue is worked on."""
+
+    worker_host: str | None
+    workspace_path: str | None
+
+
+class _Start(TypedDict, total=False):
+    started_s: float  # only in the snapshot: a reader turns it into `seconds_running`
+
+
+class StartedRow(IssueRow, RunRow, Location, _Start):
+    """A running issue, as the scheduler knows it."""
+
+    status: Literal["running"]
+    reason: str
+    stopping: bool
+
+
+class LiveActivity(TypedDict):
+    """What a worker last said that its agent does."""
+
+    session_id: str | None
+    last_event: str | None
+    last_message: str | None
+    last_event_at: str | None
+    activity: str | None
+
+
+class RunningRow(StartedRow, LiveActivity):
+    """A running issue, as it is shown."""
+
+    seconds_running: float
+
+
+class _WaitDetails(Location, total=False):
+    kind: WaitingKind
+    place: int | None  # in the queue
+    obstacle: str  # the reason, without the place
+    attempt: int
+    due_at: str
+    error: str | None
+    blocked_at: str | None
+
+
+class Explanation(_WaitDetails):
+    """Why an issue does not run."""
+
+    status: WaitingStatus
+    reason: str
+
+
+class WaitingRow(IssueRow, Explanation):
+    """An issue that does not run, with why."""
+
+
+class _Subject(TypedDict, total=False):
+    key: str
+    title: str
+    state: str
+
+
+class AttentionRow(_Subject):
+    """Something that needs a person. It may be about no issue."""
+
+    issue_id: str | None
+    issue_identifier: str | None
+    issue_url: str | None
+    id: str
+    kind: str
+    reason: str
+
+
+class HoldRow(TypedDict):
+    """What stops dispatch, everywhere or on one host."""
+
+    kind: str
+    host: str | None
+    reason: str
+    until: str | None
+
+
+class HostRow(TypedDict):
+    """One of worker.ssh_hosts."""
+
+    name: str
+    running: int
+    limit: int | None
+    status: Literal["up", "down"]
+    reason: str | None
+
+
+class TaskRow(IssueRow):
+    """An issue of the task workflow."""
+
+    restrictions: list[Mapping[Literal["id", "kind", "reason"], str]]
+    needs: list[Mapping[Literal["restriction", "who", "what", "why"], str]]
+    budget: Mapping[Literal["used_ms", "limit_ms"], int]
+
+
+class Restart(TypedDict):
+    """The answer to the last request for a restart."""
+
+    request: str
+    error: str | None
+
+
+class _DaemonDetails(TypedDict, total=False):
+    version: str
+    url: str | None
+    logs: str
+    started_at: str
+    workflow: str
+    restart: Restart | None
+    running: bool  # added by the reader
+
+
+class DaemonRow(_DaemonDetails):
+    """The daemon. The details are there once it has published them."""
+
+    pid: int | None
+    mode: Literal["down", "starting", "serving", "draining", "stopping"]
+
+
+class TrackerHealth(TypedDict):
+    """How the tracker last answered."""
+
+    status: TrackerStatus
+    error: str | None
+    last_success_at: str | None
+    problems: dict[str, str]  # why an issue cannot be read, by its source
+
+
+class TrackerRow(TrackerHealth):
+    """The tracker."""
+
+    kind: str
+
+
+class Services(TypedDict):
+    """What only a running daemon knows."""
+
+    daemon: DaemonRow
+    tracker: TrackerRow | None
+
+
+class Limits(TypedDict):
+    """The limits in force, or None until a daemon has published them."""
+
+    max_concurrent_agents: int | None
+    max_tokens_per_day: int | None
+    max_tokens_today: int | None
+
+
+class Totals(TypedDict):
+    """What all issues have cost."""
+
+    codex_totals: Cost
+    today: Cost
+    days: list[DayCost]
+    hours: list[HourCost]
+    rate_limits: Mapping[str, object] | None  # in the agent's own form
+
+
+Counts = dict[Literal["running", "retrying", "blocked", "queued"], int]
+
+
+class _Fleet(Totals):
+    counts: Counts
+    attention: list[AttentionRow]
+    retrying: list[WaitingRow]
+    blocked: list[WaitingRow]
+    queued: list[WaitingRow]
+    tasks: list[TaskRow]
+    paused: bool
+    holds: list[HoldRow]
+    hosts: list[HostRow]
+    limits: Limits
+
+
+class Summary(_Fleet):
+    """What follows from the scheduler's state alone."""
+
+    running: list[StartedRow]
+
+
+class Snapshot(Summary, Services):
+    """The file that a daemon publishes."""
+
+    recent_runs: list[RecentRun]
+
+
+class Status(_Fleet, Services):
+    """The body of `symphonyctl status --json` and of GET /api/v1/state."""
+
+    generated_at: str
+    running: list[RunningRow]
+    recent_runs: list[RecentRun]
+
+
+class WorkflowRow(TypedDict):
+    """One of this user's workflows, as `status` lists it outside any project."""
+
+    workflow: str
+    state: str
+    daemon: DaemonRow
+    paused: bool
+    counts: Counts
+    attention: list[AttentionRow]
+    today: Cost
+    error: None
+
+
+class UnreadableWorkflow(TypedDict):
+    """A workflow whose state cannot be read."""
+
+    workflow: str
+    state: str
+    daemon: dict[Literal["running"], bool]
+    error: str
+
+
+class TranscriptEvent(TypedDict):
+    """One thing that happened in a run."""
+
+    at: float
+    kind: str
+    text: str
+
+
+class RecentEvent(TypedDict):
+    """A transcript's event, as an issue's body has it."""
+
+    at: str
+    event: str
+    message: str | None
+
+
+class Folder(TypedDict):
+    """A folder, on this machine if it has no host."""
+
+    path: str | None
+    host: str | None
+
+
+class IssueBody(IssueName):
+    """The body of `symphonyctl show --json` and of GET /api/v1/<identifier>."""
+
+    status: WaitingStatus | Literal["running"]
+    reason: str
+    kind: WaitingKind | None
+    place: int | None
+    workspace: Folder
+    attempts: dict[Literal["restart_count", "current_retry_attempt"], int]
+    running: RunningRow | None
+    retry: WaitingRow | None
+    blocked: WaitingRow | None
+    tracked: dict[str, object]
+    logs: dict[str, list[dict[Literal["label", "path", "url"], str | None]]]
+    recent_events: list[RecentEvent]
+    last_error: str | None
+    thread_id: str | None
+    total_tokens: int
+    runs: list[RunRow]
+    approvals: list[dict[Literal["id", "text"], str]]
+    pending_messages: list[str]
+    trash: list[Folder]

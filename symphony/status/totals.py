@@ -1,0 +1,45 @@
+"""What runs have cost."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from symphony.model import usage
+from symphony.model.ledger import newest
+from symphony.scheduler.state import Now, State
+from symphony.status.shapes import Cost, Tokens, Totals
+
+DAYS_SHOWN = 30
+
+
+def token_counts(input_tokens: float, output_tokens: float) -> Tokens:
+    spent_in, spent_out = int(input_tokens), int(output_tokens)
+    return {"input_tokens": spent_in, "output_tokens": spent_out, "total_tokens": spent_in + spent_out}
+
+
+def cost(counts: Mapping[str, float]) -> Cost:
+    outcomes = {name.removeprefix(usage.OUTCOME): n for name, n in counts.items() if name.startswith(usage.OUTCOME)}
+    spent = token_counts(counts.get("input", 0), counts.get("output", 0))
+    return {
+        **spent,
+        "seconds_running": round(counts.get("seconds", 0), 1),
+        "runs": counts.get("runs", 0),
+        "outcomes": outcomes,
+    }
+
+
+def totals(state: State, now: Now) -> Totals:
+    by_day: usage.Usage = {}
+    by_hour: usage.Counts = {}
+    for account in state.accounts():
+        usage.merge(by_day, account.usage)
+        usage.add(by_hour, account.hours)
+    first_hour = usage.hour_of(now.wall - (usage.HOURS_KEPT - 1) * 3600)
+    limits = newest([state.ledger.rate_limits, *(record.rate_limits for record in state.records.values())])
+    return {
+        "codex_totals": cost(usage.summed(by_day.values())),
+        "today": cost(by_day.get(usage.day_of(now.wall), {})),
+        "days": [{"day": day, **cost(by_day[day])} for day in sorted(by_day)[-DAYS_SHOWN:]],
+        "hours": [{"hour": hour, "total_tokens": by_hour[hour]} for hour in sorted(by_hour) if hour >= first_hour],
+        "rate_limits": limits.limits if limits else None,
+    }

@@ -1,0 +1,103 @@
+"""Why an issue does not run."""
+
+from __future__ import annotations
+
+from symphony.issue import Issue, Rules
+from symphony.model.record import Record
+from symphony.model.words import WaitKind
+from symphony.scheduler import reasons
+from symphony.scheduler.reasons import clock_time
+from symphony.scheduler.slots import Slots
+from symphony.scheduler.state import Now, State
+from symphony.status.issues import (
+    in_natural_order,
+    is_running,
+    issue_row,
+    known_issue,
+    location,
+)
+from symphony.status.shapes import Explanation, IssueRow, WaitingKind, WaitingRow, WaitingStatus
+
+
+def waiting_rows(state: State, now: Now) -> list[WaitingRow]:
+    """Every known issue that does not run, with why. The queue comes first, in its order."""
+    slots = Slots(state, now)
+    closed = slots.closed()
+    rows = []
+    for place, key in enumerate(state.ordered_queue(), 1):
+        limit = closed or slots.take(key)
+        why = limit if isinstance(limit, str) else "it starts once the tracker has confirmed it"
+        reason = f"it is number {place} in the queue, and {why}"
+        queued: Explanation = {"status": "queued", "place": place, "obstacle": why, "reason": reason}
+        if (record := state.records.get(key)) and record.wait:
+            queued.update(_retrying(record, reason))
+        rows.append(explained(known_issue(state, key), queued))
+    others = (state.records.keys() | state.board.keys() | state.damaged.keys()) - state.ready
+    rest = [explained(known_issue(state, key), _explain(state, key)) for key in others if not is_running(state, key)]
+    return rows + sorted(rest, key=in_natural_order)
+
+
+def explained(issue: IssueRow, why: Explanation) -> WaitingRow:
+    return {**issue, **why}
+
+
+def _retrying(record: Record, reason: str) -> Explanation:
+    wait = record.wait
+    assert wait and wait.until is not None
+    error = wait.reason if wait.kind == WaitKind.RETRY else None
+    why: Explanation = {"status": "retrying", "kind": wait.kind, "reason": reason}
+    return {**why, "attempt": record.attempt or 1, "due_at": clock_time(wait.until), "error": error, **location(record)}
+
+
+def _explain(state: State, key: str) -> Explanation:
+    record, issue = state.records.get(key) or Record(), state.board.get(key)
+
+    def row(status: WaitingStatus, kind: WaitingKind, reason: str) -> Explanation:
+        fields: Explanation = {"status": status, "kind": kind, "reason": reason}
+        if status != "blocked":
+            return fields
+        since = clock_time(record.wait.at) if record.wait else None
+        return {**fields, "error": reason, "blocked_at": since, **location(record)}
+
+    if key in state.damaged:
+        return row("blocked", "damaged", state.damaged[key])
+    if record.is_live:
+        return row("waiting", "recovery", "its worker is gone, and the daemon has yet to clean up after it")
+    if record.unswept:
+        trouble = f": {record.chore_error.error}" if record.chore_error else ""
+        if record.move_to is not None:
+            trouble = f"{trouble.rstrip('.')}. It moves once they are, or once their lease has run out"
+        elif record.run.host and trouble:
+            trouble = f"{trouble.rstrip('.')}. {reasons.how_to_move(record)}"
+        return row("waiting", "recovery", f"its last run's processes are not yet proved gone{trouble}")
+    if state.is_gone(key):
+        return row("inactive", "gone", "it is no longer on the board; its workspace is kept")
+    if issue and state.policy.rules.is_terminal(issue.state):
+        trouble = f", but its workspace cannot be removed: {record.chore_error.error}" if record.chore_error else ""
+        return row("inactive", "ended", f"it has ended{trouble}")
+    if record.paused:
+        return row("blocked", "paused", f"it is paused. Run `symphonyctl resume {record.identifier}`")
+    if record.wait and record.wait.until is None:
+        return row("blocked", record.wait.kind, reasons.why_waiting(record))
+    if issue and issue.open_blockers and not state.policy.rules.objection(issue):
+        return row("waiting", "blockers", reasons.why_blocked(issue))
+    if record.wait:
+        return _retrying(record, reasons.why_waiting(record))
+    if record.task.get("state") in ("waiting", "review"):
+        return row("blocked", "task", "; ".join(held["reason"] for held in record.task["restrictions"]))
+    if issue is None or key in state.unread:
+        return row("inactive", "unread", "the tracker has yet to say what state it is in")
+    if objection := state.policy.rules.objection(issue):
+        return row("inactive", "not_eligible", objection)
+    return row("waiting", "recovery", "its last run is winding down")
+
+
+def unseen_row(key: str, issue: Issue, rules: Rules, *, has_daemon: bool) -> WaitingRow:
+    """For an issue that only the tracker knows."""
+    row = issue_row(key, issue)
+    if objection := rules.objection(issue):
+        return explained(row, {"status": "inactive", "kind": "not_eligible", "reason": objection})
+    if issue.open_blockers:
+        return explained(row, {"status": "waiting", "kind": "blockers", "reason": reasons.why_blocked(issue)})
+    lack = "the daemon has yet to see it" if has_daemon else "no daemon is running"
+    return explained(row, {"status": "waiting", "kind": "unread", "reason": f"it is ready to run, and {lack}"})
