@@ -13,7 +13,8 @@ from symphony.model.usage import Counts, Usage
 from symphony.model.words import Outcome, Phase, WaitKind
 
 if TYPE_CHECKING:
-    from symphony.model.entries.base import IssueEntry
+    from symphony.model.entries.base import ExtensionEntry, IssueEntry
+    from symphony.model.entries.extension import Standing
     from symphony.model.entries.people import ApprovalRequested, Asked, Snoozed
     from symphony.model.entries.turns import RateLimits
     from symphony.model.entries.workspaces import ChoreFailed, Trashing
@@ -165,7 +166,9 @@ class Record:
     hours: Counts = field(default_factory=dict)  # the latest of those tokens, by hour
     transfers: int = 0
 
-    task_entries: list[dict[str, Any]] = field(default_factory=list)
+    extension_entries: list[ExtensionEntry] = field(default_factory=list)
+    standing: Standing | None = None  # set where the extension governs the issue
+    budget_used_ms: int = 0
     task: dict[str, Any] = field(default_factory=dict)  # what the task workflow last made of them
 
     def fold(self, entries: Iterable[IssueEntry]) -> Record:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from symphony.tasks import wire
-from symphony.tasks.notices import terms_text
+from symphony.tasks.gitlab.notices import terms_text
 from symphony.tasks.reducer import Task, duration
-from symphony.tasks.sources import Source, replies
+from symphony.tasks.rules.sources import Source, replies
 
 REPLIES_SHOWN = 10
 NOTE_CHARACTERS = 20_000
@@ -44,12 +44,12 @@ def instructions(task: Task) -> str:
         )
     parts += (
         f"{held.condition} has been merged."
-        for held in task.ledger.restrictions.values()
+        for held in task.rulings.restrictions.values()
         if held.kind == "continuation"
     )
-    parts += (_rework(task, source) for source in task.ledger.reworks)
-    if asked := task.ledger.question:
-        parts.append(f"You asked: {task.history.requests[asked.data['key']]['text']}")
+    parts += (_rework(task, source) for source in task.rulings.reworks)
+    if asked := task.rulings.question:
+        parts.append(f"You asked: {task.history.requests[asked.data['key']].text}")
         notes = replies(task.facts, asked)[:REPLIES_SHOWN]
         parts += (f"The assignee then wrote: {note.body[:NOTE_CHARACTERS]}" for note in notes)
     return "\n\n".join(parts)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import msgspec
+
+from symphony.model.entries.extension import Need, Obstacle, Standing
 from symphony.tasks.reducer import ENDED, Task
-from symphony.tasks.restrictions import Restriction
+from symphony.tasks.rules.restrictions import Restriction
 from symphony.tasks.wire import Json
 
 REASON_CHARACTERS = 2000
@@ -22,43 +25,30 @@ def person(task: Task, role: str) -> str:
     return f"the {role}, {f'@{username}' if username else f'user {user}'}"
 
 
-def need(task: Task, restriction: Restriction) -> Json:
+def need(task: Task, restriction: Restriction) -> Need:
     assert restriction.role
-    return {
-        "restriction": restriction.id,
-        "who": person(task, restriction.role),
-        "what": restriction.remedy(task.facts.issue.iid),
-        "why": restriction.reason[:REASON_CHARACTERS],
-    }
+    who, what = person(task, restriction.role), restriction.remedy(task.facts.issue.iid)
+    return Need(restriction.id, who, what, restriction.reason[:REASON_CHARACTERS])
 
 
-def summary(task: Task) -> Json:
+def standing(task: Task) -> Standing:
     """Holds nothing that moves with the time alone, since each change is journaled."""
-    restrictions = [] if task.state == ENDED else task.restrictions
-    return {
-        "state": task.state,
-        "restrictions": [
-            {
-                "id": held.id,
-                "kind": held.kind,
-                "reason": held.reason[:REASON_CHARACTERS],
-                "scope": list(held.scope or ()),
-            }
-            for held in restrictions
-        ],
-        "needs": [need(task, held) for held in restrictions if held.role],
-        "limit_ms": task.limit_ms,
-    }
+    held = [] if task.state == ENDED else task.restrictions
+    obstacles = [Obstacle(each.id, each.kind, each.reason[:REASON_CHARACTERS], list(each.scope or ())) for each in held]
+    needs = [need(task, each) for each in held if each.role]
+    return Standing(task.state, obstacles, needs, task.limit_ms, task.facts.engine)
 
 
 def details(task: Task) -> Json:
-    issue, delivery, shown = task.facts.issue, task.ledger.delivery, summary(task)
+    issue, delivery, shown = task.facts.issue, task.rulings.delivery, standing(task)
     return {
         "issue": issue.iid,
         "title": issue.title,
         "url": issue.url,
-        "budget": {"used_ms": task.used_ms, "limit_ms": shown.pop("limit_ms"), "charging": task.history.meter.charging},
-        **shown,
+        "budget": {"used_ms": task.used_ms, "limit_ms": task.limit_ms, "charging": task.history.meter.charging},
+        "state": task.state,
+        "restrictions": msgspec.to_builtins(shown.restrictions),
+        "needs": msgspec.to_builtins(shown.needs),
         "contract": task.contract,
         "authorized": task.proof is not None,
         "available_criteria": list(task.available),

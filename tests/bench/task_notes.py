@@ -5,8 +5,8 @@ import statistics
 import tempfile
 import time
 
-from symphony.tasks.desk import Case, Desk
-from symphony.tasks.effects import reconcile
+from symphony.tasks.gitlab.effects import reconcile
+from symphony.tasks.handle import TaskHandle, TaskSetup
 from symphony.trackers.registry import open_tracker
 from symphony.workflow.settings import Settings, StateSettings, TrackerSettings
 from tests.support.task_people import Task
@@ -42,13 +42,13 @@ def measure(count, decisions_in_ten):
             add_note(task, number, decisions_in_ten)
         keys = {"api_url": gitlab.url, "project_path": PROJECT_PATH, "api_key": token(BOT), "task_workflow": True}
         settings = Settings(TrackerSettings("gitlab", keys), state=StateSettings(folder))
-        case = Case(Desk(open_tracker(settings.tracker, folder), settings), task.iid)
-        first_ms = cpu_ms(lambda: reconcile(case, None), 1)
-        facts = reconcile(case, None)[0].facts
+        handle = TaskHandle(TaskSetup(open_tracker(settings.tracker, folder), settings), task.iid)
+        first_ms = cpu_ms(lambda: reconcile(handle, None), 1)
+        facts = reconcile(handle, None)[0].facts
         gitlab.requests.clear()
-        assert reconcile(case, None)[0].state == "ready"
+        assert reconcile(handle, None)[0].state == "ready"
         requests, size = len(gitlab.requests), sum(request.size for request in gitlab.requests)
-        reduce_ms, poll_ms = cpu_ms(lambda: case.examine(facts), 15), cpu_ms(lambda: reconcile(case, None), 15)
+        reduce_ms, poll_ms = cpu_ms(lambda: handle.examine(facts), 15), cpu_ms(lambda: reconcile(handle, None), 15)
     figures = f"{first_ms:.0f}", f"{reduce_ms:.1f}", f"{poll_ms:.1f}", requests, size
     print("".join(f"{value:>14}" for value in (count, f"{decisions_in_ten * 10}%", *figures)))
 

@@ -55,7 +55,7 @@ def test_tasks_of_format_1_are_read_whole():
     folder = StateFolder(str(FIXTURES / "state-1-tasks"))
     tasks = {row["issue_identifier"]: row["restrictions"][0]["kind"] for row in read_status(folder)["tasks"]}
     assert tasks == {"GL-1": "incident", "GL-2": "reopen"}
-    histories = [History.of(read_record(folder.issue(key)).task_entries) for key in sorted(folder.issue_keys())]
+    histories = [History.of(read_record(folder.issue(key)).extension_entries) for key in sorted(folder.issue_keys())]
     summaries = [(len(each.sources), len(each.requests), each.failures, each.meter.used_ms) for each in histories]
     assert summaries == [(7, 0, 4, 1791), (9, 3, 0, 1845)]
 

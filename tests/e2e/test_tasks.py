@@ -12,6 +12,7 @@ import threading
 import pytest
 from codex_cli_bin import bundled_codex_path
 
+import symphony.tasks.entries  # noqa: F401 - so that records hold them
 from symphony.demo.model import call, http_error, say, shell
 from symphony.journal.locks import hold_lock
 from symphony.status.detail import find_folder
@@ -35,7 +36,7 @@ def cast(model):
 
 
 def entries(stage, task, kind):
-    return [item for item in stage.record(task.name).task_entries if item["type"] == kind]
+    return [wire for item in stage.record(task.name).extension_entries if (wire := item.to_wire())["type"] == kind]
 
 
 def failures(stage, task):

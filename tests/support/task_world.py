@@ -5,9 +5,14 @@ import itertools
 import json
 from datetime import datetime, timezone
 
-from symphony.tasks import notices
-from symphony.tasks.facts import Event, Facts, MergeRequest, Note, TaskIssue
+from symphony.model.entries.base import IssueEntry
+from symphony.tasks.entries import (
+    RunAdmitted,
+    StopConfirmed,
+)
+from symphony.tasks.gitlab import notices
 from symphony.tasks.reducer import Task, Terms
+from symphony.tasks.rules.facts import Event, Facts, MergeRequest, Note, TaskIssue
 
 OWNER, BOT, STRANGER, ACCEPTOR, REVIEWER = 7, 8, 9, 10, 11
 PROJECT = "https://gitlab.example/team/project"
@@ -43,6 +48,10 @@ def contract(**terms):
 
 def stamp(seconds):
     return datetime.fromtimestamp(seconds, timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def stored(entry):
+    return IssueEntry.from_wire(json.loads(json.dumps(entry.to_wire())))
 
 
 class World:
@@ -161,7 +170,7 @@ class World:
     def poll(self, facts=None):
         """Nothing but the journal outlasts a call, so each one is a restart too."""
         task = Task(facts or self.facts(), self.journal, self.now, self.settings)
-        self.journal += json.loads(json.dumps(task.entries))
+        self.journal += map(stored, task.entries)
         return task
 
     def post_notices(self):
@@ -169,16 +178,15 @@ class World:
         return [self.say(body, self.engine) for body in bodies]
 
     def record(self, entry):
-        self.journal.append(entry | {"at": self.now})
+        self.journal.append(stored(entry.stamped(self.now)))
         return self.poll()
 
     def start(self):
         self.run = next(self._runs)
-        run = {"run": self.run, "brief": self.poll().brief, "default_budget_ms": self.settings.default_budget_ms}
-        return self.record({"type": "task_run", **run})
+        return self.record(RunAdmitted(self.run, self.poll().brief, self.settings.default_budget_ms))
 
     def stop(self, **fields):
-        return self.record({"type": "task_stop", "run": self.run, **fields})
+        return self.record(StopConfirmed(self.run, **fields))
 
     def fail(self):
         self.start()

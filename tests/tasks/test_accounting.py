@@ -1,8 +1,13 @@
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from symphony.tasks import publication
+from symphony.tasks.entries import (
+    StopConfirmed,
+    StopUnconfirmed,
+)
 from tests.support.task_world import World
 
 
@@ -44,7 +49,7 @@ def test_runs_backoff_and_dependencies_are_charged_once_across_attempts(world):
 def test_waiting_for_a_person_is_free_only_after_the_confirmed_stop(world, wait):
     world.start()
     wait(world)
-    world.record({"type": "task_unconfirmed", "run": world.run, "error": "no answer"})
+    world.record(StopUnconfirmed(world.run, "no answer"))
     assert used_s(world, 20) == 20
     world.stop()
     assert used_s(world, 5000) == 20
@@ -53,7 +58,7 @@ def test_waiting_for_a_person_is_free_only_after_the_confirmed_stop(world, wait)
 def test_wait_for_a_person_is_free_from_the_stop_on_though_no_daemon_saw_it(world):
     world.start()
     world.record(publication.question(world.poll(), "Which?"))
-    world.journal.append({"type": "task_stop", "run": world.run, "at": world.now + 7})
+    world.journal.append(StopConfirmed(world.run, at=world.now + 7))
     assert used_s(world, 86_400) == 7
 
 
@@ -152,7 +157,7 @@ def test_rework_from_before_a_failure_does_not_recover_it(world, seen_in_time):
 def test_decision_after_the_notice_clears_an_incident_though_our_clock_is_ahead(world):
     world.fail()
     world.fail()
-    world.journal[-2]["at"] += 600
+    world.journal[-2] = structs.replace(world.journal[-2], at=world.journal[-2].at + 600)
     world.post_notices()
     world.say("Please resume execution.")
     assert world.kinds() == []
@@ -160,7 +165,7 @@ def test_decision_after_the_notice_clears_an_incident_though_our_clock_is_ahead(
 
 def test_possibly_live_thread_stays_an_incident_whatever_is_decided(world):
     world.start()
-    world.record({"type": "task_unconfirmed", "run": world.run, "error": "host unreachable"})
+    world.record(StopUnconfirmed(world.run, "host unreachable"))
     world.rework()
     task = world.poll()
     assert (task.state, task.labels, task.available) == ("waiting", {"symphony:running", "symphony:failed"}, ())
@@ -170,7 +175,7 @@ def test_possibly_live_thread_stays_an_incident_whatever_is_decided(world):
 def test_late_stop_of_another_run_finalizes_nothing(world):
     world.fail()
     world.start()
-    task = world.record({"type": "task_stop", "run": world.run - 1, "failure": "late"})
+    task = world.record(StopConfirmed(world.run - 1, failure="late"))
     assert (task.state, task.history.failures) == ("running", 1)
 
 

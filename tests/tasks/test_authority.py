@@ -4,13 +4,13 @@ from dataclasses import replace
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from symphony.tasks import authority
-from symphony.tasks.authority import Policy
+from symphony.tasks.rules import authority
+from symphony.tasks.rules.authority import Delegation
 from symphony.tasks.wire import Invalid
 from tests.support.task_world import BOT, OWNER, World, canonical, reference, trailer
 
 KEY = base64.b64encode(bytes(range(32))).decode()
-POLICY = Policy.parse({"principal": "7", "publisher": 8, "public_key": authority.public_key(KEY)})
+POLICY = Delegation.parse({"principal": "7", "publisher": 8, "public_key": authority.public_key(KEY)})
 PROOF = authority.evidence("01234567-89ab-cdef-0123-456789abcdef", "2027-01-15T08:00:00Z", "暂停它")
 
 
@@ -91,7 +91,7 @@ def test_policy_gives_old_notes_no_new_authority_and_takes_its_own_away():
     note = world.say(signed(world, world.offer()), BOT)
     world.label("symphony:ready")
     assert "no delegated_authority" in world.why_ignored(note)
-    plain, world.settings = world.settings, replace(world.settings, policy=POLICY)
+    plain, world.settings = world.settings, replace(world.settings, delegation=POLICY)
     assert world.kinds() == ["authorization"]
     world.say(signed(world, world.offer()), BOT)
     assert world.kinds() == []
@@ -106,6 +106,6 @@ def test_principal_must_be_the_configured_assignee():
 
 def test_unusable_keys_are_named(world):
     with pytest.raises(Invalid, match="public_key must be 32 bytes"):
-        Policy.parse({"principal": 7, "publisher": 8, "public_key": "short"})
+        Delegation.parse({"principal": 7, "publisher": 8, "public_key": "short"})
     with pytest.raises(Invalid, match="does not belong"):
         authority.sign({}, authority.new_key(), POLICY, world.facts(), PROOF, 0)

@@ -1,6 +1,9 @@
 import pytest
 
-from symphony.tasks import notices
+from symphony.tasks.entries import (
+    AuthorizerProved,
+)
+from symphony.tasks.gitlab import notices
 from tests.support.task_world import ACCEPTOR, BOT, OWNER, STRANGER, World, digest, reference, trailer
 
 
@@ -236,6 +239,6 @@ def test_exactly_one_type_label_which_is_the_agreements(labels):
 def test_journal_without_an_agreement_gets_no_inferred_one():
     world = World(propose=False)
     world.labels.add("symphony:ready")
-    world.journal.append({"type": "task_authorizer", "user": "7", "at": 0})
+    world.journal.append(AuthorizerProved("7"))
     world.say("Approved." + trailer("contract", world.terms))
     assert "no event shows" in refusal(world)

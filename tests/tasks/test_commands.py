@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from symphony.cli.ctl import main
-from symphony.tasks.desk import Case
-from symphony.tasks.effects import reconcile
+from symphony.tasks.gitlab.effects import reconcile
+from symphony.tasks.handle import TaskHandle
 from tests.support.task_people import Task, code_item
 from tests.support.task_world import MIXED
 from tests.support.trackers.gitlab import BOT, OWNER, STRANGER, token
@@ -38,13 +38,13 @@ def shown(ctl):
     return json.loads(ctl("show", "GL-1", "--json"))
 
 
-def test_one_task_from_a_file_to_its_closure(ctl, gitlab, open_desk, tmp_path):
+def test_one_task_from_a_file_to_its_closure(ctl, gitlab, open_setup, tmp_path):
     assert "/-/issues/1" in ctl("new", "task.yaml")
-    case = Case(open_desk(), 1)
-    assert "nobody has authorized it" in ctl("show", "1") and not reconcile(case, None)[0].labels
+    handle = TaskHandle(open_setup(), 1)
+    assert "nobody has authorized it" in ctl("show", "1") and not reconcile(handle, None)[0].labels
     assert "only the sole assignee" in ctl("authorize", "1", user=BOT, status=1)
     ctl("authorize", "1")
-    assert reconcile(case, None)[0].state == "ready"
+    assert reconcile(handle, None)[0].state == "ready"
 
     ctl("decide", "1", "restrict", "legal", "--id", "law", "--scope", "fix")
     assert "Still open" in ctl("decide", "1", "pause", "-m", "Wait for me.\n/close")
@@ -63,7 +63,7 @@ def test_one_task_from_a_file_to_its_closure(ctl, gitlab, open_desk, tmp_path):
     assert "nothing to accept" in ctl("decide", "1", "accept", status=1)
     ctl("decide", "1", "manifest", "manifest.json")
     ctl("decide", "1", "accept")
-    assert reconcile(case, None)[0].state == "waiting" and "fails The issue is open" in ctl("verify", "1", status=1)
+    assert reconcile(handle, None)[0].state == "waiting" and "fails The issue is open" in ctl("verify", "1", status=1)
     gitlab.set_state(1, OWNER, "closed")
     assert json.loads(ctl("verify", "1", "--json"))["verified"]
 
@@ -95,7 +95,7 @@ def test_nothing_is_posted_that_would_be_ignored(ctl, gitlab, tmp_path):
     assert "no issue #2" in ctl("show", "2", status=1) and len(task.notes) == 1
 
 
-def test_agent_may_publish_and_may_not_decide(ctl, gitlab, open_desk, tmp_path, monkeypatch):
+def test_agent_may_publish_and_may_not_decide(ctl, gitlab, open_setup, tmp_path, monkeypatch):
     task = Task(gitlab, **MIXED)
     monkeypatch.setenv("SYMPHONY_RUN", "a-run")
     (tmp_path / "cancel.json").write_text(json.dumps({"action": "cancel", "contract": task.contract, "data": {}}))
@@ -107,10 +107,10 @@ def test_agent_may_publish_and_may_not_decide(ctl, gitlab, open_desk, tmp_path, 
 
     gitlab.add_merge_request("fix", "abc")
     assert "has seen this task" in ctl("publish", "1", "--mr", "1", status=1)
-    reconcile(case := Case(open_desk(), 1), None)
+    reconcile(handle := TaskHandle(open_setup(), 1), None)
     assert "no merge request !2" in ctl("publish", "1", "--mr", "2", status=1)
     ctl("publish", "1", "--mr", "1", "--continue-after", "merged")
-    assert reconcile(case, None)[0].state == "review"
+    assert reconcile(handle, None)[0].state == "review"
 
     url = f"{task.issue['web_url']}#note_{task.say('The cache.', BOT)['id']}"
     items = [code_item(), {"id": "findings", "kind": "report", "url": url, "criteria": ["cause"]}]
@@ -118,7 +118,7 @@ def test_agent_may_publish_and_may_not_decide(ctl, gitlab, open_desk, tmp_path, 
     final = "publish", "1", "--mr", "1", "--handoff", "--manifest-file", "manifest.json"
     assert "no continuation" in ctl(*final, "--continue-after", "merged", status=2)
     ctl(*final)
-    assert reconcile(case, None)[0].ledger.delivery.items[0].version == "abc"
+    assert reconcile(handle, None)[0].rulings.delivery.items[0].version == "abc"
 
 
 def test_coordinator_signs_and_the_bot_publishes(ctl, gitlab, tmp_path):
@@ -144,10 +144,13 @@ from symphony.workflow.settings import Settings, StateSettings, TrackerSettings,
 settings = Settings(TrackerSettings("gitlab", {provider!r}), state=StateSettings({str(tmp_path)!r}))
 prepare(Workflow("WORKFLOW.md", ".", settings, "", 1, ()))
 loaded = set(sys.modules)
-from symphony.tasks import authority, briefing, desk, publication
+from symphony.tasks.rules import authority
+from symphony.tasks import briefing
+from symphony.tasks.handle import TaskHandle, TaskSetup
+from symphony.tasks import publication
 from symphony.trackers.registry import open_tracker
-case = desk.Case(desk.Desk(open_tracker(settings.tracker, "."), settings), 1)
-task = case.examine(case.read())
+handle = TaskHandle(TaskSetup(open_tracker(settings.tracker, "."), settings), 1)
+task = handle.examine(handle.read())
 briefing.instructions(task), publication.question(task, "Which?")
 authority.Ed25519PublicKey.from_public_bytes(bytes(32))
 print(set(sys.modules) - loaded)

@@ -138,7 +138,7 @@ def test_edit_grants_releases_and_concludes_nothing_and_the_issue_says_so_once(b
     note, unedited = world.say(before), details(world.poll())
     body = trailer("workflow", world.decision(action, **data)) if action else "Please resume execution."
     world.edit(note, body)
-    assert details(world.poll()) | {"ignored": []} == unedited and not world.poll().ledger.reworks
+    assert details(world.poll()) | {"ignored": []} == unedited and not world.poll().rulings.reworks
     (notice,) = world.post_notices()
     assert f"#note_{note['id']} was edited" in notice["body"] and not world.post_notices()
     assert reference(world.say(body)) not in world.poll().ignored
@@ -266,7 +266,7 @@ def test_rework_beyond_the_agreement_is_a_scope_dispute(world, criteria, changes
     world.rework(REVIEWER, criteria, changes)
     assert (world.kinds(), world.poll().available) == (["scope"], available)
     assert "goes beyond the agreement" in world.post_notices()[0]["body"]
-    assert "OAuth" not in str(world.poll().ledger.reworks)
+    assert "OAuth" not in str(world.poll().rulings.reworks)
 
 
 def test_rework_label_needs_its_own_unchanged_candidate_and_acts_once(world):

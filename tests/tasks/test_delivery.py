@@ -2,7 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from symphony.tasks import briefing, decisions, notices, publication, wire
+from symphony.tasks import briefing, publication, wire
+from symphony.tasks.gitlab import notices
+from symphony.tasks.rules import decisions
 from symphony.tasks.wire import Invalid
 from tests.support.task_world import CODE, DEVELOPMENT, MIXED, PROJECT, STRANGER, World, reference
 
@@ -216,7 +218,7 @@ def test_handoff_is_posted_after_the_stop_as_a_manifest_that_people_can_accept()
     world.say("Thanks.")
     assert world.poll().state == "review" and not world.post_notices()
     world.label("symphony:accept")
-    assert world.poll().ledger.acceptances[0].data == {"manifest": reference(notice)} and world.poll().closes
+    assert world.poll().rulings.acceptances[0].data == {"manifest": reference(notice)} and world.poll().closes
 
 
 def test_publication_placeholders_bind_the_verified_merge_request():

@@ -5,10 +5,14 @@ from types import SimpleNamespace
 import pytest
 
 from symphony.errors import Refused, TrackerError, WorkflowError
-from symphony.tasks import authority
-from symphony.tasks.board import TaskBoard
-from symphony.tasks.desk import Case
-from symphony.tasks.effects import reconcile
+from symphony.model.entries.base import IssueEntry
+from symphony.tasks.entries import (
+    RunAdmitted,
+)
+from symphony.tasks.gitlab.effects import reconcile
+from symphony.tasks.gitlab.reconciler import TaskReconciler
+from symphony.tasks.handle import TaskHandle
+from symphony.tasks.rules import authority
 from symphony.tasks.run import watch as task_watch
 from symphony.tasks.run.chores import fence
 from symphony.trackers.registry import open_tracker
@@ -24,23 +28,23 @@ def task(gitlab):
 
 
 @pytest.fixture
-def case(open_desk, task):
-    return Case(open_desk(), task.iid)
+def handle(open_setup, task):
+    return TaskHandle(open_setup(), task.iid)
 
 
-def poll(case):
-    outcome, problem = reconcile(case, None)
+def poll(handle):
+    outcome, problem = reconcile(handle, None)
     assert problem is None
     return outcome
 
 
-def board_of(desk):
-    return TaskBoard(desk.project.tracker, desk.settings)
+def reconciled(board, watch=()):
+    return board.reconcile(board.tracker.poll(watch, full=True), is_poll=True)
 
 
-def test_unsupported_settings_are_refused(open_desk):
+def test_unsupported_settings_are_refused(open_setup):
     policy = {"principal": "7", "publisher": 8, "public_key": authority.public_key(authority.new_key())}
-    assert open_desk(assignee="7", delegated_authority=policy).policy.publisher == "8"
+    assert open_setup(assignee="7", delegated_authority=policy).delegation.publisher == "8"
     for provider, complaint in (
         ({"task_workflow": False}, "task_workflow: true"),
         ({"assignee": "9", "delegated_authority": policy}, "principal must be the user"),
@@ -50,88 +54,90 @@ def test_unsupported_settings_are_refused(open_desk):
         ({"delegated_authority": policy | {"private_key": authority.new_key()}}, "and no other"),
     ):
         with pytest.raises(WorkflowError, match=complaint):
-            open_desk(**provider)
+            open_setup(**provider)
     with pytest.raises(WorkflowError, match=r"only with tracker\.kind gitlab"):
         open_tracker(TrackerSettings("local", {"task_workflow": True}), ".")
 
 
-def test_engine_repairs_its_own_labels_and_touches_no_other(gitlab, task, case):
+def test_engine_repairs_its_own_labels_and_touches_no_other(gitlab, task, handle):
     task.label("symphony:running", actor=STRANGER)
     task.label("symphony:accept")
     task.say("Please pause this task.")
-    poll(case)
+    poll(handle)
     assert set(task.issue["labels"]) == {"type:research", "symphony:ready", "symphony:accept", "symphony:blocked"}
     task.label("symphony:ready", "remove", STRANGER)
-    poll(case)
+    poll(handle)
     ours = {event["label"]["name"] for event in gitlab.label_events[task.iid] if event["user"]["id"] == BOT}
     assert ours == {"symphony:running", "symphony:blocked"}
 
 
-def test_write_is_trusted_only_after_its_readback(gitlab, task, case):
+def test_write_is_trusted_only_after_its_readback(gitlab, task, handle):
     gitlab.members[BOT] = 10
     task.say("Please pause this task.")
-    assert "did not change the labels" in reconcile(case, None)[1]
+    assert "did not change the labels" in reconcile(handle, None)[1]
 
     def stay_open(request, _):
         task.issue["state"] = "opened"
 
     gitlab.spoil = stay_open
     task.decide("cancel", reason="Obsolete.")
-    outcome, problem = reconcile(case, None)
+    outcome, problem = reconcile(handle, None)
     assert outcome.state == "waiting" and "did not close" in problem
 
 
-def test_notice_whose_receipt_was_lost_is_found_on_a_later_page(gitlab, open_desk, task, case):
+def test_notice_whose_receipt_was_lost_is_found_on_a_later_page(gitlab, open_setup, task, handle):
     for number in range(120):
         task.say(f"Remark {number}.", STRANGER)
     task.say("Maybe pause?")
     gitlab.spoil = lambda request, _: (502, {}, {}) if request.method == "POST" else None
-    assert "502" in reconcile(case, None)[1]
+    assert "502" in reconcile(handle, None)[1]
     gitlab.spoil = lambda *_: None
-    poll(Case(open_desk(), task.iid))
-    poll(case)
+    poll(TaskHandle(open_setup(), task.iid))
+    poll(handle)
     assert len(task.notices()) == 1
 
 
-def test_quiet_task_downloads_nothing_and_still_sees_every_change(gitlab, task, case):
+def test_quiet_task_downloads_nothing_and_still_sees_every_change(gitlab, task, handle):
     old = [task.say(f"Remark {number}.") for number in range(250)]
-    poll(case)
-    poll(case)
+    poll(handle)
+    poll(handle)
     gitlab.requests.clear()
-    assert poll(case).entries == []
+    assert poll(handle).entries == []
     assert [(request.status, request.size) for request in gitlab.requests] == [(304, 0)] * 3
 
     old[0].update(body="Please pause this task.", updated_at=gitlab.stamp())
-    assert poll(case).state == "waiting"
+    assert poll(handle).state == "waiting"
     task.say("Please resume execution.")
-    assert poll(case).state == "ready"
+    assert poll(handle).state == "ready"
     del task.notes[0]
     task.issue["user_notes_count"] -= 1
-    assert "is gone" in poll(case).objection
+    assert "is gone" in poll(handle).objection
 
 
-def test_system_note_is_nobodys_request(gitlab, task, case):
+def test_system_note_is_nobodys_request(gitlab, task, handle):
     gitlab.note(task.iid, OWNER, "pause", system=True)
-    assert poll(case).state == "ready"
+    assert poll(handle).state == "ready"
 
 
-def test_new_authorization_is_judged_against_the_description_that_came_with_it(gitlab, task, case):
-    poll(case)
-    stale = case.desk.project.issue_rows([str(task.iid)])[str(task.iid)]
+def test_new_authorization_is_judged_against_the_description_that_came_with_it(gitlab, task, handle):
+    poll(handle)
+    stale = handle.setup.gitlab.issue_rows([str(task.iid)])[str(task.iid)]
     terms = contract(criteria=["more"])
     gitlab.edit(task.iid, description="More." + trailer("contract", terms))
     data = terms | {"issue_version": digest(task.issue["description"])}
     task.say(trailer("workflow", {"action": "authorize", "data": data}))
-    assert reconcile(case, stale)[0].available == ("more",)
+    assert reconcile(handle, stale)[0].available == ("more",)
 
 
-def test_stopped_poll_recovers_a_handoff_whose_merge_request_is_already_merged(gitlab, open_desk):
+def test_stopped_poll_recovers_a_handoff_whose_merge_request_is_already_merged(gitlab, open_setup):
     task = Task(gitlab, **DEVELOPMENT, acceptance_mode="merge")
-    poll(Case(open_desk(), task.iid))
+    poll(TaskHandle(open_setup(), task.iid))
     number = gitlab.add_merge_request("fix", "abc", description=f"Closes #{task.iid}")["iid"]
-    Case(open_desk(OWNER), task.iid).hand_off({"contract": task.contract, "items": [code_item()]}, number, "/merge")
+    TaskHandle(open_setup(OWNER), task.iid).hand_off(
+        {"contract": task.contract, "items": [code_item()]}, number, "/merge"
+    )
     gitlab.merge(number, OWNER)
-    assert poll(Case(open_desk(), task.iid)).state == "ended" and len(task.notices("`abc`")) == 1
+    assert poll(TaskHandle(open_setup(), task.iid)).state == "ended" and len(task.notices("`abc`")) == 1
 
 
 @pytest.mark.parametrize(
@@ -142,43 +148,43 @@ def test_stopped_poll_recovers_a_handoff_whose_merge_request_is_already_merged(g
         lambda task: task.notes[1].update(body=task.notes[1]["body"].replace("Obsolete", "Moot")),
     ],
 )
-def test_new_or_edited_decision_fences_cleanup_until_a_poll_has_seen_it(task, case, news):
+def test_new_or_edited_decision_fences_cleanup_until_a_poll_has_seen_it(task, handle, news):
     task.decide("cancel", reason="Obsolete.")
-    assert poll(case).state == "ended"
-    fence(case)
+    assert poll(handle).state == "ended"
+    fence(handle)
     news(task)
     for _ in range(2):
         with pytest.raises(Refused, match="reconciled"):
-            fence(case)
-    poll(case)
-    fence(case)
+            fence(handle)
+    poll(handle)
+    fence(handle)
 
 
-def test_board_follows_retained_tasks_and_spends_nothing_on_other_issues(gitlab, open_desk, task):
-    board = board_of(open_desk())
+def test_board_follows_retained_tasks_and_spends_nothing_on_other_issues(gitlab, open_setup, task):
+    board = TaskReconciler(open_setup())
     plain = gitlab.add("A bug.")
     foreign = Task(gitlab)
     gitlab.edit(foreign.iid, assignees=[user(STRANGER)])
-    refusals = {issue.id: issue.refusal for issue in board.poll([], full=True).issues}
+    refusals = {issue.id: issue.refusal for issue in reconciled(board).issues}
     assert refusals["1"] is None and "not a task" in refusals[str(plain)] and "someone else" in refusals["3"]
     assert not any(request.parts[-2:] in (["2", "notes"], ["3", "notes"]) for request in gitlab.requests)
 
     task.label("symphony:ready", "remove")
     gitlab.set_state(task.iid, STRANGER, "closed")
-    for restarted in (board, board_of(open_desk())):
-        (issue,) = (issue for issue in restarted.poll(["1"], full=True).issues if issue.id == "1")
+    for restarted in (board, TaskReconciler(open_setup())):
+        (issue,) = (issue for issue in reconciled(restarted, ["1"]).issues if issue.id == "1")
         assert issue.state == "opened" and "closed without an acceptance" in issue.refusal
     assert (task.issue["state"], task.labels) == ("closed", {"blocked"})
 
 
-def test_run_that_the_core_has_given_up_on_another_host_is_over(task, case):
-    case.add(poll(case).facts, {"type": "task_run", "run": 1, "brief": "", "default_budget_ms": 1})
-    assert poll(case).state == "ready"
+def test_run_that_the_core_has_given_up_on_another_host_is_over(task, handle):
+    handle.add(poll(handle).facts, RunAdmitted(1, "", 1))
+    assert poll(handle).state == "ready"
 
 
-def test_worker_stops_when_its_read_of_the_facts_takes_too_long(gitlab, case, monkeypatch):
-    desk, never_finished = case.desk, []
-    context = SimpleNamespace(tracker=desk.project.tracker, settings=desk.settings, record=SimpleNamespace(id="1"))
+def test_worker_stops_when_its_read_of_the_facts_takes_too_long(gitlab, handle, monkeypatch):
+    setup, never_finished = handle.setup, []
+    context = SimpleNamespace(tracker=setup.gitlab.tracker, settings=setup.settings, record=SimpleNamespace(id="1"))
     context.call, context.loop = lambda work: work(), SimpleNamespace(in_thread=lambda *job: never_finished.append(job))
     monkeypatch.setattr(task_watch, "LONGEST_PAUSE_S", 0)
     monkeypatch.setattr(task_watch, "EXPIRY_S", 0)
@@ -189,40 +195,53 @@ def test_worker_stops_when_its_read_of_the_facts_takes_too_long(gitlab, case, mo
     assert len(never_finished) == 1
 
 
-def test_unreadable_task_waits_and_holds_up_no_other(gitlab, open_desk, task):
+def test_unreadable_task_waits_and_holds_up_no_other(gitlab, open_setup, task):
     sound = Task(gitlab)
     gitlab.spoil = lambda request, _: (200, {}, [{"id": 1}]) if "/issues/1/notes" in request.target else None
-    update = board_of(open_desk()).poll([], full=True)
+    update = reconciled(TaskReconciler(open_setup()))
     refusals = {issue.identifier: issue.refusal for issue in update.issues}
     assert "cannot be established" in refusals[task.name] and refusals[sound.name] is None
     assert list(update.problems) == [task.name]
 
 
-def test_each_closure_without_a_basis_and_a_second_assignee_are_announced_once(gitlab, task, case):
+def test_each_closure_without_a_basis_and_a_second_assignee_are_announced_once(gitlab, task, handle):
     for count in (1, 2):
         gitlab.set_state(task.iid, STRANGER, "closed")
-        poll(case)
+        poll(handle)
         gitlab.set_state(task.iid, OWNER, "opened")
-        poll(case)
+        poll(handle)
         assert len(task.notices("closed without")) == len(task.notices("was reopened")) == count
     gitlab.edit(task.iid, assignees=[user(OWNER), user(STRANGER)])
-    poll(case)
-    poll(case)
+    poll(handle)
+    poll(handle)
     assert len(task.notices("only assignee")) == 1
 
 
-def test_question_from_before_the_switch_holds_the_task_and_is_nobodys_request(open_desk, task):
-    desk = open_desk(OWNER)
-    case = Case(desk, task.iid)
-    case.add(poll(case).facts, {"type": "waiting", "kind": "question", "reason": "Which region?"})
-    board_of(desk).post(str(task.iid), "Please pause this task.", "marker")
-    assert [held.kind for held in poll(case).restrictions] == ["held"] and task.labels == {"blocked"}
+def test_question_from_before_the_switch_holds_the_task_and_is_nobodys_request(open_setup, task):
+    setup = open_setup(OWNER)
+    handle = TaskHandle(setup, task.iid)
+    handle.add(
+        poll(handle).facts, IssueEntry.from_wire({"type": "waiting", "kind": "question", "reason": "Which region?"})
+    )
+    TaskReconciler(setup).post(str(task.iid), "Please pause this task.", "marker")
+    assert [held.kind for held in poll(handle).restrictions] == ["held"] and task.labels == {"blocked"}
 
 
-def test_handoff_asks_for_no_merge_that_has_happened(gitlab, open_desk):
+def test_handoff_asks_for_no_merge_that_has_happened(gitlab, open_setup):
     task = Task(gitlab, **DEVELOPMENT)
-    case, number = Case(open_desk(), task.iid), gitlab.add_merge_request("fix", "abc")["iid"]
+    handle, number = TaskHandle(open_setup(), task.iid), gitlab.add_merge_request("fix", "abc")["iid"]
     gitlab.merge(number, OWNER)
-    poll(case)
-    Case(open_desk(), task.iid).hand_off({"contract": task.contract, "items": [code_item()]}, number, "")
-    assert poll(case).state == "review" and task.notices("which is merged") and not task.notices("Merge http")
+    poll(handle)
+    TaskHandle(open_setup(), task.iid).hand_off({"contract": task.contract, "items": [code_item()]}, number, "")
+    assert poll(handle).state == "review" and task.notices("which is merged") and not task.notices("Merge http")
+
+
+def test_only_the_reconciling_step_writes(gitlab, open_setup, task):
+    board = TaskReconciler(open_setup())
+    task.say("Maybe pause?")
+    update = board.tracker.poll((), full=True)
+    board.tracker.fetch(["1"])
+    board.comments("1", None)
+    assert {request.method for request in gitlab.requests} == {"GET"} and not board.setup.state.issue_keys()
+    board.reconcile(update, is_poll=True)
+    assert task.labels == {"blocked"} and len(task.notices()) == 1

@@ -1,6 +1,6 @@
 import pytest
 
-from symphony.tasks.intents import intent
+from symphony.tasks.rules.intents import intent
 
 SAID = {
     "pause": [

@@ -111,5 +111,5 @@ def test_no_strangers_or_agents_action_grants_anything(intruder):
             after = world.poll()
             assert set(after.available) <= set(before.available), seed
             assert (after.conclusion, after.limit_ms) == (before.conclusion, before.limit_ms), seed
-            assert (after.contract, after.ledger.delivery) == (before.contract, before.ledger.delivery), seed
-            assert before.ledger.restrictions.keys() <= after.ledger.restrictions.keys(), seed
+            assert (after.contract, after.rulings.delivery) == (before.contract, before.rulings.delivery), seed
+            assert before.rulings.restrictions.keys() <= after.rulings.restrictions.keys(), seed

@@ -2,9 +2,10 @@ import random
 
 import pytest
 
-from symphony.tasks import agreement, decisions, wire
-from symphony.tasks.agreement import Agreement
-from symphony.tasks.facts import Note, seconds
+from symphony.tasks import wire
+from symphony.tasks.rules import agreement, decisions
+from symphony.tasks.rules.agreement import Agreement
+from symphony.tasks.rules.facts import Note, seconds
 from symphony.tasks.wire import Invalid
 from tests.support.task_world import CODE, DEVELOPMENT, MIXED, REPORT, World, contract, digest, reference, trailer
 

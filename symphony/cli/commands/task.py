@@ -17,7 +17,7 @@ from symphony.cli.output.terminal import BLANK, BOLD, CYAN, GREEN, RED, Span
 from symphony.cli.project import Project, pass_project
 
 if TYPE_CHECKING:
-    from symphony.tasks.desk import Case, Desk
+    from symphony.tasks.handle import TaskHandle, TaskSetup
     from symphony.tasks.reducer import Task
 
 _ACTIONS = "pause", "resume", "release", "restrict", "budget", "rework", "manifest", "accept", "cancel"
@@ -42,17 +42,17 @@ _message_option = click.option("-m", "--message", default="", help="The explanat
 _print_option = click.option("--print", "only_print", is_flag=True, help="Print the decision as JSON; post nothing.")
 
 
-def _desk(project: Project) -> Desk:
-    from symphony.tasks.desk import Desk
+def _setup(project: Project) -> TaskSetup:
+    from symphony.tasks.handle import TaskSetup
 
-    return Desk(project.tracker, project.workflow.settings)
+    return TaskSetup(project.tracker, project.workflow.settings)
 
 
-def _open(project: Project, issue: int) -> tuple[Case, Task]:
-    from symphony.tasks.desk import Case
+def _open(project: Project, issue: int) -> tuple[TaskHandle, Task]:
+    from symphony.tasks.handle import TaskHandle
 
-    case = Case(_desk(project), issue)
-    return case, case.peek(case.read())
+    handle = TaskHandle(_setup(project), issue)
+    return handle, handle.peek(handle.read())
 
 
 @click.group()
@@ -68,13 +68,13 @@ def task() -> None:
 @pass_project
 def new(project: Project, file: str) -> None:
     """Files an issue from a YAML file, and proposes its agreement."""
-    from symphony.tasks import people
+    from symphony.tasks.people import commands
 
-    people.require_person()
-    desk = _desk(project)
-    case = people.file_task(desk, people.read_draft(desk, file))
-    terminal.echo(f"Filed {desk.project.issue_row(case.iid)['web_url']}")
-    _propose(case)
+    commands.require_person()
+    setup = _setup(project)
+    handle = commands.file_task(setup, commands.read_draft(setup, file))
+    terminal.echo(f"Filed {setup.gitlab.issue_row(handle.iid)['web_url']}")
+    _propose(handle)
 
 
 @task.command()
@@ -83,20 +83,20 @@ def new(project: Project, file: str) -> None:
 @pass_project
 def propose(project: Project, issue: int, file: str | None) -> None:
     """Publishes the description's agreement as a candidate. A YAML file replaces the description first."""
-    from symphony.tasks import people
+    from symphony.tasks.people import commands
 
-    people.require_person()
-    case, _ = _open(project, issue)
+    commands.require_person()
+    handle, _ = _open(project, issue)
     if file:
-        people.amend(case, people.read_draft(case.desk, file))
-    _propose(case)
+        commands.amend(handle, commands.read_draft(handle.setup, file))
+    _propose(handle)
 
 
-def _propose(case: Case) -> None:
-    from symphony.tasks import people
+def _propose(handle: TaskHandle) -> None:
+    from symphony.tasks.people import commands
 
-    people.propose(case)
-    terminal.echo(f"Proposed. Nothing runs until the assignee runs `symphonyctl task authorize {case.iid}`.")
+    commands.propose(handle)
+    terminal.echo(f"Proposed. Nothing runs until the assignee runs `symphonyctl task authorize {handle.iid}`.")
 
 
 @task.command()
@@ -110,15 +110,15 @@ def authorize(project: Project, issue: int, message: str, only_print: bool, yes:
 
     Posts a note that names its version, and adds symphony:ready.
     """
-    from symphony.tasks import people
+    from symphony.tasks.people import commands
 
-    people.require_person()
-    case, current = _open(project, issue)
-    decision = people.short_form(case, current, "authorize", (), {})
+    commands.require_person()
+    handle, current = _open(project, issue)
+    decision = commands.short_form(handle, current, "authorize", (), {})
     if sys.stdin.isatty() and not (yes or only_print):
         terminal.echo(f"{current.facts.issue.title}\n\n{current.facts.issue.description}\n")
         click.confirm("Authorize exactly this?", abort=True)
-    _deliver(case, current, decision, message, only_print=only_print)
+    _deliver(handle, current, decision, message, only_print=only_print)
 
 
 @task.command()
@@ -155,35 +155,36 @@ def decide(
     accept [MANIFEST]     accept the submitted delivery
     cancel REASON         end the task without a delivery
     """
-    from symphony.tasks import decisions, people
+    from symphony.tasks.people import commands
+    from symphony.tasks.rules import decisions
 
     extra = {key: list(value) if key == "scope" else value for key, value in restriction.items() if value}
     if bool(action) == bool(decision_file):
         raise click.UsageError("Give either an ACTION or --decision-file.")
     if extra and action != "restrict":
         raise click.UsageError("--id, --scope and --until go with restrict.")
-    given: dict[str, Any] = people.read_object(decision_file) if decision_file else {"action": action}
+    given: dict[str, Any] = commands.read_object(decision_file) if decision_file else {"action": action}
     if given.get("action") != "manifest":
-        people.require_person()
-    case, current = _open(project, issue)
-    decision = people.short_form(case, current, action, words, extra) if action else given
-    if people.is_agent() and not only_print:
+        commands.require_person()
+    handle, current = _open(project, issue)
+    decision = commands.short_form(handle, current, action, words, extra) if action else given
+    if commands.is_agent() and not only_print:
         decisions.check(decision)
-        case.hand_off(decision["data"], None, message)
+        handle.hand_off(decision["data"], None, message)
         terminal.echo("The manifest is submitted.")
     else:
-        _deliver(case, current, decision, message, only_print=only_print)
+        _deliver(handle, current, decision, message, only_print=only_print)
 
 
-def _deliver(case: Case, current: Task, decision: dict[str, Any], message: str, *, only_print: bool) -> None:
-    from symphony.tasks import people
+def _deliver(handle: TaskHandle, current: Task, decision: dict[str, Any], message: str, *, only_print: bool) -> None:
+    from symphony.tasks.people import commands
 
     if only_print:
         terminal.echo_json(decision)
         return
-    note = people.decide(case, current, decision, message)
+    note = commands.decide(handle, current, decision, message)
     terminal.echo(f"Posted {current.facts.issue.url}#note_{note.id}")
-    for need in _details(case.peek(case.read()))["needs"]:
+    for need in _details(handle.peek(handle.read()))["needs"]:
         terminal.echo(f"Still open: {need['why']}. For {need['who']}: {need['what']}.")
 
 
@@ -206,20 +207,22 @@ def publish(
 ) -> None:
     """Asks for a review, or hands the delivery off. Either stops the agent."""
     from symphony.errors import Refused
-    from symphony.tasks import people
+    from symphony.tasks.people import commands
 
     if handoff != bool(manifest_file) or not (handoff or number):
         raise click.UsageError("Give --mr, or --handoff with --manifest-file, or all three.")
     if handoff and continue_after:
         raise click.UsageError("A final delivery has no continuation. Leave out --continue-after.")
-    case, current = _open(project, issue)
-    if not case.record.task:
-        raise Refused(f"No daemon with its state in {case.desk.state.path} has seen this task. Run this where one has.")
+    handle, current = _open(project, issue)
+    if not handle.record.standing:
+        raise Refused(
+            f"No daemon with its state in {handle.setup.state.path} has seen this task. Run this where one has."
+        )
     if manifest_file:
-        case.hand_off(people.completed(case, current, people.read_object(manifest_file)), number, message)
+        handle.hand_off(commands.completed(handle, current, commands.read_object(manifest_file)), number, message)
     elif number:
-        case.publish(number, continue_after, message)
-    case.desk.state.ask_daemon("refresh")
+        handle.publish(number, continue_after, message)
+    handle.setup.state.ask_daemon("refresh")
     terminal.echo("Recorded. The daemon stops the agent, and then posts it in the issue.")
 
 
@@ -264,9 +267,9 @@ def show(project: Project, issue: int, as_json: bool) -> None:
 @pass_project
 def verify(project: Project, issue: int, as_json: bool) -> None:
     """Checks the evidence that a task has ended. Exits with 1 unless all of it is there."""
-    case, current = _open(project, issue)
+    handle, current = _open(project, issue)
     body = _details(current)
-    body["stopped"] &= bool(case.record.task)  # without the daemon's journal, nothing shows it
+    body["stopped"] &= bool(handle.record.standing)  # without the daemon's journal, nothing shows it
     checks = {
         f"Concluded: {body['conclusion'] or 'no'}": body["conclusion"],
         "The issue is closed" if body["closed"] else "The issue is open": body["closed"],
@@ -284,9 +287,10 @@ def verify(project: Project, issue: int, as_json: bool) -> None:
 @click.argument("file", type=click.Path())
 def keygen(file: str) -> None:
     """Writes a new signing key to FILE, and prints its public key. Keep FILE where no agent can read."""
-    from symphony.tasks import authority, people
+    from symphony.tasks.people import commands
+    from symphony.tasks.rules import authority
 
-    people.require_person()
+    commands.require_person()
     key = authority.new_key()
     with open(file, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as written:
         written.write(f"{key}\n")
@@ -307,13 +311,16 @@ def sign(
     """Prints a decision with a signed grant. The publisher must post it within five minutes."""
     from symphony.errors import Refused
     from symphony.http.payload import utc_at
-    from symphony.tasks import authority, decisions, people
+    from symphony.tasks.people import commands
+    from symphony.tasks.rules import authority, decisions
     from symphony.workflow.front_matter import read_text
 
-    people.require_person()
-    decisions.check(decision := people.read_object(decision_file))
-    case, current = _open(project, issue)
-    if not (policy := case.desk.policy):
+    commands.require_person()
+    decisions.check(decision := commands.read_object(decision_file))
+    handle, current = _open(project, issue)
+    if not (delegation := handle.setup.delegation):
         raise Refused("The workflow has no tracker.provider.delegated_authority, so no signature would count.")
     proof = authority.evidence(session, at or utc_at(time.time()), request)
-    terminal.echo_json(authority.sign(decision, read_text(key_file, 1000), policy, current.facts, proof, time.time()))
+    terminal.echo_json(
+        authority.sign(decision, read_text(key_file, 1000), delegation, current.facts, proof, time.time())
+    )

@@ -12,6 +12,7 @@ from symphony.model.record import Record
 
 E = TypeVar("E", bound="Entry")
 Wire = dict[str, Any]
+EXTENSION = "task"  # begins the type of an extension's entries, and names its rows and its calls for a person
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True, tag_field="type"):
@@ -58,7 +59,12 @@ class IssueEntry(Entry, frozen=True):
 
     @classmethod
     def from_wire(cls, wire: Wire) -> IssueEntry | None:
-        return Extension(wire, at=wire["at"]) if wire["type"].startswith("task_") else super().from_wire(wire)
+        if not wire["type"].startswith(f"{EXTENSION}_"):
+            return super().from_wire(wire)
+        for kind in ExtensionEntry.__subclasses__():  # not cached, since a reload can load the extension
+            if kind.__struct_config__.tag == wire["type"]:
+                return msgspec.convert(wire, kind)
+        return ExtensionEntry(at=wire["at"])
 
 
 class OptionalEntry(IssueEntry, frozen=True, kw_only=True):
@@ -78,7 +84,9 @@ class Extension(IssueEntry, frozen=True):
     def to_wire(self) -> Wire:
         return self.wire | {"at": self.at}
 
+
+class ExtensionEntry(IssueEntry, frozen=True):
+    """An entry of the extension, whose types are the direct subclasses. Where one is not loaded, its time is kept."""
+
     def apply(self, record: Record) -> None:
-        record.task_entries.append(self.to_wire())
-        if self.wire["type"] in ("task_state", "task_meter"):
-            record.task |= self.to_wire()
+        record.extension_entries.append(self)

@@ -8,7 +8,8 @@ from datetime import datetime
 from functools import cached_property
 
 from symphony.issue import normalized
-from symphony.tasks import decisions, wire
+from symphony.tasks import wire
+from symphony.tasks.rules import decisions
 from symphony.tasks.wire import Json
 
 
@@ -26,7 +27,7 @@ def _user(node: Json | None) -> str | None:
 
 @dataclass(frozen=True)
 class Note:
-    """Kept from poll to poll while it is unchanged, so that each body is read once."""
+    """A comment on the issue. It is kept from poll to poll while unchanged, so that each body is read once."""
 
     id: int
     body: str
@@ -95,6 +96,8 @@ class Event:
 
 @dataclass(frozen=True)
 class TaskIssue:
+    """The fields of an issue that the rules look at."""
+
     iid: int
     title: str
     description: str
@@ -118,6 +121,8 @@ class TaskIssue:
 
 @dataclass(frozen=True)
 class MergeRequest:
+    """A merge request that a task delivers or waits for."""
+
     iid: int
     state: str
     sha: str | None
@@ -131,6 +136,8 @@ class MergeRequest:
 
 @dataclass(frozen=True)
 class Facts:
+    """All that GitLab says about one task."""
+
     engine: str  # the account whose token Symphony uses
     assignee: str | None  # the configured one
     issue: TaskIssue

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from symphony.errors import TrackerError
-from symphony.tasks.agreement import Condition
-from symphony.tasks.facts import Event, Facts, MergeRequest, Note, TaskIssue
+from symphony.tasks.rules.agreement import Condition
+from symphony.tasks.rules.facts import Event, Facts, MergeRequest, Note, TaskIssue
 from symphony.tasks.wire import Json
 from symphony.trackers.gitlab.adapter import GitLab, neutralised
 from symphony.trackers.hosted.adapter import batches
@@ -18,7 +18,7 @@ TRIES_FOR_A_STEADY_READ = 4
 
 
 @dataclass
-class Memory:
+class ReadCache:
     """What earlier reads of one task gave."""
 
     note_rows: list[Json] = field(default_factory=list)
@@ -29,7 +29,9 @@ class Memory:
     facts: Facts | None = None
 
 
-class Project:
+class TaskClient:
+    """One GitLab project's tasks, read and written as the token's user."""
+
     def __init__(self, tracker: GitLab, assignee: str | None) -> None:
         self.tracker, self._assignee = tracker, assignee
 
@@ -69,7 +71,7 @@ class Project:
             raise TrackerError(f"{self.tracker.project_path} has no issue #{iid}.", "tracker_not_found")
         return row
 
-    def read(self, iid: int, memory: Memory, row: Json | None = None) -> Facts:
+    def read(self, iid: int, memory: ReadCache, row: Json | None = None) -> Facts:
         """Events are read before notes, so that every note which precedes a label is there to be bound."""
         with self.tracker.well_formed():
             row = row or self.issue_row(iid)
@@ -87,13 +89,13 @@ class Project:
     def _events(self, iid: int, origin: str) -> list[Event]:
         return [Event.parse(origin, row) for row in self.tracker.rows(f"/issues/{iid}/resource_{origin}_events")]
 
-    def _state_events(self, iid: int, row: Json, memory: Memory) -> list[Event]:
+    def _state_events(self, iid: int, row: Json, memory: ReadCache) -> list[Event]:
         version = row["state"], row.get("updated_at"), row.get("closed_at")
         if version != memory.state_version:
             memory.state_events, memory.state_version = self._events(iid, "state"), version
         return memory.state_events
 
-    def _notes(self, iid: int, row: Json, memory: Memory) -> dict[int, Note]:
+    def _notes(self, iid: int, row: Json, memory: ReadCache) -> dict[int, Note]:
         path, newest = f"/issues/{iid}/notes", None
         if len(memory.note_rows) > PAGE:
             # A new or edited note tops this page, and a deleted one changes the count: one request covers them all.

@@ -6,11 +6,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from symphony.tasks import manifest, wire
-from symphony.tasks.agreement import Agreement, Condition
+from msgspec.structs import replace
+
+from symphony.tasks import wire
 from symphony.tasks.history import History
-from symphony.tasks.restrictions import Restriction
-from symphony.tasks.sources import Source
+from symphony.tasks.rules import manifest
+from symphony.tasks.rules.agreement import Agreement, Condition
+from symphony.tasks.rules.restrictions import Restriction
+from symphony.tasks.rules.sources import Source
 from symphony.tasks.wire import Invalid
 
 
@@ -28,6 +31,8 @@ class Authorization:
 
 @dataclass(frozen=True)
 class Delivery:
+    """A submitted manifest."""
+
     source: Source
     items: tuple[manifest.Item, ...]
 
@@ -36,7 +41,9 @@ def notice_key(restriction: Restriction) -> str:
     return f"{restriction.kind}-{wire.digest([restriction.id, restriction.source])[:16]}"
 
 
-class Ledger:
+class Rulings:
+    """What a task's decisions add up to: its agreement, its restrictions, its delivery and its conclusion."""
+
     def __init__(self, history: History, iid: int, authorizer: str | None) -> None:
         self.authorization: Authorization | None = None
         self.restrictions: dict[str, Restriction] = {}
@@ -126,7 +133,7 @@ class Ledger:
 
     def _ready(self, source: Source) -> None:
         if self._ready_is_on:  # so it came off without an event
-            self._unready(source._replace(actor=None))
+            self._unready(replace(source, actor=None))
         publishers = [proof.publisher for proof in self.authorization.proofs] if self.authorization else []
         self._ready_is_on = True
         self.foreign_ready = source.actor is None or source.actor not in (self._authorizer, *publishers)
@@ -142,7 +149,7 @@ class Ledger:
         if source.actor is None or source.actor != self._authorizer:
             raise Invalid(f"only {'the authorizer' if self.authorization else 'the sole assignee'} may authorize")
         current = self.authorization
-        terms, version = Agreement.parse(dict(source.data)), source.data["issue_version"]
+        terms, version = Agreement.parse(source.data), source.data["issue_version"]
         if current and version != source.described == current.version:
             raise Invalid("it is for another version of the description")
         # The label has to come off before it can confirm a new candidate, which explains the removal.
@@ -233,7 +240,7 @@ class Ledger:
         self._lift("review", "continuation", "incident")
 
     def _manifest(self, source: Source) -> None:
-        items = manifest.parse_items(dict(source.data), self._terms, source.project_url or "", self._iid)
+        items = manifest.parse_items(source.data, self._terms, source.project_url or "", self._iid)
         self.delivery = Delivery(source, items)
         self.acceptances, self.reworks = [], []
         self._lift("review", "continuation")
@@ -256,16 +263,16 @@ class Ledger:
     def _notice(self, source: Source) -> None:
         """An agent's request takes its place among people's decisions where its notice stands."""
         request = self._requests.get(key := source.data["key"])
-        if not request or not self.authorization or not self.authorization.is_named(request["contract"]):
+        if not request or not self.authorization or not self.authorization.is_named(request.contract):
             return
-        if request["kind"] == "question":
+        if request.kind == "question":
             self.question = source
-            self._hold(Restriction(f"question-{source.id}", "decision", f"the agent asks: {request['text']}", key))
-        elif request["kind"] == "handoff":
-            self._manifest(source._replace(data=request["manifest"], project_url=request["project_url"]))
+            self._hold(Restriction(f"question-{source.id}", "decision", f"the agent asks: {request.text}", key))
+        elif request.kind == "handoff":
+            self._manifest(replace(source, data=request.manifest, project_url=request.project_url))
         else:
-            condition = Condition("mr", request["mr"], request["version"])
-            kind = "continuation" if request["continue_after"] else "review"
+            condition = Condition("mr", request.mr, request.version)
+            kind = "continuation" if request.continue_after else "review"
             self.reworks = []
             self._hold(Restriction("review", kind, f"{condition} is published for review", key, None, condition))
 
@@ -283,22 +290,22 @@ def _rank(source: Source) -> float:
 
 
 _ENGINE_NAMES = frozenset({"external_routing", "reopen", "clarification", "review", "incident", "clock"})
-_EVENTS: dict[str, Callable[[Ledger, Source], None]] = {
-    "reopen": Ledger._reopen,
-    "notice": Ledger._notice,
-    "answer": Ledger._answer,
+_EVENTS: dict[str, Callable[[Rulings, Source], None]] = {
+    "reopen": Rulings._reopen,
+    "notice": Rulings._notice,
+    "answer": Rulings._answer,
 }
-_DECISIONS: dict[str, Callable[[Ledger, Source], None]] = {
-    "pause": Ledger._pause,
-    "say_pause": Ledger._pause,
-    "say_resume": Ledger._say_resume,
-    "say_unclear": Ledger._say_unclear,
-    "resume": Ledger._release,
-    "release": Ledger._release,
-    "restrict": Ledger._restrict,
-    "budget": Ledger._budget,
-    "rework": Ledger._rework,
-    "manifest": Ledger._manifest,
-    "accept": Ledger._accept,
-    "cancel": Ledger._cancel,
+_DECISIONS: dict[str, Callable[[Rulings, Source], None]] = {
+    "pause": Rulings._pause,
+    "say_pause": Rulings._pause,
+    "say_resume": Rulings._say_resume,
+    "say_unclear": Rulings._say_unclear,
+    "resume": Rulings._release,
+    "release": Rulings._release,
+    "restrict": Rulings._restrict,
+    "budget": Rulings._budget,
+    "rework": Rulings._rework,
+    "manifest": Rulings._manifest,
+    "accept": Rulings._accept,
+    "cancel": Rulings._cancel,
 }

@@ -11,12 +11,15 @@ from dataclasses import replace
 from symphony.errors import Refused
 from symphony.hosts.base import TAG_VARIABLE
 from symphony.http.payload import utc_at
-from symphony.tasks import agreement, decisions, drafts, manifest, notices, wire
-from symphony.tasks.agreement import Condition
-from symphony.tasks.desk import Case, Desk
-from symphony.tasks.drafts import Draft
-from symphony.tasks.facts import Note
+from symphony.tasks import wire
+from symphony.tasks.gitlab import notices
+from symphony.tasks.handle import TaskHandle, TaskSetup
+from symphony.tasks.people import drafts
+from symphony.tasks.people.drafts import Draft
 from symphony.tasks.reducer import Task, duration
+from symphony.tasks.rules import agreement, decisions, manifest
+from symphony.tasks.rules.agreement import Condition
+from symphony.tasks.rules.facts import Note
 from symphony.tasks.wire import Invalid, Json
 from symphony.trackers.gitlab.adapter import neutralised
 from symphony.workflow.front_matter import read_text
@@ -49,43 +52,43 @@ def read_object(path: str) -> Json:
     return wire.parse_object(read_text(path, 4 * wire.MAX_JSON_CHARACTERS), path)
 
 
-def read_draft(desk: Desk, path: str) -> Draft:
-    project = desk.project
-    draft = drafts.read_draft(path, project.user_id, project.assignee or "me")
-    if project.assignee not in (None, draft.assignee):
+def read_draft(setup: TaskSetup, path: str) -> Draft:
+    gitlab = setup.gitlab
+    draft = drafts.read_draft(path, gitlab.user_id, gitlab.assignee or "me")
+    if gitlab.assignee not in (None, draft.assignee):
         raise Invalid(f"{path}: this workflow runs only the tasks of tracker.provider.assignee. Leave assignee out.")
     return draft
 
 
-def file_task(desk: Desk, draft: Draft) -> Case:
+def file_task(setup: TaskSetup, draft: Draft) -> TaskHandle:
     fields = _issue_fields(draft) | {"labels": f"type:{draft.type}"}
-    with desk.project.tracker.well_formed():
-        return Case(desk, int(desk.project.tracker.request("POST", "/issues", body=fields).body["iid"]))
+    with setup.gitlab.tracker.well_formed():
+        return TaskHandle(setup, int(setup.gitlab.tracker.request("POST", "/issues", body=fields).body["iid"]))
 
 
-def amend(case: Case, draft: Draft) -> None:
+def amend(handle: TaskHandle, draft: Draft) -> None:
     others = ",".join(f"type:{name}" for name in agreement.KINDS_BY_TYPE if name != draft.type)
     fields = _issue_fields(draft) | {"add_labels": f"type:{draft.type}", "remove_labels": others}
-    case.desk.project.tracker.request("PUT", f"/issues/{case.iid}", body=fields)
+    handle.setup.gitlab.tracker.request("PUT", f"/issues/{handle.iid}", body=fields)
 
 
 def _issue_fields(draft: Draft) -> Json:
     return {"title": draft.title, "description": neutralised(draft.description), "assignee_ids": [int(draft.assignee)]}
 
 
-def propose(case: Case) -> Note:
+def propose(handle: TaskHandle) -> Note:
     """The version is that of the description as GitLab stored it."""
-    task = case.peek(case.read())
+    task = handle.peek(handle.read())
     offer = agreement.offer(task.facts.issue.description)
     text = (
         f"## Proposed agreement\n\n{notices.terms_text(agreement.Agreement.parse(offer))}\n\n"
         f"The description gives the goal and the criteria. The assignee confirms both by adding `{wire.READY}`, or "
-        f"with `symphonyctl task authorize {case.iid}`. Any later edit of the description needs a new proposal."
+        f"with `symphonyctl task authorize {handle.iid}`. Any later edit of the description needs a new proposal."
     )
-    return _post(case, task, f"{text}\n\n{wire.trailer('candidate', {'action': 'authorize', 'data': offer})}")
+    return _post(handle, task, f"{text}\n\n{wire.trailer('candidate', {'action': 'authorize', 'data': offer})}")
 
 
-def short_form(case: Case, task: Task, action: str, words: Sequence[str], extra: Json) -> Json:
+def short_form(handle: TaskHandle, task: Task, action: str, words: Sequence[str], extra: Json) -> Json:
     """The complete decision. `extra` goes into its data."""
     fewest, most, usage = _WORDS[action]
     if len(words) < fewest or (most is not None and len(words) > most):
@@ -93,11 +96,11 @@ def short_form(case: Case, task: Task, action: str, words: Sequence[str], extra:
     if action == "authorize":
         return {"action": action, "data": agreement.offer(task.facts.issue.description)}
     if not task.contract:
-        raise Invalid(f"Nobody has authorized this task. Run `symphonyctl task authorize {case.iid}` first.")
-    return {"action": action, "contract": task.contract, "data": _data(case, task, action, words) | extra}
+        raise Invalid(f"Nobody has authorized this task. Run `symphonyctl task authorize {handle.iid}` first.")
+    return {"action": action, "contract": task.contract, "data": _data(handle, task, action, words) | extra}
 
 
-def _data(case: Case, task: Task, action: str, words: Sequence[str]) -> Json:
+def _data(handle: TaskHandle, task: Task, action: str, words: Sequence[str]) -> Json:
     match action:
         case "pause":
             return {"restriction": words[0]} if words else {}
@@ -114,18 +117,18 @@ def _data(case: Case, task: Task, action: str, words: Sequence[str]) -> Json:
                 raise Invalid(f"The agreement has no criterion {unknown[0]}. It has: {', '.join(known)}.")
             return {"criteria": list(words), "changes": []}
         case "manifest":
-            return completed(case, task, read_object(words[0]))
+            return completed(handle, task, read_object(words[0]))
         case "accept":
-            if not words and not task.ledger.delivery:
+            if not words and not task.rulings.delivery:
                 raise Invalid("No manifest has been submitted, so there is nothing to accept.")
-            return {"manifest": words[0] if words else task.ledger.delivery and task.ledger.delivery.source.ref}
+            return {"manifest": words[0] if words else task.rulings.delivery and task.rulings.delivery.source.ref}
     return {"reason": " ".join(words)}
 
 
-def completed(case: Case, task: Task, data: Json) -> Json:
+def completed(handle: TaskHandle, task: Task, data: Json) -> Json:
     """Fills in what a person would have to compute: the contract, and each item's present version."""
     wanted = [Condition("mr", number) for number in manifest.named_merge_requests(data)]
-    facts = case.desk.project.with_related(task.facts, wanted)
+    facts = handle.setup.gitlab.with_related(task.facts, wanted)
 
     def version(url: str) -> str | None:
         if not (found := re.search(r"(#note_|/merge_requests/)([0-9]{1,18})$", url)):
@@ -138,13 +141,13 @@ def completed(case: Case, task: Task, data: Json) -> Json:
     return {"contract": task.contract} | data | {"items": items}
 
 
-def decide(case: Case, task: Task, decision: Json, explanation: str) -> Note:
+def decide(handle: TaskHandle, task: Task, decision: Json, explanation: str) -> Note:
     decisions.check(decision)
     text = "\n\n".join(filter(None, (wire.inert(_headline(decision)), wire.inert(explanation).strip())))
-    note = _post(case, task, f"{text}\n\n{wire.trailer('workflow', decision)}")
+    note = _post(handle, task, f"{text}\n\n{wire.trailer('workflow', decision)}")
     if decision["action"] == "authorize" and wire.READY not in task.facts.issue.labels:
-        case.desk.project.relabel(case.iid, [wire.READY], [])
-    case.desk.state.ask_daemon("refresh")
+        handle.setup.gitlab.relabel(handle.iid, [wire.READY], [])
+    handle.setup.state.ask_daemon("refresh")
     return note
 
 
@@ -161,15 +164,15 @@ def _headline(decision: Json) -> str:
     return ", ".join([f"**Decision: {action}**", *(str(item) for value in values for item in value)])
 
 
-def _post(case: Case, task: Task, body: str) -> Note:
+def _post(handle: TaskHandle, task: Task, body: str) -> Note:
     """Tries the note on the reducer first, so that nothing is posted which the engine would ignore."""
-    facts, project = task.facts, case.desk.project
+    facts, gitlab = task.facts, handle.setup.gitlab
     at = utc_at(max([time.time(), *(source.time + 0.002 for source in task.history.sources)]))
-    trial = Note(max(facts.notes, default=0) + 1, body, project.account, None, at, at)
+    trial = Note(max(facts.notes, default=0) + 1, body, gitlab.account, None, at, at)
     if not trial.statement or trial.statement.action.startswith("say_"):
         raise Invalid("The text opens a code fence and does not close it.")
-    if reason := case.peek(replace(facts, notes={**facts.notes, trial.id: trial})).ignored.get(trial.ref):
+    if reason := handle.peek(replace(facts, notes={**facts.notes, trial.id: trial})).ignored.get(trial.ref):
         raise Invalid(
-            f"Nothing was posted, since Symphony would ignore it: {reason}. The token is user {project.account}'s."
+            f"Nothing was posted, since Symphony would ignore it: {reason}. The token is user {gitlab.account}'s."
         )
-    return project.post(case.iid, body)
+    return gitlab.post(handle.iid, body)

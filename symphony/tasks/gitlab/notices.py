@@ -5,15 +5,18 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from symphony.tasks import manifest, wire
-from symphony.tasks.agreement import Agreement
-from symphony.tasks.decisions import EVIDENCE
-from symphony.tasks.ledger import notice_key
+from symphony.tasks import wire
+from symphony.tasks.entries import (
+    Requested,
+)
 from symphony.tasks.reducer import ENDED, Task, duration
-from symphony.tasks.restrictions import Restriction
-from symphony.tasks.sources import EDITED
+from symphony.tasks.rules import manifest
+from symphony.tasks.rules.agreement import Agreement
+from symphony.tasks.rules.decisions import EVIDENCE
+from symphony.tasks.rules.restrictions import Restriction
+from symphony.tasks.rules.rulings import notice_key
+from symphony.tasks.rules.sources import EDITED
 from symphony.tasks.summary import need, person
-from symphony.tasks.wire import Json
 
 TO_DO = "### 需要你做什么 / What you need to do"
 _EDITED = (
@@ -26,7 +29,7 @@ def due(task: Task) -> Iterator[tuple[str, str]]:
     """The key and the body of each notice that the issue lacks."""
     if task.state == ENDED or not task.is_touched:
         return
-    yield from ((key, wire.marked(text, key)) for key, text in _due(task) if key not in task.ledger.posted)
+    yield from ((key, wire.marked(text, key)) for key, text in _due(task) if key not in task.rulings.posted)
 
 
 def _due(task: Task) -> Iterator[tuple[str, str]]:
@@ -34,9 +37,9 @@ def _due(task: Task) -> Iterator[tuple[str, str]]:
     if stopped and task.pending and not task.conclusion:
         # Once posted, a request changes what else there is to say.
         request = task.pending[0]
-        yield request["key"], _request(task, request)
+        yield request.key, _request(task, request)
         return
-    delivery = task.ledger.delivery
+    delivery = task.rulings.delivery
     if stopped and delivery and delivery.source.action == "manifest" and not task.conclusion:
         heading = f"## Delivery submitted\n\nThe manifest is `{delivery.source.ref}`."
         yield f"manifest-{delivery.source.id}", f"{heading}\n\n{_checklist(task, delivery.items)}"
@@ -61,25 +64,25 @@ def _capital(text: str) -> str:
 def _restriction(task: Task, restriction: Restriction) -> str:
     wanted = need(task, restriction)
     heading = "Incident" if restriction.kind == "incident" else "This task needs a decision"
-    action = wire.inert(f"{_capital(wanted['who'])}: {wanted['what']}.")
-    return f"## {heading}\n\n{wire.quoted(_capital(wanted['why']))}\n\n{TO_DO}\n\n{action}"
+    action = wire.inert(f"{_capital(wanted.who)}: {wanted.what}.")
+    return f"## {heading}\n\n{wire.quoted(_capital(wanted.why))}\n\n{TO_DO}\n\n{action}"
 
 
-def _request(task: Task, request: Json) -> str:
+def _request(task: Task, request: Requested) -> str:
     assert task.agreement
-    words = f"{wire.quoted(request['text'])}\n\n" if request["text"].strip() else ""
-    if request["kind"] == "question":
+    words = f"{wire.quoted(request.text)}\n\n" if request.text.strip() else ""
+    if request.kind == "question":
         action = f"{_capital(person(task, 'assignee'))}: answer in a note below, and the work goes on."
         return f"## The agent has a question\n\n{words}{TO_DO}\n\n{action}"
-    if request["kind"] == "review":
-        kind = "continuation" if request["continue_after"] else "review"
+    if request.kind == "review":
+        kind = "continuation" if request.continue_after else "review"
         action = (
             f"{_capital(person(task, 'acceptor'))}: {Restriction('review', kind, '').remedy(task.facts.issue.iid)}."
         )
-        link = f"{task.facts.project_url}/-/merge_requests/{request['mr']} at {_code(request['version'])}"
+        link = f"{task.facts.project_url}/-/merge_requests/{request.mr} at {_code(request.version)}"
         return f"## Published for review\n\n{words}Part of the work is in {link}.\n\n{TO_DO}\n\n{action}"
-    items = manifest.parse_items(request["manifest"], task.agreement, request["project_url"], task.facts.issue.iid)
-    decision = {"action": "manifest", "contract": request["contract"], "data": request["manifest"]}
+    items = manifest.parse_items(request.manifest, task.agreement, request.project_url, task.facts.issue.iid)
+    decision = {"action": "manifest", "contract": request.contract, "data": request.manifest}
     return f"## Delivery submitted\n\n{words}{_checklist(task, items)}\n\n{wire.trailer('workflow', decision)}"
 
 

@@ -32,6 +32,8 @@ class Condition:
 
 @dataclass(frozen=True)
 class Dependency:
+    """Something that the task, or some of its criteria, waits for."""
+
     id: str
     condition: Condition
     scope: tuple[str, ...] | None  # None blocks the whole task
@@ -39,6 +41,8 @@ class Dependency:
 
 @dataclass(frozen=True)
 class Agreement:
+    """What is to be delivered, within which limits, and who accepts it."""
+
     type: str
     criteria: tuple[str, ...]
     deliverables: dict[str, str]  # the kind of each id

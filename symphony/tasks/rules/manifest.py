@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 
 from symphony.tasks import wire
-from symphony.tasks.agreement import Agreement
-from symphony.tasks.facts import Facts, MergeRequest
+from symphony.tasks.rules.agreement import Agreement
+from symphony.tasks.rules.facts import Facts, MergeRequest
 from symphony.tasks.wire import Invalid, Json
 
 PLACEHOLDER = "$publication"
@@ -15,6 +15,8 @@ PLACEHOLDER = "$publication"
 
 @dataclass(frozen=True)
 class Item:
+    """One deliverable, at the version that was submitted."""
+
     id: str
     kind: str
     url: str

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from dataclasses import dataclass
 
-from symphony.tasks.agreement import Condition
+from symphony.tasks.rules.agreement import Condition
 
 _DECIDE = "symphonyctl task decide {issue}"
 _RELEASE = f"run `{_DECIDE} release {{id}}`"
@@ -49,6 +49,8 @@ _REMEDIES: dict[str, tuple[str | None, str, bool]] = {
 
 @dataclass(frozen=True)
 class Restriction:
+    """One reason why a task, or part of it, may not be worked on."""
+
     id: str
     kind: str
     reason: str

@@ -7,8 +7,9 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from symphony.tasks import agreement, wire
-from symphony.tasks.facts import seconds
+from symphony.tasks import wire
+from symphony.tasks.rules import agreement
+from symphony.tasks.rules.facts import seconds
 from symphony.tasks.wire import Invalid, Json
 from symphony.workflow import front_matter
 from symphony.workflow.spelling import suggestion
@@ -24,6 +25,8 @@ _SPAN = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(s|m|h|d)(?:ec(?:ond)?s?|in(
 
 @dataclass(frozen=True)
 class Draft:
+    """An issue that is ready to be filed."""
+
     title: str
     description: str
     type: str

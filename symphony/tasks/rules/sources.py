@@ -1,18 +1,21 @@
 """Consumes each note and event once, pinning whatever GitLab could later show differently.
 
-A source records what was said, by whom and when. What it achieves is for the ledger, which takes all sources in
+A source records what was said, by whom and when. What it achieves is for the rulings, which take all sources in
 their native order, so the order in which they were noticed changes nothing.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
 
-from symphony.tasks import agreement, authority, wire
-from symphony.tasks.authority import Policy
-from symphony.tasks.decisions import Statement
-from symphony.tasks.facts import Event, Facts, Note, seconds
+from msgspec import Struct
+from msgspec.structs import replace
+
+from symphony.tasks import wire
+from symphony.tasks.rules import agreement, authority
+from symphony.tasks.rules.authority import Delegation
+from symphony.tasks.rules.decisions import Statement
+from symphony.tasks.rules.facts import Event, Facts, Note, seconds
 from symphony.tasks.wire import Invalid, Json
 
 RESTRICTING = frozenset({"pause", "restrict", "say_pause", "say_unclear"})
@@ -20,14 +23,16 @@ EDITED = "it was edited, or got a reaction before Symphony saw it; post it again
 _LABEL_ACTIONS = {wire.READY: "authorize", wire.REWORK: "rework", wire.ACCEPT: "accept"}
 
 
-class Source(NamedTuple):
+class Source(Struct, frozen=True, omit_defaults=True):
+    """A note or an event, as it was when it was consumed."""
+
     ref: str
     origin: str  # note, label or state
     id: int
     time: float  # on GitLab's clock
     action: str  # a Statement's, or answer, unready or reopen
     actor: str | None = None  # the person whose decision it is
-    data: Mapping[str, Any] = {}
+    data: Json = {}
     contract: str | None = None
     problem: str | None = None
     meaning: str | None = None
@@ -42,10 +47,7 @@ class Source(NamedTuple):
     grant: str | None = None
     public_key: str | None = None
 
-    def entry(self) -> Json:
-        return {"type": "task_source", "source": {k: v for k, v in self._asdict().items() if v is not None}}
-
-    def flaw(self, facts: Facts, policy: Policy | None) -> str | None:
+    def flaw(self, facts: Facts, delegation: Delegation | None) -> str | None:
         """Why the source can no longer serve as evidence."""
         if self.origin == "label" and not any(event.ref == self.ref for event in facts.events):
             return "its label event is gone, or has lost its actor"
@@ -53,26 +55,26 @@ class Source(NamedTuple):
             return f"note {self.note} is gone"
         if facts.notes[self.note].body_digest != self.note_digest:
             return f"note {self.note} was edited"
-        if self.grant and (policy and policy.public_key) != self.public_key:
+        if self.grant and (delegation and delegation.public_key) != self.public_key:
             return "the key that signed it is no longer configured"
         return None
 
 
 class Intake:
-    """`fresh` holds the sources that the journal lacks, and `ignored` the reasons of notes that never become one."""
+    """One pass over the facts: the `fresh` sources that the journal lacks, and why notes are `ignored`."""
 
     def __init__(
         self,
         facts: Facts,
-        policy: Policy | None,
+        delegation: Delegation | None,
         known: list[Source],
-        requests: Mapping[str, Json],
+        request_kinds: Mapping[str, str],
         authorizer: str | None,
     ) -> None:
         self.fresh: list[Source] = []
         self.ignored: dict[str, str] = {}
-        self._facts, self._policy, self._requests = facts, policy, requests
-        self._proposers = {authorizer, facts.assignee, facts.engine, policy and policy.publisher} - {None}
+        self._facts, self._delegation, self._request_kinds = facts, delegation, request_kinds
+        self._proposers = {authorizer, facts.assignee, facts.engine, delegation and delegation.publisher} - {None}
         self._people = set(self._proposers)
         self._versions: dict[int, dict[str | None, Source]] = {}
         self._consumed: set[tuple[str, object]] = set()
@@ -104,7 +106,7 @@ class Intake:
 
     def _name_people(self, offer: Source) -> None:
         if offer.action in ("authorize", "candidate"):
-            terms = agreement.Agreement.parse(dict(offer.data))
+            terms = agreement.Agreement.parse(offer.data)
             self._people.update((terms.acceptor, *terms.reviewers))
 
     def _add(self, source: Source) -> None:
@@ -123,7 +125,7 @@ class Intake:
             try:
                 source = self._read(source, note, said)
             except Invalid as error:
-                source = source._replace(problem=str(error))
+                source = replace(source, problem=str(error))
             self._add(source)
 
     def _read(self, source: Source, note: Note, said: Statement) -> Source:
@@ -133,34 +135,34 @@ class Intake:
         if said.action not in RESTRICTING and (note.created != note.updated or note.id in self._versions):
             raise Invalid(EDITED)
         if "authority" in said.payload:
-            grant = authority.verify(said.payload, note, self._policy, self._facts)
+            grant = authority.verify(said.payload, note, self._delegation, self._facts)
             if ("grant", grant) in self._consumed:
                 raise Invalid("it is a copy of an earlier signed decision")
-            assert self._policy
-            signer = self._policy
-            source = source._replace(
-                actor=signer.principal, publisher=note.author, grant=grant, public_key=signer.public_key
+            assert self._delegation
+            signer = self._delegation
+            source = replace(
+                source, actor=signer.principal, publisher=note.author, grant=grant, public_key=signer.public_key
             )
         data = said.payload.get("data", {})
         if said.action == "accept":
             data = {"manifest": self._pinned_ref(data["manifest"])}
         elif said.action == "manifest":
-            source = source._replace(project_url=self._facts.project_url)
+            source = replace(source, project_url=self._facts.project_url)
         elif said.action == "candidate" and said.payload["action"] != "authorize":
             data = {}
         contract = None if said.action == "authorize" else said.payload.get("contract")
         contract = self._pinned_ref(contract) if isinstance(contract, str) else None
-        return self._checked_offer(source._replace(data=data, contract=contract))
+        return self._checked_offer(replace(source, data=data, contract=contract))
 
     def _checked_offer(self, source: Source) -> Source:
         if source.action != "authorize":
             return source
         description = self._facts.issue.description
         version = wire.digest(description)
-        mismatch = agreement.mismatch(dict(source.data), description, by_label=source.origin == "label")
+        mismatch = agreement.mismatch(source.data, description, by_label=source.origin == "label")
         if mismatch and source.data["issue_version"] == version:
             raise Invalid(mismatch)
-        return source._replace(described=version)
+        return replace(source, described=version)
 
     def _pinned(self, note: Note) -> Source | None:
         return self._versions.get(note.id, {}).get(note.meaning)
@@ -174,7 +176,7 @@ class Intake:
 
     def _take_notice(self, note: Note, key: str) -> None:
         if note.author == self._facts.engine and note.created is not None and ("notice", key) not in self._consumed:
-            self._add(_from_note(note, note.created, "notice")._replace(data={"key": key}))
+            self._add(replace(_from_note(note, note.created, "notice"), data={"key": key}))
 
     def _take_event(self, event: Event, spoken: list[Note]) -> None:
         if event.action == "add" and event.label in _LABEL_ACTIONS:
@@ -193,7 +195,7 @@ class Intake:
             try:
                 source = self._bound(source, time, spoken)
             except Invalid as error:
-                source = source._replace(problem=str(error))
+                source = replace(source, problem=str(error))
         self._add(source)
 
     def _bound(self, label: Source, time: float | None, spoken: list[Note]) -> Source:
@@ -209,10 +211,10 @@ class Intake:
         pinned = self._pinned(note)
         if pinned is None or pinned.problem:
             raise Invalid(f"the newest {what}, note {note.id}, is unusable" + (f": {pinned.problem}" if pinned else ""))
-        label = label._replace(note=note.id, note_ref=pinned.ref, note_digest=pinned.note_digest)
+        label = replace(label, note=note.id, note_ref=pinned.ref, note_digest=pinned.note_digest)
         if label.action == "accept":
-            return label._replace(data={"manifest": pinned.ref})
-        return self._checked_offer(label._replace(data=_said(note).payload["data"], contract=pinned.contract))
+            return replace(label, data={"manifest": pinned.ref})
+        return self._checked_offer(replace(label, data=_said(note).payload["data"], contract=pinned.contract))
 
     def _offers(self, action: str, spoken: Iterable[Note]) -> Iterable[Note]:
         """The notes that a label could mean."""
@@ -225,21 +227,20 @@ class Intake:
                 if said.action == "candidate" and said.payload.get("action") == action:
                     yield note
             elif said.action == "manifest" or (
-                said.action == "notice" and self._pinned(note) and self._kind_of(said.payload["key"]) == "handoff"
+                said.action == "notice"
+                and self._pinned(note)
+                and self._request_kinds.get(said.payload["key"]) == "handoff"
             ):
                 yield note
-
-    def _kind_of(self, key: str) -> str | None:
-        return str(self._requests[key]["kind"]) if key in self._requests else None
 
     def _take_answers(self, sources: list[Source]) -> None:
         notices = {source.id: source for source in sources if source.action == "notice"}
         for notice in notices.values():
             key = notice.data["key"]
-            if self._kind_of(key) == "question" and ("answer", key) not in self._consumed:
+            if self._request_kinds.get(key) == "question" and ("answer", key) not in self._consumed:
                 # Under the assignee's own token, an edit could take the marker off a later notice.
                 for note in [note for note in replies(self._facts, notice) if note.id not in notices][:1]:
-                    self._add(_from_note(note, note.created or 0, "answer")._replace(data={"key": key}))
+                    self._add(replace(_from_note(note, note.created or 0, "answer"), data={"key": key}))
 
 
 def replies(facts: Facts, notice: Source) -> list[Note]:
@@ -257,4 +258,4 @@ def _said(note: Note) -> Statement:
 
 def _from_note(note: Note, time: float, action: str) -> Source:
     source = Source(note.ref, "note", note.id, time, action, note.author, meaning=note.meaning)
-    return source._replace(note=note.id, note_digest=note.body_digest)
+    return replace(source, note=note.id, note_digest=note.body_digest)

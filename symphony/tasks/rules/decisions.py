@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from symphony.tasks import agreement, wire
-from symphony.tasks.agreement import Agreement, Condition
-from symphony.tasks.intents import intent
+from symphony.tasks import wire
+from symphony.tasks.rules import agreement
+from symphony.tasks.rules.agreement import Agreement, Condition
+from symphony.tasks.rules.intents import intent
 from symphony.tasks.wire import Invalid, Json
 
 ACTIONS = "authorize", "pause", "resume", "release", "restrict", "budget", "rework", "manifest", "accept", "cancel"
@@ -15,9 +16,9 @@ EVIDENCE = "authorize", "candidate", "manifest", "accept"  # what a later proof 
 
 @dataclass(frozen=True)
 class Statement:
-    """`action` is one of ACTIONS, or `candidate`, `notice`, `malformed`, `say_pause`, `say_resume` or `say_unclear`."""
+    """What a note asks for."""
 
-    action: str
+    action: str  # one of ACTIONS, or candidate, notice, malformed, say_pause, say_resume or say_unclear
     payload: Json = field(default_factory=dict)
     problem: str | None = None
 

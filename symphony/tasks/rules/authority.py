@@ -12,7 +12,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from symphony.tasks import wire
-from symphony.tasks.facts import Facts, Note, seconds
+from symphony.tasks.rules.facts import Facts, Note, seconds
 from symphony.tasks.wire import Invalid, Json
 
 MAX_AGE_S, MAX_SKEW_S = 300, 60
@@ -23,13 +23,15 @@ Ed25519PublicKey.from_public_bytes(bytes(32))
 
 
 @dataclass(frozen=True)
-class Policy:
+class Delegation:
+    """Which bot may publish whose decisions, under which key."""
+
     principal: str
     publisher: str
     public_key: str
 
     @classmethod
-    def parse(cls, given: object) -> Policy:
+    def parse(cls, given: object) -> Delegation:
         # Workers get these settings, so a private key must not be able to ride along.
         if not isinstance(given, Mapping) or given.keys() - {"principal", "publisher", "public_key"}:
             raise Invalid("delegated_authority must have the keys principal, publisher and public_key, and no other")
@@ -76,42 +78,42 @@ def evidence(session: str, at: str, request: object) -> Json:
     return {"kind": "codex-user-request", "session": session, "at": at, **quoted}
 
 
-def _scope(decision: Json, policy: Policy, facts: Facts) -> Json:
+def _scope(decision: Json, delegation: Delegation, facts: Facts) -> Json:
     return {
         "schema": 1,
-        "principal": policy.principal,
-        "publisher": policy.publisher,
+        "principal": delegation.principal,
+        "publisher": delegation.publisher,
         "repository": facts.project_url.partition("://")[2],
         "issue": facts.issue.iid,
         "decision": {key: value for key, value in decision.items() if key != "authority"},
     }
 
 
-def sign(decision: Json, key: str, policy: Policy, facts: Facts, proof: Json, now: float) -> Json:
-    if public_key(key) != policy.public_key:
+def sign(decision: Json, key: str, delegation: Delegation, facts: Facts, proof: Json, now: float) -> Json:
+    if public_key(key) != delegation.public_key:
         raise Invalid("this key does not belong to delegated_authority.public_key")
-    grant = _scope(decision, policy, facts) | {"issued_at": int(now), "evidence": proof}
+    grant = _scope(decision, delegation, facts) | {"issued_at": int(now), "evidence": proof}
     signature = _encode(_private(key).sign(wire.canonical_bytes(grant)))
     return decision | {"authority": {"grant": grant, "signature": signature}}
 
 
-def verify(decision: Json, note: Note, policy: Policy | None, facts: Facts) -> str:
+def verify(decision: Json, note: Note, delegation: Delegation | None, facts: Facts) -> str:
     """Returns the digest of the grant, which is the same for every copy of the note."""
-    if policy is None:
+    if delegation is None:
         raise Invalid("it is signed, but no delegated_authority is configured")
-    if policy.principal != facts.assignee:
+    if delegation.principal != facts.assignee:
         raise Invalid("the delegated principal is not the configured assignee")
-    if note.author != policy.publisher:
+    if note.author != delegation.publisher:
         raise Invalid("a signed decision counts only from the configured publisher")
     authority = decision["authority"]
     if not isinstance(authority, dict) or not isinstance(grant := authority.get("grant"), dict):
         raise Invalid("authority needs a grant and a signature")
-    verifier = Ed25519PublicKey.from_public_bytes(base64.b64decode(policy.public_key))
+    verifier = Ed25519PublicKey.from_public_bytes(base64.b64decode(delegation.public_key))
     try:
         verifier.verify(_decode(authority.get("signature"), 64, "the signature"), wire.canonical_bytes(grant))
     except InvalidSignature:
         raise Invalid("the signature is not valid") from None
-    for key, expected in _scope(decision, policy, facts).items():
+    for key, expected in _scope(decision, delegation, facts).items():
         if wire.canonical(grant.get(key)) != wire.canonical(expected):
             raise Invalid(f"the grant was issued for another {key}")
     if note.created is None or note.created != note.updated:

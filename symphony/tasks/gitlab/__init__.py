@@ -1,0 +1,1 @@
+"""Reading tasks from GitLab, and the writes that bring it in line with them."""

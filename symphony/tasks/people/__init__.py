@@ -1,0 +1,1 @@
+"""What `symphonyctl task` does: proposals and decisions, under a person's own token."""
