@@ -121,7 +121,7 @@ def test_board_commands_reach_a_daemon_that_would_not_poll_for_an_hour(stage):
     assert (second["description"], second["priority"], second["labels"]) == ("Why.", 2, ["a", "b"])
     until(
         "the question is posted",
-        lambda: stage.events("turn/start") and getattr(stage.record("TASK-1").wait, "heard", 0),
+        lambda: stage.events("turn/start") and getattr(stage.record("TASK-1").wait, "has_read_comments", 0),
     )
     run(stage, "issue", "comment", "task-1", "Frankfurt.")
     assert "Frankfurt." in stage.prompts("TASK-1", 2)[1]
