@@ -65,16 +65,19 @@ class HostUnreachable(SymphonyError):
 
 
 RESUME_REFUSED = "resume_refused"
+MODEL_UNAVAILABLE = "model_unavailable"
 
 
-class CodexError(SymphonyError):
+class AgentError(SymphonyError):
+    """An agent, or one of its turns, failed."""
+
     code = "response_error"
 
 
-class CodexUnavailable(CodexError):
-    """No issue is at fault: Codex is missing, too old, logged out, without a sandbox or out of allowance."""
+class AgentUnavailable(AgentError):
+    """No issue is at fault: the agent is missing, too old, logged out, without a sandbox or out of allowance."""
 
-    code = "codex_not_found"
+    code = "agent_not_found"
 
 
 class UnknownIssue(SymphonyError):

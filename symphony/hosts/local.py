@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import importlib.util
 import io
 import os
 import shlex
@@ -16,19 +15,6 @@ from collections.abc import Collection, Mapping
 from symphony.hosts.base import TAG_VARIABLE, Host, Kind
 from symphony.hosts.processes import end_tagged, start_login_shell
 from symphony.hosts.shell import REMOVE_TREE, after_profile, bash, refusal
-
-_CODEX_PACKAGE = importlib.util.find_spec("codex_cli_bin")
-_BUNDLED_FOLDERS = [
-    os.path.join(package, folder)
-    for package in (_CODEX_PACKAGE and _CODEX_PACKAGE.submodule_search_locations) or ()
-    for folder in ("bin", "codex-path")
-]
-
-
-def codex_program() -> str:
-    """What a person types to run the Codex that agents get on this machine."""
-    packaged = None if shutil.which("codex") else shutil.which("codex", path=os.pathsep.join(_BUNDLED_FOLDERS))
-    return shlex.quote(packaged or "codex")
 
 
 class LocalHost(Host):
@@ -104,8 +90,8 @@ class LocalHost(Host):
         hide: Collection[str] = (),
         interactive: bool = False,
     ) -> subprocess.Popen[bytes]:
-        # The user's profile may replace PATH. The daemon's own still serves, and the packaged Codex comes last.
-        fallback = os.pathsep.join([self._environment.get("PATH", os.defpath), *_BUNDLED_FOLDERS])
+        # The user's profile may replace PATH. The daemon's own still serves.
+        fallback = self._environment.get("PATH", os.defpath)
         text = f'PATH="$PATH":{shlex.quote(fallback)}; {after_profile(script, cwd, env, hide)}'
         inherited = {name: value for name, value in self._environment.items() if name not in hide}
         return self._start(text, cwd, inherited | {TAG_VARIABLE: tag}, interactive)

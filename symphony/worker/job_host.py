@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import logging
 
+from symphony.agents.base import Agent
 from symphony.errors import HookError
 from symphony.issue import Issue
 from symphony.model.entries.runs import HookFailed
+from symphony.model.entries.workspaces import GitRoots
 from symphony.text import one_line
+from symphony.worker.placement import open_shell, place_agent
 from symphony.worker.process.context import Context
-from symphony.worker.shell import Shell
+from symphony.workspaces.git_folders import worktree_roots
 from symphony.workspaces.temp import temp_folder
 
 # A hook that cleans up after a run is not cut short by the stop that ended the run.
@@ -36,17 +39,23 @@ def _ending(status: int | None, timeout_ms: int) -> str:
 
 
 class JobHost:
+    """A host, as one job for one issue uses it."""
+
     def __init__(self, context: Context, host_name: str, tag: str) -> None:
-        self._context, self._tag = context, tag
+        self._context = context
         self.host = context.setup.host(host_name)
-        self.shell = Shell(self.host, tag, context.loop, context.setup.access.hidden, self._show_queue)
+        self.shell = open_shell(context.setup, self.host, tag, context.loop, self._show_queue)
 
     def _show_queue(self, queued: bool) -> None:
         self._context.live.show(activity="waiting in the cluster's queue" if queued else None, at_once=True)
 
-    @property
-    def temp_folder(self) -> str:
-        return temp_folder(self.host, self._tag)
+    def agent(self, workspace: str) -> Agent:
+        """One that is not started. A worktree's paths are read once, before an agent could have edited them."""
+        context, own = self._context, f"{workspace}/.git"
+        if (roots := context.record.git_roots) is None:
+            context.note_in_passing(GitRoots(paths=(roots := worktree_roots(self.host, workspace))))
+        roots = roots or ([own] if self.host.kind(own) in ("folder", "missing") else [])
+        return place_agent(context.setup, self.shell, context.wait, workspace, roots)
 
     def has_workspace(self) -> bool:
         record = self._context.record
@@ -83,6 +92,6 @@ class JobHost:
         """Returns once no process of the job is left."""
         self.shell.end()
         try:
-            self.host.remove(self.temp_folder)
+            self.host.remove(temp_folder(self.host, self.shell.tag))
         except OSError as error:
             self._context.log(logging.WARNING, f"temp directory removal failed: {error}")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import shlex
 import string
-from typing import NamedTuple
 
+from symphony.hosts.commands import Hidden
 from symphony.trackers.base import Tracker
 from symphony.workflow.settings import CodexSettings
 
@@ -17,29 +17,17 @@ _ALL_NAMES = " ".join(f'"${{!{letter}@}}"' for letter in string.ascii_letters + 
 _START_UP_VARIABLES = ("BASH_ENV", "ENV", "SSH_CLIENT", "SSH2_CLIENT")
 
 
-class Hidden(NamedTuple):
-    names: frozenset[str] = frozenset()
-    # A login profile may export a secret under a name that the daemon has never seen. This shell text finds those. It
-    # reads the secrets from its input, since a command line is there for every user to see.
-    search: str = ""
-    search_input: bytes = b""
-
-
-def forgetting_start_up_files(settings: CodexSettings) -> str:
-    """Shell text to put before the agent's command."""
-    return f"unset -v {' '.join(name for name in _START_UP_VARIABLES if name not in settings.pass_env)}; "
-
-
 def hidden_from_agents(tracker: Tracker, settings: CodexSettings) -> Hidden:
     kept = {*settings.pass_env, "PATH", "HOME"}
     copies = {name for name, value in os.environ.items() if any(secret in value for secret in tracker.secrets)}
     names = (tracker.secret_names | copies) - kept
+    forget = f"unset -v {' '.join(name for name in _START_UP_VARIABLES if name not in kept)}; "
     if not tracker.secrets:
-        return Hidden(names)
+        return Hidden(names, forget)
     skipped = "|".join(map(shlex.quote, ["__secret", *sorted(kept)]))
     search = (
         f"while IFS= read -rd '' __secret && [[ $__secret ]]; do for __name in {_ALL_NAMES}; do "
         f'[[ ${{!__name-}} != *"$__secret"* ]] || case $__name in {skipped}) ;; *) unset -v "$__name" ;; esac; '
         "done; done; "
     )
-    return Hidden(names, search, os.fsencode("".join(f"{secret}\0" for secret in (*tracker.secrets, ""))))
+    return Hidden(names, forget, search, os.fsencode("".join(f"{secret}\0" for secret in (*tracker.secrets, ""))))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 import time
+from collections.abc import Callable, Sequence
 
 from symphony.errors import WorkspaceError
 from symphony.hosts.base import Host
@@ -17,8 +18,8 @@ from symphony.workspaces.ownership import claim, may_own, owner_of, release
 from symphony.workspaces.relocation import Relocation
 
 
-def prepare(context: Context, job_host: JobHost) -> str:
-    """A workspace that exists stays where it is, also after `workspace.root` has changed."""
+def prepare(context: Context, job_host: JobHost, fill: Sequence[Callable[[str], None]] = ()) -> str:
+    """A workspace that exists stays where it is, also after `workspace.root` has changed. `fill` is for a new one."""
     record, host = context.record, job_host.host
     follow_moves(context, host)
     path = record.workspace
@@ -28,9 +29,11 @@ def prepare(context: Context, job_host: JobHost) -> str:
         path = _claim(context, host)
     if host.kind(path) == "missing":
         context.note(WorkspaceMade(path=path, host=host.name, ready=False))
-        if context.settings.hooks.after_create:
+        if fill or context.settings.hooks.after_create:
             context.await_disk()
         host.make_folder(path)
+        for step in fill:
+            step(path)
         job_host.run_hook("after_create")
         context.write(WorkspaceMade(path=path, host=host.name, ready=True))
     elif path != record.workspace and job_host.is_real_folder(path):

@@ -5,8 +5,8 @@ import contextlib
 import pytest
 
 from symphony.errors import HookError
+from symphony.hosts.commands import Shell
 from symphony.loop import Loop
-from symphony.worker.shell import Shell
 
 ESCAPES = "trap - DEBUG\nexec true\n"
 

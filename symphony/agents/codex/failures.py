@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 
-from symphony.agents.codex.events import MODEL_UNAVAILABLE
-from symphony.agents.codex.protocol import Json, pick
 from symphony.agents.codex.startup import LOGIN_ADVICE
-from symphony.errors import CodexError, CodexUnavailable
+from symphony.agents.pipe import Json, pick
+from symphony.errors import MODEL_UNAVAILABLE, AgentError, AgentUnavailable
 
 _HOLD_REASONS = {
     "usage_limit": "Codex has reached its usage limit: {}",
@@ -51,12 +50,12 @@ _ABOUT_CONTENT = re.compile(
 )
 
 
-def turn_failure(error: Json) -> CodexError:
+def turn_failure(error: Json) -> AgentError:
     message = pick(error, str, "message")[:1000] or "Codex gave no reason."
     code = _code(error.get("codexErrorInfo"), message)
     if code in _HOLD_REASONS:
-        return CodexUnavailable(_HOLD_REASONS[code].format(message), code)
-    return CodexError(f"The turn failed: {message}", code or "turn_failed")
+        return AgentUnavailable(_HOLD_REASONS[code].format(message), code)
+    return AgentError(f"The turn failed: {message}", code or "turn_failed")
 
 
 def _code(info: object, message: str) -> str | None:

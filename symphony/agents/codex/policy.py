@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from symphony.agents.codex.protocol import Json
+from symphony.agents.pipe import Json
 from symphony.hosts.base import Host
 from symphony.workflow.settings import CodexSettings
 from symphony.workspaces.sandbox import Grants, Network, Sandbox, is_within
@@ -35,7 +35,7 @@ class OwnConfig:
 
 
 @dataclass(frozen=True)
-class Policy:
+class ThreadPolicy:
     """What is sent with a thread and its turns. With no `sandbox`, the two settings for it are sent as they are."""
 
     cwd: str
@@ -91,7 +91,7 @@ class Policy:
         }
 
 
-def make_policy(settings: CodexSettings, workspace: str, git_roots: Sequence[str]) -> Policy:
+def make_policy(settings: CodexSettings, workspace: str, git_roots: Sequence[str]) -> ThreadPolicy:
     """The `codex` settings with safe defaults. `git_roots` are what an agent must be able to write to commit."""
     given = settings.turn_sandbox_policy or {}
     turn = {"type": given} if isinstance(given, str) else {k: v for k, v in given.items() if v is not None}
@@ -101,10 +101,10 @@ def make_policy(settings: CodexSettings, workspace: str, git_roots: Sequence[str
         turn["writableRoots"] = _writable_roots(turn.get("writableRoots", [".git"]), workspace, git_roots)
     mode = _camel_case(settings.thread_sandbox or turn["type"])
     thread_sandbox = _MODES.get(mode) or settings.thread_sandbox or "workspace-write"
-    return Policy(workspace, _approval(settings.approval_policy), thread_sandbox, turn)
+    return ThreadPolicy(workspace, _approval(settings.approval_policy), thread_sandbox, turn)
 
 
-def grants_of(policy: Policy, host: Host, temp: str) -> Grants | None:
+def grants_of(policy: ThreadPolicy, host: Host, temp: str) -> Grants | None:
     """What the `codex` settings allow, or None if they ask for no sandbox of Codex's."""
     turn = policy.turn_sandbox
     has_network = turn.get("networkAccess") is True

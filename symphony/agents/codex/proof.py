@@ -9,9 +9,10 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from symphony.agents.codex.connection import Connection
-from symphony.agents.codex.policy import Policy
-from symphony.agents.codex.protocol import Json, Reply, pick
-from symphony.errors import CodexError, CodexUnavailable
+from symphony.agents.codex.policy import ThreadPolicy
+from symphony.agents.codex.protocol import Reply
+from symphony.agents.pipe import Json, pick
+from symphony.errors import AgentError, AgentUnavailable
 from symphony.text import one_line
 from symphony.workspaces.sandbox import Network, Sandbox
 
@@ -19,20 +20,28 @@ _BREACH = "The sandbox does not hold:"
 _NAMESPACE = "$(readlink /proc/self/ns/net 2>/dev/null)"
 # `command/exec` knows no profile that a thread defines, and `codex.command` is any shell text, which takes no more
 # options. So the server runs its own program again, as `codex sandbox`, with the profile on the command line.
-_RUN_CODEX = f"""
-codex=/proc/$PPID/exe
-[ -e "$codex" ] || codex=$(ps -o comm= -p $PPID)
-exec "$codex" "$@" "{_NAMESPACE}"
-"""
+_FIND_CODEX = 'codex=/proc/$PPID/exe; [ -e "$codex" ] || codex=$(ps -o comm= -p $PPID)'
+_RUN_CODEX = f'{_FIND_CODEX}; exec "$codex" "$@" "{_NAMESPACE}"'
 
 
-def sandbox_arguments(policy: Policy, command: Sequence[str]) -> list[str]:
+def program(connection: Connection, temp: str, wait_s: float) -> str:
+    """The path of the server's own program, or nothing."""
+    reply = _run_outside(connection, [f'{_FIND_CODEX}; readlink "$codex" || echo "$codex"'], temp, wait_s)
+    return pick(reply.result, str, "stdout").strip().removesuffix(" (deleted)")
+
+
+def profile_options(policy: ThreadPolicy) -> list[str]:
+    config = policy.profile_config() if policy.sandbox else {}
+    return [word for key, value in config.items() for word in ("-c", f"{key}={_toml(value)}")]
+
+
+def sandbox_arguments(policy: ThreadPolicy, command: Sequence[str]) -> list[str]:
     """What follows `codex` in order to run one command in the policy's sandbox, with no server and no model."""
-    options = [word for key, value in policy.profile_config().items() for word in ("-c", f"{key}={_toml(value)}")]
+    options = profile_options(policy)
     return ["sandbox", *options, "--include-managed-config", "-P", policy.profile, "-C", policy.cwd, "--", *command]
 
 
-def proved(connection: Connection, policy: Policy, temp: str, wait_s: float) -> Policy:
+def proved(connection: Connection, policy: ThreadPolicy, temp: str, wait_s: float) -> ThreadPolicy:
     """The policy, or the same with no network where commands cannot have a loopback of their own."""
     assert policy.sandbox
     reply = _try(connection, policy, temp, wait_s)
@@ -44,21 +53,25 @@ def proved(connection: Connection, policy: Policy, temp: str, wait_s: float) -> 
     return policy
 
 
-def check_written_policy(connection: Connection, policy: Policy, wait_s: float) -> None:
+def check_written_policy(connection: Connection, policy: ThreadPolicy, wait_s: float) -> None:
     """Codex is the judge of the keys in `codex.turn_sandbox_policy`, although a profile takes their place."""
     # An empty command is refused too, but only once the parameters have been read.
     params: Json = {"command": [], "sandboxPolicy": policy.turn_sandbox}
     (reply,) = connection.ask({"command/exec": params}, wait_s)
     if reply.error and reply.error.startswith("Invalid request"):
-        raise CodexUnavailable(f"Codex refuses codex.turn_sandbox_policy: {reply.error}", "codex_sandbox")
+        raise AgentUnavailable(f"Codex refuses codex.turn_sandbox_policy: {reply.error}", "codex_sandbox")
 
 
-def _try(connection: Connection, policy: Policy, temp: str, wait_s: float) -> Reply:
+def _try(connection: Connection, policy: ThreadPolicy, temp: str, wait_s: float) -> Reply:
     assert policy.sandbox
     arguments = sandbox_arguments(policy, ["/bin/sh", "-c", _checks(policy.sandbox, temp), "sh"])
+    return _run_outside(connection, [_RUN_CODEX, "sh", *arguments], temp, wait_s)
+
+
+def _run_outside(connection: Connection, arguments: Sequence[str], temp: str, wait_s: float) -> Reply:
     params = {
-        "command": ["/bin/sh", "-c", _RUN_CODEX, "sh", *arguments],
-        "cwd": temp,  # this first shell is outside the sandbox, so it stays out of the workspace
+        "command": ["/bin/sh", "-c", *arguments],
+        "cwd": temp,  # this shell is outside the sandbox, so it stays out of the workspace
         "sandboxPolicy": {"type": "dangerFullAccess"},
         "timeoutMs": int(wait_s * 1000),
     }
@@ -90,14 +103,14 @@ def _complaint(reply: Reply) -> str:
 def _failure(complaint: str, workspace: str) -> Exception:
     said = one_line(complaint)[-300:]
     if workspace in complaint:
-        return CodexError(f"Codex's sandbox cannot start in this workspace: {said}", "codex_sandbox")
+        return AgentError(f"Codex's sandbox cannot start in this workspace: {said}", "codex_sandbox")
     if _BREACH in complaint:
         breach = said.rpartition(_BREACH)[2]
-        return CodexUnavailable(
+        return AgentUnavailable(
             f"{_BREACH}{breach}. Check the `sandbox` settings and Codex's own, or install another version of Codex.",
             "codex_sandbox",
         )
-    return CodexUnavailable(
+    return AgentUnavailable(
         f"Codex's sandbox cannot start ({said}). If that names a hidden path that Codex needs, add it to "
         "sandbox.readable. On Linux it needs unprivileged user namespaces: ask for user.max_user_namespaces above 0, "
         "and on Ubuntu for an AppArmor profile that allows them to bwrap.",

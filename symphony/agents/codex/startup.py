@@ -1,20 +1,17 @@
-"""From a fresh connection to a thread, with the checks that cost no token."""
+"""A fresh connection's handshake, and the checks that cost no token."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from symphony import __version__
 from symphony.agents.codex.connection import Connection
 from symphony.agents.codex.policy import OwnConfig
-from symphony.agents.codex.protocol import Json, pick
-from symphony.errors import RESUME_REFUSED, CodexError, CodexUnavailable
-from symphony.workflow.settings import CodexSettings
+from symphony.agents.pipe import pick
+from symphony.errors import AgentUnavailable
 
 OLDEST_VERSION = (0, 173, 0)
-STARTUP_WAIT_S = 60.0
 LOGIN_ADVICE = "Run `codex login` as this user, and work goes on by itself. `symphonyctl check` tries the login."
 _VERSION = re.compile(r"/(\d{1,6})\.(\d{1,6})\.(\d{1,6})")
 # The deltas of messages and reasoning stay on: during a long answer they are the only sign of life.
@@ -36,10 +33,6 @@ class Server(NamedTuple):
     home: str
 
 
-def startup_wait_s(settings: CodexSettings) -> float:
-    return max(settings.read_timeout_ms / 1000, STARTUP_WAIT_S)
-
-
 def initialize(connection: Connection, wait_s: float) -> Server:
     capabilities = {"experimentalApi": True, "optOutNotificationMethods": _UNUSED_NOTIFICATIONS}
     client = {"name": "symphony", "version": __version__}
@@ -48,7 +41,7 @@ def initialize(connection: Connection, wait_s: float) -> Server:
     named = _VERSION.search(pick(result, str, "userAgent"))
     version = tuple(map(int, named.groups())) if named else ()
     if any(version) and version < OLDEST_VERSION:
-        raise CodexUnavailable(
+        raise AgentUnavailable(
             f"Codex {_dotted(version)} is too old. Install {_dotted(OLDEST_VERSION)} or later.", "codex_too_old"
         )
     return Server(_dotted(version) or "unknown", pick(result, str, "codexHome"))
@@ -57,7 +50,7 @@ def initialize(connection: Connection, wait_s: float) -> Server:
 def check_login(connection: Connection, wait_s: float) -> None:
     (account,) = connection.ask({"account/read": {}}, wait_s)
     if account.result.get("requiresOpenaiAuth") and not account.result.get("account"):
-        raise CodexUnavailable(f"Codex is not logged in. {LOGIN_ADVICE}", "codex_logged_out")
+        raise AgentUnavailable(f"Codex is not logged in. {LOGIN_ADVICE}", "codex_logged_out")
 
 
 def read_config(connection: Connection, cwd: str, wait_s: float) -> OwnConfig:
@@ -71,22 +64,6 @@ def read_config(connection: Connection, cwd: str, wait_s: float) -> OwnConfig:
         domains=tuple(name for proxy in proxies for name in pick(proxy, dict, "domains")),
         unix_sockets=tuple(path for proxy in proxies for path in pick(proxy, dict, "unix_sockets")),
     )
-
-
-def start_thread(connection: Connection, params: Json, tools: Sequence[Json], wait_s: float) -> str:
-    thread = pick(connection.call("thread/start", {**params, "dynamicTools": tools}, wait_s), str, "thread", "id")
-    if not thread:
-        raise CodexError("Codex started a thread and did not name it.")
-    return thread
-
-
-def resume_thread(connection: Connection, thread: str, params: Json, wait_s: float) -> bool:
-    """False if Codex no longer has the thread."""
-    (reply,) = connection.ask({"thread/resume": {"threadId": thread, "excludeTurns": True, **params}}, wait_s)
-    if reply.error and not is_unknown_thread(reply.error):
-        code = None if "active writer" in reply.error else RESUME_REFUSED  # the first passes by itself
-        raise CodexError(f"Codex refused to resume thread {thread}: {reply.error}", code)
-    return not reply.error
 
 
 def is_unknown_thread(refusal: str) -> bool:

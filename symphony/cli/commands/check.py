@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 
 import click
 
-from symphony.agents.codex.policy import Policy
+from symphony.agents.base import Readiness
+from symphony.agents.registry import DEFAULT_KIND, agent_class
 from symphony.cli import exit_codes
 from symphony.cli.output import terminal
 from symphony.cli.output.columns import paragraph
@@ -20,15 +21,15 @@ from symphony.cli.project import Project, pass_project
 from symphony.cli.serving import try_server
 from symphony.errors import SymphonyError
 from symphony.hosts.base import Host
-from symphony.hosts.local import LocalHost, codex_program
+from symphony.hosts.local import LocalHost
 from symphony.hosts.registry import open_host
 from symphony.journal import durable
+from symphony.loop import Loop
 from symphony.text import known_secrets, redacted
 from symphony.trackers.base import Finding, Tracker
 from symphony.trackers.registry import open_tracker
-from symphony.worker.confinement import NO_LOOPBACK, lacks_loopback
+from symphony.worker.placement import scratch_agent
 from symphony.worker.process.setup import Setup
-from symphony.worker.scratch_agent import check_codex
 from symphony.worker.task_switch import has_tasks
 from symphony.workflow.loader import Workflow
 from symphony.workflow.project.checkout import Checkout
@@ -43,7 +44,7 @@ _STYLES = {"ok": GREEN, "warning": YELLOW, "error": RED}
 @terminal.json_option
 @pass_project
 def check(project: Project, as_json: bool) -> None:
-    """Tries the settings, the prompt, the tracker, Codex, its sandbox and the folders. It starts no turn.
+    """Tries the settings, the prompt, the tracker, the agent, its sandbox and the folders. It starts no turn.
 
     It exits 1 after an error, and 0 after mere warnings.
     """
@@ -74,7 +75,7 @@ def _findings(project: Project) -> Iterator[Finding]:
         tracker, has_tracker = project.tracker, True
     except SymphonyError as error:
         yield Finding("error", "tracker", str(error))
-        # Codex can be tried all the same, since it gets no turn.
+        # The agent can be tried all the same, since it gets no turn.
         tracker, has_tracker = open_tracker(TrackerSettings(), workflow.folder), False
     secrets = known_secrets(tracker.secrets)
     for finding in _trials(workflow, tracker, ask_tracker=has_tracker):
@@ -135,25 +136,27 @@ def _try_host(host: Host, workflow: Workflow, tracker: Tracker) -> Iterator[Find
     root = host.resolve(settings.workspace.root)
     yield _tried(f"workspace.root{where}", lambda: _try_folder(host, root, workflow))
     if host.queues:
-        terminal.remark("Starting Codex through worker.launcher, which may have to wait in the cluster's queue.")
+        name = agent_class().name
+        terminal.remark(f"Starting {name} through worker.launcher, which may have to wait in the cluster's queue.")
+    setup = Setup(workflow.path, settings, tracker)
     try:
-        version, policy = check_codex(host, Setup(workflow.path, settings, tracker))
+        with contextlib.closing(Loop()) as loop, scratch_agent(setup, host, loop) as agent:
+            readiness = agent.check()
     except (SymphonyError, OSError) as error:
-        program = "codex" if host.name else codex_program()
-        yield Finding("error", f"codex{where}", str(error).replace("`codex login`", f"`{program} login`"))
+        yield Finding("error", f"{DEFAULT_KIND}{where}", str(error))
     else:
-        yield Finding("ok", f"codex{where}", f"Version {version} is ready to take a turn.")
-        yield _sandbox_finding(f"sandbox{where}", policy, settings.sandbox)
+        yield Finding("ok", f"{DEFAULT_KIND}{where}", f"Version {readiness.version} is ready to take a turn.")
+        yield _sandbox_finding(f"sandbox{where}", readiness, settings.sandbox)
 
 
-def _sandbox_finding(subject: str, policy: Policy, settings: SandboxSettings) -> Finding:
-    if not (sandbox := policy.sandbox):
-        none = f"There is none under {policy.turn_sandbox['type']}"
+def _sandbox_finding(subject: str, readiness: Readiness, settings: SandboxSettings) -> Finding:
+    if not (sandbox := readiness.sandbox):
+        none = f"There is none under {readiness.caveat}"
         if settings == SandboxSettings():
             return Finding("ok", subject, f"{none}, so an agent can do all that you can.")
         return Finding("warning", subject, f"{none}, so the `sandbox` settings have no effect.")
-    if lacks_loopback(policy):
-        return Finding("warning", subject, NO_LOOPBACK)
+    if readiness.caveat:
+        return Finding("warning", subject, readiness.caveat)
     reach = "the network" if sandbox.network is Network.OPEN else ", ".join(["their own loopback", *sandbox.domains])
     return Finding("ok", subject, f"It holds. Commands cannot read the hidden files, and reach {reach}.")
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from symphony.agents.codex import goals, startup
-from symphony.agents.codex.protocol import Json, pick
-from symphony.errors import CodexError, Refused, SymphonyError
+from symphony.agents.pipe import Json
+from symphony.errors import Refused, SymphonyError
 from symphony.model.entries.base import Extension
 from symphony.model.words import FAILED_OUTCOMES, JobKind
 from symphony.tasks.desk import Case
@@ -12,8 +11,8 @@ from symphony.tasks.history import History
 from symphony.tasks.reducer import ENDED
 from symphony.tasks.run.watch import case_of
 from symphony.worker.job_host import JobHost
+from symphony.worker.placement import scratch_agent
 from symphony.worker.process.context import Context
-from symphony.worker.scratch_agent import scratch_codex
 
 
 def before_chore(context: Context) -> None:
@@ -46,7 +45,9 @@ def confirm_stop(context: Context, job_host: JobHost, run: int, last_turn: str |
     # A run activates its Goal only after it has journaled its thread.
     thread = record.run.thread if run == record.run.number else record.thread
     if last_turn is None and thread:
-        last_turn = _halt_unloaded(context, job_host, thread)
+        with scratch_agent(context.setup, job_host.host, context.loop) as agent:
+            assert agent.goals
+            last_turn = agent.goals.halt_unopened(thread)
     context.write(
         Extension(
             {
@@ -57,17 +58,6 @@ def confirm_stop(context: Context, job_host: JobHost, run: int, last_turn: str |
             }
         )
     )
-
-
-def _halt_unloaded(context: Context, job_host: JobHost, thread: str) -> str:
-    """A resume would let an active Goal start a turn, so the thread is never loaded."""
-    wait_s = startup.startup_wait_s(context.settings.codex)
-    with scratch_codex(job_host.host, context.settings, context.tracker, context.loop) as (connection, _, _):
-        goals.pause(connection, thread, wait_s)
-        turn = goals.last_turn(connection, thread, wait_s)
-    if turn.get("status") == "inProgress":
-        raise CodexError(f"Another Codex is running a turn of thread {thread}. End it.")
-    return pick(turn, str, "id")
 
 
 def fence(case: Case) -> None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 
-from symphony.agents.codex.protocol import Json, pick
+from symphony.agents.pipe import Json, pick
 from symphony.errors import SymphonyError
 from symphony.issue import Issue
 from symphony.model.entries.base import Extension
@@ -16,7 +17,7 @@ from symphony.trackers import tools
 from symphony.trackers.base import Tool, ToolResult
 from symphony.trackers.gitlab.adapter import API_TOOL
 from symphony.worker.process.context import Context
-from symphony.worker.run.tools import ASK_HUMAN, Toolbox
+from symphony.worker.run.tools import ASK_HUMAN, Reply, Toolbox
 
 REPORT_CHARACTERS = 500_000
 _TEXT, _FLAG = {"type": "string"}, {"type": "boolean"}
@@ -67,31 +68,27 @@ HANDOFF = Tool(
 )
 
 
-class TaskToolbox(Toolbox):
-    def __init__(self, context: Context, issue: Issue, watch: Watch) -> None:
-        super().__init__(context, issue)
+class TaskTools:
+    """Takes the place of the usual tools in a toolbox."""
+
+    def __init__(self, context: Context, issue: Issue, watch: Watch, toolbox: Toolbox) -> None:
+        self._context, self._issue, self._toolbox = context, issue, toolbox
         self._watch, self._case = watch, watch.case
-        self._handlers: dict[str, tuple[Tool, Callable[[Json], ToolResult]]] = {
-            tool.name: (tool, handler)
-            for tool, handler in (
-                (GITLAB_API, self._request),
-                (REPORT, self._report),
-                (PUBLISH, self._publish),
-                (HANDOFF, self._hand_off),
-            )
-        }
+        toolbox.keep_only(ASK_HUMAN)
+        toolbox.ask = self._ask
+        handlers = (
+            (GITLAB_API, self._request),
+            (REPORT, self._report),
+            (PUBLISH, self._publish),
+            (HANDOFF, self._hand_off),
+        )
+        for tool, handler in handlers:
+            toolbox.add(tool, functools.partial(self._call, tool, handler))
 
-    def offered(self) -> list[Tool]:
-        return [ASK_HUMAN, *(tool for tool, _ in self._handlers.values())]
-
-    def call(self, name: str, arguments: object, then: Callable[[ToolResult], None]) -> None:
-        if name not in self._handlers:
-            super().call(name, arguments, then)
-            return
-        if self.ends_run or self._context.stop:
+    def _call(self, tool: Tool, handler: Callable[[Json], ToolResult], arguments: object, then: Reply) -> None:
+        if self._toolbox.ends_run or self._context.stop:
             then(ToolResult(False, "This run is ending. Call the tool again once you are resumed."))
             return
-        tool, handler = self._handlers[name]
 
         def work() -> ToolResult:
             try:
@@ -100,10 +97,10 @@ class TaskToolbox(Toolbox):
                 return tools.failure(error, self._context.tracker.secrets)
 
         def finish(result: ToolResult) -> None:
-            self.ends_run |= result.success and tool in (PUBLISH, HANDOFF)
+            self._toolbox.ends_run |= result.success and tool in (PUBLISH, HANDOFF)
             then(result)
 
-        self.start_call(work, finish)
+        self._toolbox.start_call(work, finish)
 
     def _read(self, tool: Tool, arguments: object) -> Json:
         if not isinstance(arguments, dict):
@@ -112,12 +109,12 @@ class TaskToolbox(Toolbox):
             raise Invalid(f"{tool.name} has no argument {min(unknown)}")
         return arguments
 
-    def ask(self, question: str) -> ToolResult:
+    def _ask(self, question: str) -> ToolResult:
         try:
             fields = publication.question(self._watch.task, self._context.redact(question.strip()))
         except Invalid as error:
             return tools.failure(error)
-        return self._end_run(_STOP_NOW, Extension(fields))
+        return self._toolbox.end_run(_STOP_NOW, Extension(fields))
 
     def _request(self, arguments: Json) -> ToolResult:
         allowed = guard.restricted(API_TOOL.read(arguments), self._case.desk.project.about, self._case.iid)

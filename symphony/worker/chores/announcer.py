@@ -9,10 +9,10 @@ from symphony.hosts.local import LocalHost
 from symphony.loop import Loop
 from symphony.text import redacted
 from symphony.worker.job_host import hook_environment, hook_problem
+from symphony.worker.placement import open_shell
 from symphony.worker.process import log
 from symphony.worker.process.job import Job
 from symphony.worker.process.setup import Setup
-from symphony.worker.shell import Shell
 
 
 def announce(setup: Setup, job: Job, loop: Loop) -> None:
@@ -23,7 +23,7 @@ def announce(setup: Setup, job: Job, loop: Loop) -> None:
         "SYMPHONY_ATTENTION": attention.kind,
         "SYMPHONY_ISSUE_URL": (job.issue and job.issue.url) or "",
     }
-    shell = Shell(LocalHost(), os.urandom(10).hex(), loop)
+    shell = open_shell(setup, LocalHost(), os.urandom(10).hex(), loop)
     status, output = shell.run(
         "on_attention", hooks.on_attention, setup.workflow_folder, env, hooks.timeout_ms / 1000, loop.wait
     )

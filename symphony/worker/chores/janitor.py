@@ -1,4 +1,4 @@
-"""Bounds what ended issues leave: empties the trash, deletes their Codex threads, and expires their history."""
+"""Bounds what ended issues leave: empties the trash, deletes their agents' threads, and expires their history."""
 
 from __future__ import annotations
 
@@ -9,22 +9,20 @@ import posixpath
 import shutil
 import time
 
-from symphony.agents.codex import startup
-from symphony.agents.codex.connection import Connection
-from symphony.errors import CodexError, SymphonyError
+from symphony.agents.base import Agent
+from symphony.errors import Refused, SymphonyError
 from symphony.journal import durable, fifo
 from symphony.journal.layout import ENDED, TRASHED, IssueFolder, linked_keys
 from symphony.journal.locks import hold_lock
 from symphony.loop import Loop
 from symphony.model.entries.workspaces import ThreadsDeleted, Trashing
 from symphony.model.usage import DAY_S
-from symphony.trackers.base import Tracker
 from symphony.worker import workspace
+from symphony.worker.placement import scratch_agent
 from symphony.worker.process import log
 from symphony.worker.process.context import Context
 from symphony.worker.process.job import Job
 from symphony.worker.process.setup import Setup
-from symphony.worker.scratch_agent import scratch_codex
 
 HISTORY_DAYS = 400
 ENDED_KEPT = 100_000
@@ -35,7 +33,7 @@ class Janitor:
         self._setup, self._job, self._loop, self._state = setup, job, loop, setup.state
         self._doorbell = fifo.hold(job.files.doorbell)
         self._cleanup = contextlib.ExitStack()
-        self._connections: dict[str, Connection] = {}
+        self._agents: dict[str, Agent] = {}
         self._failed_hosts: set[str] = set()
 
     def perform(self) -> None:
@@ -92,21 +90,20 @@ class Janitor:
     def _delete_threads(self, context: Context) -> None:
         threads = context.record.threads
         for host in dict.fromkeys(host for host, _ in threads):
-            self._failed_hosts.add(host)  # until it has gone well: one complaint for each host is enough
-            connection = self._codex(host, context.tracker)
-            for thread in (thread for name, thread in threads if name == host):
-                (reply,) = connection.ask({"thread/delete": {"threadId": thread}}, startup.STARTUP_WAIT_S)
-                if reply.error and not startup.is_unknown_thread(reply.error):
-                    self._failed_hosts.remove(host)
-                    raise CodexError(f"Codex refused to delete thread {thread}: {reply.error}")
-            self._failed_hosts.remove(host)
+            try:
+                for thread in (thread for name, thread in threads if name == host):
+                    self._agent(host).delete_thread(thread)
+            except (SymphonyError, OSError) as error:
+                if not isinstance(error, Refused):
+                    self._failed_hosts.add(host)  # one complaint for each host is enough
+                raise
             context.write(ThreadsDeleted(host=host))
 
-    def _codex(self, host: str, tracker: Tracker) -> Connection:
-        if host not in self._connections:
-            scratch = scratch_codex(self._setup.host(host), self._setup.settings, tracker, self._loop)
-            self._connections[host] = self._cleanup.enter_context(scratch)[0]
-        return self._connections[host]
+    def _agent(self, host: str) -> Agent:
+        if host not in self._agents:
+            scratch = scratch_agent(self._setup, self._setup.host(host), self._loop)
+            self._agents[host] = self._cleanup.enter_context(scratch)
+        return self._agents[host]
 
     def _expire_history(self) -> None:
         state, horizon = self._state, time.time() - HISTORY_DAYS * DAY_S

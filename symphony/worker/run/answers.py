@@ -1,71 +1,67 @@
-"""Answers what Codex asks of its client: tool calls, approvals and questions. None is left waiting for ever."""
+"""Answers what an agent asks of its client: tool calls, approvals and questions. None is left waiting for ever."""
 
 from __future__ import annotations
 
-import json
 import logging
 import math
 import time
 
-from symphony.agents.codex import events
-from symphony.agents.codex.connection import Connection
-from symphony.agents.codex.protocol import Json, Request, pick
+from symphony.agents.events import Approval, ToolCall, describe_call
 from symphony.model.entries.people import ApprovalRequested, ApprovalSettled
+from symphony.text import one_line
 from symphony.trackers.base import ToolResult
 from symphony.worker.process.context import Context
-from symphony.worker.run.observer import Observer
-from symphony.worker.run.tools import Toolbox
+from symphony.worker.run.tools import QUESTION_CHARACTERS, Toolbox
 
 APPROVAL_WAIT_S = 600
-_COMMAND, _EDIT = "item/commandExecution/requestApproval", "item/fileChange/requestApproval"
-_PERMISSIONS, _ELICITATION = "item/permissions/requestApproval", "mcpServer/elicitation/request"
-_OLD_COMMAND, _OLD_EDIT = "execCommandApproval", "applyPatchApproval"
 
 
 class Answers:
-    def __init__(self, context: Context, connection: Connection, observer: Observer, toolbox: Toolbox) -> None:
-        self._context, self._connection, self._observer, self._toolbox = context, connection, observer, toolbox
-        self._approvals: dict[str, tuple[Request, float]] = {}
+    """What the agent is waiting for us to say."""
+
+    def __init__(self, context: Context, toolbox: Toolbox) -> None:
+        self._context, self._toolbox = context, toolbox
+        self._approvals: dict[str, tuple[Approval, float]] = {}
         self._approvals_asked = self._calls_open = 0
-        self.calls_answered = 0
+        self._answered_at = -math.inf
+        self.results_in_transit = 0  # sent, and not yet in the thread
 
     @property
-    def is_owed(self) -> bool:
-        """Whether Codex is waiting for us."""
-        return bool(self._approvals or self._calls_open)
+    def owed_until(self) -> float:
+        """When the agent stopped waiting for us, or infinity while it does."""
+        return math.inf if self._approvals or self._calls_open else self._answered_at
 
-    def on_request(self, request: Request) -> None:
-        self._observer.turn.worked = True
-        if request.method == "item/tool/call":
-            self._call_tool(request)
-        elif request.method == "item/tool/requestUserInput":
-            # Left unanswered: the run ends, and the reply opens the next turn.
-            self._observer.questions.ask(events.describe_questions(pick(request.params, list, "questions")))
-        elif request.method in (_COMMAND, _EDIT, _PERMISSIONS, _ELICITATION, _OLD_COMMAND, _OLD_EDIT):
-            self._ask_operator(request)
-        else:
-            self._connection.refuse(request)
-
-    def _call_tool(self, request: Request) -> None:
-        name, arguments = pick(request.params, str, "tool"), request.params.get("arguments")
-
+    def call_tool(self, call: ToolCall) -> None:
         def finish(result: ToolResult) -> None:
             self._calls_open -= 1
-            self.calls_answered += 1
-            content = [{"type": "inputText", "text": result.text}]
-            self._answer(request, {"success": result.success, "output": result.text, "contentItems": content})
+            self.results_in_transit += 1
+            self._answered_at = time.monotonic()
+            call.reply(result)
             self._context.tell("output", result.text if result.success else f"{result.text}\n(failed)")
 
         self._calls_open += 1
-        self._context.tell("tool", events.describe_call(name, arguments))
-        self._toolbox.call(name, arguments, finish)
+        self._context.tell("tool", describe_call(call.name, call.arguments))
+        self._toolbox.call(call.name, call.arguments, finish)
 
-    def _ask_operator(self, request: Request) -> None:
-        text = self._context.redact(_approval_text(request))[:4000]
-        is_form = request.method == _ELICITATION and not pick(request.params, str, "_meta", "codex_approval_kind")
-        if is_form or self._context.settings.codex.approval_policy == "never":
+    def ask_people(self, question: str) -> bool:
+        """Whether there was a question, and it ends the run."""
+        if not question:
+            return False
+        # A secret is taken out before a cut could hide it from the search. The end is where a model asks.
+        question, half = self._context.redact(question), QUESTION_CHARACTERS // 2 - 50
+        if len(question) > QUESTION_CHARACTERS:
+            question = f"{question[:half]}\n[The middle is in the transcript.]\n{question[-half:]}"
+        self._context.tell("question", question)
+        result = self._toolbox.ask(question)
+        if not result.success:
+            self._context.log(logging.WARNING, f"question not posted: {one_line(question)[:500]} ({result.text})")
+        return result.success
+
+    def ask_operator(self, request: Approval) -> None:
+        text = self._context.redact(request.text)[:4000]
+        if not request.may_ask:
             self._context.tell("approval", f"Declined without asking: {text}")
-            self._answer(request, _verdict(request, approved=False))
+            request.reply(False)
             return
         self._approvals_asked += 1
         name = f"{self._context.record.run.number}.{self._approvals_asked}"
@@ -88,33 +84,6 @@ class Answers:
             else:
                 continue
             del self._approvals[name]
-            self._answer(request, _verdict(request, approved=verdicts.get(name, False)))
+            self._answered_at = time.monotonic()
+            request.reply(verdicts.get(name, False))
         return min((deadline for _, deadline in self._approvals.values()), default=math.inf)
-
-    def _answer(self, request: Request, result: Json) -> None:
-        self._observer.turn.last_sign_at = time.monotonic()
-        self._connection.answer(request, result)
-
-
-def _approval_text(request: Request) -> str:
-    params = request.params
-    if request.method in (_COMMAND, _OLD_COMMAND):
-        wish = f"run {pick(params, str, 'command') or ' '.join(map(str, pick(params, list, 'command')))}"
-    elif request.method in (_EDIT, _OLD_EDIT):
-        wish = f"edit files {pick(params, str, 'grantRoot')}".rstrip()
-    elif request.method == _PERMISSIONS:
-        wish = f"have the permissions {json.dumps(params.get('permissions'))}"
-    else:
-        wish = f"use the MCP server {pick(params, str, 'serverName')}: {pick(params, str, 'message')}"
-    reason = pick(params, str, "reason")
-    return f"The agent asks to {wish}" + (f" ({reason})" if reason else "")
-
-
-def _verdict(request: Request, *, approved: bool) -> Json:
-    if request.method == _PERMISSIONS:
-        return {"permissions": pick(request.params, dict, "permissions") if approved else {}, "scope": "turn"}
-    if request.method == _ELICITATION:
-        return {"action": "accept", "content": {}} if approved else {"action": "decline"}
-    if request.method in (_OLD_COMMAND, _OLD_EDIT):
-        return {"decision": "approved" if approved else "abort"}
-    return {"decision": "accept" if approved else "decline"}

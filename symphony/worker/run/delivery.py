@@ -1,6 +1,6 @@
-"""Packs texts into inputs that Codex takes, and knows when the thread really has one.
+"""Packs texts into inputs that the agent takes, and knows when the thread really has one.
 
-Codex's reply only means that an input is queued, and an interrupt drops it.
+An agent's reply may only mean that an input is queued, and an interrupt drops it.
 """
 
 from __future__ import annotations
@@ -8,13 +8,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from symphony.agents.codex.protocol import INPUT_CHARACTERS
+from symphony.agents.events import InputTaken
 from symphony.model.entries.turns import Told
 from symphony.worker.process.context import Context
 
 _NOTES_HEADING = "From the people who own this issue:"
 _MORE_FOLLOWS = "\n\n[This goes on in the next message.]"
-_ROOM = INPUT_CHARACTERS - len(_MORE_FOLLOWS)
 
 
 @dataclass
@@ -28,44 +27,44 @@ class Parcel:
     is_accepted: bool = False
 
 
-def pack_turn(text: str, notes: Mapping[int, str], briefed: str) -> list[Parcel]:
+def pack_turn(text: str, notes: Mapping[int, str], briefed: str, limit: int) -> list[Parcel]:
     """The first parcel opens the turn, and the others are steered into it."""
-    parcels = _cut(text)
+    parcels = _cut(text, limit)
     parcels[0].opens_turn, parcels[-1].briefed = True, briefed
     headed = {
         number: note if place else f"{_NOTES_HEADING}\n\n{note}" for place, (number, note) in enumerate(notes.items())
     }
-    return _add_notes(parcels, headed)
+    return _add_notes(parcels, headed, limit)
 
 
-def pack_notes(notes: Mapping[int, str]) -> list[Parcel]:
-    return _add_notes([], notes)
+def pack_notes(notes: Mapping[int, str], limit: int) -> list[Parcel]:
+    return _add_notes([], notes, limit)
 
 
-def _add_notes(parcels: list[Parcel], notes: Mapping[int, str]) -> list[Parcel]:
+def _add_notes(parcels: list[Parcel], notes: Mapping[int, str], limit: int) -> list[Parcel]:
     for number, note in notes.items():
-        if parcels and len(parcels[-1].text) + 2 + len(note) <= _ROOM:
+        if parcels and len(parcels[-1].text) + 2 + len(note) + len(_MORE_FOLLOWS) <= limit:
             parcels[-1].text += f"\n\n{note}"
         else:
-            parcels += _cut(note)
+            parcels += _cut(note, limit)
         parcels[-1].notes.append(number)
     for parcel in parcels[:-1]:
         parcel.text += _MORE_FOLLOWS
     return parcels
 
 
-def _cut(text: str) -> list[Parcel]:
+def _cut(text: str, limit: int) -> list[Parcel]:
     """At a line's end, or else a word's, if one is near."""
-    parcels = []
-    while len(text) > _ROOM:
-        end = text.rfind("\n", _ROOM // 2, _ROOM) + 1 or text.rfind(" ", _ROOM // 2, _ROOM) + 1 or _ROOM
+    parcels, room = [], limit - len(_MORE_FOLLOWS)
+    while len(text) > room:
+        end = text.rfind("\n", room // 2, room) + 1 or text.rfind(" ", room // 2, room) + 1 or room
         parcels.append(Parcel(text[:end]))
         text = text[end:]
     return [*parcels, Parcel(text)]
 
 
 class Delivery:
-    """What is never confirmed stays in the record, and is sent again with the next turn."""
+    """The inputs on their way. What is never confirmed stays in the record, and is sent again with the next turn."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -74,8 +73,12 @@ class Delivery:
     def send(self, parcel: Parcel) -> None:
         self._parcels = [parcel] if parcel.opens_turn else [*self._parcels, parcel]
 
-    def on_user_message(self, text: str) -> None:
-        self._confirm([parcel for parcel in self._parcels if parcel.text == text][:1])
+    def on_input_taken(self, taken: InputTaken) -> None:
+        same = [parcel for parcel in self._parcels if parcel.text == taken.text]
+        if taken.is_in_thread:
+            self._confirm(same[:1])
+        elif queued := next((parcel for parcel in same if not parcel.is_accepted), None):
+            queued.is_accepted = True
 
     def on_model_output(self) -> None:
         if self._parcels and self._parcels[0].opens_turn:

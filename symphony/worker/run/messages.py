@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from symphony.issue import Issue, short_hash
 from symphony.model.entries.people import Snoozed
 from symphony.model.record import Record
@@ -11,20 +13,27 @@ _GO_ON = "Continue from where the workspace and this conversation stand, and do 
 _NO_PROCESSES = "Processes that you started earlier have ended."
 
 
+class RenderedPrompt(NamedTuple):
+    """The workflow's prompt for one run."""
+
+    text: str
+    retry_words: str = ""  # what it says only because `attempt` is set
+
+
 def version_of(issue: Issue) -> str:
     """The part before the dot covers the issue's text, and the rest its state, on which a prompt may depend."""
     return f"{short_hash(issue.title, issue.description)}.{short_hash(issue.state)}"
 
 
-def opening(record: Record, issue: Issue, prompt: str, retry_words: str = "") -> str:
+def opening(record: Record, issue: Issue, prompt: RenderedPrompt) -> str:
     """For a run's first turn."""
     if record.briefed is None:
-        return _with_old_notes(prompt, record)
+        return _with_old_notes(prompt.text, record)
     text = f"{_why_resumed(record)} {_NO_PROCESSES} {_GO_ON}"
     if record.briefed != version_of(issue):
-        text += f"\n\nThe issue or your instructions have changed meanwhile. They now read:\n\n{prompt}"
-    elif retry_words:
-        text += f"\n\nFor this attempt, your instructions add:\n\n{retry_words}"
+        text += f"\n\nThe issue or your instructions have changed meanwhile. They now read:\n\n{prompt.text}"
+    elif prompt.retry_words:
+        text += f"\n\nFor this attempt, your instructions add:\n\n{prompt.retry_words}"
     return text
 
 

@@ -6,9 +6,11 @@ import functools
 import math
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable
 
-from symphony.agents.codex.protocol import Json, pick
+from symphony.agents.pipe import pick
+from symphony.hosts.commands import Wait
 from symphony.issue import Issue
 from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.people import Asked, Snoozed
@@ -17,6 +19,7 @@ from symphony.trackers.base import Tool, ToolResult
 from symphony.worker.process.context import Context
 from symphony.worker.run.filing import file_within_limit
 
+Reply = Callable[[ToolResult], None]
 QUESTION_CHARACTERS = 10_000
 LONGEST_CALL_S = 300
 LONGEST_SNOOZE_MINUTES = 7 * 24 * 60
@@ -39,32 +42,41 @@ SNOOZE = Tool(
 
 
 class Toolbox:
+    """The tools of one run. Others are added before its thread is opened."""
+
     def __init__(self, context: Context, issue: Issue) -> None:
         self._context, self._issue = context, issue
-        self.ends_run = False
+        self._tools: dict[str, tuple[Tool, Callable[[object, Reply], None]]] = {}
+        self.slow_calls: deque[Callable[[Wait], None]] = deque()  # for the supervisor to make
+        self.ask: Callable[[str], ToolResult] = self._ask  # takes every question, from `ask_human` or not
+        self.ends_run = False  # a tool may set it, before it replies
         self.tracker_used_at = -math.inf
+        for tool in context.tracker.tools:
+            self.add(tool, functools.partial(self._call_tracker, tool.name))
+        self.add(ASK_HUMAN, lambda given, then: then(self.ask(pick(given, str, "question"))))
+        self.add(SNOOZE, lambda given, then: then(self._snooze(pick(given, dict))))
+
+    def add(self, tool: Tool, handler: Callable[[object, Reply], None]) -> None:
+        """The handler gets the arguments and must not wait. It replies once, now or later."""
+        self._tools[tool.name] = tool, handler
+
+    def add_slow(self, tool: Tool, work: Callable[[object, Wait], ToolResult]) -> None:
+        """`work` may take long. It waits through its Wait, which raises at a stop. No timeout runs meanwhile."""
+        self.add(tool, lambda given, then: self.slow_calls.append(lambda wait: then(work(given, wait))))
+
+    def keep_only(self, *tools: Tool) -> None:
+        self._tools = {tool.name: self._tools[tool.name] for tool in tools}
 
     def offered(self) -> list[Tool]:
-        return [*self._context.tracker.tools, ASK_HUMAN, SNOOZE]
+        return [tool for tool, _ in self._tools.values()]
 
-    def declarations(self) -> list[Json]:
-        return [
-            {"type": "function", "name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}
-            for tool in self.offered()
-        ]
-
-    def call(self, name: str, arguments: object, then: Callable[[ToolResult], None]) -> None:
-        names = [tool.name for tool in self.offered()]
-        if name not in names:
-            then(ToolResult(False, f"There is no tool {name!r}. The tools are: {', '.join(names)}."))
-        elif name == ASK_HUMAN.name:
-            then(self.ask(pick(arguments, str, "question")))
-        elif name == SNOOZE.name:
-            then(self._snooze(pick(arguments, dict).get("minutes"), pick(arguments, str, "reason")))
+    def call(self, name: str, arguments: object, then: Reply) -> None:
+        if name in self._tools:
+            self._tools[name][1](arguments, then)
         else:
-            self._call_tracker(name, arguments, then)
+            then(ToolResult(False, f"There is no tool {name!r}. The tools are: {', '.join(self._tools)}."))
 
-    def _call_tracker(self, name: str, arguments: object, then: Callable[[ToolResult], None]) -> None:
+    def _call_tracker(self, name: str, arguments: object, then: Reply) -> None:
         context, tracker = self._context, self._context.tracker
         write = tracker.write_of(name, arguments, self._issue)
         work = functools.partial(tracker.call_tool, name, arguments, self._issue)
@@ -85,7 +97,7 @@ class Toolbox:
         context.flush()
         self.start_call(work, finish)
 
-    def start_call(self, work: Callable[[], ToolResult], then: Callable[[ToolResult], None]) -> None:
+    def start_call(self, work: Callable[[], ToolResult], then: Reply) -> None:
         """For a tool that waits on the tracker."""
 
         def finish(result: ToolResult | Exception) -> None:
@@ -95,14 +107,15 @@ class Toolbox:
         self.tracker_used_at = time.monotonic()
         self._context.start_call(work, finish)
 
-    def ask(self, question: str) -> ToolResult:
+    def _ask(self, question: str) -> ToolResult:
         question = self._context.redact(question.strip())
         if not 0 < len(question) <= QUESTION_CHARACTERS:
             return ToolResult(False, f"`question` must be text of 1 to {QUESTION_CHARACTERS} characters.")
         told = "The question goes to the issue. Stop now: you are resumed with the answer."
-        return self._end_run(told, Asked(question, str(uuid.uuid4())))
+        return self.end_run(told, Asked(question, str(uuid.uuid4())))
 
-    def _snooze(self, minutes: object, reason: str) -> ToolResult:
+    def _snooze(self, arguments: dict[str, object]) -> ToolResult:
+        minutes, reason = arguments.get("minutes"), pick(arguments, str, "reason")
         if (
             isinstance(minutes, bool)
             or not isinstance(minutes, int | float)
@@ -111,9 +124,10 @@ class Toolbox:
             return ToolResult(False, f"`minutes` must be a number above 0 and at most {LONGEST_SNOOZE_MINUTES}.")
         told = f"Stop now: you are resumed in {minutes:g} minutes, or when the issue changes."
         reason = self._context.redact(reason.strip())[:500] or "no reason given"
-        return self._end_run(told, Snoozed(time.time() + minutes * 60, reason))
+        return self.end_run(told, Snoozed(time.time() + minutes * 60, reason))
 
-    def _end_run(self, told: str, entry: IssueEntry) -> ToolResult:
+    def end_run(self, told: str, entry: IssueEntry) -> ToolResult:
+        """The result of a tool that ends the run, with the entry that says why."""
         if self.ends_run:
             return ToolResult(False, "This run is already ending. Call the tool again once you are resumed.")
         self.ends_run = True

@@ -5,7 +5,7 @@ import pytest
 from codex_cli_bin import bundled_codex_path
 
 from symphony.agents.codex.failures import turn_failure
-from symphony.errors import CodexUnavailable
+from symphony.errors import AgentUnavailable
 
 NAMES = {
     "usage_limit": "usageLimitExceeded",
@@ -62,7 +62,7 @@ def body(message, **fields):
 def test_whose_fault_a_failed_turn_is(info, message, code):
     failure = turn_failure({"message": message, "codexErrorInfo": info})
     assert failure.code == code and message in str(failure)
-    assert isinstance(failure, CodexUnavailable) == (code not in ("turn_failed", "model_unavailable"))
+    assert isinstance(failure, AgentUnavailable) == (code not in ("turn_failed", "model_unavailable"))
 
 
 def test_every_failure_that_codex_names_has_been_judged(tmp_path):

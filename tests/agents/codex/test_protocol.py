@@ -3,9 +3,10 @@ import random
 
 import pytest
 
-from symphony.agents.codex import events, failures, protocol
-from symphony.agents.codex.protocol import DELTA, Decoder, Notification, Reply, Request
-from symphony.errors import CodexError
+from symphony.agents import pipe
+from symphony.agents.codex import failures, payloads
+from symphony.agents.codex.protocol import DELTA, Notification, Reply, Request, decode
+from symphony.errors import AgentError
 
 STREAM = (
     '{"id":0,"result":{"a":"é"}}\n'
@@ -26,16 +27,16 @@ MESSAGES = [
 
 def test_messages_do_not_depend_on_where_reads_end():
     for cut in range(len(STREAM)):
-        decoder = Decoder()
-        assert decoder.feed(STREAM[:cut]) + decoder.feed(STREAM[cut:]) == MESSAGES
+        lines = pipe.Lines("Codex")
+        assert decode(lines.feed(STREAM[:cut])) + decode(lines.feed(STREAM[cut:])) == MESSAGES
 
 
 def test_a_line_past_the_limit_is_refused_before_it_ends(monkeypatch):
-    monkeypatch.setattr(protocol, "LINE_BYTES", 100)
-    decoder = Decoder()
-    assert decoder.feed(b"x" * 100) == []
-    with pytest.raises(CodexError, match="line of more than"):
-        decoder.feed(b"x")
+    monkeypatch.setattr(pipe, "LINE_BYTES", 100)
+    lines = pipe.Lines("Codex")
+    assert lines.feed(b"x" * 100) == []
+    with pytest.raises(AgentError, match="line of more than"):
+        lines.feed(b"x")
 
 
 def junk(chance, depth=0):
@@ -51,14 +52,14 @@ def test_any_bytes_and_any_shapes_raise_nothing():
         value = junk(chance)
         line = json.dumps(value).encode()
         noise = chance.choice([b"", chance.randbytes(9), b"[" * 5000, b"9" * 5000, line[: len(line) // 2]])
-        decoded += len(Decoder().feed(noise + b"\n" + line + b"\n"))
-        for read in (events.describe_start, events.describe_end, events.token_totals, failures.turn_failure):
-            read(protocol.pick(value, dict))
-        events.reset_time(value)
+        decoded += len(decode([noise, line]))
+        for read in (payloads.describe_start, payloads.describe_end, payloads.token_totals, failures.turn_failure):
+            read(pipe.pick(value, dict))
+        payloads.reset_time(value)
     assert decoded > 10
 
 
 def test_only_a_spent_window_names_the_reset():
     limits = {"primary": {"usedPercent": 100.0, "resetsAt": 50}, "secondary": {"usedPercent": 40, "resetsAt": 900}}
-    assert events.reset_time(limits) == 50
-    assert events.reset_time({"primary": None}) is None
+    assert payloads.reset_time(limits) == 50
+    assert payloads.reset_time({"primary": None}) is None

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
+from symphony.agents.events import describe_call
+from symphony.agents.pipe import Json, pick
 
-from symphony.agents.codex.protocol import Json, pick
-
-MODEL_UNAVAILABLE = "model_unavailable"
 WORK_ITEMS = frozenset(
     {
         "commandExecution",
@@ -58,10 +56,6 @@ def describe_end(item: Json) -> tuple[str, str] | None:
         case "contextCompaction":
             return "run", "Codex compacted the thread."
     return None
-
-
-def describe_call(tool: str, arguments: object) -> str:
-    return f"{tool} {json.dumps(arguments, ensure_ascii=False)}"
 
 
 def describe_questions(questions: list[object]) -> str:

@@ -1,0 +1,250 @@
+"""Codex's app-server as an agent."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib.util
+import math
+import os
+import shlex
+import shutil
+from collections.abc import Sequence
+
+from symphony.agents import events
+from symphony.agents.base import INTERRUPT_WAIT_S, Abilities, Agent, History, Place, Readiness
+from symphony.agents.codex import proof, requests, startup
+from symphony.agents.codex.connection import Connection
+from symphony.agents.codex.goals import CodexGoals
+from symphony.agents.codex.policy import grants_of, home_paths, keep_mount_points, make_policy
+from symphony.agents.codex.protocol import Reply, Request
+from symphony.agents.codex.stream import Stream
+from symphony.agents.pipe import Json, pick
+from symphony.errors import RESUME_REFUSED, AgentError, AgentUnavailable, Refused
+from symphony.trackers.base import Tool
+from symphony.workspaces.sandbox import Network, Sandbox
+
+STARTUP_WAIT_S = 60.0
+REPLAY_WAIT_S = 0.3
+# Codex's own bounds, by default, for one wait of a model on a background command.
+SHORTEST_POLL_MS, LONGEST_POLL_MS = 5000, 300_000
+NO_LOOPBACK = (
+    "Codex cannot give commands a loopback of their own here, so they have no network at all: "
+    "no test can start a server, and sandbox.domains has no effect."
+)
+_PACKAGE = importlib.util.find_spec("codex_cli_bin")
+
+
+class Codex(Agent):
+    """One app-server, which is launched when it is first needed."""
+
+    name = "Codex"
+    abilities = Abilities(steers=True, counts_tokens=True, input_characters=2**20)
+    packaged_folders = tuple(
+        os.path.join(package, folder)
+        for package in (_PACKAGE and _PACKAGE.submodule_search_locations) or ()
+        for folder in ("bin", "codex-path")
+    )
+
+    def __init__(self, place: Place) -> None:
+        super().__init__(place)
+        self._settings = settings = place.settings.codex
+        self.wait_s = max(settings.read_timeout_ms / 1000, STARTUP_WAIT_S)
+        self.stream = Stream(lambda event: self.on_event(event))
+        self.goals = CodexGoals(self)
+        self._poll_ms = min(max(settings.stall_timeout_ms, SHORTEST_POLL_MS), LONGEST_POLL_MS)
+        self._policy = make_policy(settings, place.workspace, place.git_roots)
+        self._connection: Connection | None = None
+        self._server = startup.Server("unknown", "")
+        self._program = ""  # the one that `codex.command` runs
+        self._is_proved = False
+
+    @property
+    def connection(self) -> Connection:
+        if not self._connection:
+            process, loop = self.launch(self._settings.command), self.place.shell.loop
+            self._connection = Connection(process, loop, self.place.wait, self.stream.on_notification, self._on_request)
+            self._server = startup.initialize(self._connection, self.wait_s)
+        return self._connection
+
+    def start(self) -> Readiness:
+        place, connection = self.place, self.connection
+        startup.check_login(connection, self.wait_s)
+        policy = dataclasses.replace(
+            self._policy, own_config=startup.read_config(connection, place.workspace, self.wait_s)
+        )
+        caveat = policy.turn_sandbox["type"]
+        if sandbox := self._sandbox():
+            if self._settings.turn_sandbox_policy:
+                proof.check_written_policy(connection, policy, self.wait_s)
+            keep_mount_points(place.shell.host, sandbox, place.temp)
+            policy = proof.proved(connection, dataclasses.replace(policy, sandbox=sandbox), place.temp, self.wait_s)
+            caveat = NO_LOOPBACK if policy.sandbox and policy.sandbox.network is Network.NONE else ""
+        self._policy, self._is_proved = policy, True
+        return Readiness(self._server.version, policy.sandbox, caveat)
+
+    def _sandbox(self, readable: Sequence[str] = ()) -> Sandbox | None:
+        host = self.place.shell.host
+        if not (grants := grants_of(self._policy, host, self.place.temp)):
+            return None
+        login, needed = home_paths(host, self._server.home)
+        return self.place.sandbox_for(dataclasses.replace(grants, readable=(*needed, *readable)), login)
+
+    def check(self) -> Readiness:
+        try:
+            readiness = self.start()
+        except AgentUnavailable as error:
+            raise AgentUnavailable(
+                str(error).replace("`codex login`", f"`{self._typed()} login`"), error.code
+            ) from None
+        self._start_thread(self._thread_params() | {"ephemeral": True}, [])
+        return readiness
+
+    def _typed(self) -> str:
+        """What a person types to run Codex on its host."""
+        if self.place.shell.host.name or shutil.which("codex"):
+            return "codex"
+        return shlex.quote(shutil.which("codex", path=os.pathsep.join(self.packaged_folders)) or "codex")
+
+    def _thread_params(self) -> Json:
+        params = self._policy.thread_params(goals=self.stream.has_goals)
+        if self._settings.stall_timeout_ms > 0:
+            params["config"]["background_terminal_max_timeout"] = self._poll_ms
+        return params | ({"model": self.place.model} if self.place.model else {})
+
+    def start_thread(self, tools: Sequence[Tool]) -> str:
+        return self._start_thread(self._thread_params(), tools)
+
+    def _start_thread(self, params: Json, tools: Sequence[Tool]) -> str:
+        declared = [
+            {"type": "function", "name": tool.name, "description": tool.description, "inputSchema": tool.input_schema}
+            for tool in tools
+        ]
+        result = self.connection.call("thread/start", params | {"dynamicTools": declared}, self.wait_s)
+        self.stream.thread, self.stream.model = pick(result, str, "thread", "id"), pick(result, str, "model") or None
+        if not self.stream.thread:
+            raise AgentError("Codex started a thread and did not name it.")
+        return self.stream.thread
+
+    def resume_thread(self, thread: str, tools: Sequence[Tool], *, has_spent: bool) -> History:
+        """The thread keeps the tools that it began with."""
+        self.stream.thread = thread
+        try:
+            params = {"threadId": thread, "excludeTurns": True, **self._present_provider(), **self._thread_params()}
+            (reply,) = self.connection.ask({"thread/resume": params}, self.wait_s)
+            if reply.error and startup.is_unknown_thread(reply.error):
+                return History.GONE
+            if reply.error:
+                code = None if "active writer" in reply.error else RESUME_REFUSED  # the first passes by itself
+                raise AgentError(f"Codex refused to resume thread {thread}: {reply.error}", code)
+            self.stream.model = pick(reply.result, str, "model") or None
+            return History.EMPTY if has_spent and not self._replays_tokens() else History.KEPT
+        except AgentError as error:
+            if error.code == "port_exit":  # a history that crashes Codex would be tried for ever
+                error.code = RESUME_REFUSED
+            raise
+
+    def _present_provider(self) -> Json:
+        """A thread keeps its model, even a retired one. Naming a provider makes Codex use today's settings."""
+        (reply,) = self.connection.ask({"config/read": {"cwd": self.place.workspace}}, self.wait_s)
+        config = pick(reply.result, dict, "config")
+        return {"modelProvider": pick(config, str, "model_provider") or "openai"} if config else {}
+
+    def _replays_tokens(self) -> bool:
+        """Codex does so after a resume, unless a power cut took the thread's history, and the prompt with it."""
+        if not self.stream.has_tokens:
+            self.connection.ask({"thread/read": {"threadId": self.stream.thread}}, self.wait_s)
+        return self.place.wait(lambda: self.stream.has_tokens, REPLAY_WAIT_S)
+
+    def start_turn(self, text: str) -> str:
+        stream, effort = self.stream, {"effort": self.place.effort} if self.place.effort else {}
+        params = {"threadId": stream.thread, "input": _input(text), **self._policy.turn_params(), **effort}
+        stream.begin_turn()
+        try:
+            result = self.connection.call("turn/start", params, self._settings.read_timeout_ms / 1000)
+        except Exception:
+            stream.in_turn = False
+            raise
+        stream.turn = pick(result, str, "turn", "id")
+        return stream.turn
+
+    def steer(self, text: str) -> None:
+        def on_reply(reply: Reply) -> None:
+            if not reply.error:
+                self.on_event(events.InputTaken(text, is_in_thread=False))
+
+        params = {"threadId": self.stream.thread, "expectedTurnId": self.stream.turn, "input": _input(text)}
+        self.connection.send("turn/steer", params, on_reply)
+
+    def interrupt(self) -> None:
+        self.connection.send("turn/interrupt", {"threadId": self.stream.thread, "turnId": self.stream.turn})
+
+    def _on_request(self, request: Request) -> None:
+        connection, may_ask = self.connection, self._settings.approval_policy != "never"
+        self.on_event(events.Alive(worked=True))
+        if event := requests.event_of(request, lambda result: connection.answer(request, result), may_ask=may_ask):
+            self.on_event(event)
+        else:
+            connection.refuse(request)
+
+    def excused_silence_s(self) -> float:
+        if self.stream.quiet_items:
+            return math.inf
+        # Nothing shows that a model is polling a background command until the poll returns.
+        return self._poll_ms / 1000 if self.stream.background_commands else 0
+
+    def take_question(self, *, is_idle: bool) -> str:
+        return self.stream.questions.take(is_idle=is_idle)
+
+    def is_broken(self) -> bool:
+        return self.connection.pipe.is_broken()
+
+    def raise_if_broken(self) -> None:
+        self.connection.raise_if_broken()
+
+    def close(self) -> None:
+        """Sub-agents are interrupted first, since that brings their last token counts."""
+        if connection := self._connection:
+            turns = self.stream.sub_agent_turns
+            for thread, turn in list(turns.items()):
+                connection.send("turn/interrupt", {"threadId": thread, "turnId": turn})
+            self.place.shell.loop.wait(lambda: not turns or connection.pipe.is_broken(), INTERRUPT_WAIT_S)
+            connection.pipe.close()
+            self._connection = None
+
+    def delete_thread(self, thread: str) -> None:
+        (reply,) = self.connection.ask({"thread/delete": {"threadId": thread}}, STARTUP_WAIT_S)
+        if reply.error and not startup.is_unknown_thread(reply.error):
+            raise Refused(f"Codex refused to delete thread {thread}: {reply.error}")
+
+    def attach_command(self, thread: str) -> str:
+        self._find_program()
+        return self._own_program(["resume", *proof.profile_options(self._policy), "-C", self.place.workspace, thread])
+
+    def sandboxed(self, command: Sequence[str], readable: Sequence[str]) -> str:
+        self._find_program()
+        policy = self._policy
+        if not policy.sandbox:
+            return f"(cd {shlex.quote(policy.cwd)} && {shlex.join(command)})"
+        if readable and (wider := self._sandbox(readable)):
+            policy = dataclasses.replace(policy, sandbox=dataclasses.replace(wider, network=policy.sandbox.network))
+        return self._own_program(proof.sandbox_arguments(policy, command))
+
+    def _find_program(self) -> None:
+        """Only a running Codex tells of its home and its program. One that is launched for this is closed again."""
+        if not self._program:
+            was_running = self._connection is not None
+            try:
+                if not self._is_proved:
+                    self.start()
+                self._program = proof.program(self.connection, self.place.temp, self.wait_s) or "codex"
+            finally:
+                if not was_running:
+                    self.close()
+
+    def _own_program(self, arguments: Sequence[str]) -> str:
+        home = f"CODEX_HOME={shlex.quote(self._server.home)} " if self._server.home else ""
+        return home + shlex.join([self._program, *arguments])
+
+
+def _input(text: str) -> list[Json]:
+    return [{"type": "text", "text": text}]

@@ -1,0 +1,60 @@
+"""Gives an agent its place: a shell without the tracker's secrets, its folders, and the rules of its sandbox."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
+
+from symphony.agents.base import Agent, Place
+from symphony.agents.registry import agent_class
+from symphony.hosts.base import Host
+from symphony.hosts.commands import Shell, Wait
+from symphony.loop import Loop
+from symphony.worker.process.setup import Setup
+from symphony.workspaces.git_folders import shared_git_folders
+from symphony.workspaces.private_paths import PrivatePaths
+from symphony.workspaces.sandbox import Grants, Sandbox, make_sandbox
+from symphony.workspaces.temp import temp_folder
+
+
+def open_shell(
+    setup: Setup, host: Host, tag: str, loop: Loop, on_queue: Callable[[bool], None] = lambda _: None
+) -> Shell:
+    return Shell(host, tag, loop, setup.access.hidden, agent_class().packaged_folders, on_queue)
+
+
+def place_agent(setup: Setup, shell: Shell, wait: Wait, workspace: str, git_roots: Sequence[str] = ()) -> Agent:
+    """The agent is not started."""
+    host, access, temp = shell.host, setup.access, temp_folder(shell.host, shell.tag)
+
+    def sandbox_for(grants: Grants, login: Sequence[str]) -> Sandbox:
+        finder = PrivatePaths(host, setup.workflow_folder)
+        private = [
+            *login,
+            posixpath.dirname(temp),
+            *finder.of_symphony(setup.settings, workspace),
+            *finder.credentials(agent_pushes=grants.has_network),
+            *finder.holding(access.secrets, access.tracker.secret_names),
+        ]
+        grants = dataclasses.replace(grants, readable=(*grants.readable, *shared_git_folders(git_roots)))
+        return make_sandbox(host, setup.settings.sandbox, workspace, grants, private)
+
+    return agent_class()(Place(setup.settings, shell, wait, workspace, temp, sandbox_for, git_roots))
+
+
+@contextlib.contextmanager
+def scratch_agent(setup: Setup, host: Host, loop: Loop) -> Iterator[Agent]:
+    """An agent for something other than a turn, outside any issue's workspace."""
+    shell = open_shell(setup, host, os.urandom(10).hex(), loop)
+    folder = f"{host.resolve(setup.settings.workspace.root)}/.scratch-{shell.tag[:8]}"
+    agent = place_agent(setup, shell, loop.wait, folder)
+    host.make_folder(folder, private=True)
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(host.remove, folder)
+        cleanup.callback(host.remove, agent.place.temp)
+        cleanup.callback(shell.end)
+        cleanup.callback(agent.close)
+        yield agent

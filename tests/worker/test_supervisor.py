@@ -1,0 +1,163 @@
+"""The supervisor with an agent that is no process, on a clock that moves only while it waits."""
+
+import time
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+import pytest
+
+from symphony.agents import events
+from symphony.agents.base import Abilities, History
+from symphony.errors import AgentError
+from symphony.model.record import Record
+from symphony.model.words import Outcome
+from symphony.trackers.base import Tool, ToolResult
+from symphony.worker.process.context import Stopped
+from symphony.worker.run.supervisor import Supervisor
+from symphony.worker.run.tools import QUESTION_CHARACTERS, Toolbox
+from symphony.workflow.settings import Settings
+
+DONE = events.TurnOver("completed")
+
+
+class World:
+    """Stands in for a worker's context. Each spin plays one step: an event, a function, or seconds of silence."""
+
+    def __init__(self):
+        self.now, self.steps, self.record, self.settings = 0.0, [], Record(), Settings()
+        self.live = self.log = self.tell = self.flush = self.raise_if_stopped = Mock()
+        self.tracker = SimpleNamespace(tools=[])
+        self.loop = SimpleNamespace(frozen_s=0, spin=lambda _: False, wait=self.wait)
+        self.agent = Mock(abilities=Abilities(steers=True, counts_tokens=True), goals=None)
+        self.agent.is_broken.return_value, self.agent.take_question.return_value = False, ""
+        self.agent.excused_silence_s.return_value, self.agent.start_thread.return_value = 0, "new"
+        self.toolbox = Toolbox(self, Mock())
+        self.supervisor = Supervisor(self, self.agent, self.toolbox)
+
+    def note(self, entry):
+        self.record.fold([entry])
+
+    write = note
+
+    def redact(self, text):
+        return text.replace("s3cret", "[redacted]")
+
+    def spent_cap(self):
+        return Stopped(Outcome.STOPPED, "cap") if self.record.tokens > 1000 else None
+
+    def spin(self, timeout_s):
+        step = self.steps.pop(0) if self.steps else timeout_s
+        if isinstance(step, int | float):
+            self.now += step
+        elif callable(step):
+            step()
+        else:
+            self.agent.on_event(step)
+
+    def wait(self, done, timeout_s):
+        deadline = self.now + timeout_s
+        while not done() and self.now < deadline:
+            self.spin(deadline - self.now)
+        return bool(done())
+
+    def play(self, *steps):
+        self.steps = list(steps)
+        turn = self.supervisor.start_turn("Work.", notes=[], briefed="v1")
+        turn.started_at = turn.last_sign_at = self.now
+        self.supervisor.finish_turn(turn)
+
+
+@pytest.fixture
+def world(monkeypatch):
+    world = World()
+    monkeypatch.setattr(time, "monotonic", lambda: world.now)
+    return world
+
+
+@pytest.mark.parametrize(
+    "steps, excused_s, code, ended_at",
+    [
+        ([200, events.Alive()], 0, "stalled", 500),
+        ([], 100, "stalled", 400),
+        ([200, events.Retrying("refused")], 0, "model_unavailable", 300),
+        ([], float("inf"), "turn_timeout", 3600),
+    ],
+)
+def test_silence_ends_a_turn(world, steps, excused_s, code, ended_at):
+    world.agent.excused_silence_s.return_value = excused_s
+    interrupted_at = []
+    world.agent.interrupt = lambda: interrupted_at.append(world.now)
+    with pytest.raises(AgentError) as raised:
+        world.play(*steps)
+    assert (raised.value.code, interrupted_at) == (code, [ended_at])
+
+
+def test_totals_count_once_and_additions_add_up_to_the_cap(world):
+    total, addition = events.Spent("a", 100, 10), events.Spent("b", 400, 50, is_total=False)
+    world.play(total, total, addition, DONE)
+    assert world.record.tokens == 560
+    with pytest.raises(Stopped, match="cap"):
+        world.play(addition)
+    world.agent.interrupt.assert_called_once()
+
+
+@pytest.mark.parametrize(
+    "steps, is_told",
+    [
+        ([events.InputTaken("Note.", is_in_thread=True), events.TurnOver("interrupted")], True),
+        ([events.InputTaken("Note.", is_in_thread=False), DONE], True),
+        ([events.InputTaken("Note.", is_in_thread=False), events.TurnOver("interrupted")], False),
+        ([DONE], False),
+    ],
+)
+def test_a_note_stays_until_the_thread_has_it(world, steps, is_told):
+    try:
+        world.play(lambda: world.record.notes.update({1: "Note."}), *steps)
+    except AgentError as error:
+        assert error.code == "turn_cancelled"
+    world.agent.steer.assert_called_once_with("Note.")
+    assert world.record.told == (["Note."] if is_told else [])
+
+
+def test_an_agent_that_cannot_be_steered_is_not(world):
+    world.agent.abilities = Abilities(steers=False, counts_tokens=False)
+    world.play(lambda: world.record.notes.update({1: "Note."}), DONE)
+    assert not world.agent.steer.called and world.record.notes == {1: "Note."}
+
+
+def test_an_approval_is_no_stall_and_is_declined_when_nobody_answers(world):
+    verdicts = []
+    world.play(events.Approval("May I?", verdicts.append), 599, 1, DONE)
+    assert verdicts == [False]
+
+
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_a_slow_tool_outlasts_every_timeout_but_not_a_stop(world, is_stopped):
+    results = []
+    world.toolbox.add_slow(Tool("slow", "", {}), lambda _, wait: ToolResult(wait(lambda: world.now >= 5000, 9000), ""))
+    call = events.ToolCall("slow", {}, results.append)
+    if is_stopped:
+        with pytest.raises(Stopped):
+            world.play(call, events.Spent("sub-agent", 2000, 0))
+    else:
+        world.play(call, 5000, DONE)
+    assert results == ([] if is_stopped else [ToolResult(True, "")])
+
+
+@pytest.mark.parametrize(
+    "history, thread, briefed",
+    [(History.KEPT, "old", "v1"), (History.EMPTY, "old", "outdated"), (History.GONE, "new", None)],
+)
+def test_a_thread_that_lost_its_history_needs_the_prompt_again(world, history, thread, briefed):
+    world.record.thread, world.record.briefed = "old", "v1"
+    world.agent.resume_thread.return_value = history
+    world.supervisor.open_thread()
+    assert (world.record.thread, world.record.briefed) == (thread, briefed)
+
+
+def test_a_long_question_ends_the_run_with_its_ends_and_no_secret(world):
+    world.play(events.Question("First. " + "s3cret" * 5000 + " Shall I?"))
+    question = world.record.run.intent.question
+    assert len(question) <= QUESTION_CHARACTERS and "s3" not in question
+    assert question.startswith("First.") and question.endswith("Shall I?")
+    world.agent.interrupt.assert_called_once()
