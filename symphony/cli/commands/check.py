@@ -114,9 +114,9 @@ def _try_prompt(workflow: Workflow) -> str:
 
 
 def _try_tasks(workflow: Workflow, tracker: Tracker) -> str:
-    from symphony.tasks.desk import Desk
+    from symphony.tasks.handle import TaskSetup
 
-    return "It is on, with delegated authority." if Desk(tracker, workflow.settings).policy else "It is on."
+    return "It is on, with delegated authority." if TaskSetup(tracker, workflow.settings).delegation else "It is on."
 
 
 def _try_state(workflow: Workflow) -> str:

@@ -7,15 +7,15 @@ import logging
 import time
 
 from symphony.errors import AgentError, StorageError, SymphonyError, TrackerError
-from symphony.model.entries.base import Extension
+from symphony.model.entries.base import ExtensionEntry
 from symphony.model.words import FAILED_OUTCOMES, Outcome
+from symphony.tasks.entries import RunAdmitted, WorkEnded
 from symphony.tasks.history import History
 from symphony.tasks.reducer import Task
 from symphony.tasks.run.chores import confirm_stop
 from symphony.tasks.run.tools import TaskTools
 from symphony.tasks.run.turns import GoalTurns
 from symphony.tasks.run.watch import Watch
-from symphony.tasks.wire import Json
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.run.addon import Addon
 from symphony.worker.run.runner import Runner, describe_failure
@@ -30,7 +30,7 @@ class TaskRun(Addon):
         self._runner.turns = self._goal = GoalTurns(context, self._issue, self._watch)
         self._runner.addons.append(self)
         TaskTools(context, self._issue, self._watch, self._runner.toolbox)
-        self._ending: Json = {}
+        self._ending = WorkEnded(context.record.run.number, None, None)
         self._last_turn: str | None = None
 
     def perform(self) -> None:
@@ -46,13 +46,13 @@ class TaskRun(Addon):
             allowed_s = min(allowed_s, task.agreement.deadline / 1000 - task.now)
         self._goal.deadline = time.monotonic() + allowed_s
 
-    def _enrol(self, task: Task) -> list[Json]:
+    def _enrol(self, task: Task) -> list[ExtensionEntry]:
         if (self._issue.description or "") != task.facts.issue.description:
             raise Stopped(Outcome.STOPPED, "its description changed after the prompt was made")
         if task.objection or task.history.live:
             raise Stopped(Outcome.STOPPED, task.objection or "its last run is not proved stopped")
         run, budget_ms = self._context.record.run.number, self._context.settings.agent.max_task_ms
-        return [{"type": "task_run", "run": run, "brief": task.brief, "default_budget_ms": budget_ms}]
+        return [RunAdmitted(run, task.brief, budget_ms)]
 
     def before_cleanup(self, outcome: Outcome, error: Exception | None) -> None:
         context, supervisor, failure = self._context, self._runner.supervisor, None
@@ -60,8 +60,8 @@ class TaskRun(Addon):
         if error and outcome in FAILED_OUTCOMES and not isinstance(error, TrackerError | StorageError):
             failure = describe_failure(context, error)
         # A crash from here on, in a slow after_run hook say, turns no handoff or pause into a failure.
-        self._ending = {"failure": failure, "finished": self._goal.finished}
-        context.note(Extension({"type": "task_ending", "run": context.record.run.number, **self._ending}))
+        self._ending = WorkEnded(context.record.run.number, failure, self._goal.finished)
+        context.note(self._ending)
         context.flush()
         if supervisor and supervisor.agent.goals:
             with contextlib.suppress(AgentError):  # another agent then does it
@@ -70,13 +70,13 @@ class TaskRun(Addon):
     def after_cleanup(self, is_clean: bool) -> bool:
         context, run = self._context, self._context.record.run.number
         # A stop may have cut the admission short, and its thread may be about to write.
-        self._watch.case.close()
+        self._watch.handle.close()
         context.refresh()
-        history = History.of(context.record.task_entries)
-        if not (is_clean and history.live and history.run and history.run["run"] == run):
+        history = History.of(context.record.extension_entries)
+        if not (is_clean and history.is_running(run)):
             return is_clean and not history.live
         try:
-            confirm_stop(context, self._runner.job_host, run, self._last_turn, self._ending)
+            confirm_stop(context, self._runner.job_host, self._last_turn, self._ending)
         except (SymphonyError, OSError) as error:
             context.log(logging.WARNING, f"native stop unconfirmed, retrying: {error}")
             return False

@@ -9,7 +9,6 @@ from dataclasses import replace
 from symphony.agents.pipe import Json, pick
 from symphony.errors import SymphonyError
 from symphony.issue import Issue
-from symphony.model.entries.base import Extension
 from symphony.tasks import guard, publication, wire
 from symphony.tasks.run.watch import Watch
 from symphony.tasks.wire import Invalid
@@ -73,7 +72,7 @@ class TaskTools:
 
     def __init__(self, context: Context, issue: Issue, watch: Watch, toolbox: Toolbox) -> None:
         self._context, self._issue, self._toolbox = context, issue, toolbox
-        self._watch, self._case = watch, watch.case
+        self._watch, self._handle = watch, watch.handle
         toolbox.keep_only(ASK_HUMAN)
         toolbox.ask = self._ask
         handlers = (
@@ -111,13 +110,13 @@ class TaskTools:
 
     def _ask(self, question: str) -> ToolResult:
         try:
-            fields = publication.question(self._watch.task, self._context.redact(question.strip()))
+            request = publication.question(self._watch.task, self._context.redact(question.strip()))
         except Invalid as error:
             return tools.failure(error)
-        return self._toolbox.end_run(_STOP_NOW, Extension(fields))
+        return self._toolbox.end_run(_STOP_NOW, request)
 
     def _request(self, arguments: Json) -> ToolResult:
-        allowed = guard.restricted(API_TOOL.read(arguments), self._case.desk.project.about, self._case.iid)
+        allowed = guard.restricted(API_TOOL.read(arguments), self._handle.setup.gitlab.about, self._handle.iid)
         return self._context.tracker.call_tool(GITLAB_API.name, allowed, self._issue)
 
     def _text(self, arguments: Json, key: str) -> str:
@@ -126,18 +125,18 @@ class TaskTools:
     def _report(self, arguments: Json) -> ToolResult:
         if not 0 < len(body := self._text(arguments, "body").rstrip()) <= REPORT_CHARACTERS:
             raise Invalid(f"body must be text of 1 to {REPORT_CHARACTERS:,} characters")
-        note = self._case.desk.project.post(self._case.iid, wire.marked(wire.inert(body)))
+        note = self._handle.setup.gitlab.post(self._handle.iid, wire.marked(wire.inert(body)))
         url = f"{self._watch.task.facts.issue.url}#note_{note.id}"
         return tools.result(True, {"url": url, "version": note.body_digest})
 
     def _publish(self, arguments: Json) -> ToolResult:
         number = wire.positive(arguments.get("merge_request"), "merge_request")
-        self._case.publish(number, arguments.get("continue_after"), self._text(arguments, "summary"))
+        self._handle.publish(number, arguments.get("continue_after"), self._text(arguments, "summary"))
         return ToolResult(True, _STOP_NOW)
 
     def _hand_off(self, arguments: Json) -> ToolResult:
         number = arguments.get("merge_request")
         data = {"contract": self._watch.task.contract, "items": arguments.get("items")}
         number = None if number is None else wire.positive(number, "merge_request")
-        self._case.hand_off(data, number, self._text(arguments, "summary"))
+        self._handle.hand_off(data, number, self._text(arguments, "summary"))
         return ToolResult(True, _STOP_NOW)

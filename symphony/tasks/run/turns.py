@@ -10,6 +10,7 @@ from symphony.errors import AgentError
 from symphony.issue import Issue
 from symphony.model.words import Outcome
 from symphony.tasks import briefing
+from symphony.tasks.entries import RunAdmitted
 from symphony.tasks.run.watch import Watch
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.run import messages
@@ -69,7 +70,7 @@ class GoalTurns:
 
     def _open_thread(self) -> None:
         record = self._context.record
-        enrolled = {item["run"] for item in record.task_entries if item["type"] == "task_run"}
+        enrolled = {entry.run for entry in record.extension_entries if isinstance(entry, RunAdmitted)}
         if any(run.thread == record.thread and run.number not in enrolled for run in record.earlier_runs if run.thread):
             record.thread = None  # it began outside the task workflow, and a thread's tools cannot be changed
         if record.thread:

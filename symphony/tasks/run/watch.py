@@ -7,7 +7,7 @@ import time
 
 from symphony.errors import TrackerError
 from symphony.model.words import Outcome
-from symphony.tasks.desk import Addition, Case, Desk
+from symphony.tasks.handle import Addition, TaskHandle, TaskSetup
 from symphony.tasks.reducer import Task
 from symphony.worker.process.context import Context, Stopped
 
@@ -15,15 +15,17 @@ SHORTEST_PAUSE_S, LONGEST_PAUSE_S = 2.0, 60.0
 EXPIRY_S = 60.0
 
 
-def case_of(context: Context) -> Case:
-    return Case(Desk(context.tracker, context.settings), int(context.record.id))
+def handle_of(context: Context) -> TaskHandle:
+    return TaskHandle(TaskSetup(context.tracker, context.settings), int(context.record.id))
 
 
 class Watch:
+    """Reads a task's facts again and again while its run lasts."""
+
     task: Task  # from the first `admit` on
 
     def __init__(self, context: Context) -> None:
-        self._context, self.case = context, case_of(context)
+        self._context, self.handle = context, handle_of(context)
         interval_s = context.settings.polling.interval_ms / 1000
         self._pause_s = min(max(2 * interval_s, SHORTEST_PAUSE_S), LONGEST_PAUSE_S)
         self._due = self._expires = math.inf
@@ -31,7 +33,7 @@ class Watch:
 
     def admit(self, then: Addition = lambda _: []) -> None:
         """Reads the facts afresh, and raises unless they let the agent work."""
-        self._take(self._context.call(lambda: self.case.examine(self.case.read(), then)))
+        self._take(self._context.call(lambda: self.handle.examine(self.handle.read(), then)))
         self.check()
 
     def check(self) -> None:
@@ -45,7 +47,7 @@ class Watch:
             raise TrackerError(f"GitLab did not show the task's facts within {EXPIRY_S:g} s.")
         if now >= self._due:
             self._due, self._expires = math.inf, now + EXPIRY_S
-            self._context.loop.in_thread(lambda: self.case.examine(self.case.read()), self._take)
+            self._context.loop.in_thread(lambda: self.handle.examine(self.handle.read()), self._take)
 
     def _take(self, read: Task | Exception) -> None:
         if isinstance(read, Exception):
