@@ -42,16 +42,16 @@ def test_a_package_imports_only_from_those_below_it():
 
 
 def test_the_scheduler_has_no_way_to_do_io_or_read_a_clock():
-    for file in (ROOT / "symphony" / "scheduler").glob("*.py"):
+    for file in (ROOT / "symphony" / "scheduler").rglob("*.py"):
         used = {name.split(".")[0] for name in imports(file)}
         assert used <= {
             "__future__",
+            "bisect",
             "collections",
             "dataclasses",
-            "enum",
-            "functools",
             "heapq",
             "math",
+            "msgspec",
             "symphony",
             "time",
             "typing",

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from symphony.errors import Refused
 from symphony.journal import durable, fifo, transcript
+from symphony.journal.issue_journal import IssueJournal
 from symphony.journal.layout import STOP_BYTE, StateFolder
 from symphony.journal.writer import Journal
 from symphony.model.entries.base import IssueEntry, LedgerEntry
@@ -168,7 +169,7 @@ def _tell_issue(folder: StateFolder, identifier: str, entry_for: Callable[[Recor
     if files != folder.issue(files.key):
         raise Refused(f"{identifier} has ended. Reopen it on the tracker first.")
     durable.make_folder(files.path)
-    journal = Journal(files.journal, IssueEntry)
+    journal = IssueJournal(files)
     with journal.locked():
         record = Record().fold(journal.read())
         entries: list[IssueEntry] = []

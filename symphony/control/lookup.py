@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Protocol
 
 from symphony.errors import Refused, SymphonyError, UnknownIssue
 from symphony.journal import durable
+from symphony.journal.issue_journal import IssueJournal
 from symphony.journal.layout import IssueFolder, StateFolder, issue_key
-from symphony.journal.writer import Journal
-from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.runs import Described
 from symphony.status.keys import key_prefix
 from symphony.status.names import Ambiguous, find_named, spelling_meant
@@ -101,6 +100,6 @@ def introduce(sources: Sources, identifier: str) -> None:
 
 
 def _describe(folder: StateFolder, files: IssueFolder, issue: Issue) -> None:
-    Journal(files.journal, IssueEntry).append([Described.of(issue)])
+    IssueJournal(files).append([Described.of(issue)])
     with durable.writing(folder.names):
         folder.link_name(issue.identifier, files.key)

@@ -1,35 +1,28 @@
-"""The workflow that is in force, and its live reload."""
+"""The workflow that is in force."""
 
 from __future__ import annotations
 
-import dataclasses
 import logging
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 from symphony.daemon import logs
 from symphony.daemon.logs import log
-from symphony.daemon.switch_watch import Look, SwitchWatch
-from symphony.errors import SymphonyError
 from symphony.hosts.ssh import SshHost
 from symphony.issue import short_hash
 from symphony.journal.layout import StateFolder
-from symphony.scheduler.state import WORKFLOW, Policy, State
+from symphony.scheduler.state import Config
 from symphony.status.keys import key_prefix
 from symphony.trackers.base import Tracker
 from symphony.trackers.registry import open_tracker
 from symphony.worker.task_switch import has_tasks
-from symphony.workflow.loader import Workflow, parse_workflow
+from symphony.workflow.loader import Workflow
 from symphony.workflow.project.checkout import Checkout
-
-if TYPE_CHECKING:
-    from symphony.workflow.project.working_tree import Signature
-
-# An editor can leave the file missing or empty for a moment, which is nothing to report.
-SAVE_S = 1.0
-SWITCH = "branch_switched"
+from symphony.workflow.settings import Settings
 
 
 class Configuration:
+    """One version of the workflow, with its tracker opened."""
+
     def __init__(self, workflow: Workflow, adapter: Tracker | None = None) -> None:
         self.workflow, self.settings = workflow, workflow.settings
         self.tracker = self.adapter = adapter or open_tracker(self.settings.tracker, workflow.folder)
@@ -38,9 +31,15 @@ class Configuration:
 
             self.tracker = TaskBoard(self.adapter, self.settings)
         logs.hide(self.tracker.secrets)
-        prefix = key_prefix(StateFolder(self.settings.state.root), self.tracker)
-        prompt_version = short_hash(workflow.prompt_source)
-        self.policy = Policy(self.settings, self.tracker.rules, prefix, SshHost.lease_s, prompt_version)
+        self.scheduling = Config(
+            self.settings,
+            self.tracker.rules,
+            prefix=key_prefix(StateFolder(self.settings.state.root), self.tracker),
+            lease_s=SshHost.lease_s,
+            prompt_version=short_hash(workflow.prompt_source),
+            agent_settings=self.settings.codex,
+            agents_reach_tracker=agents_reach_tracker(self.settings),
+        )
 
     @property
     def board(self) -> Checkout | None:
@@ -53,73 +52,10 @@ class Configuration:
             log(logging.WARNING, sentence)
 
 
-class Reloader:
-    """Looks at the file before each decision.
-
-    One that is broken, or that a switch of branches has changed, keeps the last good settings and holds dispatch.
-    """
-
-    def __init__(self, current: Configuration, seen: Signature, state: State) -> None:
-        self.current, self._state = current, state
-        self._seen: Signature | str = seen
-        self._error: tuple[str, float] | None = None
-        self._is_broken = False
-        self._watch = SwitchWatch(
-            current.workflow.path, current.board, StateFolder(current.settings.state.root).wake_daemon
-        )
-
-    def check(self, now: float) -> bool:
-        """Whether other settings are now in force, or the board can be read again."""
-        look = self._watch.tick(now)
-        is_news = bool(look and self._take(look, now))
-        self._state.reloading = self._is_broken or not look
-        self._report_error(now)
-        return is_news
-
-    def _take(self, look: Look, now: float) -> bool:
-        is_released = self._state.set_trouble(SWITCH, look.hold) and not look.hold
-        if is_released:
-            self._state.read_after = 0
-            log(logging.INFO, "the switch of branches no longer holds dispatch")
-        if look.text is None:
-            self._seen = SWITCH  # `adopt` makes the file count without changing it
-        elif look.signature != self._seen:
-            self._seen = look.signature
-            return self._reload(look.text, now) or is_released
-        return is_released
-
-    def _reload(self, text: str | SymphonyError, now: float) -> bool:
-        try:
-            if isinstance(text, SymphonyError):
-                raise text
-            loaded = self._load(text)
-        except SymphonyError as error:
-            self._error, self._is_broken = (logs.without_secrets(str(error)), now + SAVE_S), True
-            return False
-        self._error, self._is_broken = None, False
-        was_broken = self._state.set_trouble(WORKFLOW, None)
-        if not was_broken and loaded.workflow == self.current.workflow:
-            return False
-        self.current, self._watch.board = loaded, loaded.board
-        log(logging.INFO, "workflow reloaded")
-        loaded.report_flaws()
-        return True
-
-    def _report_error(self, now: float) -> None:
-        state = self._state
-        if self._error and now >= self._error[1]:
-            reason = f"{self._error[0]} Running agents keep the last good settings."
-            if WORKFLOW in state.troubles:  # the first error is announced; later ones are only logged
-                log(logging.ERROR, f"workflow reload failed: {reason}")
-            state.set_trouble(WORKFLOW, reason)
-            self._error = None
-
-    def _load(self, text: str) -> Configuration:
-        workflow, old = parse_workflow(self.current.workflow.path, text), self.current.settings
-        if workflow.settings.server != old.server:
-            log(logging.WARNING, "server settings changed, and apply after `symphonyctl restart`")
-        if workflow.settings.state != old.state:
-            log(logging.WARNING, "state.root changed, and applies after the daemon is stopped and started")
-            workflow = dataclasses.replace(workflow, settings=dataclasses.replace(workflow.settings, state=old.state))
-        # The old adapter knows of any rate limit.
-        return Configuration(workflow, self.current.adapter if workflow.settings.tracker == old.tracker else None)
+def agents_reach_tracker(settings: Settings) -> bool:
+    """Whether an agent's commands can write to the tracker: with its token, its files, or gh's or glab's login."""
+    codex = settings.codex
+    sandbox = codex.turn_sandbox_policy
+    has_network = isinstance(sandbox, Mapping) and bool(sandbox.get("networkAccess"))
+    is_unconfined = any(word in f"{codex.thread_sandbox} {sandbox}" for word in ("danger", "external"))
+    return bool(codex.pass_env) or is_unconfined or (has_network and settings.tracker.kind.startswith("git"))

@@ -11,12 +11,12 @@ import time
 
 from symphony import __version__
 from symphony.daemon import logs
-from symphony.daemon.configuration import Configuration, Reloader
-from symphony.daemon.jobs import Jobs
+from symphony.daemon.configuration import Configuration
 from symphony.daemon.listener import Listener
 from symphony.daemon.logs import log
 from symphony.daemon.poller import Poller
-from symphony.daemon.publisher import Publisher
+from symphony.daemon.reload.reloader import Reloader
+from symphony.daemon.reporting.publisher import Publisher
 from symphony.daemon.spawner import Spawner
 from symphony.daemon.startup.first_poll import FirstPoll
 from symphony.daemon.startup.handover import SIGNALS, Handover, own_command
@@ -24,6 +24,7 @@ from symphony.daemon.startup.moves import ProjectWatch
 from symphony.daemon.store import RETRY_S, Store, clock
 from symphony.daemon.unowned_workspaces import UnownedWorkspaces
 from symphony.daemon.upkeep import Upkeep
+from symphony.daemon.workers import Workers
 from symphony.journal import fifo
 from symphony.loop import Loop
 from symphony.model.words import JobKind
@@ -31,7 +32,9 @@ from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide, next_deadline
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import Mode, State
-from symphony.status.rows import Row
+from symphony.scheduler.state.conditions import Configured, ModeEntered
+from symphony.scheduler.state.jobs import DeadlineWaived
+from symphony.status.shapes import Restart, Services
 
 TRIAL_FLAG = "--trial"
 TRIAL_WAIT_S = 60
@@ -40,21 +43,23 @@ _DECISIONS_PER_STEP = 100
 
 
 class Daemon:
+    """Joins the scheduler to the journals, the tracker and the workers."""
+
     def __init__(self, reloader: Reloader, state: State, store: Store, handover: Handover, spawner: Spawner) -> None:
         self._reloader, self._state, self._store, self._spawner = reloader, state, store, spawner
         self._doorbell = handover.doorbell
         self._loop = loop = Loop()
-        self._jobs = Jobs(state, store, loop, spawner)
+        self._workers = Workers(state, store, loop, spawner)
         self._poller = Poller(state, store, loop, reloader.current.tracker)
         self._listener = Listener(state, store, loop)
         self._unowned = UnownedWorkspaces(state, store, loop)
-        self._upkeep = Upkeep(state, store, self._jobs)
+        self._upkeep = Upkeep(state, store, self._workers)
         self._project = ProjectWatch(reloader.current, store.folder)
-        self._publisher = Publisher(store.folder, state, self._about)
+        self._publisher = Publisher(store, state, self._about)
         self._poller.after_full_poll = lambda: self._unowned.search(self._configuration)
         self._rings = b""
         self._started_at = clock_time(time.time())
-        self._restart: Row | None = {"request": handover.request, "error": None} if handover.request else None
+        self._restart: Restart | None = {"request": handover.request, "error": None} if handover.request else None
         self._announced_unrecorded: set[str] = set()
         self._leaves = False
         self.restart_request: str | None = None
@@ -84,25 +89,28 @@ class Daemon:
             url=self.url,
             pid=os.getpid(),
         )
-        self._jobs.adopt()
+        self._workers.adopt()
         self._configuration.report_flaws()
-        self._jobs.check_prompt()
+        self._workers.check_prompt()
         exit_at = math.inf
         while not self._leaves:
             due = self._step()
-            if state.mode is not Mode.SERVING and JobKind.RUN not in state.jobs.values():
+            if state.mode is not Mode.SERVING and JobKind.RUN not in state.jobs.live.values():
                 # A chore finishes by itself, so one that waits for a host or a queue need not delay the exit.
                 exit_at = min(exit_at, time.monotonic() + CHORE_WAIT_S)
-                if not state.jobs or time.monotonic() >= exit_at:
-                    self._jobs.stop_janitor()
+                if not state.jobs.live or time.monotonic() >= exit_at:
+                    self._workers.stop_janitor()
                     break
             frozen_s = loop.frozen_s
             loop.spin(max(due - time.monotonic(), 0))
             if loop.frozen_s > frozen_s:
-                state.be_patient(state.kill_at)
+                for key in list(state.jobs.kill_at):
+                    state.apply(DeadlineWaived(key))
         self._on_ring()
         self._project.record(self._configuration)  # a local board may have been made since the start
-        log(logging.INFO, "restarting" if self.restart_request else "stopped", workers_left=len(state.jobs) or None)
+        log(
+            logging.INFO, "restarting" if self.restart_request else "stopped", workers_left=len(state.jobs.live) or None
+        )
 
     def _step(self) -> float:
         """Returns the monotonic time of the next step, unless something happens sooner."""
@@ -111,16 +119,16 @@ class Daemon:
         self._project.check(self._configuration)
         if self._reloader.check(now):
             self._project.record(self._configuration)
-            state.configure(self._configuration.policy)
+            state.apply(Configured(self._configuration.scheduling))
             self._poller.use(self._configuration.tracker)
             self._spawner.configure(self._configuration.workflow)
-            self._jobs.check_prompt()
+            self._workers.check_prompt()
         upkeep_due = self._upkeep.tick(now, self._configuration)
-        decision_due = self._settle()
+        decision_due = self._decide_until_quiet()
         poll_due = math.inf if state.mode is Mode.STOPPING else self._poller.tick(time.monotonic())
         return min(upkeep_due, decision_due, poll_due, self._publisher.tick(clock()))
 
-    def _settle(self) -> float:
+    def _decide_until_quiet(self) -> float:
         for _ in range(_DECISIONS_PER_STEP):
             now = clock()
             plan = decide(self._state, now)
@@ -132,6 +140,7 @@ class Daemon:
 
     def _carry_out(self, plan: effects.Plan) -> bool:
         """False if the daemon's own journal cannot be written."""
+        self._state.apply(plan)
         has_ledger = self._store.commit_ledger(plan)
         pending = dict(plan.entries)
         for effect in plan.effects:
@@ -147,11 +156,11 @@ class Daemon:
         """No run starts unless it is on disk. A stop, a chore and a call for help must work on a full disk too."""
         match effect:
             case effects.Launch(key, job) if is_recorded or job != JobKind.RUN:
-                self._jobs.launch(key, job)
+                self._workers.launch(key, job)
             case effects.Wake(key, stop):
-                self._jobs.wake(key, stop=stop)
+                self._workers.wake(key, stop=stop)
             case effects.Kill(key):
-                self._jobs.kill(key)
+                self._workers.kill(key)
             case effects.Read(ids):
                 self._poller.read(ids)
             case effects.Listen(key):
@@ -160,7 +169,7 @@ class Daemon:
                 self._store.archive(key)
             case effects.Announce(attention):
                 if attention.id not in self._announced_unrecorded:
-                    self._jobs.announce(attention, self._configuration)
+                    self._workers.announce(attention, self._configuration)
                 (self._announced_unrecorded.discard if is_recorded else self._announced_unrecorded.add)(attention.id)
 
     def _on_ring(self) -> None:
@@ -185,18 +194,18 @@ class Daemon:
         elif request == "stop" or (request == "drain" and self._state.mode is Mode.SERVING):
             self._enter(Mode.STOPPING if request == "stop" else Mode.DRAINING)
         elif request == "wait-for":
-            self._state.be_patient([argument])
+            self._state.apply(DeadlineWaived(argument))
         elif request == "restart":
             self._loop.in_thread(self._try_new_daemon, lambda error: self._finish_trial(argument, error))
 
     def _enter(self, mode: Mode) -> None:
-        log(logging.INFO, mode.value, running=len(self._state.running))
-        self._state.enter(mode)
+        log(logging.INFO, mode.value, running=len(self._state.index.running))
+        self._state.apply(ModeEntered(mode))
 
     def _on_stop_signal(self) -> None:
         """A second signal does not wait: the workers have been told, and finish stopping by themselves."""
         if self._state.mode is Mode.STOPPING:
-            self._settle()
+            self._decide_until_quiet()
             self._leave()
         else:
             self._enter(Mode.STOPPING)
@@ -220,12 +229,18 @@ class Daemon:
             self._restart = {"request": request, "error": logs.without_secrets(str(error))}
             log(logging.ERROR, f"restart failed, keeping this daemon: {error}")
 
-    def _about(self) -> Row:
+    def _about(self) -> Services:
         configuration = self._configuration
-        daemon: Row = {"pid": os.getpid(), "mode": self._state.mode.value, "version": __version__, "url": self.url}
-        daemon["logs"] = self.logs
-        daemon |= {"started_at": self._started_at, "workflow": configuration.workflow.path, "restart": self._restart}
         return {
-            "daemon": daemon,
+            "daemon": {
+                "pid": os.getpid(),
+                "mode": self._state.mode.value,
+                "version": __version__,
+                "url": self.url,
+                "logs": self.logs,
+                "started_at": self._started_at,
+                "workflow": configuration.workflow.path,
+                "restart": self._restart,
+            },
             "tracker": {"kind": configuration.settings.tracker.kind or "local", **self._poller.health},
         }

@@ -17,7 +17,9 @@ from symphony.model.entries.people import Said
 from symphony.model.entries.waits import QuestionPosted
 from symphony.model.record import Record
 from symphony.scheduler import comments
+from symphony.scheduler.backoff import backoff_s
 from symphony.scheduler.state import State
+from symphony.scheduler.state.comments import ListenEnded
 from symphony.trackers.base import Tracker
 from symphony.worker.process.log import fields_of
 
@@ -25,6 +27,8 @@ LONGEST_RETRY_S = 300.0
 
 
 class Listener:
+    """Carries out the scheduler's `Listen` effects, each in a thread."""
+
     def __init__(self, state: State, store: Store, loop: Loop) -> None:
         self._state, self._store, self._loop = state, store, loop
         self._failures: Counter[tuple[str, str]] = Counter()
@@ -36,23 +40,23 @@ class Listener:
 
         def finish(found: list[Comment] | Exception) -> None:
             if isinstance(found, Exception):
-                state.finish_listening(key, self._retry_time(key, "comments", record, found))
+                state.apply(ListenEnded(key, self._retry_time(key, "comments", record, found)))
                 return
             self._failures.pop((key, "comments"), None)
             # What a comment means depends on the situation, so one that has changed meanwhile needs a new read.
             if state.records.get(key) is not record or _situation(record) != situation:
-                state.finish_listening(key, time.monotonic())
+                state.apply(ListenEnded(key, read_again_at=time.monotonic()))
             elif not self._record(key, record, found):
-                state.finish_listening(key, time.monotonic() + 1)
+                state.apply(ListenEnded(key, read_again_at=time.monotonic() + 1))
             elif comments.post_time(state, key, record) <= time.monotonic():
                 self._post(key, record, tracker)
             else:
-                state.finish_listening(key)
+                state.apply(ListenEnded(key))
 
         self._loop.in_thread(lambda: tracker.comments(record.id, since), finish)
 
     def _record(self, key: str, record: Record, found: list[Comment]) -> bool:
-        entries, files = comments.take_in(self._state, record, found), self._store.folder.issue(key)
+        entries, files = comments.entries_for(self._state, record, found), self._store.folder.issue(key)
         if entries and not self._store.append(key, entries):
             return False
         for item in entries:
@@ -75,15 +79,15 @@ class Listener:
                 retry_at = time.monotonic() + 1
             else:
                 self._failures.pop((key, "question"), None)
-            self._state.finish_posting(key, retry_at)
+            self._state.apply(ListenEnded(key, post_again_at=retry_at))
 
         self._loop.in_thread(lambda: tracker.post(record.id, text, marker), finish)
 
     def _retry_time(self, key: str, what: str, record: Record, error: Exception) -> float:
         log(logging.WARNING, f"{what} failed, retrying: {describe(error)}", **fields_of(record))
-        backoff_s = min(2.0 ** min(self._failures[key, what], 10), LONGEST_RETRY_S)
         self._failures[key, what] += 1
-        return time.monotonic() + (error.wait_s if isinstance(error, RateLimited) else backoff_s)
+        delay_s = backoff_s(self._failures[key, what], 1, LONGEST_RETRY_S)
+        return time.monotonic() + (error.wait_s if isinstance(error, RateLimited) else delay_s)
 
 
 def _situation(record: Record) -> object:

@@ -13,8 +13,12 @@ from symphony.daemon.logs import log
 from symphony.daemon.store import Store
 from symphony.errors import RateLimited, SymphonyError, TokenRefused
 from symphony.loop import Loop
+from symphony.scheduler.backoff import backoff_s
 from symphony.scheduler.reasons import clock_time
-from symphony.scheduler.state import TOKEN_REFUSED, State
+from symphony.scheduler.state import State
+from symphony.scheduler.state.board import PollAnswered, ReadAnswered, ReadFailed, ReadsMayResume
+from symphony.scheduler.state.conditions import Trouble, TroubleChecked
+from symphony.status.shapes import TrackerHealth, TrackerStatus
 from symphony.trackers.base import Tracker, Update
 
 FULL_LISTING_S = 300.0
@@ -25,14 +29,17 @@ FRESH_LISTING_S = 1.0
 LONGEST_RETRY_S = 30.0
 # Each new time of the last success has the status written again, which costs as much as a quiet poll.
 REPORT_S = 4.5
+_STATUS_OF: dict[type, TrackerStatus] = {TokenRefused: "refused", RateLimited: "rate_limited"}
 
 
 class Poller:
+    """Polls at the workflow's pace, carries out `Read` effects, and knows the tracker's health."""
+
     def __init__(self, state: State, store: Store, loop: Loop, tracker: Tracker) -> None:
         self._state, self._store, self._loop = state, store, loop
         self.tracker = tracker
         self.after_full_poll: Callable[[], None] = lambda: None
-        self.health: dict[str, object] = {"status": "starting", "error": None, "last_success_at": None, "problems": {}}
+        self.health: TrackerHealth = {"status": "starting", "error": None, "last_success_at": None, "problems": {}}
         self._polling: Tracker | None = None
         self._began_at = self._full_at = self._reported_at = self._not_before = -math.inf
         self._wants_poll = self._wants_full = True
@@ -40,7 +47,8 @@ class Poller:
 
     def use(self, tracker: Tracker) -> None:
         if tracker is not self.tracker:
-            self.tracker, self._not_before, self._state.read_after = tracker, -math.inf, 0
+            self.tracker, self._not_before = tracker, -math.inf
+            self._state.apply(ReadsMayResume())
         self._wants_poll = self._wants_full = True
 
     def refresh(self) -> None:
@@ -52,7 +60,7 @@ class Poller:
         tracker = self.tracker
         if self._polling is tracker:
             return math.inf
-        interval_s = max(self._state.policy.settings.polling.interval_ms / 1000, tracker.pause_s())
+        interval_s = max(self._state.config.settings.polling.interval_ms / 1000, tracker.pause_s())
         due = max(now if self._wants_poll else self._began_at + interval_s, self._not_before)
         if now < due:
             return due
@@ -72,14 +80,14 @@ class Poller:
         self._polling, now = None, time.monotonic()
         if isinstance(answer, Exception):
             self._wants_full |= full
-            self._not_before = now + self._complain("poll", answer)
+            self._not_before = now + self._report_failure("poll", answer)
             self._wants_poll |= isinstance(answer, RateLimited)
             return
         is_fresh = now - began < FRESH_LISTING_S and not tracker.listings_lag
-        self._observe(answer, began, now if is_fresh else None)
-        self._state.finish_poll(full=full, began=began)
-        self._state.set_trouble(TOKEN_REFUSED, None)
-        self._report(answer)
+        self._unarchive_reopened(answer)
+        self._state.apply(PollAnswered(answer.issues, answer.gone, began, now if is_fresh else None, full))
+        self._state.apply(TroubleChecked(Trouble.TOKEN_REFUSED, None))
+        self._report_success(answer)
         if full:
             self._full_at = now
             self.after_full_poll()
@@ -90,46 +98,39 @@ class Poller:
         def finish(answer: Update | Exception) -> None:
             state, now = self._state, time.monotonic()
             if tracker is not self.tracker:
-                state.fail_read(ids, now)
+                state.apply(ReadFailed(ids, now))
             elif isinstance(answer, Exception):
                 self._read_failures += 1
-                backoff_s = min(0.5 * 2 ** min(self._read_failures, 10), LONGEST_RETRY_S)
-                state.fail_read(ids, now + (self._complain("issue read", answer) or backoff_s))
+                delay_s = backoff_s(self._read_failures, 1, LONGEST_RETRY_S)
+                state.apply(ReadFailed(ids, now + (self._report_failure("issue read", answer) or delay_s)))
             else:
                 self._read_failures = 0
-                state.doubt_dependents(answer.issues)
-                self._observe(answer, began, now)
-                state.finish_read(
-                    ids, [*(state.key(issue.id) for issue in answer.issues), *map(state.key, answer.gone)]
-                )
+                self._unarchive_reopened(answer)
+                state.apply(ReadAnswered(answer.issues, answer.gone, began, now, ids))
 
         self._loop.in_thread(lambda: tracker.fetch(list(ids.values())), finish)
 
-    def _observe(self, update: Update, began: float, fresh_at: float | None) -> None:
+    def _unarchive_reopened(self, update: Update) -> None:
         state = self._state
         for issue in update.issues:
-            if (key := state.key(issue.id)) not in state.board and state.policy.rules.is_active(issue.state):
+            if (key := state.key(issue.id)) not in state.board.issues and state.config.rules.is_active(issue.state):
                 self._store.unarchive(key)
-        state.observe(update.issues, update.gone, began, fresh_at)
 
-    def _complain(self, what: str, error: Exception) -> float:
+    def _report_failure(self, what: str, error: Exception) -> float:
         """Returns how long the tracker wants to be left alone."""
         text = logs.without_secrets(describe(error))
-        status = {TokenRefused: "refused", RateLimited: "rate_limited"}.get(type(error), "failing")
         if isinstance(error, TokenRefused):
-            self._state.set_trouble(TOKEN_REFUSED, text)
+            self._state.apply(TroubleChecked(Trouble.TOKEN_REFUSED, text))
         elif self.health["error"] != text:
             log(logging.WARNING, f"{what} failed, retrying: {text}", code=getattr(error, "code", None))
-        self.health = self.health | {"status": status, "error": text}
+        self.health = self.health | {"status": _STATUS_OF.get(type(error), "failing"), "error": text}
         return error.wait_s if isinstance(error, RateLimited) else 0
 
-    def _report(self, update: Update) -> None:
+    def _report_success(self, update: Update) -> None:
         if self.health["error"]:
             log(logging.INFO, "the tracker answers again")
-        known = self.health["problems"]
-        assert isinstance(known, dict)
         for name, problem in update.problems.items():
-            if known.get(name) != problem:
+            if self.health["problems"].get(name) != problem:
                 log(logging.WARNING, f"issue unreadable, skipped: {problem}", source=name)
         at = self.health["last_success_at"]
         if self.health["error"] or time.monotonic() >= self._reported_at + REPORT_S:

@@ -5,20 +5,26 @@ from __future__ import annotations
 import logging
 import os
 import time
+from collections import deque
 
-from symphony.daemon import narration
 from symphony.daemon.logs import log
-from symphony.errors import JournalError, StorageError
+from symphony.daemon.reporting import narration
+from symphony.errors import JournalError, Refused, StorageError
 from symphony.journal import durable
+from symphony.journal.issue_journal import IssueJournal
 from symphony.journal.layout import SECTIONS, TRASHED, StateFolder
 from symphony.journal.reader import JournalGone
 from symphony.journal.writer import Journal
 from symphony.model.entries.base import IssueEntry, LedgerEntry
 from symphony.model.entries.ledger import Checkpoint, Opened
-from symphony.model.entries.runs import Described
-from symphony.model.ledger import Ledger
+from symphony.model.entries.runs import Described, Ended
+from symphony.model.record import Record, Run
 from symphony.scheduler.plan import Plan
-from symphony.scheduler.state import STORAGE, Now, State
+from symphony.scheduler.state import Now, State
+from symphony.scheduler.state.board import IssuesSeen
+from symphony.scheduler.state.conditions import Trouble, TroubleChecked
+from symphony.scheduler.state.index import PutOff
+from symphony.scheduler.state.journals import JournalDamaged, JournalRead, JournalRemoved, LedgerRead
 
 SEGMENT_BYTES = 256 * 1024
 RETRY_S = 1.0
@@ -29,12 +35,16 @@ def clock() -> Now:
 
 
 class Store:
+    """The daemon's one way to the journals."""
+
     def __init__(self, folder: StateFolder, state: State) -> None:
         self.folder, self._state = folder, state
         self._ledger = Journal(folder.journal, LedgerEntry)
-        self._journals: dict[str, Journal[IssueEntry]] = {}
+        self._journals: dict[str, IssueJournal] = {}
         self._segment_start = 0  # past the checkpoint, whose own size must not call for the next
         self._failed_at = 0.0
+        self.entries_read = 0
+        self.ended_runs: deque[tuple[str, Record, Run]] = deque(maxlen=10_000)  # until they are published
 
     def load(self) -> None:
         """Writes nothing."""
@@ -55,20 +65,28 @@ class Store:
 
     def refresh_ledger(self) -> None:
         if entries := self._ledger.read():
-            self._state.apply_ledger(entries)
+            self._state.apply(LedgerRead(entries))
 
     def refresh(self, key: str) -> None:
-        if key in self._state.damaged:
+        if key in self._state.journals.damaged:
             return
-        journal = self._journals.get(key) or Journal(self.folder.issue(key).journal, IssueEntry)
+        journal = self._journals.get(key) or IssueJournal(self.folder.issue(key))
         try:
             if entries := journal.read():
                 self._journals[key] = journal
-                self._state.apply(key, entries, clock())
+                self._take(key, entries)
         except JournalGone:
             pass  # the next append starts it again
         except JournalError as error:
-            self._state.damage(key, str(error))
+            self._state.apply(JournalDamaged(key, str(error)))
+
+    def _take(self, key: str, entries: list[IssueEntry]) -> None:
+        self._state.apply(JournalRead(key, entries, time.monotonic()))
+        self.entries_read += len(entries)
+        if ended := {entry.run for entry in entries if isinstance(entry, Ended)}:
+            record = self._state.records[key]
+            runs = (*record.earlier_runs, record.run)
+            self.ended_runs += [(key, record, run) for run in runs if run.outcome and run.number in ended]
 
     def unarchive(self, key: str) -> None:
         """Brings back the history of an issue that had ended."""
@@ -85,14 +103,14 @@ class Store:
         try:
             with journal.locked():
                 self.refresh(key)
-                if key in self._state.touched:  # someone has just written to it
+                if key in self._state.index.stale:  # someone has just written to it
                     return
                 durable.move(self.folder.issue(key).path, self.folder.issue(key, TRASHED).path)
         except StorageError as error:
             self._fail(error, key)
             return
         del self._journals[key]
-        self._state.forget(key)
+        self._state.apply(JournalRemoved(key))
 
     def commit_ledger(self, plan: Plan) -> bool:
         """If that fails, the plan's issues are decided again later."""
@@ -105,13 +123,14 @@ class Store:
         return True
 
     def append(self, key: str, entries: list[IssueEntry]) -> bool:
+        """False if they cannot be written now. The issue is then examined again."""
         files = self.folder.issue(key)
         if key in self._journals and not os.path.isdir(files.path):
             log(logging.WARNING, f"{files.path} was deleted, so its issue starts with no history")
             del self._journals[key]
-            known = [self._state.board[key]] if key in self._state.board else []
-            self._state.forget(key)
-            self._state.observe(known, [], time.monotonic(), None)
+            known = [self._state.board.issues[key]] if key in self._state.board.issues else []
+            self._state.apply(JournalRemoved(key))
+            self._state.apply(IssuesSeen(known, [], time.monotonic(), None))
             return False
         try:
             if key not in self._journals:
@@ -119,14 +138,17 @@ class Store:
                     self.unarchive(key)  # what was decided without its history is decided again
                     return False
                 durable.make_folder(files.path)
-                self._journals[key] = Journal(files.journal, IssueEntry)
+                self._journals[key] = IssueJournal(files)
             for item in entries:
                 if isinstance(item, Described):
                     with durable.writing(self.folder.names):
                         self.folder.link_name(item.identifier, key)
             self._journals[key].append(entries)
         except JournalError as error:
-            self._state.damage(key, str(error))
+            self._state.apply(JournalDamaged(key, str(error)))
+            return False
+        except Refused:
+            self._state.apply(PutOff(key, time.monotonic() + RETRY_S))
             return False
         except StorageError as error:
             self.refresh(key)
@@ -153,15 +175,15 @@ class Store:
             self._ledger.start_over(Checkpoint.of(ledger, self._journals), self.folder.segment(ledger.segment))
         except StorageError as error:
             self._fail(error)
-        self._state.ledger = Ledger().fold(self._ledger.read_again())
+        self._state.apply(LedgerRead(self._ledger.read_again(), from_start=True))
         self._segment_start = self._ledger.offset
 
     def _fail(self, error: StorageError, *keys: str) -> None:
         self._failed_at = time.monotonic()
         for key in keys:
-            self._state.put_off(key, self._failed_at + RETRY_S)
-        if STORAGE not in self._state.troubles:
-            self._state.set_trouble(STORAGE, str(error))
+            self._state.apply(PutOff(key, self._failed_at + RETRY_S))
+        if Trouble.STORAGE not in self._state.troubles:
+            self._state.apply(TroubleChecked(Trouble.STORAGE, str(error)))
 
     def review(self) -> None:
         if not os.path.exists(self._ledger.path):
@@ -169,5 +191,6 @@ class Store:
                 f"{self.folder.path} was deleted or moved while the daemon ran. "
                 "If it was moved, set state.root to its new place. Then start again."
             )
-        if time.monotonic() > self._failed_at + 3 * RETRY_S and self._state.set_trouble(STORAGE, None):
+        if time.monotonic() > self._failed_at + 3 * RETRY_S and Trouble.STORAGE in self._state.troubles:
+            self._state.apply(TroubleChecked(Trouble.STORAGE, None))
             log(logging.INFO, "journal writes work again")

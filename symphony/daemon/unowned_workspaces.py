@@ -16,18 +16,21 @@ from symphony.loop import Loop
 from symphony.model.entries.runs import Described
 from symphony.model.entries.workspaces import WorkspaceMade
 from symphony.scheduler.state import State
+from symphony.scheduler.state.board import ReadWanted
 from symphony.workspaces.ownership import may_own, owner_of
 
 
 class UnownedWorkspaces:
+    """Searches the workspace roots for folders that are named after issues, and gives each a journal."""
+
     def __init__(self, state: State, store: Store, loop: Loop) -> None:
         self._state, self._store, self._loop = state, store, loop
         self._searched: set[tuple[str, ...]] = set()
 
     def search(self, configuration: Configuration) -> None:
         """Once for each host and root. A search that fails is made again at the next call."""
-        for host in configuration.policy.hosts:
-            place = host, configuration.settings.workspace.root, configuration.policy.prefix
+        for host in configuration.scheduling.hosts:
+            place = host, configuration.settings.workspace.root, configuration.scheduling.prefix
             if place not in self._searched:
                 self._searched.add(place)
                 self._search(configuration, place)
@@ -40,7 +43,7 @@ class UnownedWorkspaces:
             if isinstance(found, Exception):
                 self._searched.discard(place)
                 log(logging.WARNING, f"workspace cleanup failed, retrying later: {describe(found)}")
-            elif configuration.policy.prefix == self._state.policy.prefix:
+            elif configuration.scheduling.prefix == self._state.config.prefix:
                 for path, issue in found.items():
                     self._adopt(host, path, issue)
 
@@ -50,10 +53,10 @@ class UnownedWorkspaces:
         state, key = self._state, self._state.key(issue.id)
         self._store.unarchive(key)
         record = state.records.get(key)
-        if key not in state.damaged and not (record and (record.workspace or record.is_live)):
+        if key not in state.journals.damaged and not (record and (record.workspace or record.is_live)):
             self._store.append(key, [Described.of(issue), WorkspaceMade(path, host, ready=True)])
-        if key in state.records and key not in state.board:
-            state.unread.add(key)
+        if key in state.records and key not in state.board.issues:
+            state.apply(ReadWanted(key))
 
 
 def _find(configuration: Configuration, host_name: str, known: set[str | None]) -> dict[str, Issue]:
@@ -62,7 +65,7 @@ def _find(configuration: Configuration, host_name: str, known: set[str | None]) 
         names = {name for name in host.names(root) if not name.startswith(".") and f"{root}/{name}" not in known}
         issues = configuration.tracker.find(sorted(names)) if names else []
         paths = {f"{root}/{name}": issue for issue in issues if (name := safe_name(issue.identifier)) in names}
-        prefix, workflow = configuration.policy.prefix, configuration.workflow.path
+        prefix, workflow = configuration.scheduling.prefix, configuration.workflow.path
         return {
             path: issue
             for path, issue in paths.items()

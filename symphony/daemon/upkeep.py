@@ -1,4 +1,4 @@
-"""What the daemon does by the clock: watches the disk, catches up with lost rings, and sends the janitor out."""
+"""What the daemon does by the clock: watches the disk, catches up with lost rings, and starts the janitor."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ import time
 
 from symphony.daemon import logs
 from symphony.daemon.configuration import Configuration
-from symphony.daemon.jobs import Jobs
 from symphony.daemon.logs import log
 from symphony.daemon.store import Store
+from symphony.daemon.workers import Workers
 from symphony.hosts.local import LocalHost
 from symphony.journal.layout import ENDED, TRASHED
-from symphony.scheduler.state import DISK, Mode, State
+from symphony.scheduler.state import Mode, State
+from symphony.scheduler.state.conditions import Trouble, TroubleChecked
 
 TICK_S = 1.0
 REVIEW_JOBS_S = 10.0
@@ -26,8 +27,10 @@ LOOK_FOR_TRASH_S = 5.0
 
 
 class Upkeep:
-    def __init__(self, state: State, store: Store, jobs: Jobs) -> None:
-        self._state, self._store, self._jobs = state, store, jobs
+    """The daemon's periodic duties, and when each is next due."""
+
+    def __init__(self, state: State, store: Store, workers: Workers) -> None:
+        self._state, self._store, self._workers = state, store, workers
         self._host = LocalHost()
         now = time.monotonic()
         self._due = 0.0
@@ -39,23 +42,23 @@ class Upkeep:
             return self._due
         self._due = now + TICK_S
         self._store.review()
-        self._jobs.share_balance()
+        self._workers.share_balance()
         self._watch_disk(configuration)
         if now >= self._jobs_at + REVIEW_JOBS_S:
             self._jobs_at = now
             self._store.refresh_ledger()
-            self._jobs.review()
+            self._workers.review()
             self._relay_spool()
         if now >= self._journals_at + REVIEW_JOURNALS_S:
             self._journals_at = now
             self._store.load()
-        is_hurried = DISK in self._state.troubles or not configuration.settings.workspace.trash_days
+        is_hurried = Trouble.DISK in self._state.troubles or not configuration.settings.workspace.trash_days
         due = max(self._janitor_from, self._janitor_at + (HURRIED_JANITOR_S if is_hurried else JANITOR_S))
         if now >= due and self._state.mode is Mode.SERVING:
             self._janitor_from = now + LOOK_FOR_TRASH_S
             if self._has_work_for_janitor():
                 self._janitor_at = now
-                self._jobs.start_janitor()
+                self._workers.start_janitor()
         return self._due
 
     def _has_work_for_janitor(self) -> bool:
@@ -75,8 +78,9 @@ class Upkeep:
                         f"The disk of {path} has less than workspace.min_free_mb ({floor_mb} MB) free. "
                         "Free some, and work goes on by itself."
                     )
-        if self._state.set_trouble(DISK, problem) and not problem:
-            log(logging.INFO, "hold lifted", hold=DISK)
+        if Trouble.DISK in self._state.troubles and not problem:
+            log(logging.INFO, "hold lifted", hold=Trouble.DISK)
+        self._state.apply(TroubleChecked(Trouble.DISK, problem))
 
     def _relay_spool(self) -> None:
         path = self._store.folder.spool

@@ -12,61 +12,61 @@ from symphony.model.record import Record, Wait
 from symphony.model.words import LIMIT_WAITS, JobKind, WaitKind
 from symphony.scheduler import comments, edits, reasons
 from symphony.scheduler.plan import Archive, Plan
-from symphony.scheduler.state import Mode, Now, State, awaits_reply
+from symphony.scheduler.state import Mode, Now, State
+from symphony.scheduler.state.jobs import AnnouncerAccountedFor, SweepChecked
 from symphony.workflow.settings import AgentSettings
 
 # An issue that is hidden for a while, by a slip in permissions say, keeps its place among the live ones.
-GONE_PATIENCE_S = 7 * usage.DAY_S
+GONE_KEPT_S = 7 * usage.DAY_S
 
 
-def tend(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:
+def advance(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:
     """Takes at most one step for the issue. True if its record is no obstacle to a run."""
-    issue = None if key in state.unread else state.board.get(key)
-    if record.unswept:
-        state.quiet_since.setdefault(key, now.mono)
-    else:
-        state.quiet_since.pop(key, None)
-    if state.is_in_ledger(key):
+    issue = None if key in state.board.unread else state.board.issues.get(key)
+    if record.unswept != (key in state.jobs.unswept_since):
+        plan.events.append(SweepChecked(key, now.mono if record.unswept else None))
+    if state.journals.is_in_ledger(key):
         plan.record(key, TransferConfirmed())
-    elif record.move_to is not None and _may_leave_host(state, key, record, now):
+    elif record.move_to is not None and _may_leave_host(state, key, record, now, plan):
         plan.record(key, MovedHost(host=record.move_to))
     elif record.unswept:
-        _want_chore(state, key, record, JobKind.SWEEP, now)
-    elif issue and state.policy.rules.is_terminal(issue.state):
+        _want_chore(state, key, record, JobKind.SWEEP, now, plan)
+    elif issue and state.config.rules.is_terminal(issue.state):
         if record.workspace and not record.kept:
-            _want_chore(state, key, record, JobKind.REMOVE, now)
-        elif not _keeps_failed_hook_in_sight(state, key, record, now):
+            _want_chore(state, key, record, JobKind.REMOVE, now, plan)
+        elif not _keeps_failed_hook_in_sight(state, key, record, now, plan):
             _retire(key, record, issue, plan)
     elif state.is_gone(key):
-        if now.wall - record.updated_at > GONE_PATIENCE_S:
+        if now.wall - record.updated_at > GONE_KEPT_S:
             _retire(key, record, None, plan)
     elif issue is None or (record.wait and _awaits_announcer(state, key, record.wait)):
         return False
     elif not edits.review_after_run(state, key, record, issue, now, plan):
-        state.announced_on.discard(key)
-        return _tend_wait(state, key, record, issue, now, plan)
+        if key in state.jobs.announced_on:
+            plan.events.append(AnnouncerAccountedFor(key))
+        return _review_wait(state, key, record, issue, now, plan)
     return False
 
 
-def _keeps_failed_hook_in_sight(state: State, key: str, record: Record, now: Now) -> bool:
+def _keeps_failed_hook_in_sight(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:
     """For as long as the work that after_run did not collect is in the trash."""
-    kept_s = state.policy.settings.workspace.trash_days * usage.DAY_S
+    kept_s = state.config.settings.workspace.trash_days * usage.DAY_S
     left_s = record.failed_hook.at + kept_s - now.wall if record.failed_hook else 0
     if left_s > 0:
-        state.timers.set(key, now.mono + left_s)
+        plan.look_again(key, now.mono + left_s)
     return left_s > 0
 
 
 def _awaits_announcer(state: State, key: str, wait: Wait) -> bool:
     """`hooks.on_attention` may comment on the issue or label it, and must not pass for the person whom it calls."""
-    if not state.policy.settings.hooks.on_attention or wait.until is not None:
+    if not state.config.settings.hooks.on_attention or wait.until is not None:
         return False
-    return key in state.announcing or reasons.wait_id(key, wait) not in state.ledger.announced
+    return key in state.jobs.announcing or reasons.wait_id(key, wait) not in state.ledger.announced
 
 
-def _tend_wait(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:
-    wait, wanted = record.wait, not state.policy.rules.objection(issue)
-    limit = reached_limit(record, state.policy.settings.agent)
+def _review_wait(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:
+    wait, wanted = record.wait, not state.config.rules.objection(issue)
+    limit = reached_limit(record, state.config.settings.agent)
     has_leftover = wait.kind not in (WaitKind.QUESTION, WaitKind.TOKENS) if wait else record.attempt or record.failures
     if has_leftover and not wanted:
         plan.record(key, Released(attempt=None))
@@ -83,8 +83,8 @@ def _tend_wait(state: State, key: str, record: Record, issue: Issue, now: Now, p
         plan.record(key, Released(attempt=record.attempt))
     elif wait:
         if wait.until is not None:
-            state.timers.set(key, now.mono + wait.until - now.wall)
-        if awaits_reply(record):
+            plan.look_again(key, now.mono + wait.until - now.wall)
+        if comments.awaits_reply(record):
             comments.listen_if_due(state, key, record, issue, now, plan)
     else:
         return not record.paused
@@ -100,29 +100,29 @@ def reached_limit(record: Record, agent: AgentSettings) -> WaitKind | None:
     return WaitKind.RUNS if 0 < agent.max_runs <= record.runs_counted and not record.task else None
 
 
-def _may_leave_host(state: State, key: str, record: Record, now: Now) -> bool:
+def _may_leave_host(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:
     if not record.unswept:
         return True
-    if not record.run.host or state.policy.lease_s is None:
+    if not record.run.host or state.config.lease_s is None:
         return False
-    expiry = state.quiet_since[key] + state.policy.lease_s
+    expiry = state.jobs.unswept_since.get(key, now.mono) + state.config.lease_s
     if now.mono < expiry:
-        state.timers.set(key, expiry)
+        plan.look_again(key, expiry)
     return now.mono >= expiry
 
 
-def _want_chore(state: State, key: str, record: Record, chore: JobKind, now: Now) -> None:
+def _want_chore(state: State, key: str, record: Record, chore: JobKind, now: Now, plan: Plan) -> None:
     failure, due = record.chore_error, now.mono
     if failure and state.mode is not Mode.SERVING:
         return
     if failure and failure.at - 1 <= now.wall:
         due = now.mono + failure.until - now.wall
-    if (last := state.last_job.get(key)) and last[0] == chore:
+    if (last := state.jobs.last.get(key)) and last[0] == chore:
         due = max(due, last[1] + 1)  # it may have died without a word
     if due > now.mono:
-        state.timers.set(key, due)
+        plan.look_again(key, due)
     else:
-        state.chores_due[key] = chore
+        plan.assessments[key].chore = chore
 
 
 def _retire(key: str, record: Record, issue: Issue | None, plan: Plan) -> None:

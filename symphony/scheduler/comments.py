@@ -11,6 +11,7 @@ from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.people import Said
 from symphony.model.entries.waits import CommentsRead
 from symphony.model.record import CommentCursor, Record
+from symphony.model.words import ENDED_BY_REPLY
 from symphony.scheduler import edits
 from symphony.scheduler.plan import Listen, Plan
 from symphony.scheduler.reasons import exact_time
@@ -22,46 +23,49 @@ REPLY_CHARACTERS = 100_000
 CLOCK_MARGIN_S = 60
 
 
-def first_place(issue: Issue, now: Now) -> CommentCursor:
+def awaits_reply(record: Record) -> bool:
+    return record.wait is not None and record.wait.kind in ENDED_BY_REPLY
+
+
+def first_cursor(issue: Issue, now: Now) -> CommentCursor:
     """Comments from before an issue's first run are its history, which the agent reads for itself."""
     return CommentCursor(max(issue.updated_at or "", exact_time(now.wall - edits.CLOCK_MARGIN_S)))
 
 
 def listen_if_due(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> None:
     """A quiet issue costs no request: its comments are read when its activity has changed."""
-    wait = record.wait
+    wait, seen = record.wait, state.comments.activity
     post_at = post_time(state, key, record)
     if post_at > now.mono:
-        state.timers.set(key, post_at)
-    is_read = key in state.activity and state.activity[key] == issue.activity and (not wait or wait.has_read_comments)
-    if key in state.listening or (is_read and post_at > now.mono) or state.mode is Mode.STOPPING:
+        plan.look_again(key, post_at)
+    is_read = key in seen and seen[key] == issue.activity and (not wait or wait.has_read_comments)
+    if key in state.comments.listening or (is_read and post_at > now.mono) or state.mode is Mode.STOPPING:
         return
-    after = now.mono + 0.2 if len(state.listening) >= LISTENERS else state.listen_after.get(key, now.mono)
+    listeners = len(state.comments.listening) + sum(isinstance(effect, Listen) for effect in plan.effects)
+    after = now.mono + 0.2 if listeners >= LISTENERS else state.comments.listen_after.get(key, now.mono)
     if now.mono < after:
-        state.timers.set(key, after)
+        plan.look_again(key, after)
     else:
-        state.activity[key] = issue.activity
-        state.listening.add(key)
         plan.effects.append(Listen(key))
 
 
 def post_time(state: State, key: str, record: Record) -> float:
     """When to try posting the issue's question."""
     wait = record.wait
-    return state.post_after.get(key, -math.inf) if wait and wait.marker and not wait.posted else math.inf
+    return state.comments.post_after.get(key, -math.inf) if wait and wait.marker and not wait.posted else math.inf
 
 
-def take_in(state: State, record: Record, comments: Sequence[Comment]) -> list[IssueEntry]:
-    """The entries for the comments since the record's place."""
-    place, wait = record.comment_cursor, record.wait
-    new = [comment for comment in comments if not (place and place.has_passed(comment))]
+def entries_for(state: State, record: Record, comments: Sequence[Comment]) -> list[IssueEntry]:
+    """The entries for the comments since the record's cursor."""
+    cursor, wait = record.comment_cursor, record.wait
+    new = [comment for comment in comments if not (cursor and cursor.has_passed(comment))]
     spoken = [c for c in new if c.trusted and c.body.strip() and not _is_the_announcers(state, record, c)]
     doubtful = [comment for comment in spoken if _is_doubtful(state, record, comment)]
     entries: list[IssueEntry] = []
     if new or (wait and not wait.has_read_comments):
-        newest = CommentCursor.after(comments) if new or not place else place
+        newest = CommentCursor.after(comments) if new or not cursor else cursor
         entries.append(CommentsRead(wait.serial if wait else 0, newest.since, newest.ids, posted=False))
-    if doubtful and place and not record.task:
+    if doubtful and cursor and not record.task:
         remarks = (f"{c.author or 'Someone'} commented (ignore this if you wrote it):\n{c.body}" for c in doubtful)
         entries.append(Said(clipped("\n\n".join(remarks), REPLY_CHARACTERS), doubtful=True))
     if certain := [comment.body for comment in spoken if comment not in doubtful]:
@@ -71,7 +75,7 @@ def take_in(state: State, record: Record, comments: Sequence[Comment]) -> list[I
 
 def _is_announced_since_last_read(state: State, record: Record) -> bool:
     wait = record.wait
-    return bool(state.policy.settings.hooks.on_attention and wait and wait.until is None and not wait.has_read_comments)
+    return bool(state.config.settings.hooks.on_attention and wait and wait.until is None and not wait.has_read_comments)
 
 
 def _is_the_announcers(state: State, record: Record, comment: Comment) -> bool:

@@ -17,7 +17,7 @@ CLOCK_MARGIN_S = 2
 
 def read_time(state: State, key: str, now: Now) -> float:
     """The wall time at which the board's version of the issue was asked for."""
-    return round(now.wall - (now.mono - state.read_at.get(key, now.mono)), 3)
+    return round(now.wall - (now.mono - state.board.read_at.get(key, now.mono)), 3)
 
 
 def review_during_run(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> None:
@@ -25,7 +25,7 @@ def review_during_run(state: State, key: str, record: Record, issue: Issue, now:
     # What cannot be told yet waits for the run's end, when it is known whether the agent did anything.
     doubtful = _doubtful_parts(state, record)
     if changed := _changed_parts(record, issue) - doubtful:
-        if changed - {part for _, part in state.writes.since(issue, record.parts_read_at)}:
+        if changed - {part for _, part in state.journals.writes.since(issue, record.parts_read_at)}:
             plan.record(key, Edited())
         parts = issue.part_hashes | {part: record.parts[part] for part in doubtful}
         plan.record(key, Observed(None, parts, read_time(state, key, now)))
@@ -35,7 +35,7 @@ def review_after_run(state: State, key: str, record: Record, issue: Issue, now: 
     """Whether there was a change to record."""
     if not record.run.number or (record.fingerprint == issue.fingerprint and not _changed_parts(record, issue)):
         return False
-    if key not in state.announced_on and _is_by_a_person(state, key, record, issue, now):
+    if key not in state.jobs.announced_on and _is_by_a_person(state, key, record, issue, now):
         plan.record(key, Edited())
     plan.record(key, Observed(issue.fingerprint, issue.part_hashes, read_time(state, key, now)))
     plan.record(key, Described.of(issue))
@@ -45,11 +45,11 @@ def review_after_run(state: State, key: str, record: Record, issue: Issue, now: 
 def agent_may_write_unseen(state: State, record: Record) -> bool:
     """Whether the run's agent may have reached the tracker by other means than its tool."""
     run = record.run
-    return bool(record.task) or run.used_mcp or (state.policy.agents_reach_tracker and (record.is_live or run.worked))
+    return bool(record.task) or run.used_mcp or (state.config.agents_reach_tracker and (record.is_live or run.worked))
 
 
 def hooks_may_write(state: State, record: Record) -> bool:
-    hooks = state.policy.settings.hooks
+    hooks = state.config.settings.hooks
     was_announced = record.run.asked_approval or record.keeps_failing or record.failed_hook
     return bool(hooks.before_run or hooks.after_run or (hooks.on_attention and was_announced))
 
@@ -65,7 +65,7 @@ def _changed_parts(record: Record, issue: Issue) -> set[str]:
 
 
 def _is_by_a_person(state: State, key: str, record: Record, issue: Issue, now: Now) -> bool:
-    writes = state.writes.since(issue, record.parts_read_at)
+    writes = state.journals.writes.since(issue, record.parts_read_at)
     if _changed_parts(record, issue) - {part for _, part in writes} - _doubtful_parts(state, record):
         return True
     return all(writer == key for writer, _ in writes) and _changed_since_the_run(record, issue, now)

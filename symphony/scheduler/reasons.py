@@ -8,7 +8,8 @@ from symphony.issue import Issue, short_hash
 from symphony.model.ledger import DAY_CAP
 from symphony.model.record import Record, Wait
 from symphony.model.words import LIMIT_WAITS, WaitKind
-from symphony.scheduler.state import TOKEN_REFUSED, Attention, State
+from symphony.scheduler.state import State, Trouble
+from symphony.scheduler.state.index import Attention, AttentionKind
 
 
 def clock_time(moment: float) -> str:
@@ -73,30 +74,37 @@ def _why_hook_matters(record: Record) -> str:
 
 
 def issue_attention(state: State, key: str) -> list[Attention]:
-    if key in state.damaged:
-        return [Attention(f"{key} damaged", "damaged", state.damaged[key], key)]
+    if key in state.journals.damaged:
+        return [Attention(f"{key} damaged", AttentionKind.DAMAGED, state.journals.damaged[key], key)]
     record = state.records.get(key)
     if record is None or state.is_gone(key):
         return []
-    items = [Attention(f"{key} {name}", "approval", item.text, key) for name, item in record.approvals.items()]
+    items = [
+        Attention(f"{key} {name}", AttentionKind.APPROVAL, item.text, key) for name, item in record.approvals.items()
+    ]
     if (wait := record.wait) and wait.kind == WaitKind.QUESTION:
-        items.append(Attention(wait_id(key, wait), "question", wait.reason or "", key))
+        items.append(Attention(wait_id(key, wait), AttentionKind.QUESTION, wait.reason or "", key))
     elif wait and wait.kind in LIMIT_WAITS:
-        items.append(Attention(wait_id(key, wait), "cap", why_waiting(record), key))
+        items.append(Attention(wait_id(key, wait), AttentionKind.CAP, why_waiting(record), key))
     elif record.keeps_failing and not record.paused:
-        items.append(Attention(f"{key} failing", "failing", _why_failing(record), key))
+        items.append(Attention(f"{key} failing", AttentionKind.FAILING, _why_failing(record), key))
     if failure := record.failed_hook:
-        items.append(Attention(f"{key} after_run {failure.since}", "failing", _why_hook_matters(record), key))
+        items.append(
+            Attention(f"{key} after_run {failure.since}", AttentionKind.FAILING, _why_hook_matters(record), key)
+        )
     for need in record.task.get("needs", ()):
         text = f"{need['why']}\nFor {need['who']}: {need['what']}"
-        items.append(Attention(f"{key} task {need['restriction']} {short_hash(need['why'])}", "task", text, key))
+        items.append(
+            Attention(f"{key} task {need['restriction']} {short_hash(need['why'])}", AttentionKind.TASK, text, key)
+        )
     return items
 
 
 def all_attention(state: State) -> list[Attention]:
-    items = [
-        Attention(kind, kind if kind == TOKEN_REFUSED else "hold", reason) for kind, reason in state.troubles.items()
-    ]
+    items = []
+    for trouble, reason in state.troubles.items():
+        kind = AttentionKind.TOKEN_REFUSED if trouble is Trouble.TOKEN_REFUSED else AttentionKind.HOLD
+        items.append(Attention(trouble.value, kind, reason))
     for name, hold in state.ledger.holds.items():
-        items.append(Attention(name, "cap" if name == DAY_CAP else "hold", hold.reason))
-    return items + [item for issue_items in state.attention.values() for item in issue_items]
+        items.append(Attention(name, AttentionKind.CAP if name == DAY_CAP else AttentionKind.HOLD, hold.reason))
+    return items + [item for issue_items in state.index.attention.values() for item in issue_items]

@@ -12,6 +12,7 @@ from symphony.model.words import FAILED_OUTCOMES, Outcome, Phase, WaitKind
 from symphony.scheduler import comments, edits, holds
 from symphony.scheduler.plan import Kill, Plan, Wake
 from symphony.scheduler.state import Mode, Now, State
+from symphony.scheduler.state.jobs import DeadlineSet
 
 CONTINUATION_S = 1.0
 # Retries that cost no token never end, so after days of them they slow down, for the journal's sake.
@@ -23,14 +24,14 @@ STOP_GRACE_S = 45.0
 def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
     run = record.run
     holds.lift_if_proved(state, run, plan)
-    if key not in state.jobs:
+    if key not in state.jobs.live:
         if run.pid is None:
             plan.record(key, Ended(run=run.number, outcome=Outcome.NOT_STARTED, clean=True))
         else:
             clean = record.host is None  # nothing is spawned before the workspace is recorded
             plan.record(key, Ended(run=run.number, outcome=Outcome.LOST, error="its worker died", clean=clean))
         return
-    _watch_over(state, key, record, now, plan)
+    _kill_if_frozen(state, key, record, now, plan)
     if record.phase is Phase.STOPPING:
         return
     if reason := _reason_to_stop(state, key, record):
@@ -42,13 +43,13 @@ def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> N
         plan.effects.append(Wake(key))
     elif pass_on_token_cap(state, key, record, plan):
         plan.effects.append(Wake(key))
-    elif (issue := state.board.get(key)) and record.parts and not record.task:
+    elif (issue := state.board.issues.get(key)) and record.parts and not record.task:
         edits.review_during_run(state, key, record, issue, now, plan)
         comments.listen_if_due(state, key, record, issue, now, plan)
 
 
 def pass_on_token_cap(state: State, key: str, record: Record, plan: Plan) -> bool:
-    cap = state.policy.settings.agent.max_tokens_per_issue
+    cap = state.config.settings.agent.max_tokens_per_issue
     if record.token_cap != cap:
         plan.record(key, TokenCap(tokens=cap))
     return record.token_cap != cap
@@ -56,13 +57,13 @@ def pass_on_token_cap(state: State, key: str, record: Record, plan: Plan) -> boo
 
 def stop_unrecorded(state: State, key: str, plan: Plan) -> None:
     """A run whose journal is damaged could spend without being counted."""
-    if key in state.jobs:
+    if key in state.jobs.live:
         plan.effects.append(Wake(key, stop=True))
 
 
-def _watch_over(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
+def _kill_if_frozen(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
     """A worker keeps its own deadlines. These are for one that is frozen, or whose fork server is."""
-    run, grace_s = record.run, STOP_GRACE_S + state.policy.settings.hooks.timeout_ms / 1000
+    run, grace_s = record.run, STOP_GRACE_S + state.config.settings.hooks.timeout_ms / 1000
     if run.pid is None:
         point, allowed_s = "starting", STOP_GRACE_S
     elif record.phase is Phase.STOPPING:
@@ -71,12 +72,13 @@ def _watch_over(state: State, key: str, record: Record, now: Now, plan: Plan) ->
         point, allowed_s = f"turn {run.turns}", run.turn_timeout_s + grace_s
     else:
         return
-    last_point, deadline = state.kill_at.get(key, (None, 0))
+    last_point, deadline = state.jobs.kill_at.get(key, (None, 0))
     if point == last_point and now.mono >= deadline:
         plan.effects.append(Kill(key))
     if point != last_point or now.mono >= deadline:
-        state.kill_at[key] = point, now.mono + allowed_s
-    state.timers.set(key, state.kill_at[key][1])
+        deadline = now.mono + allowed_s
+        plan.events.append(DeadlineSet(key, point, deadline))
+    plan.look_again(key, deadline)
 
 
 def _reason_to_stop(state: State, key: str, record: Record) -> str | None:
@@ -90,10 +92,10 @@ def _reason_to_stop(state: State, key: str, record: Record) -> str | None:
         return "it is no longer on the board"
     if DAY_CAP in state.ledger.holds:
         return "today's token cap was reached"
-    if record.is_over_token_cap(state.policy.settings.agent.max_tokens_per_issue):
+    if record.is_over_token_cap(state.config.settings.agent.max_tokens_per_issue):
         return "its token cap was reached"
-    issue = state.board.get(key)
-    return state.policy.rules.objection(issue) if issue else None
+    issue = state.board.issues.get(key)
+    return state.config.rules.objection(issue) if issue else None
 
 
 def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
@@ -114,7 +116,7 @@ def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
             plan.record(key, WaitBegan(kind=WaitKind.SNOOZE, reason=intent.reason, until=until))
     elif run.outcome in FAILED_OUTCOMES or is_own_fault:
         attempt = (attempt or 0) + 1
-        until = now.wall + max(holds.backoff_s(attempt, state), SLOW_RETRY_S if attempt > QUICK_RETRIES else 0)
+        until = now.wall + max(holds.retry_delay_s(attempt, state), SLOW_RETRY_S if attempt > QUICK_RETRIES else 0)
         plan.record(key, WaitBegan(kind=WaitKind.RETRY, reason=run.error, until=until))
     elif run.outcome == Outcome.COMPLETED:
         attempt = 1
@@ -122,6 +124,6 @@ def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
     elif run.outcome == Outcome.HANDED_OFF:
         attempt = None
     elif record.misfires > 1:
-        until = now.wall + holds.backoff_s(record.misfires - 1, state, first_s=1)
+        until = now.wall + holds.retry_delay_s(record.misfires - 1, state, first_s=1)
         plan.record(key, WaitBegan(kind=WaitKind.RETRY, reason="its worker did not start; see the log", until=until))
     plan.record(key, Judged(run=run.number, attempt=attempt, failed=is_own_fault))

@@ -7,25 +7,29 @@ from typing import NamedTuple
 
 from symphony.issue import normalized
 from symphony.scheduler import holds, reasons
-from symphony.scheduler.state import STORAGE, Mode, Now, State
+from symphony.scheduler.state import Mode, Now, State, Trouble
 
 
 class Placement(NamedTuple):
+    """Where a run goes, and the holds that it tries."""
+
     host: str
     probes: tuple[str, ...]
 
 
 class Slots:
+    """The slots as they are now, to be handed out in thought."""
+
     def __init__(self, state: State, now: Now) -> None:
         self._state, self._now = state, now
-        self._agent = state.policy.settings.agent
+        self._agent = state.config.settings.agent
         self._by_state: Counter[str] = Counter()
         self.by_host: Counter[str] = Counter()
         self._probed: set[str] = set()
         self.free = self._agent.max_concurrent_agents
-        for key in state.running:
+        for key in state.index.running:
             record = state.records[key]
-            issue = state.board.get(key)
+            issue = state.board.issues.get(key)
             self._occupy(issue.state if issue else record.state, Placement(record.run.host, record.run.probes))
 
     def closed(self) -> str | None:
@@ -36,14 +40,15 @@ class Slots:
         if state.ledger.paused:
             return "all dispatch is paused. Run `symphonyctl resume`"
         # A write that fails starts nothing, and only trying again shows that writes work.
-        reason = next((text for kind, text in state.troubles.items() if kind != STORAGE), None) or self._held(None)
+        troubles = (text for kind, text in state.troubles.items() if kind is not Trouble.STORAGE)
+        reason = next(troubles, None) or self._held(None)
         return f"all dispatch is held: {reason}" if reason else None
 
     def take(self, key: str) -> Placement | str:
         """Occupies a slot for the issue, or says which limit it waits for."""
         if self.free <= 0:
             return f"all {self._agent.max_concurrent_agents} slots are taken (agent.max_concurrent_agents)"
-        name = self._state.board[key].state
+        name = self._state.board.issues[key].state
         limit = self._agent.max_concurrent_agents_by_state.get(normalized(name))
         if limit and self._by_state[normalized(name)] >= limit:
             return f"all {limit} slots for {name} are taken (agent.max_concurrent_agents_by_state)"
@@ -59,7 +64,7 @@ class Slots:
         self._probed.update(placement.probes)
 
     def _place(self, key: str) -> Placement | str:
-        record, hosts = self._state.records.get(key), self._state.policy.hosts
+        record, hosts = self._state.records.get(key), self._state.config.hosts
         if record and record.host is not None:
             host = record.host
             if obstacle := self._host_obstacle(host) if host in hosts else "is not in worker.ssh_hosts":
@@ -76,7 +81,7 @@ class Slots:
     def _host_obstacle(self, host: str) -> str | None:
         if reason := self._held(host):
             return f"is down: {reason}"
-        limit = self._state.policy.settings.worker.max_concurrent_agents_per_host
+        limit = self._state.config.settings.worker.max_concurrent_agents_per_host
         if host and limit and self.by_host[host] >= limit:
             return "is full (worker.max_concurrent_agents_per_host)"
         return None

@@ -18,7 +18,7 @@ from symphony.status.totals import cost
 def usage_by_day(folder: StateFolder, since: str = "") -> UsageReport:
     """`since` is a UTC day, such as 2026-01-31."""
     by_day: usage.Usage = {}
-    for account in read_state(folder).accounts():
+    for account in read_state(folder).journals.accounts():
         usage.merge(by_day, {day: counts for day, counts in account.usage.items() if day >= since})
     rows: list[DayCost] = [{"day": day, **cost(by_day[day])} for day in sorted(by_day)]
     return _report(rows, by_day)
@@ -26,9 +26,9 @@ def usage_by_day(folder: StateFolder, since: str = "") -> UsageReport:
 
 def usage_by_issue(folder: StateFolder, since: str = "") -> UsageReport:
     """The costliest first."""
-    state = read_state(folder)
-    parts = [(item.identifier, item.usage) for item in _transfers(folder, state.ledger.segment)]
-    parts += [(record.identifier, record.usage) for key, record in state.records.items() if not state.is_in_ledger(key)]
+    journals = read_state(folder).journals
+    parts = [(item.identifier, item.usage) for item in _transfers(folder, journals.ledger.segment)]
+    parts += [(item.identifier, item.usage) for key, item in journals.records.items() if not journals.is_in_ledger(key)]
     by_issue: dict[str, usage.Counts] = {}
     for identifier, days in parts:
         for day, counts in days.items():

@@ -49,11 +49,16 @@ def recent_runs(shown: list[RecentRun], ended: Iterable[tuple[str, Record, Run]]
 
 
 def known_issue(state: State, key: str) -> IssueRow:
-    return issue_row(key, state.board.get(key) or state.records.get(key) or Record())
+    return issue_row(key, state.board.issues.get(key) or state.records.get(key) or Record())
 
 
 def is_running(state: State, key: str) -> bool:
-    return key in state.jobs and key in state.records and state.records[key].is_live and key not in state.damaged
+    return (
+        key in state.jobs.live
+        and key in state.records
+        and state.records[key].is_live
+        and key not in state.journals.damaged
+    )
 
 
 def started_row(state: State, key: str) -> StartedRow:

@@ -10,15 +10,19 @@ from symphony.journal import fifo
 from symphony.journal.layout import IssueFolder, StateFolder
 from symphony.journal.reader import JournalReader
 from symphony.model.entries.base import IssueEntry, LedgerEntry
-from symphony.model.ledger import Ledger
 from symphony.model.record import Record
 from symphony.model.words import JobKind, Phase
 from symphony.scheduler import reasons, runs
 from symphony.scheduler.plan import Plan
-from symphony.scheduler.state import Now, Policy, State
+from symphony.scheduler.state import Config, Now, State
+from symphony.scheduler.state.index import Assessment
+from symphony.scheduler.state.jobs import JobStarted
+from symphony.scheduler.state.journals import JournalDamaged, JournalRead, LedgerRead
 from symphony.status import rows
+from symphony.status.issues import recent_runs
 from symphony.status.model import read_snapshot
 from symphony.status.shapes import Limits, Services, Snapshot, WaitingRow
+from symphony.status.waiting import waiting_rows
 from symphony.workflow.settings import Settings
 
 
@@ -27,15 +31,15 @@ def read_record(folder: IssueFolder) -> Record:
 
 
 def read_state(folder: StateFolder) -> State:
-    state = State(Policy(Settings(), Rules(frozenset(), frozenset()), prefix=""))
-    state.ledger = Ledger().fold(JournalReader(folder.journal, LedgerEntry).read())
+    state = State(Config(Settings(), Rules(frozenset(), frozenset()), prefix=""))
+    state.apply(LedgerRead(JournalReader(folder.journal, LedgerEntry).read()))
     for key in folder.issue_keys():
         try:
-            state.records[key] = read_record(folder.issue(key))
+            state.apply(JournalRead(key, JournalReader(folder.issue(key).journal, IssueEntry).read(), 0))
         except JournalError as error:
-            state.damage(key, str(error))
+            state.apply(JournalDamaged(key, str(error)))
         if fifo.is_held(folder.issue(key).alive):
-            state.start_job(key, JobKind.RUN)
+            state.apply(JobStarted(key, JobKind.RUN))
     return state
 
 
@@ -45,15 +49,14 @@ def rebuild(folder: StateFolder) -> tuple[Snapshot, list[WaitingRow]]:
     for key, record in state.records.items():
         if record.phase is Phase.ENDED:  # show what the next daemon will make of it
             runs.judge(state, key, record, now, plan := Plan(now.wall))
-            record.fold(plan.entries[key])
-        state.attention[key] = reasons.issue_attention(state, key)
-    state.attention |= {key: reasons.issue_attention(state, key) for key in state.damaged}
-    waiting = rows.waiting_rows(state, now)
+            state.apply(JournalRead(key, plan.entries[key], now.mono))
+    keys = (*state.records, *state.journals.damaged)
+    assessments = {key: Assessment(attention=reasons.issue_attention(state, key)) for key in keys}
+    state.apply(Plan(now.wall, assessments=assessments))
+    waiting = waiting_rows(state, now)
     ended = [(key, item, run) for key, item in state.records.items() for run in (*item.earlier_runs, item.run)]
     last = read_snapshot(folder)
-    recent = rows.recent_runs(
-        last.get("recent_runs", []) if last else [], (found for found in ended if found[2].outcome)
-    )
+    recent = recent_runs(last.get("recent_runs", []) if last else [], (found for found in ended if found[2].outcome))
     # No journal has the settings.
     unknown: Limits = {"max_concurrent_agents": None, "max_tokens_per_day": None, "max_tokens_today": None}
     limits = last.get("limits", unknown) if last else unknown

@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from symphony.scheduler import holds, reasons
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import Now, State
-from symphony.status.issues import in_natural_order, is_running, known_issue, recent_runs, started_row
+from symphony.scheduler.state.index import AttentionKind
+from symphony.status.issues import in_natural_order, is_running, known_issue, started_row
 from symphony.status.shapes import AttentionRow, HoldRow, HostRow, StartedRow, Summary, TaskRow, WaitingRow
 from symphony.status.totals import totals
-from symphony.status.waiting import waiting_rows
 
-__all__ = ["recent_runs", "summary", "waiting_rows"]
-
-Row = Any  # until the daemon's producers use the types in `shapes`
 QUEUE_SHOWN = 100
 
 
 def summary(state: State, now: Now, waiting: list[WaitingRow]) -> Summary:
     """The body of `status`, before the workers' live details are added."""
-    running = [started_row(state, key) for key in state.jobs if is_running(state, key)]
+    running = [started_row(state, key) for key in state.jobs.live if is_running(state, key)]
     running.sort(key=lambda row: (row["started_s"], row["issue_identifier"]))
     shown = [row for row in waiting if row["status"] != "inactive" and not is_running(state, row["key"])]
     retrying = [row for row in shown if row["status"] == "retrying"]
     blocked = [row for row in shown if row["status"] == "blocked"]
     queued = [row for row in shown if row["status"] not in ("retrying", "blocked")]
-    agent = state.policy.settings.agent
+    agent = state.config.settings.agent
     return {
         "counts": {"running": len(running), "retrying": len(retrying), "blocked": len(blocked), "queued": len(queued)},
         "attention": [_attention_row(state, *item) for item in reasons.all_attention(state)],
@@ -62,7 +57,7 @@ def _task_rows(state: State) -> list[TaskRow]:
     return sorted(rows, key=in_natural_order)
 
 
-def _attention_row(state: State, name: str, kind: str, reason: str, key: str | None) -> AttentionRow:
+def _attention_row(state: State, name: str, kind: AttentionKind, reason: str, key: str | None) -> AttentionRow:
     if key:
         return {**known_issue(state, key), "id": name, "kind": kind, "reason": reason}
     return {"issue_id": None, "issue_identifier": None, "issue_url": None, "id": name, "kind": kind, "reason": reason}
@@ -78,7 +73,7 @@ def _hold_rows(state: State) -> list[HoldRow]:
 
 
 def _host_rows(state: State, running: list[StartedRow]) -> list[HostRow]:
-    worker = state.policy.settings.worker
+    worker = state.config.settings.worker
     down = {hold.host: hold.reason for hold in state.ledger.holds.values()}
     return [
         {

@@ -6,9 +6,12 @@ Times are UTC text, as `clock_time` gives it. What `symphonyctl status` loads im
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Literal, TypedDict
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 from symphony.model.words import Outcome, WaitKind
+
+if TYPE_CHECKING:
+    from symphony.scheduler.state.index import AttentionKind
 
 WaitingStatus = Literal["queued", "retrying", "blocked", "waiting", "inactive", "ended"]
 WaitingKind = (
@@ -163,7 +166,7 @@ class AttentionRow(_Subject):
     issue_identifier: str | None
     issue_url: str | None
     id: str
-    kind: str
+    kind: AttentionKind
     reason: str
 
 

@@ -31,7 +31,7 @@ def cost(counts: Mapping[str, float]) -> Cost:
 def totals(state: State, now: Now) -> Totals:
     by_day: usage.Usage = {}
     by_hour: usage.Counts = {}
-    for account in state.accounts():
+    for account in state.journals.accounts():
         usage.merge(by_day, account.usage)
         usage.add(by_hour, account.hours)
     first_hour = usage.hour_of(now.wall - (usage.HOURS_KEPT - 1) * 3600)

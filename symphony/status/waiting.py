@@ -24,7 +24,7 @@ def waiting_rows(state: State, now: Now) -> list[WaitingRow]:
     slots = Slots(state, now)
     closed = slots.closed()
     rows = []
-    for place, key in enumerate(state.ordered_queue(), 1):
+    for place, key in enumerate(state.index.queue(), 1):
         limit = closed or slots.take(key)
         why = limit if isinstance(limit, str) else "it starts once the tracker has confirmed it"
         reason = f"it is number {place} in the queue, and {why}"
@@ -32,7 +32,9 @@ def waiting_rows(state: State, now: Now) -> list[WaitingRow]:
         if (record := state.records.get(key)) and record.wait:
             queued.update(_retrying(record, reason))
         rows.append(explained(known_issue(state, key), queued))
-    others = (state.records.keys() | state.board.keys() | state.damaged.keys()) - state.ready
+    others = (
+        state.records.keys() | state.board.issues.keys() | state.journals.damaged.keys()
+    ) - state.index.ready.keys()
     rest = [explained(known_issue(state, key), _explain(state, key)) for key in others if not is_running(state, key)]
     return rows + sorted(rest, key=in_natural_order)
 
@@ -50,7 +52,7 @@ def _retrying(record: Record, reason: str) -> Explanation:
 
 
 def _explain(state: State, key: str) -> Explanation:
-    record, issue = state.records.get(key) or Record(), state.board.get(key)
+    record, issue = state.records.get(key) or Record(), state.board.issues.get(key)
 
     def row(status: WaitingStatus, kind: WaitingKind, reason: str) -> Explanation:
         fields: Explanation = {"status": status, "kind": kind, "reason": reason}
@@ -59,8 +61,8 @@ def _explain(state: State, key: str) -> Explanation:
         since = clock_time(record.wait.at) if record.wait else None
         return {**fields, "error": reason, "blocked_at": since, **location(record)}
 
-    if key in state.damaged:
-        return row("blocked", "damaged", state.damaged[key])
+    if key in state.journals.damaged:
+        return row("blocked", "damaged", state.journals.damaged[key])
     if record.is_live:
         return row("waiting", "recovery", "its worker is gone, and the daemon has yet to clean up after it")
     if record.unswept:
@@ -72,22 +74,22 @@ def _explain(state: State, key: str) -> Explanation:
         return row("waiting", "recovery", f"its last run's processes are not yet proved gone{trouble}")
     if state.is_gone(key):
         return row("inactive", "gone", "it is no longer on the board; its workspace is kept")
-    if issue and state.policy.rules.is_terminal(issue.state):
+    if issue and state.config.rules.is_terminal(issue.state):
         trouble = f", but its workspace cannot be removed: {record.chore_error.error}" if record.chore_error else ""
         return row("inactive", "ended", f"it has ended{trouble}")
     if record.paused:
         return row("blocked", "paused", f"it is paused. Run `symphonyctl resume {record.identifier}`")
     if record.wait and record.wait.until is None:
         return row("blocked", record.wait.kind, reasons.why_waiting(record))
-    if issue and issue.open_blockers and not state.policy.rules.objection(issue):
+    if issue and issue.open_blockers and not state.config.rules.objection(issue):
         return row("waiting", "blockers", reasons.why_blocked(issue))
     if record.wait:
         return _retrying(record, reasons.why_waiting(record))
     if record.task.get("state") in ("waiting", "review"):
         return row("blocked", "task", "; ".join(held["reason"] for held in record.task["restrictions"]))
-    if issue is None or key in state.unread:
+    if issue is None or key in state.board.unread:
         return row("inactive", "unread", "the tracker has yet to say what state it is in")
-    if objection := state.policy.rules.objection(issue):
+    if objection := state.config.rules.objection(issue):
         return row("inactive", "not_eligible", objection)
     return row("waiting", "recovery", "its last run is winding down")
 

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from symphony import __version__
+from symphony.scheduler.state.index import AttentionKind
 from symphony.status.rate_limits import windows
 from symphony.status.shapes import Status
 from symphony.text import printable
@@ -15,7 +16,6 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # A name, what it means, and the samples by their labels. The limits are None until a daemon has published them.
 _Family = tuple[str, str, Mapping[str, float | None]]
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
-_ATTENTION_KINDS = ("question", "approval", "cap", "failing", "hold", "token_refused", "damaged", "task")
 
 
 def render(status: Status) -> str:
@@ -36,7 +36,7 @@ def _fleet(status: Status) -> Iterator[_Family]:
     yield "issues", "Issues by status.", _by("status", {str(name): count for name, count in status["counts"].items()})
     yield "agents_limit", "agent.max_concurrent_agents.", {"": status["limits"]["max_concurrent_agents"]}
     # An alert on a series that is absent until the first time would miss that time.
-    attention = dict.fromkeys(_ATTENTION_KINDS, 0) | Counter(row["kind"] for row in status["attention"])
+    attention = dict.fromkeys(map(str, AttentionKind), 0) | Counter(str(row["kind"]) for row in status["attention"])
     yield "attention", "What needs a person, by kind.", _by("kind", attention)
     yield "paused", "1 while all dispatch is paused.", {"": int(status["paused"])}
     yield "holds", "Holds on dispatch, by cause.", _by("kind", Counter(row["kind"] for row in status["holds"]))

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from symphony.daemon.configuration import Configuration
-from symphony.daemon.startup.moves import ProjectWatch, settle_in
-from symphony.daemon.startup.right_state import require_right_state
+from symphony.daemon.startup.moves import ProjectWatch, record_location
+from symphony.daemon.startup.state_ownership import require_own_state
 from symphony.daemon.store import Store
 from symphony.errors import Refused, WorkflowError
 from symphony.journal.layout import StateFolder
@@ -32,12 +32,12 @@ def configure(folder, settings):
 def start(path):
     """Does to the state what a daemon does up to its first dispatch. Returns the state's path and the issue's key."""
     configuration = Configuration(load_workflow(str(path)))
-    folder, state = StateFolder(configuration.settings.state.root), State(configuration.policy)
-    require_right_state(configuration, folder)
+    folder, state = StateFolder(configuration.settings.state.root), State(configuration.scheduling)
+    require_own_state(configuration, folder)
     store = Store(folder, state)
     store.load()
     store.prepare()
-    settle_in(configuration, store, state)
+    record_location(configuration, store, state)
     (issue,) = configuration.tracker.find(["TASK-1"])
     store.append(state.key(issue.id), [Described.of(issue)])
     return folder.path, state.key(issue.id)

@@ -1,5 +1,6 @@
 """A whole deployment around the pure scheduler, in one thread and on simulated time. A seed repeats it exactly."""
 
+import copy
 import dataclasses
 import json
 import random
@@ -17,8 +18,15 @@ from symphony.scheduler import comments
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide, next_deadline
 from symphony.scheduler.reasons import exact_time
-from symphony.scheduler.state import Now, Policy, State
+from symphony.scheduler.state import Config, Now, State
+from symphony.scheduler.state.board import PollAnswered, ReadAnswered, ReadFailed
+from symphony.scheduler.state.comments import ListenEnded
+from symphony.scheduler.state.conditions import Configured
+from symphony.scheduler.state.index import PutOff, QueueTried
+from symphony.scheduler.state.jobs import JobEnded, JobStarted
+from symphony.scheduler.state.journals import JournalRead, JournalRemoved, LedgerRead
 from symphony.status import rows
+from symphony.status.waiting import waiting_rows
 from symphony.workflow.settings import AgentSettings, Settings, WorkerSettings
 from tests.support.entries import entry, ledger_entry
 
@@ -42,9 +50,9 @@ class Simulation:
         self.random = random.Random(seed)
         self.wall, self.mono = 1_800_000_000.0, 1000.0
         self.hosts = self.random.choice([(), ("a", "b")])
-        self.policy = self.random_policy()
+        self.config = self.random_config()
         self.tracker, self.comments = {}, defaultdict(list)
-        self.journals, self.ledger, self.shelved = defaultdict(list), [], set()
+        self.journals, self.ledger, self.archived = defaultdict(list), [], set()
         self.jobs = {}  # key: [kind, steps taken]
         self.leftovers = set()  # issues with a live process, whether or not its worker lives
         self.thread_tokens = Counter()
@@ -56,7 +64,7 @@ class Simulation:
     def now(self):
         return Now(self.wall, self.mono)
 
-    def random_policy(self):
+    def random_config(self):
         agent = AgentSettings(
             max_concurrent_agents=self.random.randint(1, 4),
             max_concurrent_agents_by_state=self.random.choice([{}, {"doing": 1}]),
@@ -65,49 +73,60 @@ class Simulation:
             max_tokens_per_day=self.random.choice([0, 0, 5000]),
         )
         worker = WorkerSettings(self.hosts, max_concurrent_agents_per_host=self.random.choice([None, 1]))
-        return Policy(Settings(agent=agent, worker=worker), RULES, PREFIX, lease_s=60)
+        return Config(Settings(agent=agent, worker=worker), RULES, PREFIX, lease_s=60)
 
     # The daemon
 
     def start_daemon(self):
-        self.state = State(self.policy, nonce=str(self.random.random()))
+        self.state = State(self.config, nonce=str(self.random.random()))
         self.offsets, self.ledger_offset, self.answers, self.polling = Counter(), 0, [], False
         self.catch_up()
         for key, (kind, _) in self.jobs.items():
-            self.state.start_job(key, kind)
+            self.state.apply(JobStarted(key, kind))
 
     def refresh(self, key):
-        if key not in self.shelved and (new := self.journals[key][self.offsets[key] :]):
+        if key not in self.archived and (new := self.journals[key][self.offsets[key] :]):
             self.offsets[key] += len(new)
-            self.state.apply(key, as_stored(new), self.now)
+            self.state.apply(JournalRead(key, as_stored(new), self.now.mono))
 
     def refresh_ledger(self):
         if new := self.ledger[self.ledger_offset :]:
             self.ledger_offset += len(new)
-            self.state.apply_ledger(as_stored(new))
+            self.state.apply(LedgerRead(as_stored(new)))
 
     def catch_up(self):
         self.refresh_ledger()
         for key in list(self.journals):
             self.refresh(key)
-        for key in self.state.jobs.keys() - self.jobs.keys():
-            self.state.end_job(key, self.now)
+        for key in self.state.jobs.live.keys() - self.jobs.keys():
+            self.state.apply(JobEnded(key, self.now.mono))
 
     def may_crash(self):
         if self.faults and self.random.random() < 0.004:
             self.seen["crash"] += 1
             raise Crash
 
+    def decide(self):
+        if self.random.random() > 0.01:  # a copy at every decision would take most of the time
+            return decide(self.state, self.now)
+        before = copy.deepcopy(self.state, {id(self.config): self.config})
+        plan = decide(self.state, self.now)
+        assert self.state == before, "deciding changed the state"
+        return plan
+
     def settle(self):
-        for _ in range(50):
-            plan = decide(self.state, self.now)
+        for _ in range(100):
+            plan = self.decide()
             if not plan:
                 deadline = next_deadline(self.state, self.now)
                 assert deadline > self.mono, "the loop would spin"
-                if self.state.jammed_at == self.state.revision:
-                    self.state.jammed_at = None
-                    assert not decide(self.state, self.now), "a queue that could move was taken for jammed"
+                if self.state.index.no_slot_at == self.state.index.revision:
+                    self.state.apply(QueueTried(None))
+                    plan = self.decide()
+                    assert not plan.effects, "a queue that could move was passed over"
+                    self.state.apply(plan)
                 return
+            self.state.apply(plan)
             self.ledger += as_stored(plan.ledger)
             self.refresh_ledger()
             failed = set()
@@ -115,7 +134,7 @@ class Simulation:
                 self.may_crash()
                 if self.faults and self.random.random() < 0.01:  # the disk is full
                     failed.add(key)
-                    self.state.put_off(key, self.mono + 1)
+                    self.state.apply(PutOff(key, self.mono + 1))
                 else:
                     self.write(key, *entries)
                     self.refresh(key)
@@ -134,46 +153,49 @@ class Simulation:
                 if kind == JobKind.REMOVE:
                     assert key not in self.leftovers, "a workspace is removed under a live process"
                 self.jobs[key] = [kind, 0]
-                self.state.start_job(key, kind)
+                self.state.apply(JobStarted(key, kind))
             case effects.Kill(key):
                 self.jobs.pop(key, None)
             case effects.Read(ids):
-                self.ask(lambda issues, gone: self.state.finish_read(ids, ids), ids.values(), ids)
+                self.ask(ids.values(), read=ids)
             case effects.Listen(key):
-                self.answers.append(lambda ok: self.hear(key, ok))
+                self.answers.append(lambda ok: self.read_comments(key, ok))
             case effects.Archive(key):
                 assert key not in self.jobs and key not in self.leftovers
                 self.refresh(key)
-                if key not in self.state.touched:
-                    self.shelved.add(key)
+                if key not in self.state.index.stale:
+                    self.archived.add(key)
                     self.offsets[key] = 0
-                    self.state.forget(key)
+                    self.state.apply(JournalRemoved(key))
 
-    def ask(self, then, ids, read=None):
+    def ask(self, ids, read=None):
         """The answer is true when asked for, and arrives at any later time."""
         began, state = self.mono, self.state
         issues = [self.as_read(self.tracker[id]) for id in ids if id in self.tracker]
         gone = [id for id in ids if id not in self.tracker]
 
         def arrive(ok):
+            self.polling &= bool(read)
             if not ok:
-                return state.fail_read(read, self.mono + 1) if read else setattr(self, "polling", False)
+                return read and state.apply(ReadFailed(read, self.mono + 1))
             for issue in issues:
-                if RULES.is_active(issue.state) and state.key(issue.id) in self.shelved:
-                    self.shelved.remove(state.key(issue.id))
+                if RULES.is_active(issue.state) and state.key(issue.id) in self.archived:
+                    self.archived.remove(state.key(issue.id))
                     self.refresh(state.key(issue.id))
-            state.observe(issues, gone, began, self.mono if read or self.mono - began < 1 else None)
-            then(issues, gone)
+            if read:
+                state.apply(ReadAnswered(issues, gone, began, self.mono, read))
+            else:
+                state.apply(PollAnswered(issues, gone, began, self.mono if self.mono - began < 1 else None, full=True))
 
         self.answers.append(arrive)
 
-    def hear(self, key, ok):
+    def read_comments(self, key, ok):
         if ok and (record := self.state.records.get(key)):
-            self.write(key, *comments.take_in(self.state, record, self.comments[record.id]))
+            self.write(key, *comments.entries_for(self.state, record, self.comments[record.id]))
             if record.wait and record.wait.marker:
                 self.note(key, "posted", wait=record.wait.serial)
             self.refresh(key)
-        self.state.finish_listening(key, None if ok else self.mono + 1)
+        self.state.apply(ListenEnded(key, None if ok else self.mono + 1))
 
     def as_read(self, issue):
         states = [(b.id, self.tracker[b.id].state if b.id in self.tracker else "Done") for b in issue.blocked_by]
@@ -181,15 +203,11 @@ class Simulation:
         return dataclasses.replace(issue, blocked_by=blockers, activity=str(len(self.comments[issue.id])))
 
     def poll(self):
-        def finish(issues, gone):
-            self.polling = False
-            self.state.finish_poll(full=True, began=began)
-
         if not self.polling:
-            self.polling, began = True, self.mono
+            self.polling = True
             active = [id for id, issue in self.tracker.items() if RULES.is_active(issue.state)]
-            listed = [issue.id for issue in self.state.board.values()]
-            self.ask(finish, sorted({*active, *listed, *self.state.watched_ids(full=True)}))
+            listed = [issue.id for issue in self.state.board.issues.values()]
+            self.ask(sorted({*active, *listed, *self.state.watched_ids(full=True)}))
 
     def deliver(self):
         if self.answers:
@@ -285,15 +303,15 @@ class Simulation:
 
     def command(self):
         kind = self.random.choice(["paused", "resumed", "resumed", "retried", "said"])
-        live = sorted(key for key, entries in self.journals.items() if entries and key not in self.shelved)
+        live = sorted(key for key, entries in self.journals.items() if entries and key not in self.archived)
         if self.random.random() < 0.2:
             self.ledger.append(ledger_entry("paused" if kind == "paused" else "resumed", self.wall))
         elif live:
             self.note(self.random.choice(live), kind, text="words")
 
     def reload(self):
-        self.policy = self.random_policy()
-        self.state.configure(self.policy)
+        self.config = self.random_config()
+        self.state.apply(Configured(self.config))
 
     def pass_time(self, seconds=None):
         seconds = seconds or self.random.choice([0.01, 0.3, 2, 20, 200])
@@ -305,37 +323,39 @@ class Simulation:
     # What must hold
 
     def check_dispatch(self, key):
-        state, settings, record = self.state, self.policy.settings, self.state.records[key]
-        issue = state.board[key]
+        state, settings, record = self.state, self.config.settings, self.state.records[key]
+        issue = state.board.issues[key]
         assert key not in self.leftovers, "a process of the last run still lives"
         assert not RULES.objection(issue) and not issue.open_blockers
         assert record.runs_counted < MAX_RUNS and not record.is_over_token_cap(settings.agent.max_tokens_per_issue)
         assert record.host in (None, record.run.host), "the issue left its host"
         live = {name: item for name, item in state.records.items() if item.is_live}
         assert len(live) <= settings.agent.max_concurrent_agents
-        states = Counter(normalized((state.board.get(name) or item).state) for name, item in live.items())
+        states = Counter(normalized((state.board.issues.get(name) or item).state) for name, item in live.items())
         name = normalized(issue.state)
         assert states[name] <= settings.agent.max_concurrent_agents_by_state.get(name, 99)
         if record.run.host:
             on_host = sum(item.run.host == record.run.host for item in live.values())
             assert on_host <= (settings.worker.max_concurrent_agents_per_host or 99)
 
-    def check_books(self):
+    def check_accounts(self):
         self.catch_up()
         for key, record in self.state.records.items():
             assert record == self.replayed(key), "replay differs from live state"
             remarks = re.findall(r"remark \d+", " ".join(record.notes.values()))
             assert len(remarks) == len(set(remarks)), "a comment was passed on twice"
         assert self.state.ledger == Ledger().fold(as_stored(self.ledger))
-        counted = sum(usage.tokens(day) for account in self.state.accounts() for day in account.usage.values())
+        counted = sum(usage.tokens(day) for account in self.state.journals.accounts() for day in account.usage.values())
         assert counted == sum(self.thread_tokens.values()), "tokens were lost or doubled"
         today = usage.day_of(self.wall)
-        assert self.state.spent_on(today) == sum(usage.tokens(each.usage.get(today)) for each in self.state.accounts())
+        assert self.state.journals.spent_on(today) == sum(
+            usage.tokens(each.usage.get(today)) for each in self.state.journals.accounts()
+        )
         self.settle()
-        waiting = rows.waiting_rows(self.state, self.now)
+        waiting = waiting_rows(self.state, self.now)
         shown = [*waiting, *rows.summary(self.state, self.now, waiting)["running"]]
         assert all(row["reason"] for row in shown)
-        assert Counter(row["key"] for row in shown) == Counter({*self.state.board, *self.state.records})
+        assert Counter(row["key"] for row in shown) == Counter({*self.state.board.issues, *self.state.records})
 
     def step(self):
         actions = {
@@ -348,7 +368,7 @@ class Simulation:
             self.command: 2,
             self.comment: 1,
             self.kill_worker: 1,
-            self.check_books: 1,
+            self.check_accounts: 1,
             self.reload: 0.3,
             self.set_clock: 0.3,
             self.start_daemon: 0.5,
@@ -374,7 +394,7 @@ class Simulation:
                 self.catch_up()
                 self.settle()
             for key, record in self.state.records.items():
-                if record.paused or key in self.state.attention:
+                if record.paused or key in self.state.index.attention:
                     self.note(key, "resumed")
             if any(hold.kind == "day_tokens" for hold in self.state.ledger.holds.values()):
                 self.pass_time(usage.DAY_S)
@@ -383,10 +403,10 @@ class Simulation:
             issues = map(self.as_read, self.tracker.values())
             undone = [issue for issue in issues if RULES.is_active(issue.state) and not issue.open_blockers]
             ended = [item for item in self.state.records.values() if item.id in self.tracker]
-            unshelved = [item for item in ended if self.tracker[item.id].state == "Done"]
-            if not (undone or unshelved or self.leftovers):
-                return self.check_books()
-        raise AssertionError(f"never done: {undone} {unshelved} {rows.waiting_rows(self.state, self.now)}")
+            unarchived = [item for item in ended if self.tracker[item.id].state == "Done"]
+            if not (undone or unarchived or self.leftovers):
+                return self.check_accounts()
+        raise AssertionError(f"never done: {undone} {unarchived} {waiting_rows(self.state, self.now)}")
 
 
 def simulate(seed, steps):

@@ -4,13 +4,18 @@ import dataclasses
 
 import pytest
 
+from symphony.daemon.configuration import agents_reach_tracker
 from symphony.issue import Blocker, Issue, Rules
 from symphony.model.record import Record
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide
 from symphony.scheduler.reasons import clock_time
-from symphony.scheduler.state import Now, Policy, State
-from symphony.status import rows
+from symphony.scheduler.state import Config, Now, State
+from symphony.scheduler.state.board import IssuesSeen, PollAnswered
+from symphony.scheduler.state.conditions import Configured
+from symphony.scheduler.state.jobs import DeadlineWaived, JobEnded, JobStarted
+from symphony.scheduler.state.journals import JournalRead, LedgerRead
+from symphony.status.waiting import waiting_rows
 from symphony.workflow.settings import AgentSettings, Settings, WorkerSettings
 from tests.support.entries import entry, ledger_entry
 
@@ -21,7 +26,8 @@ NOON = 1_800_014_400.0
 class Bench:
     def __init__(self, hosts=(), sections=None, **agent):
         settings = Settings(agent=AgentSettings(**agent), worker=WorkerSettings(hosts), **sections or {})
-        self.state, self.now = State(Policy(settings, RULES, "", lease_s=60)), Now(NOON, 0)
+        config = Config(settings, RULES, "", lease_s=60, agents_reach_tracker=agents_reach_tracker(settings))
+        self.state, self.now = State(config, clock_offset=NOON), Now(NOON, 0)
         self.issues, self.effects = {}, []
 
     def add(self, id, **fields):
@@ -32,31 +38,44 @@ class Bench:
     def tick(self, seconds=0.0, wall=None):
         """Returns the issues that start a run."""
         self.now = Now(self.now.wall + (seconds if wall is None else wall), self.now.mono + seconds)
-        self.state.observe(self.issues.values(), [], self.now.mono, self.now.mono)
-        self.state.finish_poll(full=False, began=self.now.mono)
+        self.state.apply(PollAnswered(list(self.issues.values()), [], self.now.mono, self.now.mono, full=False))
         self.effects = []
         while plan := decide(self.state, self.now):
-            self.state.apply_ledger(plan.ledger)
+            self.state.apply(plan)
+            if plan.ledger:
+                self.state.apply(LedgerRead(plan.ledger))
             for key, entries in plan.entries.items():
-                self.state.apply(key, entries, self.now)
+                self.state.apply(JournalRead(key, entries, self.now.mono))
             for launch in (effect for effect in plan.effects if isinstance(effect, effects.Launch)):
-                self.state.start_job(*launch)
+                self.state.apply(JobStarted(launch.key, launch.job))
             self.effects += plan.effects
         return [effect.key for effect in self.effects if isinstance(effect, effects.Launch) and effect.job == "run"]
 
     def note(self, key, kind, /, **fields):
         self.state.apply(
-            key, [entry(kind, self.now.wall, run=self.state.records.get(key, Record()).run.number, **fields)], self.now
+            JournalRead(
+                key,
+                [entry(kind, self.now.wall, run=self.state.records.get(key, Record()).run.number, **fields)],
+                self.now.mono,
+            )
         )
 
     def end(self, key, outcome, clean=True, **fields):
         self.note(key, "turn_started")
         self.note(key, "ended", outcome=outcome, clean=clean, **fields)
-        self.state.end_job(key, self.now)
+        self.state.apply(JobEnded(key, self.now.mono))
         return self.tick()
 
     def reason(self, key):
-        return next(row["reason"] for row in rows.waiting_rows(self.state, self.now) if row["key"] == key)
+        return next(row["reason"] for row in waiting_rows(self.state, self.now) if row["key"] == key)
+
+
+def next_plan(state, now):
+    """The first that has something to write or to do."""
+    while plan := decide(state, now):
+        state.apply(plan)
+        if plan.entries or plan.effects:
+            return plan
 
 
 def test_order_is_priority_then_age_then_name():
@@ -123,7 +142,7 @@ def test_failures_that_cost_nothing_slow_down_and_never_end():
     bench.add("a")
     while bench.tick(300):
         bench.note("a", "ended", outcome="failed", error="No such repository.", clean=True)
-        bench.state.end_job("a", bench.now)
+        bench.state.apply(JobEnded("a", bench.now.mono))
         bench.tick()
     assert "attempt 1001" in bench.reason("a") and bench.tick(3300) == ["a"]
 
@@ -132,7 +151,7 @@ def test_the_token_cap_follows_a_reload_and_a_resume_counts_while_the_run_stops(
     bench = Bench(max_tokens_per_issue=50)
     bench.add("a")
     bench.tick()
-    bench.state.configure(Bench(max_tokens_per_issue=100).state.policy)
+    bench.state.apply(Configured(Bench(max_tokens_per_issue=100).state.config))
     bench.tick()
     assert bench.effects == [effects.Wake("a")] and bench.state.records["a"].token_cap == 100
     bench.note("a", "tokens", thread="t", input=120, output=0)
@@ -149,7 +168,7 @@ def test_only_a_late_first_read_trusts_the_trackers_clock(read_after_s, wakes):
     bench.note("a", "writes", issues=["a"], parts=["text"], until=NOON)
     bench.note("a", "snoozed", until=NOON + 3600, reason="CI")
     bench.note("a", "ended", outcome="snoozed", clean=True)
-    bench.state.end_job("a", bench.now)
+    bench.state.apply(JobEnded("a", bench.now.mono))
     bench.add("a", title="Edited", updated_at=clock_time(NOON + 10))
     assert bench.tick(read_after_s) == (["a"] if wakes else [])
 
@@ -159,7 +178,7 @@ def test_a_worker_that_waits_for_the_disk_is_not_taken_for_frozen():
     bench.add("a")
     bench.tick()
     for _ in range(3):
-        bench.state.be_patient(["a"])
+        bench.state.apply(DeadlineWaived("a"))
         assert (bench.tick(40), bench.effects) == ([], [])
 
 
@@ -186,7 +205,7 @@ def test_the_daily_cap_stops_all_until_it_is_released(release):
     assert effects.Wake("a", stop=True) in bench.effects
     assert bench.end("a", "suspended") == [] and "max_tokens_per_day" in bench.reason("a")
     if release == "resume":
-        bench.state.apply_ledger([ledger_entry("resumed", bench.now.wall)])
+        bench.state.apply(LedgerRead([ledger_entry("resumed", bench.now.wall)]))
     assert bench.tick(1 if release == "resume" else 43_200) == ["a"]
     bench.note("a", "tokens", thread="t", input=189, output=30)
     bench.tick()
@@ -229,10 +248,10 @@ def test_an_answer_from_before_a_run_ended_starts_nothing_in_a_new_daemon():
     state = Bench().state
     run = entry("dispatched", NOON, run=1, attempt=None, host="", tag="t", probes=[], prompt="")
     named = entry("described", NOON, id="a", identifier="a", title="", url=None, state="Todo")
-    state.apply("a", [named, run, entry("ended", NOON, run=1, outcome="handed_off", clean=True)], Now(NOON, 5))
-    state.observe([Issue("a", "a", "Title", "Todo")], [], began=4, fresh_at=6)
-    state.apply("a", decide(state, Now(NOON, 6)).entries["a"], Now(NOON, 6))
-    assert decide(state, Now(NOON, 6)).effects == [effects.Read({"a": "a"})]
+    state.apply(JournalRead("a", [named, run, entry("ended", NOON, run=1, outcome="handed_off", clean=True)], 5))
+    state.apply(IssuesSeen([Issue("a", "a", "Title", "Todo")], [], began=4, fresh_at=6))
+    state.apply(JournalRead("a", next_plan(state, Now(NOON, 6)).entries["a"], 6))
+    assert next_plan(state, Now(NOON, 6)).effects == [effects.Read({"a": "a"})]
 
 
 def test_issues_take_turns_at_trying_a_hold():
@@ -246,6 +265,27 @@ def test_issues_take_turns_at_trying_a_hold():
     assert tries == ["a", "a", "b", "a"]
 
 
+@pytest.mark.parametrize("kind, lifts", [("codex_logged_out", True), ("usage_limit", False)])
+def test_new_agent_settings_lift_only_a_hold_that_is_about_them(kind, lifts):
+    bench = Bench()
+    bench.add("a")
+    bench.tick()
+    bench.end("a", "held", error="No.", hold={"kind": kind})
+    bench.state.apply(Configured(bench.state.config))
+    assert bench.tick() == []
+    bench.state.apply(Configured(dataclasses.replace(bench.state.config, agent_settings="other")))
+    assert bench.tick() == (["a"] if lifts else [])
+
+
+def test_a_step_examines_only_what_changed():
+    bench = Bench(max_concurrent_agents=2)
+    for id in "abcdef":
+        bench.add(id)
+    bench.tick()
+    bench.note("a", "progressed")
+    assert list(decide(bench.state, bench.now).assessments) == ["a"]
+
+
 def test_an_issue_leaves_a_dead_host_only_on_purpose_and_after_its_lease():
     bench = Bench(hosts=("x", "y"))
     bench.add("a")
@@ -253,7 +293,7 @@ def test_an_issue_leaves_a_dead_host_only_on_purpose_and_after_its_lease():
     bench.note("a", "workspace", path="/w", host="x", ready=True)
     bench.end("a", "held", clean=False, error="No route.", hold={"kind": "host_unreachable"})
     bench.note("a", "chore_failed", error="No route.", until=NOON + 1000)
-    bench.state.end_job("a", bench.now)
+    bench.state.apply(JobEnded("a", bench.now.mono))
     bench.note("a", "retried", host="y")
     bench.note("a", "chore_failed", error="No route.", until=NOON + 1000)
     assert bench.tick(59) == [] and "not yet proved gone: No route." in bench.reason("a")
@@ -263,21 +303,20 @@ def test_an_issue_leaves_a_dead_host_only_on_purpose_and_after_its_lease():
 def test_a_large_fleet_starts_in_rounds_that_each_follow_a_read():
     state = Bench(max_concurrent_agents=250).state
     issues = [Issue(f"{number:03}", f"A-{number:03}", "Title", "Todo") for number in range(250)]
-    state.observe(issues, [], 0, 0)
-    first = decide(state, Now(NOON, 0))
+    state.apply(IssuesSeen(issues, [], 0, 0))
+    first = next_plan(state, Now(NOON, 0))
     assert [launch.key for launch in first.effects] == [issue.id for issue in issues[:100]]
     for launch in first.effects:
-        state.apply(launch.key, first.entries[launch.key], Now(NOON, 2))
-        state.start_job(*launch)
-    (read,) = decide(state, Now(NOON + 2, 2)).effects
+        state.apply(JournalRead(launch.key, first.entries[launch.key], 2))
+        state.apply(JobStarted(launch.key, launch.job))
+    (read,) = next_plan(state, Now(NOON + 2, 2)).effects
     assert list(read.ids) == [issue.id for issue in issues[100:200]]
 
 
 def test_a_queue_that_waits_for_a_state_moves_when_a_running_issue_leaves_that_state():
     bench = Bench(max_concurrent_agents_by_state={"todo": 1})
-    bench.state.configure(
-        dataclasses.replace(bench.state.policy, rules=Rules(frozenset({"todo", "doing"}), frozenset()))
-    )
+    rules = Rules(frozenset({"todo", "doing"}), frozenset())
+    bench.state.apply(Configured(dataclasses.replace(bench.state.config, rules=rules)))
     bench.add("a")
     bench.add("b")
     assert bench.tick() == ["a"] and bench.tick(1) == []

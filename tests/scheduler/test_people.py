@@ -6,6 +6,9 @@ from symphony.issue import Blocker, Comment
 from symphony.scheduler import comments
 from symphony.scheduler import plan as effects
 from symphony.scheduler.reasons import all_attention, exact_time
+from symphony.scheduler.state.comments import ListenEnded
+from symphony.scheduler.state.jobs import JobEnded
+from symphony.scheduler.state.journals import JournalRead, LedgerRead
 from symphony.status import rows
 from symphony.workflow.settings import CodexSettings, HookSettings
 from tests.scheduler.test_decisions import NOON, Bench
@@ -28,11 +31,13 @@ def write(bench, writer, issues, *parts):
     bench.note(writer, "writes", issues=issues, parts=list(parts), until=bench.now.wall)
 
 
-def hear(bench, key, *bodies, at=None, trusted=True):
+def read_comments(bench, key, *bodies, at=None, trusted=True):
     at = exact_time(bench.now.wall if at is None else at)
     found = [Comment(body, body, "kim", at, trusted) for body in bodies]
-    bench.state.apply(key, comments.take_in(bench.state, bench.state.records[key], found), bench.now)
-    bench.state.finish_listening(key)
+    bench.state.apply(
+        JournalRead(key, comments.entries_for(bench.state, bench.state.records[key], found), bench.now.mono)
+    )
+    bench.state.apply(ListenEnded(key))
     return bench.tick()
 
 
@@ -85,11 +90,11 @@ def test_a_running_issues_comments_are_read_only_when_there_is_a_new_one():
     assert (bench.tick(1), bench.effects) == ([], [])
     bench.add("a", activity="1")
     assert (bench.tick(1), bench.effects) == ([], [effects.Listen("a")])
-    hear(bench, "a", "history", at=NOON - 60)
-    hear(bench, "a", "a stranger's", trusted=False)
+    read_comments(bench, "a", "history", at=NOON - 60)
+    read_comments(bench, "a", "a stranger's", trusted=False)
     bench.tick(1)
     for _ in range(2):
-        hear(bench, "a", "Use port 8080.")
+        read_comments(bench, "a", "Use port 8080.")
     assert list(bench.state.records["a"].notes.values()) == ["Use port 8080."]
 
 
@@ -97,11 +102,11 @@ def test_a_running_issues_comments_are_read_only_when_there_is_a_new_one():
 def test_a_comment_that_may_be_the_runs_own_is_passed_on_and_releases_nothing(sections):
     bench = started("a", sections=sections)
     bench.note("a", "turn_started")
-    hear(bench, "a", "Progress.", at=NOON + 1)
+    read_comments(bench, "a", "Progress.", at=NOON + 1)
     bench.note("a", "snoozed", until=NOON + 3600, reason="CI")
-    assert bench.end("a", "snoozed") == [] and hear(bench, "a", "Done for now.", at=NOON + 2) == []
+    assert bench.end("a", "snoozed") == [] and read_comments(bench, "a", "Done for now.", at=NOON + 2) == []
     assert "Progress." in bench.state.records["a"].notes[1]
-    assert hear(bench, "a", "Go on.", at=NOON + 3) == ["a"]
+    assert read_comments(bench, "a", "Go on.", at=NOON + 3) == ["a"]
 
 
 @pytest.mark.parametrize("sections", [{}, ANNOUNCER])
@@ -109,31 +114,31 @@ def test_a_reply_from_before_the_question_was_posted_counts(sections):
     bench = started("a", sections=sections)
     bench.note("a", "asked", question="Which?", marker="m")
     bench.note("a", "ended", outcome="asked", clean=True)
-    bench.state.end_job("a", bench.now)
+    bench.state.apply(JobEnded("a", bench.now.mono))
     bench.tick(30)
-    assert hear(bench, "a", "That one.", at=NOON + 10) == ["a"]
+    assert read_comments(bench, "a", "That one.", at=NOON + 10) == ["a"]
 
 
 def test_a_question_that_cannot_be_posted_does_not_delay_its_reply():
     bench = started("a")
     bench.note("a", "asked", question="Which?", marker="m")
     bench.end("a", "asked")
-    hear(bench, "a")
-    bench.state.finish_posting("a", bench.now.mono + 300)
+    read_comments(bench, "a")
+    bench.state.apply(ListenEnded("a", post_again_at=bench.now.mono + 300))
     assert (bench.tick(1), bench.effects) == ([], [])
     bench.add("a", activity="1")
     assert (bench.tick(1), bench.effects) == ([], [effects.Listen("a")])
-    assert hear(bench, "a", "That one.") == ["a"]
+    assert read_comments(bench, "a", "That one.") == ["a"]
 
 
 def test_each_resume_lifts_one_thing_and_the_ceiling_is_shown():
     bench = started("a", max_tokens_per_day=100)
     bench.note("a", "tokens", thread="t", input=120, output=0)
     bench.end("a", "held", error="Logged out.", hold={"kind": "codex_logged_out"})
-    bench.state.apply_ledger([ledger_entry("paused", NOON)])
+    bench.state.apply(LedgerRead([ledger_entry("paused", NOON)]))
     for lifted, left in (("holds", ["pause", "cap"]), ("pause", ["cap"]), ("cap", [])):
         assert bench.tick() == []
-        bench.state.apply_ledger([ledger_entry("resumed", NOON, only=lifted)])
+        bench.state.apply(LedgerRead([ledger_entry("resumed", NOON, only=lifted)]))
         assert bench.state.ledger.standing() == left
     assert bench.tick() == ["a"] and rows.summary(bench.state, bench.now, [])["limits"]["max_tokens_today"] == 220
 

@@ -19,6 +19,8 @@ Signature = tuple[int, ...] | None
 
 
 class FirstPoll:
+    """The workflow as first loaded, and the poll that is under way for it."""
+
     def __init__(self, path: str, spawner: Spawner) -> None:
         self.signature = signature(path)
         self.workflow = workflow = load_workflow(path)

@@ -12,6 +12,8 @@ _VARIABLE = "SYMPHONY_RESTART"
 
 
 class Handover(NamedTuple):
+    """The open descriptors that make a process the daemon, and the restart that it answers."""
+
     lock: int
     doorbell: int
     request: str

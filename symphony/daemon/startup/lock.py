@@ -8,7 +8,7 @@ import time
 
 from symphony.daemon.configuration import Configuration
 from symphony.daemon.startup.handover import Handover
-from symphony.daemon.startup.right_state import require_right_state
+from symphony.daemon.startup.state_ownership import require_own_state
 from symphony.errors import JournalError, Refused
 from symphony.journal import claims, durable, fifo
 from symphony.journal.layout import StateFolder, read_json
@@ -18,7 +18,7 @@ from symphony.status.replay import read_record
 from symphony.workflow.project.origin import read_origin
 
 # A worker misses its journal within five seconds, and then has to end its agent.
-STRAY_WORKERS_WAIT_S = 15
+UNKNOWN_WORKERS_WAIT_S = 15
 
 
 def become_the_daemon(configuration: Configuration, folder: StateFolder) -> Handover:
@@ -33,7 +33,7 @@ def become_the_daemon(configuration: Configuration, folder: StateFolder) -> Hand
     if folder.has_daemon():
         raise _refusal(folder)
     _require_no_other_daemon(places)
-    require_right_state(configuration, folder)
+    require_own_state(configuration, folder)
     durable.make_folder(folder.path)
     lock = hold_lock(folder.lock, wait_s=0.3)
     if lock is None:
@@ -41,15 +41,15 @@ def become_the_daemon(configuration: Configuration, folder: StateFolder) -> Hand
     # Only now, so that of two that start together on one state, one goes on.
     claims.mark_daemon(places)
     _require_no_other_daemon(places)
-    _await_stray_workers(places, folder)
+    _await_unknown_workers(places, folder)
     with durable.writing(folder.lock):
         os.pwrite(lock, b"%-20d" % os.getpid(), 0)
         doorbell = fifo.hold(folder.doorbell)
     return Handover(lock, doorbell, "")
 
 
-def keep_office(configuration: Configuration) -> None:
-    """After a handover, which passes on only the state folder's lock."""
+def mark_as_daemon(configuration: Configuration) -> None:
+    """Call it after a handover, which passes on only the state folder's lock."""
     claims.mark_daemon(_places(configuration))
 
 
@@ -75,12 +75,12 @@ def _require_no_other_daemon(places: list[claims.Place]) -> None:
         time.sleep(0.05)
 
 
-def _await_stray_workers(places: list[claims.Place], folder: StateFolder) -> None:
+def _await_unknown_workers(places: list[claims.Place], folder: StateFolder) -> None:
     """Workers that this state does not know cannot be adopted, so their issues would run twice."""
-    deadline = time.monotonic() + STRAY_WORKERS_WAIT_S
-    while strays := _stray_workers(places, folder):
+    deadline = time.monotonic() + UNKNOWN_WORKERS_WAIT_S
+    while unknown := _unknown_workers(places, folder):
         if time.monotonic() > deadline:
-            pids = " ".join(map(str, strays))
+            pids = " ".join(map(str, unknown))
             raise Refused(
                 f"Agents of this workflow still run for a state folder other than {folder.path}. "
                 f"Let their turns finish or stop them with `kill {pids}`, then start again.",
@@ -89,16 +89,16 @@ def _await_stray_workers(places: list[claims.Place], folder: StateFolder) -> Non
         time.sleep(0.1)
 
 
-def _stray_workers(places: list[claims.Place], folder: StateFolder) -> list[int]:
-    strays, unnamed = claims.workers(places), 0
-    for files in map(folder.issue, folder.issue_keys() if strays else ()):
+def _unknown_workers(places: list[claims.Place], folder: StateFolder) -> list[int]:
+    unknown, unnamed = claims.workers(places), 0
+    for files in map(folder.issue, folder.issue_keys() if unknown else ()):
         if fifo.is_held(files.alive):
             pid = None
             with contextlib.suppress(JournalError):
                 pid = read_record(files).run.pid
-            strays -= {pid}
+            unknown -= {pid}
             unnamed += pid is None  # it is just starting, or its journal is damaged
-    return sorted(strays) if len(strays) > unnamed else []
+    return sorted(unknown) if len(unknown) > unnamed else []
 
 
 def _refusal(folder: StateFolder, detail: str = "") -> Refused:

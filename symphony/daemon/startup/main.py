@@ -6,13 +6,14 @@ import os
 from collections.abc import Callable
 
 from symphony.daemon import logs
-from symphony.daemon.configuration import Configuration, Reloader
+from symphony.daemon.configuration import Configuration
 from symphony.daemon.core import Daemon
+from symphony.daemon.reload.reloader import Reloader
 from symphony.daemon.spawner import Spawner
 from symphony.daemon.startup.first_poll import FirstPoll
 from symphony.daemon.startup.handover import Handover, hand_over
-from symphony.daemon.startup.lock import become_the_daemon, keep_office
-from symphony.daemon.startup.moves import settle_in
+from symphony.daemon.startup.lock import become_the_daemon, mark_as_daemon
+from symphony.daemon.startup.moves import record_location
 from symphony.daemon.store import Store
 from symphony.errors import Refused
 from symphony.journal.layout import StateFolder
@@ -33,12 +34,12 @@ def run(start: FirstPoll, spawner: Spawner, handover: Handover | None, logs_root
     JournalReader(folder.journal, LedgerEntry).read()  # a later release's state is refused before anything is touched
     handover = handover or become_the_daemon(configuration, folder)
     if handover:
-        keep_office(configuration)
-    state = State(configuration.policy, nonce=os.urandom(16).hex())
+        mark_as_daemon(configuration)
+    state = State(configuration.scheduling, nonce=os.urandom(16).hex())
     store = Store(folder, state)
     store.load()
     store.prepare()
-    settle_in(configuration, store, state)
+    record_location(configuration, store, state)
     daemon = Daemon(Reloader(configuration, start.signature, state), state, store, handover, spawner)
     daemon.url = serve(workflow.settings)
     daemon.logs = logs_root or folder.logs
@@ -60,5 +61,5 @@ def trial(path: str, state_root: str) -> Settings:
     if configuration.settings.state.root != state_root:
         raise Refused("state.root has changed. Run `symphonyctl stop`, move the folder, and start again.")
     symphony.worker.process.main.prepare(configuration.workflow).prompt.check()
-    Store(StateFolder(state_root), State(configuration.policy)).load()
+    Store(StateFolder(state_root), State(configuration.scheduling)).load()
     return configuration.settings

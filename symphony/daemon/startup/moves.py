@@ -25,7 +25,7 @@ from symphony.workspaces.relocation import Relocation
 _FORMER_KEPT = 20
 
 
-def settle_in(configuration: Configuration, store: Store, state: State) -> None:
+def record_location(configuration: Configuration, store: Store, state: State) -> None:
     """Call it once the state is loaded, and before any job starts."""
     workflow, folder = configuration.workflow.path, store.folder
     before = read_origin(folder.path)
@@ -71,7 +71,7 @@ def _inode(path: str) -> int | None:
 
 def _write_origin(configuration: Configuration, folder: StateFolder, before: Origin) -> None:
     workflow, state = configuration.workflow.path, os.path.realpath(folder.path)
-    scope, prefix = configuration.tracker.scope, configuration.policy.prefix
+    scope, prefix = configuration.tracker.scope, configuration.scheduling.prefix
     prefixes = {name: known for name, known in before.prefixes.items() if known != prefix} | {scope: prefix}
     boards = {name: known for name, known in before.boards.items() if name in prefixes}
     if board := board_folder(scope):
@@ -120,7 +120,6 @@ def _follow_workspaces(configuration: Configuration, store: Store, state: State)
         with contextlib.suppress(OSError):
             if record.workspace and not record.host:
                 relocation.renew_claim(key, record.workspace)
-            # A worker of the last release would stop at this entry.
-            is_free = key not in state.damaged and not fifo.is_held(store.folder.issue(key).alive)
+            is_free = key not in state.journals.damaged and not fifo.is_held(store.folder.issue(key).alive)
             if is_free and (found := relocation.of(key, record)):
                 store.append(key, [found])

@@ -9,22 +9,28 @@ import os
 import time
 from collections.abc import Callable
 
+from symphony.daemon.store import Store
 from symphony.errors import StorageError
 from symphony.journal import durable
-from symphony.journal.layout import StateFolder, read_json
 from symphony.scheduler.state import Now, State
 from symphony.status import rows
+from symphony.status.issues import recent_runs
+from symphony.status.model import read_snapshot
+from symphony.status.shapes import Services, Snapshot, WaitingRow
+from symphony.status.waiting import waiting_rows
 
 SHORTEST_PAUSE_S = 0.05
 PAUSE_PER_COST = 25
 
 
 class Publisher:
-    def __init__(self, folder: StateFolder, state: State, about: Callable[[], rows.Row]) -> None:
-        self._folder, self._state, self._about = folder, state, about
-        self._waiting: list[rows.Row] = []
+    """Keeps the summary and the rows of waiting issues on disk up with the state."""
+
+    def __init__(self, store: Store, state: State, about: Callable[[], Services]) -> None:
+        self._store, self._folder, self._state, self._about = store, store.folder, state, about
+        self._waiting: list[WaitingRow] = []
         # The journals of ended issues have these too, but reading those would cost as much as all history.
-        self._recent: list[rows.Row] = (read_json(folder.snapshot) or {}).get("recent_runs", [])
+        self._recent = last.get("recent_runs", []) if (last := read_snapshot(store.folder)) else []
         self._board_revision = -1
         self._published: object = None
         self._board_due = self._summary_due = 0.0
@@ -32,25 +38,25 @@ class Publisher:
     def tick(self, now: Now) -> float:
         """Returns when there is next something to write."""
         state, about, due = self._state, self._about(), math.inf
-        if self._board_revision != state.revision:
+        if self._board_revision != state.index.revision:
             if now.mono < self._board_due:
                 due = self._board_due
             else:
                 began = time.thread_time()
-                self._waiting, self._board_revision = rows.waiting_rows(state, now), state.revision
+                self._waiting, self._board_revision = waiting_rows(state, now), state.index.revision
                 self._write(self._folder.board, self._waiting)
                 self._board_due = _next_time(now, began)
-        version = self._board_revision, state.revision, state.entries_applied, about, now.wall // 3600
+        version = self._board_revision, state.index.revision, self._store.entries_read, about, now.wall // 3600
         if version != self._published:
             if now.mono < self._summary_due:
                 return min(due, self._summary_due)
             began = time.thread_time()
             self._published = version
-            if state.ended_runs:
-                self._recent = rows.recent_runs(self._recent, state.ended_runs)
-                state.ended_runs.clear()
-            summary = rows.summary(state, now, self._waiting)
-            self._write(self._folder.snapshot, summary | about | {"recent_runs": self._recent})
+            if self._store.ended_runs:
+                self._recent = recent_runs(self._recent, self._store.ended_runs)
+                self._store.ended_runs.clear()
+            body: Snapshot = {**rows.summary(state, now, self._waiting), **about, "recent_runs": self._recent}
+            self._write(self._folder.snapshot, body)
             self._summary_due = _next_time(now, began)
         return due
 

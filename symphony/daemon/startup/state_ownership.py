@@ -14,9 +14,9 @@ from symphony.workflow.project.location import origins_in, state_homes
 from symphony.workflow.project.origin import ORIGIN_FILE, Origin, folder_identity, read_origin
 
 
-def require_right_state(configuration: Configuration, folder: StateFolder) -> None:
+def require_own_state(configuration: Configuration, folder: StateFolder) -> None:
     if origin := read_origin(folder.path):
-        _require_own(configuration, folder, origin)
+        _require_same_project(configuration, folder, origin)
     elif not os.path.exists(folder.history):  # which a daemon makes, and symphonyctl does not
         _require_none_elsewhere(configuration, folder)
         _require_not_lost(configuration.workflow.path, folder)
@@ -54,7 +54,7 @@ def _take_over(folder: StateFolder) -> str:
     return f"To go on with that state here, delete {folder.path}/{ORIGIN_FILE}."
 
 
-def _require_own(configuration: Configuration, folder: StateFolder, origin: Origin) -> None:
+def _require_same_project(configuration: Configuration, folder: StateFolder, origin: Origin) -> None:
     workflow = configuration.workflow.path
     is_same_folder = origin.folder == folder_identity(configuration.workflow.folder)
     if is_same_folder and os.path.basename(origin.workflow) == os.path.basename(workflow):

@@ -25,7 +25,7 @@ class Look(NamedTuple):
 
 
 class SwitchWatch:
-    """While nothing happens, a tick costs a stat for the file and one for each git folder."""
+    """Has the latest look at the workflow. While nothing happens, that costs a stat for it and each git folder."""
 
     def __init__(self, path: str, board: Checkout | None, wake: Callable[[], object]) -> None:
         self._file, self.board, self._wake = Checkout(path), board, wake
@@ -41,7 +41,7 @@ class SwitchWatch:
         is_due = not is_current or (latest.hold and now > self._retry_at) or self._stamps != self._take_stamps()
         if is_due and not is_looking:
             self._is_looking, self._retry_at = True, now + RETRY_S
-            threading.Thread(target=self._look_aside, daemon=True).start()
+            threading.Thread(target=self._look_in_thread, daemon=True).start()
         return latest if is_current else None
 
     def _checkouts(self) -> list[Checkout]:
@@ -51,7 +51,7 @@ class SwitchWatch:
         folders = {folder for checkout in self._checkouts() for folder in checkout.watched}
         return self.board, {folder: signature(folder) for folder in folders}
 
-    def _look_aside(self) -> None:
+    def _look_in_thread(self) -> None:
         try:
             stamps = self._take_stamps()
             time.sleep(CLOCK_TICK_S)  # so that no change after the look can leave the same stamps

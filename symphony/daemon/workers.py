@@ -6,6 +6,7 @@ import contextlib
 import logging
 import os
 import signal
+import time
 
 from symphony.daemon.configuration import Configuration
 from symphony.daemon.logs import log
@@ -21,11 +22,14 @@ from symphony.model import usage
 from symphony.model.words import JobKind
 from symphony.scheduler import holds
 from symphony.scheduler.state import Attention, State
+from symphony.scheduler.state.jobs import AnnouncerEnded, AnnouncerStarted, JobEnded, JobStarted
 from symphony.worker.process.job import Job, PromptCheck
 from symphony.worker.process.log import fields_of
 
 
-class Jobs:
+class Workers:
+    """The daemon's hold on its worker processes, each through its sign of life."""
+
     def __init__(self, state: State, store: Store, loop: Loop, spawner: Spawner) -> None:
         self._state, self._store, self._loop, self._spawner = state, store, loop, spawner
         self._folder = store.folder
@@ -52,8 +56,8 @@ class Jobs:
                 self._watch(key, kind)
             except OSError as problem:
                 log(logging.ERROR, f"{kind} failed to start: {problem}", **fields_of(issue))
-                self._state.start_job(key, kind)
-                self._state.end_job(key, clock())
+                self._state.apply(JobStarted(key, kind))
+                self._state.apply(JobEnded(key, time.monotonic()))
                 return
             cleanup.pop_all()
         self._spawner.start(job, alive)
@@ -65,7 +69,7 @@ class Jobs:
 
     def share_balance(self) -> None:
         now = clock()
-        cap = self._state.policy.settings.agent.max_tokens_per_day
+        cap = self._state.config.settings.agent.max_tokens_per_day
         balance = Balance(usage.day_of(now.wall), cap, holds.tokens_left_today(self._state, now))
         if balance != self._balance:
             with contextlib.suppress(StorageError):
@@ -80,7 +84,7 @@ class Jobs:
             job = Job(JobKind.ANNOUNCE, self._folder.janitor, issue, attention=attention, workspace=workspace)
             watched, alive = os.pipe()
             if attention.key:
-                self._state.announcing[attention.key] += 1
+                self._state.apply(AnnouncerStarted(attention.key))
             self._loop.on_readable(watched, lambda: self._finish_announcing(attention.key, watched))
             self._spawner.start(job, alive)
 
@@ -88,7 +92,7 @@ class Jobs:
         self._loop.forget(watched)
         os.close(watched)
         if key:
-            self._state.finish_announcing(key, clock())
+            self._state.apply(AnnouncerEnded(key, time.monotonic()))
 
     def start_janitor(self) -> None:
         files = self._folder.janitor
@@ -124,7 +128,7 @@ class Jobs:
     def _issue(self, key: str | None) -> Issue:
         assert key
         record = self._state.records[key]
-        return self._state.board.get(key) or Issue(
+        return self._state.board.issues.get(key) or Issue(
             record.id, record.identifier, record.title, record.state, url=record.url
         )
 
@@ -133,7 +137,7 @@ class Jobs:
         if descriptor is not None:
             self._watched[key] = descriptor
             self._loop.on_readable(descriptor, lambda: self._check(key))
-            self._state.start_job(key, kind)
+            self._state.apply(JobStarted(key, kind))
         return descriptor is not None
 
     def _check(self, key: str) -> None:
@@ -143,4 +147,4 @@ class Jobs:
             descriptor = self._watched.pop(key)
             self._loop.forget(descriptor)
             os.close(descriptor)
-            self._state.end_job(key, clock())
+            self._state.apply(JobEnded(key, time.monotonic()))

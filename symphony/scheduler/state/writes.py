@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
 from symphony.issue import Issue
 from symphony.model.entries.turns import TrackerWrite
 
@@ -10,10 +12,12 @@ ANY_ISSUE = "*"
 VISIBLE_AFTER_S = 120
 
 
+@dataclass
 class AgentWrites:
-    def __init__(self) -> None:
-        # By the issue's id or identifier, then by the writer's key and the part: when the call was over at the latest.
-        self._until: dict[str, dict[tuple[str, str], float]] = {}
+    """The tool calls that may account for a change to an issue."""
+
+    # By the issue's id or identifier, then by the writer's key and the part: when the call was over at the latest.
+    _until: dict[str, dict[tuple[str, str], float]] = field(default_factory=dict)
 
     def add(self, writer: str, item: TrackerWrite) -> None:
         for name in [ANY_ISSUE] if item.issues is None else item.issues:

@@ -1,0 +1,1 @@
+"""Puts an edited workflow in force while the daemon runs."""

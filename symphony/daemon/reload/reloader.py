@@ -1,0 +1,98 @@
+"""Loads the workflow again when its file has changed."""
+
+from __future__ import annotations
+
+import dataclasses
+import logging
+from typing import TYPE_CHECKING
+
+from symphony.daemon import logs
+from symphony.daemon.configuration import Configuration
+from symphony.daemon.logs import log
+from symphony.daemon.reload.switch_watch import Look, SwitchWatch
+from symphony.errors import SymphonyError
+from symphony.journal.layout import StateFolder
+from symphony.scheduler.state import State
+from symphony.scheduler.state.board import ReadsMayResume
+from symphony.scheduler.state.conditions import Trouble, TroubleChecked, WorkflowChecked
+from symphony.workflow.loader import parse_workflow
+
+if TYPE_CHECKING:
+    from symphony.workflow.project.working_tree import Signature
+
+# An editor can leave the file missing or empty for a moment, which is nothing to report.
+SAVE_S = 1.0
+
+
+class Reloader:
+    """Keeps `current` up with the workflow file, at which it looks before each decision.
+
+    One that is broken, or that a switch of branches has changed, keeps the last good settings and holds dispatch.
+    """
+
+    def __init__(self, current: Configuration, seen: Signature, state: State) -> None:
+        self.current, self._state = current, state
+        self._seen: Signature | Trouble = seen
+        self._error: tuple[str, float] | None = None
+        self._is_broken = False
+        self._watch = SwitchWatch(
+            current.workflow.path, current.board, StateFolder(current.settings.state.root).wake_daemon
+        )
+
+    def check(self, now: float) -> bool:
+        """Whether other settings are now in force, or the board can be read again."""
+        look = self._watch.tick(now)
+        is_news = bool(look and self._take(look, now))
+        self._state.apply(WorkflowChecked(is_readable=bool(look) and not self._is_broken))
+        self._report_error(now)
+        return is_news
+
+    def _take(self, look: Look, now: float) -> bool:
+        is_released = Trouble.BRANCH_SWITCHED in self._state.troubles and not look.hold
+        self._state.apply(TroubleChecked(Trouble.BRANCH_SWITCHED, look.hold))
+        if is_released:
+            self._state.apply(ReadsMayResume())
+            log(logging.INFO, "the switch of branches no longer holds dispatch")
+        if look.text is None:
+            self._seen = Trouble.BRANCH_SWITCHED  # `adopt` makes the file count without changing it
+        elif look.signature != self._seen:
+            self._seen = look.signature
+            return self._reload(look.text, now) or is_released
+        return is_released
+
+    def _reload(self, text: str | SymphonyError, now: float) -> bool:
+        try:
+            if isinstance(text, SymphonyError):
+                raise text
+            loaded = self._load(text)
+        except SymphonyError as error:
+            self._error, self._is_broken = (logs.without_secrets(str(error)), now + SAVE_S), True
+            return False
+        self._error, self._is_broken = None, False
+        was_broken = Trouble.WORKFLOW in self._state.troubles
+        self._state.apply(TroubleChecked(Trouble.WORKFLOW, None))
+        if not was_broken and loaded.workflow == self.current.workflow:
+            return False
+        self.current, self._watch.board = loaded, loaded.board
+        log(logging.INFO, "workflow reloaded")
+        loaded.report_flaws()
+        return True
+
+    def _report_error(self, now: float) -> None:
+        state = self._state
+        if self._error and now >= self._error[1]:
+            reason = f"{self._error[0]} Running agents keep the last good settings."
+            if Trouble.WORKFLOW in state.troubles:  # the first error is announced; later ones are only logged
+                log(logging.ERROR, f"workflow reload failed: {reason}")
+            state.apply(TroubleChecked(Trouble.WORKFLOW, reason))
+            self._error = None
+
+    def _load(self, text: str) -> Configuration:
+        workflow, old = parse_workflow(self.current.workflow.path, text), self.current.settings
+        if workflow.settings.server != old.server:
+            log(logging.WARNING, "server settings changed, and apply after `symphonyctl restart`")
+        if workflow.settings.state != old.state:
+            log(logging.WARNING, "state.root changed, and applies after the daemon is stopped and started")
+            workflow = dataclasses.replace(workflow, settings=dataclasses.replace(workflow.settings, state=old.state))
+        # The old adapter knows of any rate limit.
+        return Configuration(workflow, self.current.adapter if workflow.settings.tracker == old.tracker else None)
