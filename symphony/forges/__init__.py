@@ -1,0 +1,1 @@
+"""Pull requests, their checks and their merges, on GitHub, GitLab and Gitea."""

@@ -1,0 +1,162 @@
+"""What a forge says about a change. Each `id` is unique in its repository and the same after a restart."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+from fnmatch import fnmatchcase
+
+
+class Role(str, Enum):
+    """How much an author's word counts."""
+
+    MEMBER = "member"  # may push to the repository
+    REVIEWER = "reviewer"  # named in `repository.reviewers`: is heard, and approves nothing
+    STRANGER = "stranger"
+    SYMPHONY = "symphony"  # or its agent. Known by the text's signature, since the account may be a person's
+
+
+class CheckState(str, Enum):
+    PENDING = "pending"
+    PASSED = "passed"  # also skipped, or allowed to fail
+    FAILED = "failed"  # also cancelled, or timed out
+
+
+@dataclass(frozen=True)
+class Check:
+    """The newest run of one check on one commit. Two checks may share a name."""
+
+    id: str  # another run has another id; one run may keep its id from pending to failed
+    name: str
+    state: CheckState
+    description: str = ""
+    url: str | None = None
+    can_rerun: bool = False
+
+    def is_named(self, pattern: str) -> bool:
+        """Gitea's branch protection names checks by patterns, such as `ci/*` or `{lint,test}`."""
+        if self.name == pattern or fnmatchcase(self.name, pattern):
+            return True
+        group = re.search(r"\{([^{}]*)\}", pattern)
+        return group is not None and any(
+            self.is_named(pattern[: group.start()] + choice + pattern[group.end() :]) for choice in group[1].split(",")
+        )
+
+
+class Verdict(str, Enum):
+    APPROVED = "approved"
+    CHANGES_REQUESTED = "changes_requested"
+
+
+@dataclass(frozen=True)
+class Review:
+    """One person's verdict, which they have not replaced and nobody has dismissed. Its words are remarks."""
+
+    id: str
+    author: str
+    role: Role
+    verdict: Verdict
+    head: str | None  # the commit that it was given on, if the forge can tell
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A comment on a pull request or on one of its lines, or the text of a review. An edit keeps the id."""
+
+    id: str
+    author: str
+    role: Role
+    text: str
+    created_at: str  # in the form that `Issue` uses
+    path: str | None = None
+    line: int | None = None
+    with_approval: bool = False
+
+    @property
+    def wakes_agent(self) -> bool:
+        return self.role in (Role.MEMBER, Role.REVIEWER) and not self.with_approval
+
+
+@dataclass(frozen=True)
+class QueueRemoval:
+    """The forge's merge queue gave a change back without merging it."""
+
+    id: str
+    reason: str
+    commit: str | None = None  # the queue's own commit, whose checks say what failed
+
+
+class PullState(str, Enum):
+    OPEN = "open"
+    MERGED = "merged"
+    CLOSED = "closed"
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    """Says nothing of conflicts, which forges compute late. Git finds them in the mirror."""
+
+    number: int
+    url: str
+    state: PullState
+    branch: str
+    base: str
+    head: str  # may lag a push by some seconds
+    draft: bool = False
+    merge_commit: str | None = None  # the base's commit after the merge
+    queued: bool = False
+    removal: QueueRemoval | None = None  # the latest, unless it is queued again
+    reviews: tuple[Review, ...] = ()  # at most one for each author
+    remarks: tuple[Remark, ...] = ()  # oldest first
+
+    def verdicts(self, verdict: Verdict) -> tuple[Review, ...]:
+        """Those of members. Nobody else's approve or block."""
+        return tuple(review for review in self.reviews if review.role is Role.MEMBER and review.verdict is verdict)
+
+
+@dataclass(frozen=True)
+class Protection:
+    """What a base branch demands."""
+
+    checks: tuple[str, ...] | None = ()  # for `Check.is_named`; None if the token may not read them
+    has_queue: bool = False
+
+
+class Method(str, Enum):
+    SQUASH = "squash"
+    MERGE = "merge"
+    REBASE = "rebase"
+
+
+@dataclass(frozen=True)
+class Merged:
+    """The pull request is merged, by this call or before it."""
+
+    head: str  # not the one that was named, if a person merged another
+    commit: str
+
+
+@dataclass(frozen=True)
+class Queued:
+    """The forge's queue has the change. The pull request will show a merge or a removal."""
+
+
+class Obstacle(str, Enum):
+    """Why a forge did not merge. Each comment says what to do."""
+
+    NOT_READY = "not_ready"  # the forge is still computing: ask again at the next poll
+    HEAD_MOVED = "head_moved"  # read the pull request, and gather evidence for its new head
+    BEHIND = "behind"  # merge the base into the branch, push, and wait for the checks
+    CONFLICT = "conflict"  # the agent resolves it, once git in the mirror confirms it
+    PROTECTED = "protected"  # a rule, a setting or the token's rights: needs a person; ask again now and then
+    CLOSED = "closed"  # needs a person
+
+
+@dataclass(frozen=True)
+class MergeRefused:
+    obstacle: Obstacle
+    message: str  # for a person: the cause and the fix
+
+
+MergeResult = Merged | Queued | MergeRefused
