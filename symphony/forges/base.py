@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from symphony.model.change import Check, MergeResult, Method, Protection, PullRequest
+from symphony.model.change import Check, MergeResult, Method, Protection, PullRequest, Rerun
 from symphony.trackers.allowance import Allowance
 
 LOG_CHARS = 8000
@@ -56,10 +56,12 @@ class Forge(ABC):
     def protection(self, base: str) -> Protection: ...
 
     @abstractmethod
-    def publish(self, branch: str, base: str, title: str, body: str, *, earlier: Collection[int] = ()) -> PullRequest:
+    def publish(
+        self, branch: str, base: str, title: str, body: str, *, number: int | None = None, after: int = 0
+    ) -> PullRequest:
         """Opens or updates the pull request of a pushed branch. A closed or merged one is returned untouched.
 
-        `earlier` names those that are over and done with, as when an issue is reopened after its merge.
+        Give its `number` once that is known. Those up to `after` are over, as when a merged issue is reopened.
         """
 
     @abstractmethod
@@ -70,7 +72,7 @@ class Forge(ABC):
         """Those of the pull requests that are new to it or may have changed, and the checks of all `commits`.
 
         A quiet poll is one request and a few for each commit, so name only those whose checks are awaited. A check
-        moves no timestamp: other heads' checks are read with their pull request, and in turn every few minutes.
+        moves no timestamp: other heads' checks are read with their pull request, and one a minute in turn.
         """
 
     @abstractmethod
@@ -82,8 +84,8 @@ class Forge(ABC):
         """The last LOG_CHARS characters, printable and redacted. Empty where the forge has none."""
 
     @abstractmethod
-    def rerun(self, check: Check) -> bool:
-        """Whether the check runs again. Until it shows with another id, it may still show as failed."""
+    def rerun(self, check: Check) -> Rerun:
+        """Runs a failed check again, unless that very run has been repeated already."""
 
     @abstractmethod
     def reply(self, number: int, text: str, marker: str) -> None:

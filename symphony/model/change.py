@@ -19,7 +19,7 @@ class Role(str, Enum):
 
 class CheckState(str, Enum):
     PENDING = "pending"
-    PASSED = "passed"  # also skipped, or allowed to fail
+    PASSED = "passed"
     FAILED = "failed"  # also cancelled, or timed out
 
 
@@ -44,6 +44,14 @@ class Check:
         )
 
 
+class Rerun(str, Enum):
+    """The answer when a failed check is to run again."""
+
+    STARTED = "started"  # it may show as failed under its old id for a moment more
+    LATER = "later"  # other jobs of its workflow still run: ask again at the next poll
+    IMPOSSIBLE = "impossible"
+
+
 class Verdict(str, Enum):
     APPROVED = "approved"
     CHANGES_REQUESTED = "changes_requested"
@@ -53,7 +61,7 @@ class Verdict(str, Enum):
 class Review:
     """One person's verdict, which they have not replaced and nobody has dismissed. Its words are remarks."""
 
-    id: str
+    id: str  # also that of the remark with its text
     author: str
     role: Role
     verdict: Verdict
@@ -71,11 +79,11 @@ class Remark:
     created_at: str  # in the form that `Issue` uses
     path: str | None = None
     line: int | None = None
-    with_approval: bool = False
+    asks_nothing: bool = False  # it came with an approval, or with a review that is dismissed
 
     @property
     def wakes_agent(self) -> bool:
-        return self.role in (Role.MEMBER, Role.REVIEWER) and not self.with_approval
+        return self.role in (Role.MEMBER, Role.REVIEWER) and not self.asks_nothing
 
 
 @dataclass(frozen=True)

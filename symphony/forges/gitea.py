@@ -1,0 +1,121 @@
+"""Pull requests on Gitea and Forgejo."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from urllib.parse import urljoin, urlsplit
+
+from symphony.forges.base import Repository
+from symphony.forges.pulls import PullsForge, login_of
+from symphony.forges.rest import segment
+from symphony.http.services import GiteaClient
+from symphony.model.change import Check, MergeRefused, Method, Obstacle, Protection, Rerun, Role
+from symphony.trackers.client import Reply
+from symphony.trackers.payload import Node, name, rows
+
+_METHOD_SETTINGS = {
+    Method.SQUASH: "allow_squash_merge",
+    Method.MERGE: "allow_merge_commits",
+    Method.REBASE: "allow_rebase",
+}
+_OBSTACLES = {
+    "try again later": Obstacle.NOT_READY,
+    "push out of date": Obstacle.NOT_READY,  # the base moved during the merge
+    "head out of date": Obstacle.HEAD_MOVED,
+    "behind the base": Obstacle.BEHIND,
+}
+
+
+class GiteaForge(PullsForge):
+    client: GiteaClient
+    client_class, git_username = GiteaClient, "symphony"
+    settle_s = 3  # timestamps are whole seconds
+
+    def _repository(self, settings: Node) -> Repository:
+        can_push = settings["permissions"]["push"] and not settings["archived"] and not settings["mirror"]
+        methods = frozenset(method for method, key in _METHOD_SETTINGS.items() if settings[key])
+        return Repository(name(settings["default_branch"]), can_push, methods)
+
+    def _protection(self, base: str) -> Protection:
+        # The rule itself is for administrators only, but the branch shows this much of it to all.
+        branch = self._get(self._branch_path(base))
+        if not branch["enable_status_check"]:
+            return Protection()
+        return Protection(tuple(map(name, rows(branch["status_check_contexts"] or ["*"]))))
+
+    def _branch_of(self, node: Node) -> str:
+        return name(node["head"]["label"])  # `ref` changes when the branch is deleted
+
+    def _of_branch(self, branch: str, base: str) -> list[Node]:
+        first = self._optional(self._path(f"pulls/{segment(base)}/{segment(branch)}"), 404)
+        if not first or self._is_open(first):
+            return [first] if first else []
+        # Only the first can be asked for, and the list has no filter by branch.
+        listed = (node for page, _ in self.client.pages(self._path("pulls"), {"state": "all"}) for node in page)
+        later = itertools.takewhile(lambda node: node["created_at"] >= first["created_at"], listed)
+        return [first, *(node for node in later if self._is_from(node, branch))]
+
+    def _changed(self, since: str) -> Iterator[tuple[list[Node], Reply]]:
+        # The list of pull requests has no `since`, and runs git for each row.
+        return self.client.pages(self._path("issues"), {"type": "pulls", "state": "all", "since": f"{since[:19]}Z"})
+
+    def _is_member(self, node: Node) -> bool:
+        return login_of(node) in self._remembered("members", lambda: self.client.members(self._repository_path()))
+
+    def _verdict_role(self, review: Node) -> Role:
+        """An organisation's read-only teams can be assigned too, but their approval is not official."""
+        role = self._author_role(review)
+        unofficial = review["state"] == "APPROVED" and not review["official"]
+        return Role.REVIEWER if role is Role.MEMBER and unofficial else role
+
+    def _line_comments(self, number: int, reviews: list[Node]) -> list[Node]:
+        paths = (
+            f"{self._pull_path(number)}/reviews/{row['id']:d}/comments" for row in reviews if row["comments_count"]
+        )
+        return [comment for path in paths for comment in rows(self.client.request("GET", path).body)]
+
+    def _line(self, comment: Node) -> int | None:
+        return int(comment["position"] or comment["original_position"]) or None
+
+    def _checks(self, commit: str, number: int | None) -> list[Check]:
+        # Gitea's own Actions give a path in place of a URL.
+        statuses = self._statuses(commit, "status")
+        return [replace(check, url=check.url and urljoin(self.client.address, check.url)) for check in statuses]
+
+    def _log(self, check: Check) -> str:
+        job = self._job(check)
+        log = job and self._download(self.client, self._path(f"actions/jobs/{job['id']:d}/logs"))
+        return log.content.decode(errors="replace") if log else ""
+
+    def _job(self, check: Check) -> Node | None:
+        """The job of Gitea Actions that a status links to. The link counts runs and jobs, and holds neither id."""
+        run_page, found, index = urlsplit(check.url or "").path.rpartition("/jobs/")
+        if not found or not index.isdecimal() or "/actions/runs/" not in run_page:
+            return None
+        listing = self._optional(self._path(f"actions/runs?head_sha={check.id.split(':')[1]}&limit=50"), 403, 404)
+        for run in rows((listing or {}).get("workflow_runs") or []):
+            if urlsplit(run["html_url"]).path == run_page:
+                jobs = self.client.rows(self._path(f"actions/runs/{run['id']:d}/jobs"), key="jobs")
+                return next((job for job in jobs if urlsplit(job["html_url"]).path == f"{run_page}/jobs/{index}"), None)
+        return None
+
+    def _rerun(self, check: Check) -> Rerun:
+        return Rerun.IMPOSSIBLE
+
+    def _merge(self, node: Node, method: Method) -> MergeRefused | None:
+        if refusal := self._wrong_method(method):
+            return refusal
+        fields = {"Do": method.value, "head_commit_id": node["head"]["sha"]}
+        path = f"{self._pull_path(node['number'])}/merge"
+        reply = self.client.request("POST", path, body=fields, allow=[403, 405, 409])
+        if reply.status < 300:
+            return None
+        complaint = self.client.complaint(reply)
+        obstacle = next((found for words, found in _OBSTACLES.items() if words in complaint.lower()), None)
+        if obstacle is Obstacle.NOT_READY:
+            return self._refused(obstacle, "it is still checking it, or has found a conflict")
+        if not obstacle and reply.status == 409 and b"conflict" in reply.content.lower():
+            return self._cannot_rebase() if method is Method.REBASE else self._refused(Obstacle.CONFLICT, complaint)
+        return self._refused(obstacle or Obstacle.PROTECTED, complaint)

@@ -1,0 +1,72 @@
+"""Which pull requests a poll must read. All times are on the forge's clock."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from symphony.model.change import PullRequest
+from symphony.trackers.payload import utc_at
+
+OVERLAP_S = 120  # a change can become visible this long after its timestamp
+TURN_S = 60
+READS_WHILE_SETTLING = 6
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What a list shows of a pull request's version."""
+
+    updated_at: str
+    details: tuple[object, ...]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    pull_request: PullRequest
+    stamp: Stamp
+    at: float
+
+
+class Watch:
+    """`settle_s` is how long after a timestamp a further change may leave it as it is."""
+
+    def __init__(self, settle_s: int) -> None:
+        self._settle_s = settle_s
+        self._seen: dict[int, Sighting] = {}
+        self._listed_at = self._turn_at = 0.0
+
+    def keep(self, numbers: Collection[int]) -> None:
+        self._seen = {number: self._seen[number] for number in numbers if number in self._seen}
+
+    def since(self) -> str | None:
+        """From when changes must be listed, if any pull request has been read."""
+        if not self._seen:
+            return None
+        return utc_at(max(self._listed_at, min(seen.at for seen in self._seen.values())) - OVERLAP_S)
+
+    def note_changes(self, stamps: Mapping[int, Stamp], now: float) -> None:
+        """Forgets each pull request that may have changed, so that it stays due until it has been read."""
+        oldest = min(self._seen.values(), key=lambda seen: seen.at)
+        if now - max(oldest.at, self._turn_at) >= TURN_S:
+            self._turn_at = now
+            del self._seen[oldest.pull_request.number]
+        self._seen = {
+            number: seen
+            for number, seen in self._seen.items()
+            if stamps.get(number, seen.stamp) == seen.stamp and not self._may_change_unseen(seen, now)
+        }
+        self._listed_at = now
+
+    def due(self, numbers: Collection[int]) -> list[int]:
+        return sorted(set(numbers) - self._seen.keys())
+
+    def note(self, sighting: Sighting) -> None:
+        self._seen[sighting.pull_request.number] = sighting
+
+    def heads(self) -> dict[str, int]:
+        return {seen.pull_request.head: number for number, seen in self._seen.items()}
+
+    def _may_change_unseen(self, seen: Sighting, now: float) -> bool:
+        settling = seen.stamp.updated_at > utc_at(seen.at - self._settle_s)
+        return seen.pull_request.queued or (settling and now - seen.at >= self._settle_s // READS_WHILE_SETTLING)

@@ -1,0 +1,137 @@
+"""The habits of GitHub, GitLab and Gitea that their trackers and their forges both meet."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from requests.utils import parse_header_links
+
+from symphony.errors import TrackerError
+from symphony.trackers.client import DEFAULT_LIMIT_WAIT_S, Client, Query, Reply
+from symphony.trackers.etags import ETagCache
+from symphony.trackers.options import is_loopback
+from symphony.trackers.payload import Node, name, rows
+
+MAX_PAGES = 2000
+LONGEST_BACKOFF_S = 900
+
+
+def may_carry_secrets(url: str) -> bool:
+    parts = urlsplit(url)
+    return parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname))
+
+
+def neutralised(words: str) -> str:
+    """Text in which GitLab finds no quick action. It drops CRs, and may trim the start, before it looks for them."""
+    return re.sub(r"(?m)(^|\A[\s\0]+)/", r"\1\\/", words.replace("\r", ""))
+
+
+class PagingClient(Client):
+    """Reads lists page by page, with ETags where the service has them."""
+
+    page_size_key, page_size = "per_page", 100
+
+    def __init__(self, address: str, token: str, secrets: Iterable[str]) -> None:
+        super().__init__(address, self.login_headers(token), secrets)
+        self.cache = ETagCache(self)
+
+    def login_headers(self, token: str) -> dict[str, str]:
+        return {"Authorization": f"Bearer {token}"}
+
+    def pages(self, path: str, query: Query | None = None, key: str = "") -> Iterator[tuple[list[Node], Reply]]:
+        """`key` names the list in a reply that is an object."""
+        asked, count = {self.page_size_key: self.page_size, **(query or {})}, 0
+        for _ in range(MAX_PAGES):
+            reply = self.cache.get(path, asked)
+            page = _rows_of(reply.body, key)
+            # An ETag covers a page's rows, and need not show that a full page now has another after it.
+            if reply.status == 304 and len(page) >= int(asked[self.page_size_key]) and not _linked_page(reply):
+                reply = self.request("GET", path, asked)
+                page = _rows_of(reply.body, key)
+            yield page, reply
+            count += len(page)
+            if not (following := self.next_page(reply, asked, page, count)):
+                return
+            asked |= following
+        raise TrackerError(f"{self.service} gave a list that does not end.", self.code("missing_end_cursor"))
+
+    def rows(self, path: str, query: Query | None = None, key: str = "") -> list[Node]:
+        return [row for page, _ in self.pages(path, query, key) for row in page]
+
+    def next_page(self, reply: Reply, asked: Query, page: list[Node], count: int) -> Query:
+        """The parameters that lead on, if any do. `count` is that of all rows so far."""
+        return _linked_page(reply)
+
+
+def _rows_of(body: Any, key: str) -> list[Node]:
+    found = body[key] if key else body
+    return [] if found is None else rows(found)  # Gitea writes an empty list as null
+
+
+def _linked_page(reply: Reply) -> Query:
+    """Only a link's parameters are used, so it cannot lead elsewhere."""
+    if "X-Next-Page" in reply.headers:
+        return {"page": page} if (page := reply.headers["X-Next-Page"].strip()) else {}
+    links = (link for link in parse_header_links(reply.headers.get("Link", "")) if link.get("rel") == "next")
+    return next((dict(parse_qsl(urlsplit(link["url"]).query)) for link in links), {})
+
+
+class GitHubClient(PagingClient):
+    service, token_key = "GitHub", "token"
+
+    def login_headers(self, token: str) -> dict[str, str]:
+        version = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+        return super().login_headers(token) | version
+
+    def limit_wait_s(self, reply: Reply) -> float | None:
+        if reply.status not in (403, 429):
+            self.allowance.refusals = 0
+            return super().limit_wait_s(reply)
+        if reply.retry_after_s is not None:
+            return reply.retry_after_s
+        if reply.number("X-RateLimit-Remaining") == 0:
+            return reply.seconds_until("X-RateLimit-Reset") or DEFAULT_LIMIT_WAIT_S
+        if reply.status == 403 and b"rate limit" not in reply.content.lower():
+            return None  # a matter of permission
+        self.allowance.refusals += 1
+        return min(DEFAULT_LIMIT_WAIT_S << (self.allowance.refusals - 1), LONGEST_BACKOFF_S)
+
+    def note_allowance(self, reply: Reply) -> None:
+        if reply.headers.get("X-RateLimit-Resource", "core") == "core":
+            remaining, refill_s = reply.number("X-RateLimit-Remaining"), reply.seconds_until("X-RateLimit-Reset")
+            self.allowance.note("core", reply.status != 304, remaining, refill_s)
+
+
+class GitLabClient(PagingClient):
+    service = "GitLab"
+
+    def limit_wait_s(self, reply: Reply) -> float | None:
+        if reply.status == 429 and reply.retry_after_s is None:
+            return reply.seconds_until("RateLimit-Reset") or super().limit_wait_s(reply)
+        return super().limit_wait_s(reply)
+
+    def note_allowance(self, reply: Reply) -> None:
+        self.allowance.note("requests", 1, reply.number("RateLimit-Remaining"), reply.seconds_until("RateLimit-Reset"))
+
+    def refuses_token(self, reply: Reply) -> bool:
+        return reply.status == 401 or (reply.status == 403 and b"insufficient_scope" in reply.content)
+
+
+class GiteaClient(PagingClient):
+    service, token_key = "Gitea", "token"
+    page_size_key, page_size = "limit", 50
+
+    def next_page(self, reply: Reply, asked: Query, page: list[Node], count: int) -> Query:
+        """Some lists have a link, some only a total, and some neither."""
+        if "Link" in reply.headers:
+            return _linked_page(reply)
+        total = reply.number("X-Total-Count")
+        goes_on = len(page) >= int(asked["limit"]) if total is None else page and count < total
+        return {"page": int(asked.get("page", 1)) + 1} if goes_on else {}
+
+    def members(self, repository_path: str) -> set[str]:
+        """Only an administrator may ask for a person's rights, but anyone may ask who can be assigned."""
+        return {name(user["login"]) for user in rows(self.request("GET", f"{repository_path}/assignees").body or [])}
