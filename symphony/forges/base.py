@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from symphony.http.allowance import Allowance
 from symphony.model.change import Check, MergeResult, Method, Protection, PullRequest, Rerun
-from symphony.trackers.allowance import Allowance
 
 LOG_CHARS = 8000
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import replace
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urljoin
 
 from symphony.forges.base import Repository
 from symphony.forges.pulls import PullsForge, login_of
 from symphony.forges.rest import segment
-from symphony.http.services import GiteaClient
+from symphony.http.client import Reply
+from symphony.http.payload import Node, name, rows
+from symphony.http.services import GiteaClient, TokenlessClient
 from symphony.model.change import Check, MergeRefused, Method, Obstacle, Protection, Rerun, Role
-from symphony.trackers.client import Reply
-from symphony.trackers.payload import Node, name, rows
 
 _METHOD_SETTINGS = {
     Method.SQUASH: "allow_squash_merge",
@@ -85,20 +86,25 @@ class GiteaForge(PullsForge):
         return [replace(check, url=check.url and urljoin(self.client.address, check.url)) for check in statuses]
 
     def _log(self, check: Check) -> str:
-        job = self._job(check)
-        log = job and self._download(self.client, self._path(f"actions/jobs/{job['id']:d}/logs"))
-        return log.content.decode(errors="replace") if log else ""
+        site = self.client.address.removesuffix("/api/v1")
+        page = (check.url or "").removeprefix(site)
+        if not re.fullmatch(r"/[\w.-]+/[\w.-]+/actions/runs/\d+/jobs/\d+", page):
+            return ""
+        if job := self._job(page, check.id.split(":")[1]):
+            log = self._download(self.client, self._path(f"actions/jobs/{job['id']:d}/logs"))
+        else:
+            # Only the owner may list runs. The job's page offers the log too, if the repository is public.
+            log = self._download(TokenlessClient(site), f"{page}/logs")
+        is_text = log and log.headers.get("Content-Type", "").startswith("text/plain")
+        return log.content.decode(errors="replace") if log and is_text else ""
 
-    def _job(self, check: Check) -> Node | None:
-        """The job of Gitea Actions that a status links to. The link counts runs and jobs, and holds neither id."""
-        run_page, found, index = urlsplit(check.url or "").path.rpartition("/jobs/")
-        if not found or not index.isdecimal() or "/actions/runs/" not in run_page:
-            return None
-        listing = self._optional(self._path(f"actions/runs?head_sha={check.id.split(':')[1]}&limit=50"), 403, 404)
+    def _job(self, page: str, commit: str) -> Node | None:
+        """A job's page is named by counts of runs and jobs, and the API wants their ids."""
+        listing = self._optional(self._path(f"actions/runs?head_sha={commit}&limit=50"), 403, 404)
         for run in rows((listing or {}).get("workflow_runs") or []):
-            if urlsplit(run["html_url"]).path == run_page:
+            if run["html_url"].endswith(page.rpartition("/jobs/")[0]):
                 jobs = self.client.rows(self._path(f"actions/runs/{run['id']:d}/jobs"), key="jobs")
-                return next((job for job in jobs if urlsplit(job["html_url"]).path == f"{run_page}/jobs/{index}"), None)
+                return next((job for job in jobs if job["html_url"].endswith(page)), None)
         return None
 
     def _rerun(self, check: Check) -> Rerun:
@@ -109,10 +115,12 @@ class GiteaForge(PullsForge):
             return refusal
         fields = {"Do": method.value, "head_commit_id": node["head"]["sha"]}
         path = f"{self._pull_path(node['number'])}/merge"
-        reply = self.client.request("POST", path, body=fields, allow=[403, 405, 409])
+        reply = self.client.request("POST", path, body=fields, allow=[403, 405, 409, 500])
         if reply.status < 300:
             return None
         complaint = self.client.complaint(reply)
+        if reply.status == 500:
+            return self._refused(Obstacle.NOT_READY, f"{complaint}, as for a conflict that it has not noticed yet")
         obstacle = next((found for words, found in _OBSTACLES.items() if words in complaint.lower()), None)
         if obstacle is Obstacle.NOT_READY:
             return self._refused(obstacle, "it is still checking it, or has found a conflict")

@@ -12,7 +12,9 @@ from symphony.forges.github_queue import MergeQueue
 from symphony.forges.location import Location
 from symphony.forges.pulls import PullsForge, login_of
 from symphony.forges.rest import check_id, segment
-from symphony.http.services import GitHubClient, PagingClient, may_carry_secrets
+from symphony.http.client import Reply, Unavailable
+from symphony.http.payload import Node, name, optional_text, rows, text, utc
+from symphony.http.services import GitHubClient, TokenlessClient, may_carry_secrets
 from symphony.model.change import (
     Check,
     CheckState,
@@ -25,8 +27,6 @@ from symphony.model.change import (
     Queued,
     Rerun,
 )
-from symphony.trackers.client import Reply, Unavailable
-from symphony.trackers.payload import Node, name, optional_text, rows, text, utc
 
 CHANGES_PAGE = 10  # a row has some 15 kB
 
@@ -41,18 +41,6 @@ _OBSTACLES = {
     "behind": (Obstacle.BEHIND, "it is behind the base"),
     "blocked": (Obstacle.PROTECTED, "a rule of the base is not met, such as a required review or check"),
 }
-
-
-class _LogStore(PagingClient):
-    """Another host, which a signed address opens. It must not see the token."""
-
-    service = "GitHub"
-
-    def login_headers(self, token: str) -> dict[str, str]:
-        return {}
-
-    def refuses_token(self, reply: Reply) -> bool:
-        return False
 
 
 class GitHubForge(PullsForge):
@@ -160,7 +148,7 @@ class GitHubForge(PullsForge):
             if not may_carry_secrets(reply.headers["Location"]):
                 return ""
             target = urlsplit(reply.headers["Location"])
-            store = _LogStore(f"{target.scheme}://{target.netloc}", "", filter(None, [target.query]))
+            store = TokenlessClient(f"{target.scheme}://{target.netloc}")
             try:
                 reply = self._download(store, f"{target.path}?{target.query}")
             except Unavailable:

@@ -9,6 +9,8 @@ from datetime import datetime
 
 from symphony.forges.base import Repository
 from symphony.forges.rest import RestForge, check_id, segment
+from symphony.http.client import Reply
+from symphony.http.payload import Node, name, optional_text, rows, text, utc
 from symphony.http.services import GitLabClient, neutralised
 from symphony.model.change import (
     Check,
@@ -27,8 +29,6 @@ from symphony.model.change import (
     Role,
     Verdict,
 )
-from symphony.trackers.client import Reply
-from symphony.trackers.payload import Node, name, optional_text, rows, text, utc
 
 PIPELINE = "pipeline"  # the name of the check that stands for a whole pipeline
 DEVELOPER = 30  # the lowest role that may push

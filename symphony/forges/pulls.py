@@ -6,8 +6,8 @@ from abc import abstractmethod
 from dataclasses import replace
 
 from symphony.forges.rest import RestForge, check_id, segment
+from symphony.http.payload import Node, name, optional_text, text, utc
 from symphony.model.change import Check, CheckState, PullRequest, PullState, Remark, Review, Role, Verdict
-from symphony.trackers.payload import Node, name, optional_text, text, utc
 
 _VERDICTS = {
     "APPROVED": Verdict.APPROVED,

@@ -13,6 +13,8 @@ from symphony.errors import TokenRefused, TrackerError
 from symphony.forges.base import LOG_CHARS, Forge, GitLogin, News, Repository
 from symphony.forges.location import Location
 from symphony.forges.watch import Sighting, Stamp, Watch
+from symphony.http.client import Client, Reply, Unavailable
+from symphony.http.payload import MALFORMED, Node, fault, name, text, utc
 from symphony.http.services import PagingClient
 from symphony.model.change import (
     Check,
@@ -30,8 +32,6 @@ from symphony.model.change import (
 )
 from symphony.model.signature import is_signed, reference_in, reference_of, signed
 from symphony.text import one_line, printable, redacted
-from symphony.trackers.client import Reply, Unavailable
-from symphony.trackers.payload import MALFORMED, Node, fault, name, text, utc
 
 T = TypeVar("T")
 TITLE_CHARS, BODY_CHARS = 250, 60_000  # within every forge's limits
@@ -340,7 +340,7 @@ class RestForge(Forge):
         reply = self.client.cache.get(path, allow=absent)
         return None if reply.status in absent else dict(reply.body)
 
-    def _download(self, client: PagingClient, path: str) -> Reply | None:
+    def _download(self, client: Client, path: str) -> Reply | None:
         """A log, or the redirect to one. None if it has expired, is hidden or is too large."""
         try:
             reply = client.request("GET", path, allow=[302, 403, 404, 410], headers={"Accept": "*/*"})

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from symphony.http.payload import utc_at
 from symphony.model.change import PullRequest
-from symphony.trackers.payload import utc_at
 
 OVERLAP_S = 120  # a change can become visible this long after its timestamp
 TURN_S = 60

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from requests.utils import parse_header_links
 
 from symphony.errors import TrackerError
-from symphony.trackers.client import DEFAULT_LIMIT_WAIT_S, Client, Query, Reply
-from symphony.trackers.etags import ETagCache
-from symphony.trackers.options import is_loopback
-from symphony.trackers.payload import Node, name, rows
+from symphony.http.client import DEFAULT_LIMIT_WAIT_S, Client, Query, Reply
+from symphony.http.etags import ETagCache
+from symphony.http.payload import Node, name, rows
+from symphony.http.transport import is_loopback
 
 MAX_PAGES = 2000
 LONGEST_BACKOFF_S = 900
@@ -29,6 +29,18 @@ def neutralised(words: str) -> str:
     return re.sub(r"(?m)(^|\A[\s\0]+)/", r"\1\\/", words.replace("\r", ""))
 
 
+class TokenlessClient(Client):
+    """For a download from outside the API, such as a log behind a signed address."""
+
+    service = "Download"
+
+    def __init__(self, address: str) -> None:
+        super().__init__(address, {}, ())
+
+    def refuses_token(self, reply: Reply) -> bool:
+        return False
+
+
 class PagingClient(Client):
     """Reads lists page by page, with ETags where the service has them."""
 
@@ -41,11 +53,15 @@ class PagingClient(Client):
     def login_headers(self, token: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {token}"}
 
-    def pages(self, path: str, query: Query | None = None, key: str = "") -> Iterator[tuple[list[Node], Reply]]:
-        """`key` names the list in a reply that is an object."""
+    def pages(
+        self, path: str, query: Query | None = None, key: str = "", missing: Callable[[Reply], Exception] | None = None
+    ) -> Iterator[tuple[list[Node], Reply]]:
+        """`key` names the list in a reply that is an object. `missing` makes the error for a 404."""
         asked, count = {self.page_size_key: self.page_size, **(query or {})}, 0
         for _ in range(MAX_PAGES):
-            reply = self.cache.get(path, asked)
+            reply = self.cache.get(path, asked, allow=[404] if missing else [])
+            if missing and reply.status == 404:
+                raise missing(reply)
             page = _rows_of(reply.body, key)
             # An ETag covers a page's rows, and need not show that a full page now has another after it.
             if reply.status == 304 and len(page) >= int(asked[self.page_size_key]) and not _linked_page(reply):

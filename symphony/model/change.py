@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from enum import Enum
 from fnmatch import fnmatchcase
 
+from symphony.model.words import Word
 
-class Role(str, Enum):
+
+class Role(Word):
     """How much an author's word counts."""
 
     MEMBER = "member"  # may push to the repository
@@ -17,7 +18,7 @@ class Role(str, Enum):
     SYMPHONY = "symphony"  # or its agent. Known by the text's signature, since the account may be a person's
 
 
-class CheckState(str, Enum):
+class CheckState(Word):
     PENDING = "pending"
     PASSED = "passed"
     FAILED = "failed"  # also cancelled, or timed out
@@ -44,7 +45,7 @@ class Check:
         )
 
 
-class Rerun(str, Enum):
+class Rerun(Word):
     """The answer when a failed check is to run again."""
 
     STARTED = "started"  # it may show as failed under its old id for a moment more
@@ -52,7 +53,7 @@ class Rerun(str, Enum):
     IMPOSSIBLE = "impossible"
 
 
-class Verdict(str, Enum):
+class Verdict(Word):
     APPROVED = "approved"
     CHANGES_REQUESTED = "changes_requested"
 
@@ -95,7 +96,7 @@ class QueueRemoval:
     commit: str | None = None  # the queue's own commit, whose checks say what failed
 
 
-class PullState(str, Enum):
+class PullState(Word):
     OPEN = "open"
     MERGED = "merged"
     CLOSED = "closed"
@@ -131,7 +132,7 @@ class Protection:
     has_queue: bool = False
 
 
-class Method(str, Enum):
+class Method(Word):
     SQUASH = "squash"
     MERGE = "merge"
     REBASE = "rebase"
@@ -150,7 +151,7 @@ class Queued:
     """The forge's queue has the change. The pull request will show a merge or a removal."""
 
 
-class Obstacle(str, Enum):
+class Obstacle(Word):
     """Why a forge did not merge. Each comment says what to do."""
 
     NOT_READY = "not_ready"  # the forge is still computing: ask again at the next poll

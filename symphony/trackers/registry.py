@@ -21,6 +21,7 @@ _CLASSES = {
     "linear": "Linear",
     "github": "GitHub",
     "gitlab": "GitLab",
+    "gitea": "Gitea",
     "jira": "Jira",
     "asana": "Asana",
 }
@@ -38,6 +39,11 @@ _STARTERS = {
     ),
     "github": ("token: $GITHUB_TOKEN\nrepo: $GITHUB_REPO  # owner/name", "open", "closed"),
     "gitlab": ("api_key: $GITLAB_PAT\nproject_path: $GITLAB_PROJECT_PATH  # group/project", "opened", "closed"),
+    "gitea": (
+        "api_url: $GITEA_API_URL  # https://your-server/api/v1\ntoken: $GITEA_TOKEN\nrepo: $GITEA_REPO  # owner/name",
+        "open",
+        "closed",
+    ),
     "jira": (
         "base_url: $JIRA_BASE_URL  # https://your-site.atlassian.net\nemail: $JIRA_EMAIL\n"
         "api_token: $JIRA_API_TOKEN\nproject_key: $JIRA_PROJECT_KEY  # PROJ, for issues such as PROJ-12",
@@ -77,7 +83,7 @@ def starter_settings(kind: str) -> str:
     keys, active, terminal = _STARTERS[kind]
     lines = ["tracker:", f"  kind: {kind}", "  provider:", *(f"    {line}" for line in keys.splitlines())]
     lines += [f"  active_states: [{active}]", f"  terminal_states: [{terminal}]"]
-    if kind in ("github", "gitlab"):
+    if kind in ("github", "gitlab", "gitea"):
         lines.append("  required_labels: [symphony]  # without this, every open issue by a member runs")
     return "\n".join(lines) + "\n"
 

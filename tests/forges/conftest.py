@@ -1,7 +1,7 @@
 import pytest
 
 from symphony.forges.location import TOKEN_VARIABLES
-from symphony.trackers import client
+from symphony.http import client
 from tests.support.forges.sites import SITES, STAND_INS
 
 

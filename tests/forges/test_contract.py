@@ -64,6 +64,7 @@ def test_only_members_and_named_reviewers_are_heard(site):
     assert [remark.wakes_agent for remark in pull.remarks] == [role is Role.MEMBER for role in roles]
     assert site.open().read(number) == pull and len({remark.id for remark in pull.remarks}) == len(roles)
 
+    site.let_timestamps_settle()
     site.review(number, "stranger", "approve")
     named = site.open(reviewers=["@Stranger"]).read(number)
     assert named.remarks[3].role is Role.REVIEWER and named.remarks[3].wakes_agent

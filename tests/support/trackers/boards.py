@@ -1,4 +1,4 @@
-"""One way to act as a person on each of the six trackers, so that one test or benchmark serves them all.
+"""One way to act as a person on each of the trackers, so that one test or benchmark serves them all.
 
 Issues are named by id.
 """
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from symphony.trackers.registry import open_tracker
 from symphony.workflow.settings import TrackerSettings
-from tests.support.trackers import asana, github, gitlab, jira, linear
+from tests.support.trackers import asana, gitea, github, gitlab, jira, linear
 
 
 class Board:
@@ -354,4 +354,4 @@ class FolderBoard(Board):
 
 
 HOSTED = {board.kind: board for board in (LinearBoard, GitHubBoard, GitLabBoard, JiraBoard, AsanaBoard)}
-BOARDS = {"local": FolderBoard} | HOSTED
+BOARDS = {"local": FolderBoard} | HOSTED | {"gitea": gitea.GiteaBoard}  # the real server, not a stand-in

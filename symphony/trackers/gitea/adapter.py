@@ -1,0 +1,218 @@
+"""Gitea issues, through the REST API."""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from symphony.errors import TrackerError
+from symphony.http.client import Query, Reply
+from symphony.http.payload import Node, label_names, name, optional_text, rows, text, utc, utc_at
+from symphony.http.services import GiteaClient
+from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue
+from symphony.trackers import writes
+from symphony.trackers.base import Finding, Write
+from symphony.trackers.gitea.tool import TOOL, read_call
+from symphony.trackers.github import tool as github_tool
+from symphony.trackers.hosted.memory import Reading
+from symphony.trackers.hosted.numbered import NUMBER, Forge
+from symphony.trackers.hosted.vouching import Mark
+from symphony.trackers.options import Options, invalid
+from symphony.workflow.settings import TrackerSettings
+
+
+class Gitea(Forge):
+    client: GiteaClient
+    prefix, open_state = "GT-", "open"
+    id_key = name_key = "number"
+    listings_lag = True  # they hold no blockers
+    overlap_s = 20  # there are no replicas, and with no ETags each row of the overlap is sent again
+    tools = (TOOL.tool,)
+
+    def __init__(self, settings: TrackerSettings, folder: str) -> None:
+        options = Options(settings)
+        address = options.address("api_url", variable="GITEA_API_URL")
+        if not address.endswith("/api/v1"):
+            raise invalid("api_url", "must end in /api/v1, as in https://gitea.example.com/api/v1.")
+        token = options.secret("token", "GITEA_TOKEN").removeprefix("Bearer ")
+        self._repo = options.required("repo", "GITEA_REPO")
+        if not re.fullmatch(r"\w[\w.-]*/(?!\.\.?$)[\w.-]+", self._repo, re.ASCII):
+            raise invalid("repo", "must have the form owner/name.")
+        self._root = f"/repos/{self._repo}"
+        super().__init__(options, GiteaClient(address, token, options.secrets), self._repo)
+
+    def _not_found(self) -> TrackerError:
+        return TrackerError(
+            f"Gitea shows this token no issues of {self._repo}. Check tracker.provider.repo, that the token's account "
+            "has access to that repository, and that its issues are switched on.",
+            "tracker_project_not_found",
+        )
+
+    def _repository(self) -> Node:
+        reply = self.client.request("GET", self._root, allow=[404])
+        if reply.status == 404 or not reply.body["has_issues"]:
+            raise self._not_found()
+        return dict(reply.body)
+
+    def _pages(self, path: str, query: Query, *, cached: bool = True) -> Iterator[tuple[list[Node], Reply]]:
+        return self.client.pages(path, query, missing=lambda reply: self._missing(reply, path))
+
+    def _list(self) -> Reading:
+        nodes, reading = self._listing(f"{self._root}/issues", {"state": "open", "type": "issues"})
+        return self._with_known_blockers(self._parsed(reading, nodes))
+
+    def _changes(self, watch: Collection[str], since: float) -> tuple[Reading, set[str]]:
+        query = {"state": "all", "type": "issues", "since": f"{utc_at(since)[:19]}Z"}
+        pages = list(self._pages(f"{self._root}/issues", query))
+        nodes, reading = [node for page, _ in pages for node in page], Reading(server_time=pages[0][1].server_time)
+        # A deletion moves no timestamp, nor does a blocker elsewhere that ends. Each tick asks about one of these.
+        unseen = set(watch).difference(self._stamp(node)[0] for node in nodes)
+        unsure = unseen - self._memory.issues.keys()
+        queues = {"watched": unseen - unsure, "blockers": set(self._memory.awaited())}
+        for queue in self._next_in_turn((queue for queue, ids in queues.items() if ids), queue="queues"):
+            (id,) = self._next_in_turn(queues[queue], queue=queue)
+            if queue == "blockers":
+                unsure |= self._doubted_dependents(id)
+            elif found := self._nodes([id]):
+                nodes += found
+            else:
+                reading.gone.add(id)
+        return self._with_known_blockers(self._parsed(reading, nodes, math.inf)), unsure
+
+    def _doubted_dependents(self, blocker: str) -> set[str]:
+        dependents = self._memory.dependents([blocker])
+        if not NUMBER.fullmatch(blocker):
+            return set(self._next_in_turn(dependents, queue="dependents"))
+        held = self._rows_if_any(f"{self._root}/issues/{blocker}/blocks")
+        return dependents - {name(node["number"]) for node in held if self._is_ours(node)}
+
+    def _nodes(self, ids: Sequence[str]) -> list[Node]:
+        paths = (f"{self._root}/issues/{id}" for id in ids if NUMBER.fullmatch(id))
+        replies = [self.client.request("GET", path, allow=[404]) for path in paths]
+        if any(reply.status == 404 for reply in replies):
+            self._repository()  # a token that has lost the repository gets the same answer
+        return [reply.body for reply in replies if reply.status != 404]
+
+    def _read(self, ids: Sequence[str]) -> Reading:
+        reading = self._parsed(Reading(), self._nodes(ids)).with_rest_gone(ids)
+        for issue in self._wanted(reading):
+            self._read_blockers(reading, issue.id)
+        return reading
+
+    def _with_known_blockers(self, reading: Reading) -> Reading:
+        """Blockers are read just before an issue starts, and from then whenever a blocked issue changes."""
+        for issue in self._wanted(reading):
+            known = self._memory.issues.get(issue.id)
+            if known and known.open_blockers and known.updated_at != issue.updated_at:
+                self._read_blockers(reading, issue.id)
+            else:
+                self._keep_blockers(reading, issue.id)
+        return reading
+
+    def _read_blockers(self, reading: Reading, id: str) -> None:
+        self._block(reading, id, map(self._blocker, self._rows_if_any(f"{self._root}/issues/{id}/dependencies")))
+
+    def _is_ours(self, node: Node) -> bool:
+        """A renamed repository still answers reads under its old name."""
+        home = node["repository"]
+        return bool(home) and (home["full_name"].lower() == self._repo.lower() or home["id"] == self._repository_id)
+
+    @functools.cached_property
+    def _repository_id(self) -> int:
+        return int(self._repository()["id"])
+
+    def _blocker(self, node: Node) -> Blocker:
+        if not node.get("repository"):
+            return Blocker(None, "a hidden issue", None)
+        id, identifier, state = name(node["number"]), f"GT-{node['number']}", name(node["state"])
+        # Polling lists no pull request, so one of these is followed like an issue elsewhere.
+        if node.get("pull_request") or not self._is_ours(node):
+            id = identifier = f"{text(node['repository']['owner'])}/{text(node['repository']['name'])}#{id}"
+        return Blocker(id, identifier, state, state == "closed")
+
+    def _issue(self, node: Node) -> Issue | None:
+        if node.get("pull_request"):
+            return None
+        number, updated_at = name(node["number"]), utc(node.get("updated_at"))
+        assignees = [name(person["login"]) for person in rows(node["assignees"] or [])]
+        self._author(node)  # a malformed author is a problem of this issue alone
+        return Issue(
+            id=number,
+            identifier=f"GT-{number}",
+            title=text(node["title"]),
+            state=name(node["state"]),
+            description=optional_text(node["body"]),
+            url=optional_text(node["html_url"]),
+            labels=label_names(label["name"] for label in rows(node["labels"] or [])),
+            created_at=utc(node.get("created_at")),
+            updated_at=updated_at,
+            assignee_id=assignees[0] if assignees else None,
+            native_ref={"id": node["id"], "number": node["number"], "repo": self._repo},
+            refusal=self._refusal(assignees),
+            activity=f"{node['comments']}@{updated_at}",
+        )
+
+    def _author(self, node: Node) -> str | None:
+        return optional_text(node.get("original_author")) or self._doubtful_author(node)
+
+    def _doubtful_author(self, node: Node) -> str | None:
+        """What was migrated from another site is listed under the account that moved it."""
+        return name(node["user"]["login"]) if node.get("user") and not node.get("original_author") else None
+
+    def _by_member(self, node: Node) -> bool:
+        return self._is_member(self._doubtful_author(node))
+
+    def _ask_member(self, user: str) -> bool:
+        return user in self._ask_members()
+
+    def _ask_members(self) -> set[str]:
+        return self.client.members(self._root)
+
+    def _marks(self, id: str) -> Iterator[Mark]:
+        for event in self._rows_if_any(f"{self._root}/issues/{id}/timeline"):
+            vouches = functools.partial(self._ask_member, self._doubtful_author(event) or "")
+            if event["type"] == "label" and event["body"] == "1" and event["label"]:
+                yield Mark(LABELS, (event["label"]["name"],), vouches)
+            elif event["type"] == "assignees" and not event["removed_assignee"] and event["assignee"]:
+                yield Mark(ASSIGNEE, (event["assignee"]["login"],), vouches)
+
+    def _comments(self, issue_id: str, since: str | None) -> list[Comment]:
+        nodes = self._rows(
+            f"{self._root}/issues/{int(issue_id)}/comments", {"since": f"{since[:19]}Z"} if since else {}
+        )
+        self._learn_members(nodes)
+        return list(map(self._remark, nodes))
+
+    def _remark(self, node: Node) -> Comment:
+        created_at = name(utc(node["created_at"]))
+        return Comment(name(node["id"]), text(node["body"]), self._author(node), created_at, self._by_member(node))
+
+    def _comment(self, issue_id: str, text: str, marker: str) -> Comment:
+        path = f"{self._root}/issues/{int(issue_id)}/comments"
+        return self._remark(self.client.request("POST", path, body={"body": text}).body)
+
+    def _run_tool(self, arguments: object) -> tuple[bool, Node]:
+        return self._pass_on(github_tool.outgoing(read_call(arguments)), newest_last=False)  # comments are not paged
+
+    def _write(self, arguments: object, issue: Issue) -> Write:
+        call = read_call(arguments)
+        return writes.NOTHING if call.method == "GET" else github_tool.write(call)
+
+    def _filed(self, arguments: object, shown: Node) -> Iterator[str]:
+        if self._is_ours(shown["body"]):
+            yield name(shown["body"]["number"])
+
+    def _check(self) -> Iterator[Finding]:
+        repository = self._repository()
+        user = self.client.request("GET", "/user", allow=[403]).body.get("login")
+        yield Finding("ok", "tracker", f"Gitea: {repository['full_name']}{f', logged in as {user}' if user else ''}.")
+        if repository["full_name"].lower() != self._repo.lower():
+            fix = f"Writes to the old name fail. Write {repository['full_name']}."
+            yield Finding("error", "tracker.provider.repo", f"The repository has been renamed. {fix}")
+        self.client.request("GET", f"{self._root}/issues", {"limit": 1})
+        if self._assignee.lower() == "me" and not user:
+            yield Finding("error", "tracker.provider.assignee", "`me` needs the scope read:user. Or write a login.")
+        elif self._assignee.lower() not in ("", "me", *map(str.lower, self._ask_members())):
+            yield Finding("warning", "tracker.provider.assignee", f"{self._assignee} cannot be assigned issues there.")

@@ -1,0 +1,97 @@
+"""What is particular to Gitea, against the real server."""
+
+import pytest
+
+from symphony.errors import WorkflowError
+from symphony.issue import STATE
+from symphony.trackers.base import Write
+from tests.trackers.polling import by_id, requests_during, started, tick
+
+
+@pytest.fixture
+def board(make_board):
+    return make_board("gitea")
+
+
+def call(board, tracker, method, path, body=None):
+    arguments = {"method": method, "path": f"/repos/{board.repository.project}/{path}", "body": body}
+    return tracker.call_tool("gitea_api", arguments, None), tracker.write_of("gitea_api", arguments, None)
+
+
+def test_a_strangers_issue_needs_a_members_label_or_assignment(board):
+    id = board.add(author="stranger")
+    assert "is not a member" in board.open().fetch([id]).issues[0].refusal
+    board.api("POST", f"issues/{id}/labels", {"labels": [board.label_id("agent")]})
+    board.assign_to_me(id)
+    ways = [{"required_labels": ("agent",)}, {"provider": {"assignee": "me"}}]
+    assert [board.open(**way).fetch([id]).issues[0].refusal for way in ways] == [None, None]
+    # As a template does, which sets them in the author's name.
+    stranger = board.real.api("GET", "/user", user="stranger")["id"]
+    board.real.sql(
+        "UPDATE comment SET poster_id = ? WHERE issue_id = ?", stranger, board.api("GET", f"issues/{id}")["id"]
+    )
+    assert all("no member has vouched" in board.open(**way).fetch([id]).issues[0].refusal for way in ways)
+
+
+def test_a_quiet_tick_is_two_requests_and_finds_what_moves_no_timestamp(board):
+    running, blocker, waiting, waiting_outside = (board.add(old=True) for _ in range(4))
+    board.block(waiting, blocker)
+    tracker = started(board)
+    tracker.fetch([waiting])
+    tick(tracker, running)
+    assert [len(requests_during(board, lambda: tick(tracker, running))) for _ in range(2)] == [2, 2]
+    finish_outside = board.block_from_outside(waiting_outside)
+    assert tracker.fetch([waiting_outside]).issues[0].open_blockers[0].identifier.startswith("team/app-")
+    tick(tracker)
+    board.delete(blocker)
+    finish_outside()
+    news = {id: issue for _ in range(4) for id, issue in by_id(tick(tracker, running)).items()}
+    assert not news[waiting].open_blockers and not news[waiting_outside].open_blockers
+
+
+def test_every_blocker_counts_past_a_page_and_where_it_is_hidden(board):
+    waiting, other = board.add(), board.real.new_repository(auto_init=False, private=True)
+    other.api("DELETE", "collaborators/bot")
+    board.repository.block(waiting, other.add_issue(), other)
+    for _ in range(51):
+        board.repository.block(waiting, int(board.add()))
+    assert len(board.open().fetch([waiting]).issues[0].open_blockers) == 52
+
+
+def test_a_pull_request_is_no_issue_but_can_block_one(board):
+    repository = board.real.new_repository()
+    repository.commit("feature", "text", "feature", start="main")
+    pull = repository.api("POST", "pulls", {"head": "feature", "base": "main", "title": "Feature"})["number"]
+    repository.block(id := str(repository.add_issue()), pull)
+    tracker = started(board, provider={"repo": repository.project})
+    update = tracker.fetch([str(pull), id])
+    assert update.gone == [str(pull)] and update.issues[0].open_blockers
+    tick(tracker)
+    repository.api("PATCH", f"pulls/{pull}", {"state": "closed"})
+    assert [(issue.id, bool(issue.open_blockers)) for issue in tick(tracker).issues] == [(id, False)]
+
+
+def test_the_tool_signs_and_says_what_it_writes_in_any_case_of_a_key(board):
+    id, tracker = board.add(), board.open()
+    for key in ("body", "Body"):
+        result, write = call(board, tracker, "POST", f"issues/{id}/comments", {key: "Go on."})
+        assert result.success and write == Write()
+    for number in range(60):
+        board.reply(id, f"Reply {number}")
+    found = [(comment.body, comment.trusted) for comment in tracker.comments(id)]
+    assert found == [("Go on.", False)] * 2 + [(f"Reply {number}", True) for number in range(60)]
+    result, write = call(board, tracker, "POST", "issues", {"title": "More"})
+    assert result.filed == ("2",) and write.new_issues == 1
+    assert call(board, tracker, "PATCH", f"issues/{id}", {"STATE": "closed"})[1] == Write({id}, {STATE})
+
+
+def test_check_names_a_renamed_repository_and_a_missing_scope(board):
+    least = {"token": board.real.token("bot", ["write:issue", "read:repository"])}
+    id, tracker = board.add(), board.open(least)
+    assert tracker.post(id, "Which?", "marker") and by_id(tracker.poll([], full=True))[id].refusal is None
+    assert "error" not in [finding.level for finding in tracker.check()]
+    assert "read:user" in board.open(least | {"assignee": "me"}).check()[-1].message
+    board.api("PATCH", "", {"name": f"{board.repository.name}-renamed"})
+    assert any("has been renamed" in finding.message for finding in tracker.check())
+    with pytest.raises(WorkflowError, match="must end in /api/v1"):
+        board.open({"api_url": board.server.origin})
