@@ -55,7 +55,7 @@ class GiteaForge(PullsForge):
             return [first] if first else []
         # Only the first can be asked for, and the list has no filter by branch.
         listed = (node for page, _ in self.client.pages(self._path("pulls"), {"state": "all"}) for node in page)
-        later = itertools.takewhile(lambda node: node["created_at"] >= first["created_at"], listed)
+        later = itertools.takewhile(lambda node: node["number"] > first["number"], listed)
         return [first, *(node for node in later if self._is_from(node, branch))]
 
     def _changed(self, since: str) -> Iterator[tuple[list[Node], Reply]]:

@@ -240,7 +240,7 @@ class GitLabForge(RestForge):
             return checks
         state = _CHECK_STATES.get(pipeline["status"], CheckState.PENDING)
         # Its status follows that of its jobs a moment later, also when a failed one runs again.
-        if any(check.state is CheckState.PENDING for check in checks) or (checks and pipeline["status"] == "failed"):
+        if any(check.state is CheckState.PENDING for check in checks):
             state = CheckState.PENDING
         id = check_id(PIPELINE, commit, pipeline["id"])
         return [*checks, Check(id, PIPELINE, state, text(pipeline["status"]), optional_text(pipeline["web_url"]))]

@@ -13,7 +13,7 @@ from symphony.errors import TrackerError
 from symphony.http.client import DEFAULT_LIMIT_WAIT_S, Client, Query, Reply
 from symphony.http.etags import ETagCache
 from symphony.http.payload import Node, name, rows
-from symphony.http.transport import is_loopback
+from symphony.trackers.options import is_loopback
 
 MAX_PAGES = 2000
 LONGEST_BACKOFF_S = 900
@@ -63,11 +63,10 @@ class PagingClient(Client):
             if missing and reply.status == 404:
                 raise missing(reply)
             page = _rows_of(reply.body, key)
+            yield page, reply
             # An ETag covers a page's rows, and need not show that a full page now has another after it.
             if reply.status == 304 and len(page) >= int(asked[self.page_size_key]) and not _linked_page(reply):
                 reply = self.request("GET", path, asked)
-                page = _rows_of(reply.body, key)
-            yield page, reply
             count += len(page)
             if not (following := self.next_page(reply, asked, page, count)):
                 return

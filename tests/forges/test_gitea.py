@@ -1,6 +1,11 @@
+import contextlib
+
+from symphony.forges.location import locate
+from symphony.forges.registry import open_forge
 from symphony.model.change import CheckState, Role
-from tests.forges.steps import BRANCH, published
+from tests.forges.steps import BRANCH, published, quieten
 from tests.support.gitea import eventually
+from tests.support.trackers.gitea import Relay
 
 
 def test_a_private_repository_with_the_least_scopes(make_site):
@@ -12,7 +17,8 @@ def test_a_private_repository_with_the_least_scopes(make_site):
     forge.reply(number, "Done.", "marker")
 
     server.add_user("reader")
-    team = server.api("POST", "/orgs/team/teams", {"name": "readers", "permission": "read", "units": ["repo.pulls"]})
+    units = ["repo.code", "repo.pulls"]
+    team = server.api("POST", "/orgs/team/teams", {"name": "readers", "permission": "read", "units": units})
     server.api("PUT", f"/teams/{team['id']}/members/reader")
     server.api("PUT", f"/teams/{team['id']}/repos/{site.host.project}")
     site.review(number, "reader", "approve")
@@ -21,3 +27,18 @@ def test_a_private_repository_with_the_least_scopes(make_site):
     head = site.fail_job(BRANCH, "Boom.")
     (failed,) = eventually(lambda: [check for check in forge.checks(head) if check.state is CheckState.FAILED])
     assert site.open(token=server.tokens["maintainer"]).log(failed).endswith("Boom.") and forge.log(failed) == ""
+
+
+def test_a_quiet_poll_is_one_request_and_one_for_each_awaited_commit(make_site):
+    site = make_site("gitea")
+    with contextlib.closing(Relay(site.host.server)) as relay:
+        forge = open_forge(locate(site.host.clone_url, "gitea", f"{relay.origin}/api/v1", site.token))
+        pulls = [published(site, forge, f"symphony/TASK-{count}") for count in range(3)]
+        quieten(site, forge, numbers := [pull.number for pull in pulls])
+
+        def cost(*commits):
+            relay.requests.clear()
+            # A push is processed in the background, and may move a timestamp once more.
+            return not forge.poll(numbers, commits).pull_requests and len(relay.requests)
+
+        assert (eventually(cost), eventually(lambda: cost(pulls[0].head))) == (1, 2)

@@ -71,15 +71,17 @@ class Gitea(Forge):
         unseen = set(watch).difference(self._stamp(node)[0] for node in nodes)
         unsure = unseen - self._memory.issues.keys()
         queues = {"watched": unseen - unsure, "blockers": set(self._memory.awaited())}
+        doubted: set[str] = set()
         for queue in self._next_in_turn((queue for queue, ids in queues.items() if ids), queue="queues"):
             (id,) = self._next_in_turn(queues[queue], queue=queue)
             if queue == "blockers":
-                unsure |= self._doubted_dependents(id)
+                doubted = self._doubted_dependents(id)
             elif found := self._nodes([id]):
                 nodes += found
             else:
                 reading.gone.add(id)
-        return self._with_known_blockers(self._parsed(reading, nodes, math.inf)), unsure
+        self._with_known_blockers(self._parsed(reading, nodes, math.inf)).merge(self._read(sorted(doubted)))
+        return reading, unsure
 
     def _doubted_dependents(self, blocker: str) -> set[str]:
         dependents = self._memory.dependents([blocker])

@@ -145,7 +145,7 @@ class GiteaSite(Site):
         """The real clock has to do it."""
 
     def await_recheck(self, number):
-        """Until Gitea has noticed that the base moved, it merges a change that is behind. No API shows when."""
+        """Gitea counts in the background how far a change is behind, and no API shows when it has."""
         query = "SELECT commits_behind FROM pull_request WHERE id = ?"
         gitea.eventually(lambda: self.host.server.sql(query, self.api("GET", f"pulls/{number}")["id"])[0][0])
 
