@@ -1,0 +1,181 @@
+"""Merges in the mirror, with no work tree. Nothing here moves a branch or reaches the remote."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from symphony.workspaces.git.errors import BadCommits
+from symphony.workspaces.git.mirror import LANDING, Identity, Mirror
+from symphony.workspaces.git.store import object_id
+
+Method = Literal["squash", "merge", "rebase"]
+_MOST_COMPARED_COMMITS = 500
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A change that waits to land. `message` is that of its squash or merge commit."""
+
+    head: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Changes that were put on `base`, one after the other."""
+
+    base: str
+    steps: tuple[tuple[str, str], ...]  # each change's head, and the commit that holds it and all before it
+    conflicts: dict[str, tuple[str, ...]]  # the heads that were left out, and their files
+
+    @property
+    def tip(self) -> str:
+        return self.steps[-1][1] if self.steps else self.base
+
+    def first(self, count: int) -> Batch:
+        """For splitting one that failed. The rest must be built anew, on whatever has landed by then."""
+        return Batch(self.base, self.steps[:count], {})
+
+
+def fork_point(mirror: Mirror, base: str, head: str) -> str:
+    done = mirror.attempt("merge-base", object_id(base), object_id(head))
+    if done.status == 1:
+        name = mirror.base_name
+        raise BadCommits(f"The commits share no history with {name}. Put the work on top of origin/{name}.")
+    if done.status != 0:
+        raise mirror.failure("merge-base", done)
+    return done.text
+
+
+def merge_trees(mirror: Mirror, ours: str, theirs: str) -> tuple[str, tuple[str, ...]]:
+    """The tree that merging two commits gives, and the files that conflict in it."""
+    options = ("--write-tree", "-z", "--name-only", "--no-messages")
+    done = mirror.attempt("merge-tree", *options, object_id(ours), object_id(theirs))
+    if done.status not in (0, 1) or not done.output:
+        fork_point(mirror, ours, theirs)
+        raise mirror.failure("merge-tree", done)
+    tree, *files = filter(None, done.text.split("\0"))
+    return tree, tuple(files or (["(renamed folders)"] if done.status else []))
+
+
+def conflicts(mirror: Mirror, head: str, base: str | None = None) -> tuple[str, ...]:
+    """The files in which the head conflicts with the base. Pass `base` when asking for many heads."""
+    return merge_trees(mirror, base or mirror.tips().base, head)[1]
+
+
+def merge_base_into(mirror: Mirror, head: str, identity: Identity) -> tuple[str | None, tuple[str, ...]]:
+    """A commit to push that holds both the head and the base, or None and the files that conflict.
+
+    It is the head itself where that has the base already. The same arguments give the same commit.
+    """
+    tips = mirror.tips()
+    if mirror.contains(head, tips.base):
+        return head, ()
+    tree, files = merge_trees(mirror, head, tips.base)
+    if files:
+        return None, files
+    date = f"@{max(map(int, mirror.git('log', '--no-walk', '--format=%ct', head, tips.base).split()))} +0000"
+    dates = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+    return _commit(mirror, tree, [head, tips.base], f"Merge {tips.base_name}", _as(identity) | dates), ()
+
+
+def only_merges_base(mirror: Mirror, head: str, earlier: str) -> bool:
+    """Whether `head` is `earlier` and nothing but clean merges of the base, so that an approval still holds."""
+    base = mirror.tips().base
+    while head != earlier:
+        tree, *parents = mirror.git("log", "-1", "--format=%T %P", object_id(head)).split()
+        if len(parents) != 2:
+            return False
+        ours, theirs = parents if mirror.contains(base, parents[1]) else parents[::-1]
+        if not mirror.contains(base, theirs) or merge_trees(mirror, ours, theirs) != (tree, ()):
+            return False
+        head = ours
+    return True
+
+
+def has_landed(mirror: Mirror, head: str, base: str | None = None) -> bool:
+    """Whether the base has this change: merged, landed by us, or squashed or rebased by anyone.
+
+    A squash that was edited cannot be known. A head that changes nothing counts as landed.
+    """
+    base = base or mirror.tips().base
+    ours = mirror.refs(LANDING + object_id(head)).values()
+    if any(mirror.contains(base, commit) for commit in (head, *ours)):
+        return True
+    tree, files = merge_trees(mirror, base, head)
+    if not files:
+        return tree == _tree(mirror, base)
+    # The base may have changed the same lines again since it took the change.
+    fork = fork_point(mirror, base, head)
+    log = ("log", "-p", "--no-merges", "--no-renames", "--full-index", "--format=commit %H")
+    taken = _patch_ids(mirror, *log, f"-{_MOST_COMPARED_COMMITS}", f"{fork}..{base}")
+    if _patch_ids(mirror, "diff-tree", "-p", "--full-index", fork, head) & taken:
+        return True
+    has_merges = mirror.git("rev-list", "-1", "--merges", f"{base}..{head}")
+    return not has_merges and set() < _patch_ids(mirror, *log, f"{base}..{head}") <= taken
+
+
+def build_batch(mirror: Mirror, candidates: Sequence[Candidate], method: Method, identity: Identity) -> Batch:
+    """Puts the changes on the base in order. One that conflicts with the base or an earlier one is left out.
+
+    Every method gives the same files. A change that cannot be rebased commit by commit, because it resolved a
+    conflict in a merge, is squashed.
+    """
+    base = tip = mirror.tips().base
+    tip_tree, steps, left_out = _tree(mirror, base), [], {}
+    for change in candidates:
+        tree, files = merge_trees(mirror, tip, change.head)
+        if files:
+            left_out[change.head] = files
+            continue
+        if tree != tip_tree:
+            rebased = _rebase(mirror, tip, change.head, tree, identity) if method == "rebase" else None
+            parents = [tip, change.head] if method == "merge" else [tip]
+            tip, tip_tree = rebased or _commit(mirror, tree, parents, change.message, _as(identity)), tree
+        steps.append((change.head, tip))
+    return Batch(base, tuple(steps), left_out)
+
+
+def _rebase(mirror: Mirror, tip: str, head: str, wanted_tree: str, identity: Identity) -> str | None:
+    tree = _tree(mirror, tip)
+    for row in mirror.git("rev-list", "--reverse", "--topo-order", "--no-merges", "--parents", head, f"^{tip}").splitlines():
+        commit, *parents = row.split()
+        if parents == [tip]:
+            tip, tree = commit, _tree(mirror, commit)
+            continue
+        if not parents:
+            return None
+        # Git takes no merge base as an argument before 2.40, so our side is given the commit's own parent.
+        merged, files = merge_trees(mirror, _commit(mirror, tree, parents, "Rebase", _as(identity)), commit)
+        if files:
+            return None
+        if merged != tree:
+            shown = mirror.git("log", "-1", "--date=raw", "--format=%an%x00%ae%x00%ad%x00%B", commit)
+            name, email, date, message = shown.split("\0", 3)
+            author = {"GIT_AUTHOR_NAME": name or identity.name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
+            tip, tree = _commit(mirror, merged, [tip], message, _as(identity) | author), merged
+    return tip if tree == wanted_tree else None
+
+
+def _as(identity: Identity) -> dict[str, str]:
+    fields = {"NAME": identity.name, "EMAIL": identity.email}
+    return {f"GIT_{role}_{field}": value for role in ("AUTHOR", "COMMITTER") for field, value in fields.items()}
+
+
+def _commit(mirror: Mirror, tree: str, parents: Sequence[str], message: str, env: dict[str, str]) -> str:
+    text = f"{message.strip()}\n".replace("\0", "").encode(errors="replace")
+    return mirror.git("commit-tree", tree, *(word for parent in parents for word in ("-p", parent)), source=text, env=env)
+
+
+def _tree(mirror: Mirror, commit: str) -> str:
+    return mirror.git("rev-parse", f"{object_id(commit)}^{{tree}}")
+
+
+def _patch_ids(mirror: Mirror, *words: str) -> set[str]:
+    with mirror.scratch() as patches:
+        mirror.git(*words, into=patches)
+        patches.seek(0, os.SEEK_SET)
+        return {row.split()[0] for row in mirror.git("patch-id", "--stable", source=patches).splitlines()}

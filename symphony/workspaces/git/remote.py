@@ -1,0 +1,148 @@
+"""The repository that `repository.url` names: how to reach it, and what its refusals mean."""
+
+from __future__ import annotations
+
+import base64
+import os
+import re
+import time
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urlsplit
+
+from symphony.text import redacted
+from symphony.workspaces.git.commands import Finished, configured, environment, run
+from symphony.workspaces.git.errors import AccessRefused, BaseMissing, GitError, RemoteUnreachable
+
+ASK_S = 60.0
+_HELPER = (
+    '!answer() { test "$1" != get || '
+    'printf "username=%s\\npassword=%s\\n" "$SYMPHONY_GIT_USER" "$SYMPHONY_GIT_TOKEN"; }; answer'
+)
+_SETTINGS = [
+    ("core.hooksPath", os.devnull),
+    ("http.lowSpeedLimit", "1"),
+    ("http.lowSpeedTime", "120"),
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+]
+_REFUSED = re.compile(
+    r"Authentication failed|could not read (Username|Password)|returned error: 40[134]|Permission denied"
+    r"|Permission to .* denied|[Rr]epository .*not found|does not appear to be a git repo|dubious ownership"
+    r"|Host key verification failed|not allowed to|Access denied|Authorization error|credentials for .* not found"
+)
+
+
+@dataclass(frozen=True)
+class Credential:
+    """For git over HTTP(S). GitHub, GitLab and Gitea all take a token under this user name."""
+
+    token: str = field(repr=False)
+    user: str = "oauth2"
+
+
+class Remote:
+    """`url` is a git URL or an absolute path. A password in it is taken out, and serves as the credential."""
+
+    def __init__(self, url: str, credential: Credential | None = None) -> None:
+        self._site = self._user = ""
+        if url.startswith("-") or not url.isprintable():
+            raise GitError("repository.url is neither a git URL nor a path. Correct it.")
+        if web := re.fullmatch(r"(https?://)(?:([^/:]*)(?::([^/]*))?@)?([^/]+)(.*)", url, re.I):
+            scheme, user, password, host, rest = web.groups("")
+            self._site, self._user, url = scheme + host, unquote(user), scheme + host + rest
+            credential = credential or (Credential(unquote(password), self._user) if password else None)
+        if credential and not (credential.token + credential.user).isprintable():
+            raise AccessRefused("repository.token holds a line break or another control character. Correct it.")
+        self.url, self._credential = url, credential if web else None
+        self.path = url if url.startswith("/") else unquote(urlsplit(url).path) if url.startswith("file://") else None
+
+    @property
+    def is_checkout(self) -> bool:
+        """Whether it is somebody's working copy on this machine. Such a one gets no branches, only merges."""
+        return bool(self.checkout)
+
+    @property
+    def checkout(self) -> str | None:
+        folder = self.path and self.path.rstrip("/").removesuffix("/.git")
+        return folder if folder and os.path.exists(f"{folder}/.git") else None
+
+    def submodule(self, url: str) -> Remote:
+        """The credential goes along only to the same server."""
+        if url.startswith(("./", "../")):
+            parent, joint = self.url.rstrip("/"), "/"
+            while step := re.match(r"\.\.?/", url):
+                url = url[step.end() :]
+                if step[0] == "../" and (cut := max(parent.rfind("/"), parent.rfind(":"))) >= 0:
+                    parent, joint = parent[:cut], parent[cut]
+            url = parent + joint + url
+        other = Remote(url)
+        if not (self.path and other.path) and not re.match(r"(https?|ssh|git)://|[\w.@-]+:(?!:|//)", other.url):
+            raise GitError(f"The submodule at {other.url} is not on a git server. Correct .gitmodules on the base.")
+        return Remote(url, self._credential) if other._site == self._site else other
+
+    def environment(self) -> dict[str, str]:
+        """With the user's own git settings, for their proxy, certificates and keys."""
+        env, settings = environment(), list(_SETTINGS)
+        if self._credential:
+            env |= {"SYMPHONY_GIT_USER": self._credential.user, "SYMPHONY_GIT_TOKEN": self._credential.token}
+            # The empty value drops the user's helpers, which would store the token.
+            settings += [("credential.helper", ""), (f"credential.{self._site}.helper", _HELPER)]
+        elif self._user:
+            settings.append((f"credential.{self._site}.username", self._user))
+        return configured(env, settings)
+
+    def cleaned(self, done: Finished) -> Finished:
+        """A server may repeat what it was sent."""
+        secrets = [self._user] if len(self._user) >= 20 else []  # a token in the place of a user's name
+        if self._credential:
+            pair = f"{self._credential.user}:{self._credential.token}"
+            secrets += [base64.b64encode(pair.encode()).decode(), self._credential.token]
+        output, complaint = (os.fsencode(redacted(os.fsdecode(part), secrets)) for part in done[1:])
+        return Finished(done.status, output if done.status else done.output, complaint)
+
+    def failure(self, done: Finished, doing: str) -> GitError:
+        done = self.cleaned(done)
+        problem = f"Cannot {doing} {self.url}: {done.said}."
+        if b"No space left on device" in done.complaint:
+            return GitError(f"{problem} Free some disk.")
+        if not _REFUSED.search(os.fsdecode(done.complaint)):
+            return RemoteUnreachable(f"{problem} Check the network and repository.url.")
+        if self._site:
+            return AccessRefused(f"{problem} Check repository.url, and that repository.token may read and write it.")
+        return AccessRefused(f"{problem} Check repository.url, and that `git ls-remote` on it asks nothing.")
+
+    def list_refs(self, *options: str, patterns: tuple[str, ...] = ()) -> list[tuple[str, str]]:
+        """Pairs of a value and a name."""
+        done = run(["git", "ls-remote", *options, "--", self.url, *patterns], self.environment(), ASK_S)
+        if done.status != 0:
+            raise self.failure(done, "read")
+        return [(value, name) for value, _, name in (line.partition("\t") for line in done.text.splitlines())]
+
+    def default_base(self) -> str:
+        """The default branch. For a checkout it is `main` or `master`, whatever is checked out."""
+        rows = self.list_refs("--symref", patterns=("HEAD", "refs/heads/main", "refs/heads/master"))
+        names = {name for value, name in rows if not value.startswith("ref: ")}
+        if "HEAD" in names and not self.is_checkout:
+            for value, name in rows:
+                if name == "HEAD" and value.startswith("ref: refs/heads/"):
+                    return value.removeprefix("ref: refs/heads/")
+        for base in ("main", "master"):
+            if f"refs/heads/{base}" in names:
+                return base
+        raise BaseMissing(f"{self.url} has neither main nor master. Set repository.base, or make a first commit.")
+
+    def signature(self, *refs: str) -> object:
+        """Stays equal while these refs, or folders of refs, stay as they are. None where files cannot tell."""
+        folder = f"{self.checkout}/.git" if self.checkout else self.path
+        if not folder or not os.path.isdir(f"{folder}/refs/heads"):
+            return None
+        marks = []
+        for name in ("packed-refs", *refs):
+            try:
+                found = os.stat(f"{folder}/{name}")
+            except OSError:
+                continue
+            if abs(time.time() - found.st_mtime) < 2:  # a second change could get the same time
+                return None
+            marks.append((name, found.st_ino, found.st_mtime_ns))
+        return marks
