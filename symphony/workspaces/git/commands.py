@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import re
 import selectors
+import shlex
 import signal
 import socket
 import subprocess
@@ -27,7 +29,12 @@ _UNWANTED = re.compile(
     r"BASH_ENV|GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|\w*OBJECT_DIRECTOR\w+|QUARANTINE_PATH"
     r"|AUTHOR_\w+|COMMITTER_\w+|\w+_PATHSPECS|EXTERNAL_DIFF|DIFF_OPTS|TRACE\w*|CURL_VERBOSE)"
 )
-_NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
+_NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+}
 # Ends the command once its caller is gone, and holds the caller's lock until then. So whoever has that lock knows
 # that git's own lock files are stale. The status goes over the line, as a worker may reap any child of its own.
 _SUPERVISE = """
@@ -138,47 +145,64 @@ def on_host(host: Host, tag: str) -> Run:
     def over_pipes(
         script: str, timeout_s: float, source: IO[bytes] | None = None, into: IO[bytes] | None = None
     ) -> Finished:
-        with host.spawn(script, cwd="/", env={}, tag=tag, interactive=True) as process:
+        # A host drops what is unsent a second after the script's exit, so it waits until we have read its end.
+        size, end = os.fstat(source.fileno()).st_size - source.tell() if source else 0, os.urandom(16).hex()
+        feeding = f"head -c {size}" if size else "true"
+        whole = f"{feeding} | (\n{script}\n); status=${{PIPESTATUS[1]}}; printf {end}; cat >/dev/null; exit $status"
+        output = into or io.BytesIO()
+        with host.spawn(whole, cwd="/", env={}, tag=tag, interactive=True) as process:
             try:
-                done = _exchange(process, source, into, time.monotonic() + timeout_s)
+                complaint = _exchange(process, source, output, end.encode(), time.monotonic() + timeout_s)
             finally:
-                if process.poll() is None:
+                if (status := process.poll()) is None:
                     process.kill()
                     host.end(tag)
-        if done.status:
+        if status:
             host.confirm_connection(process)
-        return done
+        return Finished(status, output.getvalue() if isinstance(output, io.BytesIO) else b"", complaint)
 
     return over_pipes if host.name else here
 
 
 def _exchange(
-    process: subprocess.Popen[bytes], source: IO[bytes] | None, into: IO[bytes] | None, deadline: float
-) -> Finished:
+    process: subprocess.Popen[bytes], source: IO[bytes] | None, into: IO[bytes], end: bytes, deadline: float
+) -> bytes:
+    """Returns the end of the error output."""
     assert process.stdin and process.stdout and process.stderr
-    output, complaint, unsent = bytearray(), bytearray(), b""
+    unsent = held_back = complaint = b""
     os.set_blocking(process.stdin.fileno(), False)
     with selectors.DefaultSelector() as selector:
-        selector.register(process.stdin, selectors.EVENT_WRITE)
-        selector.register(process.stdout, selectors.EVENT_READ, into.write if into else output.extend)
-        selector.register(process.stderr, selectors.EVENT_READ, complaint.extend)
+        selector.register(process.stdout, selectors.EVENT_READ)
+        selector.register(process.stderr, selectors.EVENT_READ)
+        if source:
+            selector.register(process.stdin, selectors.EVENT_WRITE)
         while selector.get_map() and (left_s := deadline - time.monotonic()) > 0:
             for key, _ in selector.select(left_s):
-                if key.data:
-                    if chunk := os.read(key.fd, 65536):
-                        key.data(chunk)
-                    else:
-                        selector.unregister(key.fileobj)
-                    continue
-                with contextlib.suppress(BrokenPipeError):  # its status says why it stopped reading
-                    if unsent := unsent or (source.read(65536) if source else b""):
-                        unsent = unsent[os.write(key.fd, unsent) :]
-                        continue
-                selector.unregister(key.fileobj)
+                if source and key.fileobj is process.stdin:
+                    with contextlib.suppress(BrokenPipeError):  # its status says why it stopped reading
+                        if unsent := unsent or source.read(65536):
+                            unsent = unsent[os.write(key.fd, unsent) :]
+                            continue
+                    selector.unregister(key.fileobj)
+                elif not (chunk := os.read(key.fd, 65536)):
+                    selector.unregister(key.fileobj)
+                elif key.fileobj is process.stderr:
+                    complaint = (complaint + chunk)[-65536:]
+                else:
+                    into.write((held_back + chunk)[: -len(end)])
+                    held_back = (held_back + chunk)[-len(end) :]
+            if held_back == end and not process.stdin.closed:
+                with contextlib.suppress(KeyError):
+                    selector.unregister(process.stdin)
                 process.stdin.close()
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(max(deadline - time.monotonic(), 0))
-    return Finished(process.returncode, bytes(output), bytes(complaint))
+    return complaint
+
+
+def call(*words: str) -> str:
+    """One line of a script."""
+    return f"{shlex.join(words)}\n"
 
 
 def require_git(version: str | None = None, where: str = "This machine") -> None:

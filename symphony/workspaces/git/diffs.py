@@ -59,7 +59,9 @@ def stats(mirror: Mirror, head: str, since: str | None = None) -> Stats:
     generated = _generated(mirror, base, [path for path, _, _ in names])
     return Stats(
         tuple(
-            FileChange(path, status, int(more.strip("-") or 0), int(less.strip("-") or 0), more == "-", path in generated, old)
+            FileChange(
+                path, status, int(more.strip("-") or 0), int(less.strip("-") or 0), more == "-", path in generated, old
+            )
             for (path, status, old), (more, less, _) in zip(names, counts, strict=True)
         )
     )

@@ -141,7 +141,9 @@ def build_batch(mirror: Mirror, candidates: Sequence[Candidate], method: Method,
 
 def _rebase(mirror: Mirror, tip: str, head: str, wanted_tree: str, identity: Identity) -> str | None:
     tree = _tree(mirror, tip)
-    for row in mirror.git("rev-list", "--reverse", "--topo-order", "--no-merges", "--parents", head, f"^{tip}").splitlines():
+    for row in mirror.git(
+        "rev-list", "--reverse", "--topo-order", "--no-merges", "--parents", head, f"^{tip}"
+    ).splitlines():
         commit, *parents = row.split()
         if parents == [tip]:
             tip, tree = commit, _tree(mirror, commit)
@@ -155,7 +157,11 @@ def _rebase(mirror: Mirror, tip: str, head: str, wanted_tree: str, identity: Ide
         if merged != tree:
             shown = mirror.git("log", "-1", "--date=raw", "--format=%an%x00%ae%x00%ad%x00%B", commit)
             name, email, date, message = shown.split("\0", 3)
-            author = {"GIT_AUTHOR_NAME": name or identity.name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
+            author = {
+                "GIT_AUTHOR_NAME": name or identity.name,
+                "GIT_AUTHOR_EMAIL": email,
+                "GIT_AUTHOR_DATE": f"@{date}",
+            }
             tip, tree = _commit(mirror, merged, [tip], message, _as(identity) | author), merged
     return tip if tree == wanted_tree else None
 
@@ -167,7 +173,9 @@ def _as(identity: Identity) -> dict[str, str]:
 
 def _commit(mirror: Mirror, tree: str, parents: Sequence[str], message: str, env: dict[str, str]) -> str:
     text = f"{message.strip()}\n".replace("\0", "").encode(errors="replace")
-    return mirror.git("commit-tree", tree, *(word for parent in parents for word in ("-p", parent)), source=text, env=env)
+    return mirror.git(
+        "commit-tree", tree, *(word for parent in parents for word in ("-p", parent)), source=text, env=env
+    )
 
 
 def _tree(mirror: Mirror, commit: str) -> str:

@@ -40,8 +40,8 @@ def require_ours(mirror: Mirror, tips: Tips, branch: str, seen: str | None) -> N
 def push(mirror: Mirror, branch: str, head: str, seen: str | None) -> None:
     """Moves the branch to `head`. For a checkout the branch lives in the mirror alone.
 
-    `seen` is the branch's last tip that the workspace has had, from `Refreshed.seen` or the last push. That tip may be
-    rewritten; any other must be in `head`, or BranchMoved is raised.
+    `seen` is the branch's last tip that the workspace has had: `Refreshed.seen`, or the last head from the workspace
+    that was pushed, never a commit of `merge_base_into`. Any other tip must be in `head`, or BranchMoved is raised.
     """
     tips = mirror.tips()
     try:

@@ -142,7 +142,9 @@ class Store:
 
     def set_refs(self, values: Mapping[str, str | None]) -> None:
         """None deletes a ref."""
-        lines = (f"update {name} {object_id(value)}\n" if value else f"delete {name}\n" for name, value in values.items())
+        lines = (
+            f"update {name} {object_id(value)}\n" if value else f"delete {name}\n" for name, value in values.items()
+        )
         with self.writing() as lock:
             self.git("update-ref", "--stdin", source=os.fsencode("".join(lines)), lock=lock)
 

@@ -1,0 +1,174 @@
+"""Takes work out of a workspace: its commits into the mirror, or all that is unmerged into a file.
+
+The sandbox packs it into one archive, which is read here as untrusted data.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import shutil
+import tarfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO
+
+from symphony.journal import durable
+from symphony.workspaces.git import lfs
+from symphony.workspaces.git.commands import call
+from symphony.workspaces.git.contents import Part, unpublished_submodules
+from symphony.workspaces.git.errors import BadCommits, GitError
+from symphony.workspaces.git.merges import fork_point
+from symphony.workspaces.git.mirror import COLLECTED, Mirror, Tips
+from symphony.workspaces.git.store import object_id
+from symphony.workspaces.git.workspace import Workspace
+
+MOST_HANDED_IN_MB = 2048
+_OUTBOX = ".symphony-outbox"
+_MOST_LISTED_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Collected:
+    head: str
+    commits: int  # that the base lacks; none make a report
+    uncommitted: tuple[str, ...]
+    untracked: tuple[str, ...]  # a folder of them is named once, with a slash
+    unfinished: str  # "merge", "rebase", "cherry-pick" or "revert", if one is under way
+
+    @property
+    def is_clean(self) -> bool:
+        return not (self.uncommitted or self.untracked or self.unfinished)
+
+
+@dataclass(frozen=True)
+class Saved:
+    files: tuple[str, ...]
+    command: str  # gets the work back, when run in any clone of the repository
+
+
+def collect(workspace: Workspace) -> Collected:
+    """Brings the commits of the workspace's HEAD into the mirror, and publishes nothing. The agent may be at work."""
+    mirror, ref = workspace.mirror, COLLECTED + workspace.branch
+    tips = mirror.tips()
+    known = list(filter(None, [tips.base, tips.branches.get(workspace.branch), mirror.refs(ref).get(ref)]))
+    with _outbox(workspace, tips, "hand_in", *known) as files:
+        texts = {name: _read(files, name) for name in ("head", "status", "unfinished")}
+        if (size_mb := sum(member.size for member in files) >> 20) > MOST_HANDED_IN_MB:
+            raise BadCommits(f"The commits add {size_mb} MB, over {MOST_HANDED_IN_MB}. Take the large files out.")
+        _take_pack(mirror, _open(files, "outbox/pack"))
+        for member in files:
+            if member.name.startswith("lfs/"):
+                lfs.take(mirror, _open(files, member.name))
+    head = object_id(texts["head"].strip())
+    _require_whole(mirror, head, tips.base, known)
+    mirror.set_refs({ref: head})
+    rows = texts["status"].split("\0")[:-1]
+    return Collected(
+        head,
+        int(mirror.git("rev-list", "--count", head, f"^{tips.base}")),
+        tuple(row[3:] for row in rows if not row.startswith("??")),
+        tuple(row[3:] for row in rows if row.startswith("??")),
+        texts["unfinished"].strip()[:20],
+    )
+
+
+def save(workspace: Workspace, target: str, landed: str | None = None) -> Saved | None:
+    """Saves unmerged commits, stashes and uncommitted files, but no ignored ones. None if there is nothing.
+
+    `target` is the start of the files' paths on this machine, where no agent can read; use a new one for each trip to
+    the trash. `landed` is a head that was merged. It needs no network.
+    """
+    name = workspace.branch.removeprefix("symphony/")
+    commands = {
+        "bundle": f"git fetch {{}} {shlex.quote(f'refs/saved/*:refs/heads/saved/{name}/*')}",
+        "nested.tar": "tar -xf {}",
+        "lfs.tar": 'tar -xf {} -C "$(git rev-parse --git-common-dir)"',
+    }
+    with _outbox(workspace, workspace.mirror.tips(), "save", object_id(landed) if landed else "") as files:
+        members = files.getnames()
+        for member, ending in (("outbox/bundle", "bundle"), ("outbox/nested", "nested.tar")):
+            if member in members:
+                with _replacing(f"{target}.{ending}") as file:
+                    shutil.copyfileobj(_open(files, member), file)
+        if "outbox/bundle" in members and (large := [each for each in files if _is_lfs_file(each)]):
+            with _replacing(f"{target}.lfs.tar") as file, tarfile.open(fileobj=file, mode="w") as archive:
+                for each in large:
+                    archive.addfile(each, _open(files, each.name))
+    kept = {f"{target}.{ending}": text for ending, text in commands.items() if os.path.exists(f"{target}.{ending}")}
+    command = " && ".join(text.format(shlex.quote(path)) for path, text in kept.items())
+    return Saved(tuple(kept), command) if kept else None
+
+
+@contextlib.contextmanager
+def _outbox(workspace: Workspace, tips: Tips, function: str, *arguments: str) -> Iterator[tarfile.TarFile]:
+    mirror = workspace.mirror
+    with mirror.scratch() as archive:
+        workspace.host.feed(mirror)
+        parts = [Part(mirror, lfs.is_used(mirror, tips.base))]
+        workspace.inside("pack the work", tips, parts, function, _OUTBOX, *arguments)
+        workspace.host.perform("collect the work", call("take_outbox", workspace.path, _OUTBOX), into=archive)
+        archive.seek(0)
+        try:
+            with tarfile.open(fileobj=archive, mode="r:") as files:
+                yield files
+        except tarfile.TarError as error:
+            raise GitError(f"What {workspace.path} handed over is damaged: {error}. Try again.") from error
+
+
+def _open(files: tarfile.TarFile, name: str) -> IO[bytes]:
+    with contextlib.suppress(KeyError):
+        if (member := files.getmember(name)).isfile() and (content := files.extractfile(member)):
+            return content
+    raise tarfile.TarError(f"it lacks {name!r}")
+
+
+def _read(files: tarfile.TarFile, name: str) -> str:
+    return os.fsdecode(_open(files, f"outbox/{name}").read(_MOST_LISTED_BYTES))
+
+
+def _is_lfs_file(member: tarfile.TarInfo) -> bool:
+    oid = os.path.basename(member.name)
+    return oid.isalnum() and member.name == lfs.file_of(oid)
+
+
+@contextlib.contextmanager
+def _replacing(path: str) -> Iterator[IO[bytes]]:
+    durable.make_folder(os.path.dirname(path))
+    with durable.writing(path), open(f"{path}.draft", "wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+    durable.move(f"{path}.draft", path)
+
+
+def _take_pack(mirror: Mirror, content: IO[bytes]) -> None:
+    with mirror.scratch() as pack:
+        with durable.writing(mirror.private):
+            shutil.copyfileobj(content, pack)
+        if os.pread(pack.fileno(), 4, 8) == bytes(4):  # its count of objects
+            return
+        pack.seek(0)
+        done = mirror.attempt("index-pack", "--stdin", "--strict", source=pack)
+    if done.status is None or b"No space left" in done.complaint:
+        raise mirror.failure("index-pack", done)
+    if done.status != 0:
+        raise BadCommits(f"Git finds the commits malformed: {done.said}. Make them anew.")
+
+
+def _require_whole(mirror: Mirror, head: str, base: str, known: list[str]) -> None:
+    is_commit = mirror.attempt("cat-file", "-t", head).text == "commit"
+    if not is_commit or mirror.attempt("rev-list", "--objects", "--quiet", head, "--not", *known).status != 0:
+        raise BadCommits(f"Part of the history of {head[:12]} is missing. Make the commits anew on the base.")
+    fork_point(mirror, base, head)
+    if paths := unpublished_submodules(mirror, base, head):
+        raise BadCommits(
+            f"The submodule {', '.join(paths)} is at a commit that its own repository does not have, and Symphony "
+            "publishes only this one. Point it to a published commit."
+        )
+    if (large := lfs.added(mirror, head, *known)) - lfs.held(mirror):
+        with contextlib.suppress(GitError):
+            lfs.download(mirror, head)
+        if missing := large - lfs.held(mirror):
+            raise BadCommits(f"The content of the LFS file with oid {min(missing)} is missing. Add that file anew.")
