@@ -42,6 +42,19 @@ def unpublished_submodules(mirror: Mirror, base: str, head: str) -> list[str]:
     return [path for path, _, store, pinned in _links(mirror, mirror, base, head) if not _fetch_commit(store, pinned)]
 
 
+def stray_repositories(mirror: Mirror, fork: str, head: str) -> list[str]:
+    """What `git add` made a link to a commit of, though it is no submodule."""
+    fields = mirror.git("diff-tree", "-r", "-z", "--no-renames", fork, head).split("\0")
+    links = [path for modes, path in zip(fields[::2], fields[1::2], strict=False) if modes.split()[1] == "160000"]
+    declared = _declarations(mirror, head).values() if links else ()
+    return [path for path in links if path not in declared]
+
+
+def _declarations(store: Store, commit: str) -> dict[str, str]:
+    listed = store.attempt("config", "-z", "--no-includes", f"--blob={commit}:.gitmodules", "--list").text
+    return dict(row.partition("\n")[::2] for row in listed.split("\0"))
+
+
 def _submodules(mirror: Mirror, holder: Store, trusted: str, commit: str, parent: str, depth: int) -> Iterator[Part]:
     for path, name, store, pinned in _links(mirror, holder, trusted, commit):
         if depth == _DEEPEST or not _fetch_commit(store, pinned):
@@ -52,8 +65,7 @@ def _submodules(mirror: Mirror, holder: Store, trusted: str, commit: str, parent
 
 
 def _links(mirror: Mirror, holder: Store, trusted: str, commit: str) -> Iterator[tuple[str, str, Store, str]]:
-    listed = holder.attempt("config", "-z", "--no-includes", f"--blob={trusted}:.gitmodules", "--list").text
-    values = dict(row.partition("\n")[::2] for row in listed.split("\0"))
+    values = _declarations(holder, trusted)
     for key, path in values.items():
         section, _, field = key.rpartition(".")
         url = values.get(f"{section}.url")

@@ -17,7 +17,7 @@ from typing import IO
 from symphony.journal import durable
 from symphony.workspaces.git import lfs
 from symphony.workspaces.git.commands import call
-from symphony.workspaces.git.contents import Part, unpublished_submodules
+from symphony.workspaces.git.contents import Part, stray_repositories, unpublished_submodules
 from symphony.workspaces.git.errors import BadCommits, GitError
 from symphony.workspaces.git.merges import fork_point
 from symphony.workspaces.git.mirror import COLLECTED, Mirror, Tips
@@ -161,7 +161,11 @@ def _require_whole(mirror: Mirror, head: str, base: str, known: list[str]) -> No
     is_commit = mirror.attempt("cat-file", "-t", head).text == "commit"
     if not is_commit or mirror.attempt("rev-list", "--objects", "--quiet", head, "--not", *known).status != 0:
         raise BadCommits(f"Part of the history of {head[:12]} is missing. Make the commits anew on the base.")
-    fork_point(mirror, base, head)
+    if paths := stray_repositories(mirror, fork_point(mirror, base, head), head):
+        raise BadCommits(
+            f"{', '.join(paths)} is a repository of its own, so its files are not in the commits. "
+            "Remove its .git, run `git rm --cached` on it, and add it again."
+        )
     if paths := unpublished_submodules(mirror, base, head):
         raise BadCommits(
             f"The submodule {', '.join(paths)} is at a commit that its own repository does not have, and Symphony "

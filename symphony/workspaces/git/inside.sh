@@ -57,6 +57,8 @@ unfinished() {
 
 holds() { git merge-base --is-ancestor "$2" "$1" 2>/dev/null; } # COMMIT ANCESTOR
 
+once_held() { [[ -z $(git rev-list -g HEAD -- | sed 's/^/^/' | git rev-list -1 --stdin "$1") ]]; } # COMMIT
+
 # Ends with a line that says whether HEAD has TIP.
 refresh() { # TIP SEEN LANDED
   local head tree merged=1
@@ -73,8 +75,8 @@ refresh() { # TIP SEEN LANDED
   fi
   if [[ $3 && -z $(unfinished) ]] && holds "$3" "$head"; then
     git reset -q --keep "${1:-$base}" || merged=
-  elif [[ -z $1 || $1 == "$2" ]] || holds "$head" "$1"; then
-    :
+  elif [[ -z $1 ]] || holds "$head" "$1" || { [[ $1 == "$2" ]] && once_held "$1"; }; then
+    : # the agent has the tip, or has rewritten it
   elif [[ $(unfinished) ]]; then
     merged=
   elif holds "$1" "$head" || holds "$base" "$head" || [[ $head == "$2" ]]; then
@@ -167,6 +169,6 @@ save() { # OUTBOX LANDED
       git update-ref "refs/saved/other-$((++number))" "$commit"
   done
   [[ -z $(git for-each-ref refs/saved) ]] || git bundle create -q .git/outbox/bundle --glob=refs/saved "^$base"
-  : >.git/outbox/done
+  : >.git/outbox/done # tar makes no empty archive
   close_outbox "$1"
 }

@@ -78,5 +78,6 @@ def take(store: Store, content: IO[bytes]) -> None:
 def _reach(store: Store, *words: str, lock: int | None = None) -> Finished:
     if not shutil.which("git-lfs"):
         raise GitUnusable(f"{store.remote.url} uses Git LFS, and this machine has no git-lfs. Install it.")
-    settings = (f"remote.origin.url={store.remote.url}", f"lfs.storage={store.path}/lfs", "lfs.transfer.maxretries=2")
+    # The storage is relative, since a remote on this machine gets the same settings.
+    settings = (f"remote.origin.url={store.remote.url}", "lfs.storage=lfs", "lfs.transfer.maxretries=2")
     return store.reach(*(word for setting in settings for word in ("-c", setting)), "lfs", *words, lock=lock)

@@ -106,13 +106,13 @@ class Mirror(Store):
         raise BaseMissing(f"{self.remote.url} has no branch {self.base_name}. Correct repository.base, or push it.")
 
     def poll(self) -> Tips:
-        """For each tick. It fetches only if a tip has moved, which a path on this machine shows with no process."""
+        """For each tick. It fetches only if a tip has moved. For a path on this machine, the files' times tell."""
         base = HEADS + self.base_name
         signature = self.remote.signature(base, BRANCHES)
-        if signature is not None and self._polled and self._polled[0] == signature and not self.remote.is_checkout:
-            return self._polled[1]
+        if signature is not None and self._polled and self._polled[0] == signature:
+            return self.tips() if self.remote.is_checkout else self._polled[1]  # its branches are only here
         tips = self._tips()
-        if not tips or not self._is_as_on_remote(tips, signature):
+        if not tips or not self._is_as_on_remote(tips):
             tips = self.fetch()
         self._polled = signature, tips
         return tips
@@ -131,9 +131,7 @@ class Mirror(Store):
                 shutil.copytree(earlier, draft, **_ADDING)
                 durable.move(draft, self.path)
 
-    def _is_as_on_remote(self, tips: Tips, signature: object) -> bool:
-        if signature is not None and self._polled and self._polled[0] == signature:
-            return True
+    def _is_as_on_remote(self, tips: Tips) -> bool:
         ours = {tips.base_name: tips.base, **({} if self.remote.is_checkout else tips.branches)}
         patterns = (HEADS + tips.base_name, *([] if self.remote.is_checkout else [f"{BRANCHES}/*"]))
         listed = self.remote.list_refs("--heads", patterns=patterns)

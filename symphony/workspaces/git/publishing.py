@@ -75,7 +75,7 @@ def check_push(mirror: Mirror) -> None:
 
 
 def delete_branch(mirror: Mirror, branch: str, head: str) -> bool:
-    """Deletes a branch whose `head` has landed. One that has moved on is kept, and False is returned."""
+    """Deletes a branch once the merge of `head` is journaled. One that has moved on is kept, and gives False."""
     if not mirror.remote.is_checkout:
         try:
             _swap(mirror, branch, object_id(head), None)
@@ -84,7 +84,8 @@ def delete_branch(mirror: Mirror, branch: str, head: str) -> bool:
                 return False
     elif mirror.tips().branches.get(branch, head) != head:
         return False
-    mirror.set_refs(dict.fromkeys([HEADS + branch, COLLECTED + branch, *mirror.refs(PUSHED + branch)]))
+    notes = mirror.refs(COLLECTED + branch, PUSHED + branch, LANDING + head)
+    mirror.set_refs(dict.fromkeys([HEADS + branch, *notes]))
     return True
 
 

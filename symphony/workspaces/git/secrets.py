@@ -39,7 +39,8 @@ def find_secrets(mirror: Mirror, branch: str, head: str, secrets: Collection[str
                 leaks[Leak(name, "its message")] = None
             else:
                 adding = mirror.git("log", "--format=%H", "-s", "-t", f"--find-object={name}", *span).split() or [head]
-                leaks[Leak(adding[-1], redacted(paths[name], secrets) if kind == "blob" else "a file's name")] = None
+                place = redacted(paths[name], filter(None, secrets)) if kind == "blob" else "a file's name"
+                leaks[Leak(adding[-1], place)] = None
             if len(leaks) == _MOST_LEAKS:
                 break
     return list(leaks)

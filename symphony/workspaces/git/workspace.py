@@ -78,7 +78,9 @@ class Workspace:
         if tip and (tip == landed or self.mirror.contains(tips.base, tip)):
             self._refresh(tips, None, None, landed)
             return Refreshed(tip)
-        return Refreshed(tip or seen) if self._refresh(tips, tip, seen, landed) else Refreshed(seen, tip)
+        if self._refresh(tips, tip, seen, landed):
+            return Refreshed(tip or seen)
+        return Refreshed(None if seen == tip else seen, tip)
 
     def put(self, commit: str) -> None:
         """For the queue's workspace: leaves exactly this commit's files, and those that git ignores."""
