@@ -73,7 +73,8 @@ class Run(Protocol):
 
 
 # Runs a bash script in a workspace's sandbox, given a timeout in seconds. It returns the status, or None after the
-# timeout, and the end of both outputs. The sandbox must read the mirror, and write the workspace and its `.git`.
+# timeout, and the end of both outputs. The sandbox must read the mirror, and write the workspace and its `.git`,
+# also where that was a linked worktree's file at an earlier call.
 Sandboxed = Callable[[str, float], tuple[int | None, str]]
 
 

@@ -83,7 +83,8 @@ def save(workspace: Workspace, target: str, landed: str | None = None) -> Saved 
     name = workspace.branch.removeprefix("symphony/")
     commands = {
         "bundle": f"git fetch {{}} {shlex.quote(f'refs/saved/*:refs/heads/saved/{name}/*')}",
-        "nested.tar": "tar -xf {}",
+        # In a folder of its own, where nothing in it can pass for the clone's .git.
+        "nested.tar": f"mkdir -p saved-{name} && tar -xf {{}} -C saved-{name}",
         "lfs.tar": 'tar -xf {} -C "$(git rev-parse --git-common-dir)"',
     }
     with _outbox(workspace, workspace.mirror.tips(), "save", object_id(landed) if landed else "") as files:

@@ -8,11 +8,10 @@ enter() { # WORKSPACE
 
 # Makes a workspace whole that is older than `repository`, has lost its .git, or whose mirror has moved.
 mend() {
-  if [[ -f .git ]]; then
-    detach_from_worktrees
-  elif [[ -d .git-own && ! -f .git/HEAD ]]; then
-    rmdir .git 2>/dev/null || true
-    mv .git-own .git
+  [[ ! -f .git ]] || detach_from_worktrees
+  if [[ -d .git-own && ! -f .git/HEAD ]]; then
+    echo "its .git is not a folder" >&2
+    exit 96 # no sandbox lets .git be replaced, so that is done from outside
   fi
   [[ -f .git/HEAD && -f .git/config && -d .git/refs ]] || start_repository . "$base"
   borrow .git "$mirror" "$settings"
@@ -36,11 +35,9 @@ detach_from_worktrees() {
     git --git-dir=$own index-pack --stdin >/dev/null
   echo "$head" >$own/HEAD
   git --git-dir=$own read-tree "$head"
+  git --git-dir=$own --work-tree=. update-index -q --refresh || true
   mv $own .git-own
   rmdir .git-draft
-  rm .git
-  mv .git-own .git
-  git update-index -q --refresh || true
 }
 
 # Only between runs, when no git of the agent's can be at work.
@@ -101,7 +98,7 @@ put() { # COMMIT
   [[ -z $(git ls-files -v | grep -v '^H' || true) ]] || rm .git/index
   git update-ref "refs/remotes/origin/$base_name" "$base"
   git checkout -q --force -B "$branch" "$1"
-  git clean -qffd
+  git clean -qffd || [[ -z $(git ls-files --others --exclude-standard) ]] # a sandbox's mount points cannot go
   moved=all
   submodules submodule
 }
@@ -126,8 +123,20 @@ new_lfs_files() (
   for file in lfs/objects/*/*/*; do [[ ! -f $file || -f $mirror/$file ]] || echo "$file"; done
 )
 
-close_outbox() { # NAME
-  { (cd .git && ls -d outbox/*) && new_lfs_files; } | COPYFILE_DISABLE=1 tar -chf "$PWD/$1" -C .git -T -
+# Prints those that the saved commits point to, so that the saved work needs no mirror.
+saved_lfs_files() (
+  cd .git
+  [[ -d lfs || -d $mirror/lfs ]] || exit 0
+  git rev-list --objects --no-object-names --filter=blob:limit=1k --glob=refs/saved "^$base" | git cat-file --batch |
+    tr -d '\0' | sed -nE 's|^oid sha256:(([0-9a-f]{2})([0-9a-f]{2})[0-9a-f]{60})$|lfs/objects/\2/\3/\1|p' | sort -u |
+    while read -r file; do
+      [[ -f $file || ! -f $mirror/$file ]] || { mkdir -p "${file%/*}" && cp "$mirror/$file" draft && mv draft "$file"; }
+      [[ ! -f $file ]] || echo "$file"
+    done
+)
+
+close_outbox() { # NAME LFS_FILES
+  { (cd .git && ls -d outbox/*) && "$2"; } | COPYFILE_DISABLE=1 tar -chf "$PWD/$1" -C .git -T -
   rm -rf .git/outbox
 }
 
@@ -140,7 +149,7 @@ hand_in() { # OUTBOX KNOWN...
   git status --porcelain -z --no-renames --untracked-files=normal --ignore-submodules=none >.git/outbox/status
   { cat .git/outbox/head && for commit in "${@:2}"; do echo "^$commit"; done; } |
     git pack-objects -q --revs --stdout --delta-base-offset >.git/outbox/pack
-  close_outbox "$1"
+  close_outbox "$1" new_lfs_files
 }
 
 # Leaves a bundle of all that is in neither the base nor LANDED, and an archive of repositories inside with changes.
@@ -170,5 +179,5 @@ save() { # OUTBOX LANDED
   done
   [[ -z $(git for-each-ref refs/saved) ]] || git bundle create -q .git/outbox/bundle --glob=refs/saved "^$base"
   : >.git/outbox/done # tar makes no empty archive
-  close_outbox "$1"
+  close_outbox "$1" saved_lfs_files
 }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -12,7 +11,7 @@ from symphony.workspaces.git.mirror import LANDING, Identity, Mirror
 from symphony.workspaces.git.store import object_id
 
 Method = Literal["squash", "merge", "rebase"]
-_MOST_COMPARED_COMMITS = 500
+_MOST_COMPARED = 500  # commits, and paths on a command line
 
 
 @dataclass(frozen=True)
@@ -105,13 +104,18 @@ def has_landed(mirror: Mirror, head: str, base: str | None = None) -> bool:
     ours = mirror.refs(LANDING + object_id(head)).values()
     if any(mirror.contains(base, commit) for commit in (head, *ours)):
         return True
-    tree, files = merge_trees(mirror, base, head)
-    if not files:
-        return tree == _tree(mirror, base)
-    # The base may have changed the same lines again since it took the change.
     fork = fork_point(mirror, base, head)
-    log = ("log", "-p", "--no-merges", "--no-renames", "--full-index", "--format=commit %H")
-    taken = _patch_ids(mirror, *log, f"-{_MOST_COMPARED_COMMITS}", f"{fork}..{base}")
+    paths = mirror.git("diff-tree", "-r", "-z", "--name-only", fork, head).split("\0")[:-1]
+    if not paths:
+        return True
+    log = ("--literal-pathspecs", "log", "-p", "--no-merges", "--no-renames", "--full-index", "--format=commit %H")
+    narrowing = ("--full-diff", "--full-history", "--", *paths) if len(paths) <= _MOST_COMPARED else ()
+    taken = _patch_ids(mirror, *log, f"-{_MOST_COMPARED}", f"{fork}..{base}", *narrowing)
+    if not taken:
+        return False
+    if merge_trees(mirror, base, head) == (_tree(mirror, base), ()):
+        return True
+    # The base may have changed the same files again since it took the change.
     if _patch_ids(mirror, "diff-tree", "-p", "--full-index", fork, head) & taken:
         return True
     has_merges = mirror.git("rev-list", "-1", "--merges", f"{base}..{head}")
@@ -185,5 +189,7 @@ def _tree(mirror: Mirror, commit: str) -> str:
 def _patch_ids(mirror: Mirror, *words: str) -> set[str]:
     with mirror.scratch() as patches:
         mirror.git(*words, into=patches)
-        patches.seek(0, os.SEEK_SET)
+        if not patches.tell():
+            return set()
+        patches.seek(0)
         return {row.split()[0] for row in mirror.git("patch-id", "--stable", source=patches).splitlines()}

@@ -48,6 +48,13 @@ take_outbox() { # WORKSPACE NAME
   rm -f "$taken"
 }
 
+# Puts the repository that the sandbox made for a linked worktree in place. No agent may be at work.
+replace_git() { # WORKSPACE
+  [[ -d $1/.git-own && ! -L $1/.git-own ]] || { echo ".git-own is not a folder" >&2; exit 1; }
+  rmdir "$1/.git" 2>/dev/null || rm -f "$1/.git"
+  mv "$1/.git-own" "$1/.git"
+}
+
 # Moves a spare checkout to DRAFT. Of many that try for one, the rename lets one win.
 take_spare() { # DRAFT PATTERN
   local spare
@@ -106,14 +113,15 @@ create() { # WORKSPACE BRANCH BASE_NAME
 
 # Prints how many spares there are. Each is named ready.COMMIT.NUMBER, and is renamed while it is worked on.
 stock() { # ROOT COUNT MOST_KB
-  local spares=$1/.spare/${mirror##*/} draft size_kb=0 wanted ready spare
+  local spares=$1/.spare/${mirror##*/} draft size_kb=0 wanted ready spare step
   draft=$spares/stocking
   mkdir -p "$spares"
   rm -rf "$draft"
   renice -n 19 -p $$ >/dev/null 2>&1 || true
   shopt -s nullglob
   [[ ! -s $spares/size ]] || size_kb=$(<"$spares/size")
-  while :; do
+  find "$spares" -maxdepth 1 -name 'for.*' -cmin +1440 -exec rm -rf {} + || true # what killed starts left
+  for ((step = 0; step < 1000; step++)); do
     wanted=$2 ready=("$spares"/ready.*)
     ((size_kb * wanted <= $3)) || wanted=$(($3 / size_kb))
     if ((${#ready[@]} > wanted)); then

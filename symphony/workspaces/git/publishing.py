@@ -66,7 +66,10 @@ def _push_over(mirror: Mirror, tips: Tips, branch: str, head: str, seen: str | N
 
 
 def check_push(mirror: Mirror) -> None:
-    """Raises if the remote would take no push from us. It changes nothing, and so cannot try hooks or protection."""
+    """Raises if the remote would take no push from us. It changes nothing, and so cannot try hooks or protection.
+
+    Gitea lets a reader get this far, so ask a forge for the account's permission as well.
+    """
     if not mirror.remote.is_checkout:
         refspec = f"+{mirror.tips().base}:{HEADS}symphony/--check"
         done = mirror.reach(*_PUSH, "--dry-run", "--", mirror.remote.url, refspec)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 import os
 import re
 import time
@@ -18,6 +19,7 @@ _HELPER = (
     '!answer() { test "$1" != get || '
     'printf "username=%s\\npassword=%s\\n" "$SYMPHONY_GIT_USER" "$SYMPHONY_GIT_TOKEN"; }; answer'
 )
+_SSH = "ssh -oBatchMode=yes -oConnectTimeout=30 -oServerAliveInterval=15 -oServerAliveCountMax=4"
 _SETTINGS = [
     ("core.hooksPath", os.devnull),
     ("http.lowSpeedLimit", "1"),
@@ -69,7 +71,8 @@ class Remote:
     def submodule(self, url: str) -> Remote:
         """The credential goes along only to the same server."""
         if url.startswith(("./", "../")):
-            parent, joint = self.url.rstrip("/"), "/"
+            origin = self.checkout and run(["git", "-C", self.checkout, "config", "remote.origin.url"], environment())
+            parent, joint = (origin.text if origin and origin.text else self.url).rstrip("/"), "/"
             while step := re.match(r"\.\.?/", url):
                 url = url[step.end() :]
                 if step[0] == "../" and (cut := max(parent.rfind("/"), parent.rfind(":"))) >= 0:
@@ -89,7 +92,13 @@ class Remote:
             settings += [("credential.helper", ""), (f"credential.{self._site}.helper", _HELPER)]
         elif self._user:
             settings.append((f"credential.{self._site}.username", self._user))
+        elif not self._site and not self.path and not self._has_own_ssh:
+            settings.append(("core.sshCommand", _SSH))
         return configured(env, settings)
+
+    @functools.cached_property
+    def _has_own_ssh(self) -> bool:
+        return "GIT_SSH" in os.environ or bool(run(["git", "config", "core.sshCommand"], environment()).output)
 
     def cleaned(self, done: Finished) -> Finished:
         """A server may repeat what it was sent."""

@@ -17,6 +17,7 @@ from symphony.workspaces.git.publishing import require_ours
 from symphony.workspaces.git.store import object_id
 
 _INSIDE = COMMON + Path(__file__).with_name("inside.sh").read_text("utf-8")
+_WAS_A_WORKTREE = 96  # the status of `mend`
 _NO_PUSH = "/Symphony pushes for you: call the submit tool"
 
 
@@ -97,6 +98,9 @@ class Workspace:
         """Runs a function of inside.sh in the sandbox."""
         script = _INSIDE + self._prelude(tips, parts) + call("enter", self.path) + call(*words)
         status, output = self._sandboxed(script, LOCAL_S)
+        if status == _WAS_A_WORKTREE and words[0] != "hand_in":  # then an agent is at work
+            self.host.perform("detach the worktree", call("replace_git", self.path))
+            status, output = self._sandboxed(script, LOCAL_S)
         self.host.require_success(f"{doing} in {self.path}", Finished(status, b"", os.fsencode(output)))
         return output
 

@@ -64,8 +64,9 @@ def test_change_that_a_person_landed_is_known(project, landing):
     assert not merges.has_landed(project.mirror, head)
     project.move_base(landing.format(head))
     assert merges.has_landed(project.mirror, head)
-    project.move_base("put one edited")
-    assert merges.has_landed(project.mirror, head)
+    for later in ("git mv two moved; git commit -qm Move", "put one edited"):
+        project.move_base(later)
+        assert merges.has_landed(project.mirror, head)
     assert not merges.has_landed(project.mirror, project.change("T-1", "put three", start=head))
 
 

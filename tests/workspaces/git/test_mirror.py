@@ -1,6 +1,7 @@
 import base64
 import http.server
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -14,7 +15,7 @@ from symphony.workspaces.git import commands, publishing, store
 from symphony.workspaces.git.errors import AccessRefused, BaseMissing, GitError, GitUnusable, RemoteUnreachable
 from symphony.workspaces.git.mirror import QUEUE_BRANCH, Identity, branch_name, mirror_name, user_identity
 from symphony.workspaces.git.remote import Credential, Remote
-from tests.support.sshd import free_port
+from tests.support.sshd import Sshd, free_port
 from tests.support.stage import until
 
 TOKEN = "t0ken-$with'odd%20signs"
@@ -186,3 +187,20 @@ def test_command_ends_with_its_time_or_its_caller(tmp_path):
         command = psutil.Process(int(until("it runs", lambda: pid_file.exists() and pid_file.read_text())))
         caller.kill()
     until("it is gone", lambda: not command.is_running() or command.status() == "zombie")
+
+
+def test_ssh_url_uses_the_users_keys_and_asks_nothing(project, monkeypatch):
+    server = Sshd(project.folder)
+    try:
+        # ssh finds its own files by the account's home, so a wrapper names the test's.
+        wrapper = project.folder / "bin" / "ssh"
+        wrapper.parent.mkdir()
+        wrapper.write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -F {server.config} "$@"\n')
+        wrapper.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{wrapper.parent}:{os.environ['PATH']}")
+        assert project.use(f"ssh://{server.address}{project.origin}").fetch().base_name == "main"
+        server.config.write_text("UserKnownHostsFile /dev/null\n")
+        with pytest.raises(AccessRefused, match="Host key verification failed"):
+            project.mirror.fetch()
+    finally:
+        server.close()

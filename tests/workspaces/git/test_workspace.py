@@ -215,8 +215,8 @@ def test_saved_work_comes_back_by_its_command(project):
     assert handing.save(workspace, target) == saved and "README" in project.agent(workspace, "git diff --name-only")
     shutil.rmtree(workspace.path)
     shutil.rmtree(project.mirror.path)
-    project.person(f"{saved.command}; test -e inner/file; git switch -q saved/T-1/work")
-    assert project.person("cat README; echo *") == "edited\nREADME inner untracked"
+    project.person(f"{saved.command}; test -e saved-T-1/inner/file; git switch -q saved/T-1/work")
+    assert project.person("cat README; echo *") == "edited\nREADME saved-T-1 untracked"
     assert project.person("git show saved/T-1/other-1:aside saved/T-1/other-2:README") == "aside\nstashed"
 
 
@@ -287,3 +287,21 @@ def test_ssh_host_is_fed_and_collected_from_here(project):
     finally:
         host.close()
         server.close()
+
+
+@pytest.mark.parametrize(
+    "making",
+    [
+        "git clone -q --bare --depth 1 file://$PWD/../origin.git ../other.git",
+        "git init -qb main --object-format=sha256 ../new; cd ../new; put a; git clone -q --bare . ../other.git",
+    ],
+)
+def test_shallow_and_sha256_repositories_go_all_the_way(project, making):
+    project.move_base("put second")
+    project.person(making)
+    mirror = project.use(project.folder / "other.git", name="other.git")
+    workspace = project.start()
+    workspace.refresh(mirror.fetch(), None)
+    head = project.submit(workspace, "put change; git log >/dev/null")
+    publishing.land(mirror, merges.build_batch(mirror, [merges.Candidate(head, "Change")], "squash", BOT))
+    assert project.person("git show main:change", project.folder / "other.git") == "change"
