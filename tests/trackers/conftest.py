@@ -6,7 +6,17 @@ from symphony.http import client
 from symphony.trackers.local import adapter as local
 from tests.support.trackers.boards import BOARDS, HOSTED
 
-SETTINGS_FROM_OUTSIDE = ("LINEAR_A", "GITHUB_", "GITLAB_", "JIRA_", "ASANA_", "SSL_CERT_", "REQUESTS_CA", "CURL_CA")
+SETTINGS_FROM_OUTSIDE = (
+    "LINEAR_A",
+    "GITHUB_",
+    "GITLAB_",
+    "GITEA_",
+    "JIRA_",
+    "ASANA_",
+    "SSL_CERT_",
+    "REQUESTS_CA",
+    "CURL_CA",
+)
 
 
 @pytest.fixture(autouse=True)

@@ -32,6 +32,11 @@ _WORDING = {
         "API path: /projects/{{ issue.native_ref.project_id }}/issues/{{ issue.native_ref.iid }}",
         _UNLABEL,
     ),
+    "gitea": (
+        "gitea_api",
+        "API path: /repos/{{ issue.native_ref.repo }}/issues/{{ issue.native_ref.number }}",
+        _UNLABEL,
+    ),
     "jira": ("jira_rest", "Jira key: {{ issue.identifier }}", f"transition it {_TO_REVIEW.format('status')}"),
     "asana": (
         "asana_api",
