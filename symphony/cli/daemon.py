@@ -56,9 +56,10 @@ def _run(path: str, port: int | None, logs_root: str | None) -> None:
     handover = take_handover()
     spawner = Spawner()
 
+    from symphony.cli.extension import choose_extension
     from symphony.daemon.startup.first_poll import FirstPoll
 
-    start = FirstPoll(path, spawner)
+    start = FirstPoll(path, spawner, choose_extension)
 
     from symphony.daemon.startup.main import run
     from symphony.workflow.settings import Settings
@@ -77,9 +78,10 @@ def _run(path: str, port: int | None, logs_root: str | None) -> None:
 
 
 def _try(path: str, state_root: str, port: int | None) -> None:
+    from symphony.cli.extension import choose_extension
     from symphony.daemon.startup.main import trial
 
-    settings = trial(path, state_root)
+    settings = trial(path, state_root, choose_extension)
     if (chosen := settings.server.port if port is None else port) is not None:
         from symphony.cli.serving import try_server
 

@@ -14,7 +14,7 @@ from symphony.scheduler.state import Config
 from symphony.status.keys import key_prefix
 from symphony.trackers.base import Tracker
 from symphony.trackers.registry import open_tracker
-from symphony.worker.task_switch import has_tasks
+from symphony.worker.extension import Extension, Reconciler
 from symphony.workflow.loader import Workflow
 from symphony.workflow.project.checkout import Checkout
 from symphony.workflow.settings import Settings
@@ -23,13 +23,10 @@ from symphony.workflow.settings import Settings
 class Configuration:
     """One version of the workflow, with its tracker opened."""
 
-    def __init__(self, workflow: Workflow, adapter: Tracker | None = None) -> None:
-        self.workflow, self.settings = workflow, workflow.settings
-        self.tracker = self.adapter = adapter or open_tracker(self.settings.tracker, workflow.folder)
-        if has_tasks(self.settings.tracker):
-            from symphony.tasks.board import TaskBoard
-
-            self.tracker = TaskBoard(self.adapter, self.settings)
+    def __init__(self, workflow: Workflow, extension: Extension | None = None, tracker: Tracker | None = None) -> None:
+        self.workflow, self.settings, self.extension = workflow, workflow.settings, extension
+        self.tracker = tracker = tracker or open_tracker(self.settings.tracker, workflow.folder)
+        self.reconciler = extension.reconciler(tracker, self.settings) if extension else Reconciler(tracker)
         logs.hide(self.tracker.secrets)
         self.scheduling = Config(
             self.settings,
@@ -44,11 +41,11 @@ class Configuration:
     @property
     def board(self) -> Checkout | None:
         """The folder of a tracker that keeps its issues in files."""
-        checkout = getattr(self.adapter, "checkout", None)
+        checkout = getattr(self.tracker, "checkout", None)
         return checkout if isinstance(checkout, Checkout) else None
 
     def report_flaws(self) -> None:
-        for sentence in (*self.workflow.ignored, *self.adapter.ignored()):
+        for sentence in (*self.workflow.ignored, *self.tracker.ignored()):
             log(logging.WARNING, sentence)
 
 

@@ -50,7 +50,7 @@ class Daemon:
         self._doorbell = handover.doorbell
         self._loop = loop = Loop()
         self._workers = Workers(state, store, loop, spawner)
-        self._poller = Poller(state, store, loop, reloader.current.tracker)
+        self._poller = Poller(state, store, loop, reloader.current.reconciler)
         self._listener = Listener(state, store, loop)
         self._unowned = UnownedWorkspaces(state, store, loop)
         self._upkeep = Upkeep(state, store, self._workers)
@@ -78,8 +78,7 @@ class Daemon:
         loop.on_signal(signal.SIGUSR1, self._leave)
         loop.on_signal(signal.SIGHUP, lambda: None)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)  # before the loop has a thread to inherit the block
-        if start.polled_at is not None:
-            self._poller.follow(start.answer, start.polled_at, full=True)
+        self._poller.follow(start.answer, start.polled_at, full=True)
         workflow, folder = self._configuration.workflow.path, self._store.folder.path
         log(
             logging.INFO,
@@ -120,7 +119,7 @@ class Daemon:
         if self._reloader.check(now):
             self._project.record(self._configuration)
             state.apply(Configured(self._configuration.scheduling))
-            self._poller.use(self._configuration.tracker)
+            self._poller.use(self._configuration.reconciler)
             self._spawner.configure(self._configuration.workflow)
             self._workers.check_prompt()
         upkeep_due = self._upkeep.tick(now, self._configuration)
@@ -164,7 +163,7 @@ class Daemon:
             case effects.Read(ids):
                 self._poller.read(ids)
             case effects.Listen(key):
-                self._listener.listen(key, self._configuration.tracker)
+                self._listener.listen(key, self._configuration.reconciler)
             case effects.Archive(key):
                 self._store.archive(key)
             case effects.Announce(attention):

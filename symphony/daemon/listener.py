@@ -20,7 +20,7 @@ from symphony.scheduler import comments
 from symphony.scheduler.backoff import backoff_s
 from symphony.scheduler.state import State
 from symphony.scheduler.state.comments import ListenEnded
-from symphony.trackers.base import Tracker
+from symphony.worker.extension import Reconciler
 from symphony.worker.process.log import fields_of
 
 LONGEST_RETRY_S = 300.0
@@ -33,7 +33,7 @@ class Listener:
         self._state, self._store, self._loop = state, store, loop
         self._failures: Counter[tuple[str, str]] = Counter()
 
-    def listen(self, key: str, tracker: Tracker) -> None:
+    def listen(self, key: str, reconciler: Reconciler) -> None:
         """Reads first, so that a reply counts also when the question cannot be posted, or has yet to be."""
         state, record = self._state, self._state.records[key]
         situation, since = _situation(record), record.comment_cursor.since if record.comment_cursor else None
@@ -49,11 +49,11 @@ class Listener:
             elif not self._record(key, record, found):
                 state.apply(ListenEnded(key, read_again_at=time.monotonic() + 1))
             elif comments.post_time(state, key, record) <= time.monotonic():
-                self._post(key, record, tracker)
+                self._post(key, record, reconciler)
             else:
                 state.apply(ListenEnded(key))
 
-        self._loop.in_thread(lambda: tracker.comments(record.id, since), finish)
+        self._loop.in_thread(lambda: reconciler.comments(record.id, since), finish)
 
     def _record(self, key: str, record: Record, found: list[Comment]) -> bool:
         entries, files = comments.entries_for(self._state, record, found), self._store.folder.issue(key)
@@ -65,7 +65,7 @@ class Listener:
                 fifo.ring(files.doorbell, b"\n")
         return True
 
-    def _post(self, key: str, record: Record, tracker: Tracker) -> None:
+    def _post(self, key: str, record: Record, reconciler: Reconciler) -> None:
         wait = record.wait
         assert wait and wait.marker
         marker = wait.marker
@@ -81,7 +81,7 @@ class Listener:
                 self._failures.pop((key, "question"), None)
             self._state.apply(ListenEnded(key, post_again_at=retry_at))
 
-        self._loop.in_thread(lambda: tracker.post(record.id, text, marker), finish)
+        self._loop.in_thread(lambda: reconciler.post(record.id, text, marker), finish)
 
     def _retry_time(self, key: str, what: str, record: Record, error: Exception) -> float:
         log(logging.WARNING, f"{what} failed, retrying: {describe(error)}", **fields_of(record))

@@ -20,6 +20,7 @@ from symphony.scheduler.state.board import PollAnswered, ReadAnswered, ReadFaile
 from symphony.scheduler.state.conditions import Trouble, TroubleChecked
 from symphony.status.shapes import TrackerHealth, TrackerStatus
 from symphony.trackers.base import Tracker, Update
+from symphony.worker.extension import Reconciler
 
 FULL_LISTING_S = 300.0
 # Anyone on this machine may ask for a refresh, and a full listing is dear.
@@ -35,9 +36,9 @@ _STATUS_OF: dict[type, TrackerStatus] = {TokenRefused: "refused", RateLimited: "
 class Poller:
     """Polls at the workflow's pace, carries out `Read` effects, and knows the tracker's health."""
 
-    def __init__(self, state: State, store: Store, loop: Loop, tracker: Tracker) -> None:
+    def __init__(self, state: State, store: Store, loop: Loop, reconciler: Reconciler) -> None:
         self._state, self._store, self._loop = state, store, loop
-        self.tracker = tracker
+        self._reconciler = reconciler
         self.after_full_poll: Callable[[], None] = lambda: None
         self.health: TrackerHealth = {"status": "starting", "error": None, "last_success_at": None, "problems": {}}
         self._polling: Tracker | None = None
@@ -45,10 +46,15 @@ class Poller:
         self._wants_poll = self._wants_full = True
         self._read_failures = 0
 
-    def use(self, tracker: Tracker) -> None:
-        if tracker is not self.tracker:
-            self.tracker, self._not_before = tracker, -math.inf
+    @property
+    def tracker(self) -> Tracker:
+        return self._reconciler.tracker
+
+    def use(self, reconciler: Reconciler) -> None:
+        if reconciler.tracker is not self.tracker:
+            self._not_before = -math.inf
             self._state.apply(ReadsMayResume())
+        self._reconciler = reconciler
         self._wants_poll = self._wants_full = True
 
     def refresh(self) -> None:
@@ -65,14 +71,16 @@ class Poller:
         if now < due:
             return due
         full = self._wants_full or now >= self._full_at + FULL_LISTING_S
-        watch = self._state.watched_ids(full=full)
+        watch = {*self._state.watched_ids(full=full), *(self._reconciler.followed() if full else ())}
         self.follow(lambda: tracker.poll(watch, full=full), now, full=full)
         return math.inf
 
     def follow(self, poll: Callable[[], Update], began: float, *, full: bool) -> None:
-        tracker = self.tracker
+        tracker, reconcile = self.tracker, self._reconciler.reconcile
         self._polling, self._began_at, self._wants_poll, self._wants_full = tracker, began, False, False
-        self._loop.in_thread(poll, lambda answer: self._polled(tracker, answer, began, full))
+        self._loop.in_thread(
+            lambda: reconcile(poll(), is_poll=True), lambda answer: self._polled(tracker, answer, began, full)
+        )
 
     def _polled(self, tracker: Tracker, answer: Update | Exception, began: float, full: bool) -> None:
         if tracker is not self.tracker:
@@ -93,7 +101,7 @@ class Poller:
             self.after_full_poll()
 
     def read(self, ids: dict[str, str]) -> None:
-        tracker, began = self.tracker, time.monotonic()
+        tracker, reconcile, began = self.tracker, self._reconciler.reconcile, time.monotonic()
 
         def finish(answer: Update | Exception) -> None:
             state, now = self._state, time.monotonic()
@@ -108,7 +116,7 @@ class Poller:
                 self._unarchive_reopened(answer)
                 state.apply(ReadAnswered(answer.issues, answer.gone, began, now, ids))
 
-        self._loop.in_thread(lambda: tracker.fetch(list(ids.values())), finish)
+        self._loop.in_thread(lambda: reconcile(tracker.fetch(list(ids.values())), is_poll=False), finish)
 
     def _unarchive_reopened(self, update: Update) -> None:
         state = self._state

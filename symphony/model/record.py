@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -169,7 +169,6 @@ class Record:
     extension_entries: list[ExtensionEntry] = field(default_factory=list)
     standing: Standing | None = None  # set where the extension governs the issue
     budget_used_ms: int = 0
-    task: dict[str, Any] = field(default_factory=dict)  # what the task workflow last made of them
 
     def fold(self, entries: Iterable[IssueEntry]) -> Record:
         """Daemon, worker and symphonyctl all learn of an issue through this."""

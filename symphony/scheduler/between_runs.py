@@ -96,8 +96,8 @@ def reached_limit(record: Record, agent: AgentSettings) -> WaitKind | None:
         return WaitKind.TOKENS
     if 0 < agent.max_idle_turns <= record.idle_turns:
         return WaitKind.IDLE
-    # A task has its budget instead.
-    return WaitKind.RUNS if 0 < agent.max_runs <= record.runs_counted and not record.task else None
+    # An extension has its budget instead.
+    return WaitKind.RUNS if 0 < agent.max_runs <= record.runs_counted and not record.standing else None
 
 
 def _may_leave_host(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:

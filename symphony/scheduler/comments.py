@@ -65,7 +65,7 @@ def entries_for(state: State, record: Record, comments: Sequence[Comment]) -> li
     if new or (wait and not wait.has_read_comments):
         newest = CommentCursor.after(comments) if new or not cursor else cursor
         entries.append(CommentsRead(wait.serial if wait else 0, newest.since, newest.ids, posted=False))
-    if doubtful and cursor and not record.task:
+    if doubtful and cursor and not record.standing:
         remarks = (f"{c.author or 'Someone'} commented (ignore this if you wrote it):\n{c.body}" for c in doubtful)
         entries.append(Said(clipped("\n\n".join(remarks), REPLY_CHARACTERS), doubtful=True))
     if certain := [comment.body for comment in spoken if comment not in doubtful]:

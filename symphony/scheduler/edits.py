@@ -45,7 +45,9 @@ def review_after_run(state: State, key: str, record: Record, issue: Issue, now: 
 def agent_may_write_unseen(state: State, record: Record) -> bool:
     """Whether the run's agent may have reached the tracker by other means than its tool."""
     run = record.run
-    return bool(record.task) or run.used_mcp or (state.config.agents_reach_tracker and (record.is_live or run.worked))
+    return (
+        bool(record.standing) or run.used_mcp or (state.config.agents_reach_tracker and (record.is_live or run.worked))
+    )
 
 
 def hooks_may_write(state: State, record: Record) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 
 from symphony.issue import Issue, short_hash
+from symphony.model.entries.base import EXTENSION
 from symphony.model.ledger import DAY_CAP
 from symphony.model.record import Record, Wait
 from symphony.model.words import LIMIT_WAITS, WaitKind
@@ -92,10 +93,10 @@ def issue_attention(state: State, key: str) -> list[Attention]:
         items.append(
             Attention(f"{key} after_run {failure.since}", AttentionKind.FAILING, _why_hook_matters(record), key)
         )
-    for need in record.task.get("needs", ()):
-        text = f"{need['why']}\nFor {need['who']}: {need['what']}"
+    for need in record.standing.needs if record.standing else ():
+        text = f"{need.why}\nFor {need.who}: {need.what}"
         items.append(
-            Attention(f"{key} task {need['restriction']} {short_hash(need['why'])}", AttentionKind.TASK, text, key)
+            Attention(f"{key} {EXTENSION} {need.restriction} {short_hash(need.why)}", AttentionKind.EXTENDED, text, key)
         )
     return items
 

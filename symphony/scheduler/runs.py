@@ -43,7 +43,7 @@ def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> N
         plan.effects.append(Wake(key))
     elif pass_on_token_cap(state, key, record, plan):
         plan.effects.append(Wake(key))
-    elif (issue := state.board.issues.get(key)) and record.parts and not record.task:
+    elif (issue := state.board.issues.get(key)) and record.parts and not record.standing:
         edits.review_during_run(state, key, record, issue, now, plan)
         comments.listen_if_due(state, key, record, issue, now, plan)
 

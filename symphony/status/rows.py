@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import msgspec
+
 from symphony.scheduler import holds, reasons
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import Now, State
 from symphony.scheduler.state.index import AttentionKind
 from symphony.status.issues import in_natural_order, is_running, known_issue, started_row
-from symphony.status.shapes import AttentionRow, HoldRow, HostRow, StartedRow, Summary, TaskRow, WaitingRow
+from symphony.status.shapes import AttentionRow, HoldRow, HostRow, StandingRow, StartedRow, Summary, WaitingRow
 from symphony.status.totals import totals
 
 QUEUE_SHOWN = 100
@@ -29,7 +31,7 @@ def summary(state: State, now: Now, waiting: list[WaitingRow]) -> Summary:
         "retrying": retrying,
         "blocked": blocked,
         "queued": queued[:QUEUE_SHOWN],
-        "tasks": _task_rows(state),
+        "tasks": _standing_rows(state),
         "paused": state.ledger.paused,
         "holds": _hold_rows(state),
         "hosts": _host_rows(state, running),
@@ -42,17 +44,17 @@ def summary(state: State, now: Now, waiting: list[WaitingRow]) -> Summary:
     }
 
 
-def _task_rows(state: State) -> list[TaskRow]:
-    rows: list[TaskRow] = [
+def _standing_rows(state: State) -> list[StandingRow]:
+    rows: list[StandingRow] = [
         {
             **known_issue(state, key),
-            "state": task["state"],
-            "restrictions": task["restrictions"],
-            "needs": task["needs"],
-            "budget": {"used_ms": task.get("used_ms", 0), "limit_ms": task["limit_ms"]},
+            "state": standing.state,
+            "restrictions": msgspec.to_builtins(standing.restrictions),
+            "needs": msgspec.to_builtins(standing.needs),
+            "budget": {"used_ms": record.budget_used_ms, "limit_ms": standing.limit_ms},
         }
         for key, record in state.records.items()
-        if "state" in (task := record.task) and not state.is_gone(key)
+        if (standing := record.standing) and not state.is_gone(key)
     ]
     return sorted(rows, key=in_natural_order)
 

@@ -189,8 +189,8 @@ class HostRow(TypedDict):
     reason: str | None
 
 
-class TaskRow(IssueRow):
-    """An issue of the task workflow."""
+class StandingRow(IssueRow):
+    """An issue that the extension governs."""
 
     restrictions: list[Mapping[Literal["id", "kind", "reason"], str]]
     needs: list[Mapping[Literal["restriction", "who", "what", "why"], str]]
@@ -270,7 +270,7 @@ class _Fleet(Totals):
     retrying: list[WaitingRow]
     blocked: list[WaitingRow]
     queued: list[WaitingRow]
-    tasks: list[TaskRow]
+    tasks: list[StandingRow]
     paused: bool
     holds: list[HoldRow]
     hosts: list[HostRow]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from symphony.issue import Issue, Rules
+from symphony.model.entries.base import EXTENSION
 from symphony.model.record import Record
 from symphony.model.words import WaitKind
 from symphony.scheduler import reasons
@@ -85,8 +86,8 @@ def _explain(state: State, key: str) -> Explanation:
         return row("waiting", "blockers", reasons.why_blocked(issue))
     if record.wait:
         return _retrying(record, reasons.why_waiting(record))
-    if record.task.get("state") in ("waiting", "review"):
-        return row("blocked", "task", "; ".join(held["reason"] for held in record.task["restrictions"]))
+    if record.standing and record.standing.state in ("waiting", "review"):
+        return row("blocked", EXTENSION, "; ".join(held.reason for held in record.standing.restrictions))
     if issue is None or key in state.board.unread:
         return row("inactive", "unread", "the tracker has yet to say what state it is in")
     if objection := state.config.rules.objection(issue):

@@ -14,7 +14,7 @@ from symphony.status.rate_limits import windows
 from symphony.text import one_line
 
 if TYPE_CHECKING:
-    from symphony.status.shapes import RunningRow, Status, TaskRow, TrackerRow, WaitingRow, WorkflowRow
+    from symphony.status.shapes import RunningRow, StandingRow, Status, TrackerRow, WaitingRow, WorkflowRow
 
 QUEUE_LINES = 10
 REASON_LINES = 4
@@ -186,15 +186,15 @@ def _obstacle(row: WaitingRow) -> str:
     return row.get("obstacle") or row["reason"]
 
 
-def _budget(task: TaskRow) -> str:
+def _budget(task: StandingRow) -> str:
     return " of ".join(figures.duration(ms / 1000) for ms in (task["budget"]["used_ms"], task["budget"]["limit_ms"]))
 
 
-def task_needs(task: TaskRow) -> list[str]:
+def task_needs(task: StandingRow) -> list[str]:
     return [f"{need['who']}: {need['what']}" for need in task["needs"]]
 
 
-def _task_wait(task: TaskRow) -> str:
+def _task_wait(task: StandingRow) -> str:
     return "; ".join(task_needs(task) or [held["reason"] for held in task["restrictions"]])
 
 

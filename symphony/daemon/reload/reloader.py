@@ -15,6 +15,7 @@ from symphony.journal.layout import StateFolder
 from symphony.scheduler.state import State
 from symphony.scheduler.state.board import ReadsMayResume
 from symphony.scheduler.state.conditions import Trouble, TroubleChecked, WorkflowChecked
+from symphony.worker.extension import ChooseExtension
 from symphony.workflow.loader import parse_workflow
 
 if TYPE_CHECKING:
@@ -30,8 +31,8 @@ class Reloader:
     One that is broken, or that a switch of branches has changed, keeps the last good settings and holds dispatch.
     """
 
-    def __init__(self, current: Configuration, seen: Signature, state: State) -> None:
-        self.current, self._state = current, state
+    def __init__(self, current: Configuration, seen: Signature, state: State, choose: ChooseExtension) -> None:
+        self.current, self._state, self._choose = current, state, choose
         self._seen: Signature | Trouble = seen
         self._error: tuple[str, float] | None = None
         self._is_broken = False
@@ -95,4 +96,5 @@ class Reloader:
             log(logging.WARNING, "state.root changed, and applies after the daemon is stopped and started")
             workflow = dataclasses.replace(workflow, settings=dataclasses.replace(workflow.settings, state=old.state))
         # The old adapter knows of any rate limit.
-        return Configuration(workflow, self.current.adapter if workflow.settings.tracker == old.tracker else None)
+        tracker = self.current.tracker if workflow.settings.tracker == old.tracker else None
+        return Configuration(workflow, self._choose(workflow.settings), tracker)

@@ -27,7 +27,7 @@ def narrate_issue(record: Record, entries: list[IssueEntry]) -> None:
                 log(logging.INFO, f"stopping, because {item.reason}", **about)
             case Ended():
                 log(logging.WARNING, f"run ended: {item.error or 'no worker started'}", **about, outcome=item.outcome)
-            case WaitBegan(kind=WaitKind.RETRY | WaitKind.SNOOZE) if record.wait and not record.task:
+            case WaitBegan(kind=WaitKind.RETRY | WaitKind.SNOOZE) if record.wait and not record.standing:
                 log(logging.INFO, f"retrying: {reasons.why_waiting(record)}", **about)
             case Said():
                 log(logging.INFO, "comment received", **about)

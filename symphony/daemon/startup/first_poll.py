@@ -9,7 +9,7 @@ import time
 from symphony.daemon.spawner import Spawner
 from symphony.trackers.base import Update
 from symphony.trackers.registry import open_tracker
-from symphony.worker.task_switch import has_tasks
+from symphony.worker.extension import ChooseExtension
 from symphony.workflow.loader import load_workflow
 from symphony.workflow.project.working_tree import signature
 
@@ -21,18 +21,15 @@ Signature = tuple[int, ...] | None
 class FirstPoll:
     """The workflow as first loaded, and the poll that is under way for it."""
 
-    def __init__(self, path: str, spawner: Spawner) -> None:
+    def __init__(self, path: str, spawner: Spawner, choose: ChooseExtension) -> None:
         self.signature = signature(path)
         self.workflow = workflow = load_workflow(path)
-        works_on_tasks = has_tasks(workflow.settings.tracker)  # a wrong value is refused here, not in the fork server
+        self.choose, self.extension = choose, choose(workflow.settings)
         spawner.configure(workflow)
         self.tracker = open_tracker(workflow.settings.tracker, workflow.folder)
         self._answers: queue.SimpleQueue[Update | Exception] = queue.SimpleQueue()
-        self.polled_at: float | None = None
-        # A poll of the task workflow also writes, which only the holder of the daemon's lock may do.
-        if not works_on_tasks:
-            self.polled_at = time.monotonic()
-            threading.Thread(target=self._poll, daemon=True).start()
+        self.polled_at = time.monotonic()
+        threading.Thread(target=self._poll, daemon=True).start()
 
     def _poll(self) -> None:
         try:

@@ -20,6 +20,7 @@ from symphony.journal.layout import StateFolder
 from symphony.journal.reader import JournalReader
 from symphony.model.entries.base import LedgerEntry
 from symphony.scheduler.state import State
+from symphony.worker.extension import ChooseExtension
 from symphony.workflow.loader import load_workflow
 from symphony.workflow.settings import Settings
 
@@ -29,7 +30,7 @@ Serve = Callable[[Settings], str | None]
 
 def run(start: FirstPoll, spawner: Spawner, handover: Handover | None, logs_root: str | None, serve: Serve) -> None:
     workflow = start.workflow
-    configuration = Configuration(workflow, start.tracker)
+    configuration = Configuration(workflow, start.extension, start.tracker)
     folder = StateFolder(workflow.settings.state.root)
     JournalReader(folder.journal, LedgerEntry).read()  # a later release's state is refused before anything is touched
     handover = handover or become_the_daemon(configuration, folder)
@@ -40,7 +41,7 @@ def run(start: FirstPoll, spawner: Spawner, handover: Handover | None, logs_root
     store.load()
     store.prepare()
     record_location(configuration, store, state)
-    daemon = Daemon(Reloader(configuration, start.signature, state), state, store, handover, spawner)
+    daemon = Daemon(Reloader(configuration, start.signature, state, start.choose), state, store, handover, spawner)
     daemon.url = serve(workflow.settings)
     daemon.logs = logs_root or folder.logs
     logs.start(daemon.logs)
@@ -53,13 +54,14 @@ def run(start: FirstPoll, spawner: Spawner, handover: Handover | None, logs_root
         hand_over(handover._replace(request=daemon.restart_request))
 
 
-def trial(path: str, state_root: str) -> Settings:
+def trial(path: str, state_root: str, choose: ChooseExtension) -> Settings:
     """Goes through a start without changing anything, for a daemon that is about to become this code."""
     import symphony.worker.process.forkserver
 
-    configuration = Configuration(load_workflow(path))
+    workflow = load_workflow(path)
+    configuration = Configuration(workflow, choose(workflow.settings))
     if configuration.settings.state.root != state_root:
         raise Refused("state.root has changed. Run `symphonyctl stop`, move the folder, and start again.")
-    symphony.worker.process.main.prepare(configuration.workflow).prompt.check()
+    symphony.worker.process.main.prepare(workflow).prompt.check()
     Store(StateFolder(state_root), State(configuration.scheduling)).load()
     return configuration.settings

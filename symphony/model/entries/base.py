@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 import msgspec
 
@@ -12,7 +12,8 @@ from symphony.model.record import Record
 
 E = TypeVar("E", bound="Entry")
 Wire = dict[str, Any]
-EXTENSION = "task"  # begins the type of an extension's entries, and names its rows and its calls for a person
+# Begins the types of the extension's entries, and is the kind of its waits and of its calls for a person.
+EXTENSION: Final = "task"
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True, tag_field="type"):
@@ -74,15 +75,6 @@ class OptionalEntry(IssueEntry, frozen=True, kw_only=True):
     """
 
     optional: bool = True
-
-
-class Extension(IssueEntry, frozen=True):
-    """An entry that a package above this one defines and reads."""
-
-    wire: Wire
-
-    def to_wire(self) -> Wire:
-        return self.wire | {"at": self.at}
 
 
 class ExtensionEntry(IssueEntry, frozen=True):

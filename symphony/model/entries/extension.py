@@ -37,7 +37,6 @@ class Standing(ExtensionEntry, tag=f"{EXTENSION}_state", frozen=True):
 
     def apply(self, record: Record) -> None:
         record.standing = self
-        record.task |= self.to_wire()
 
 
 class BudgetReading(ExtensionEntry, tag=f"{EXTENSION}_meter", frozen=True):
@@ -50,7 +49,6 @@ class BudgetReading(ExtensionEntry, tag=f"{EXTENSION}_meter", frozen=True):
     def apply(self, record: Record) -> None:
         super().apply(record)
         record.budget_used_ms = self.used_ms
-        record.task |= self.to_wire()
 
     def used_by(self, now: float) -> int:
         """Nothing runs past the limit, so an outage cannot eat into time that is granted afterwards."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from symphony.model.entries.base import EXTENSION
 from symphony.model.words import JobKind, Word
 from symphony.scheduler.state.base import Event, IssueEvent
 from symphony.scheduler.state.timers import Timers
@@ -28,7 +29,7 @@ class AttentionKind(Word):
     HOLD = "hold"
     TOKEN_REFUSED = "token_refused"
     DAMAGED = "damaged"
-    TASK = "task"
+    EXTENDED = EXTENSION
 
 
 class Attention(NamedTuple):
