@@ -18,7 +18,7 @@ def listen(configuration, state, store, loop, key):
 
     def listen():
         state.apply(Listen(key))
-        listener.listen(key, configuration.tracker)
+        listener.listen(key, configuration.reconciler)
 
     return listen
 

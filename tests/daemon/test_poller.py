@@ -14,7 +14,7 @@ from symphony.scheduler.state import Trouble
 @pytest.fixture
 def poller(configuration, state, store, loop, monkeypatch):
     monkeypatch.setattr(poller_module, "time", SimpleNamespace(monotonic=lambda: 100, time=time.time))
-    return Poller(state, store, loop, configuration.tracker)
+    return Poller(state, store, loop, configuration.reconciler)
 
 
 def test_a_refused_token_holds_dispatch_until_a_poll_is_answered(poller, state, loop):
@@ -36,7 +36,7 @@ def test_a_rate_limit_outranks_a_refresh(poller, loop):
 
 def test_an_answer_of_a_replaced_tracker_is_dropped(poller, configuration, state, loop):
     poller.tick(100)
-    poller.use(Configuration(configuration.workflow).tracker)
+    poller.use(Configuration(configuration.workflow).reconciler)
     loop.finish()
     assert not state.board.polled and not state.board.issues
 

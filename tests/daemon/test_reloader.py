@@ -10,7 +10,7 @@ GOOD = "---\nagent: {max_concurrent_agents: 3}\n---\nWork.\n"
 
 @pytest.fixture
 def reloader(configuration, state):
-    return Reloader(configuration, None, state)
+    return Reloader(configuration, None, state, lambda _: None)
 
 
 @pytest.fixture
