@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]
 import contextlib
 import functools
 import os
@@ -20,11 +19,11 @@ Callback = Callable[[], object]
 _Inbox = queue.SimpleQueue[tuple[Callback, Callable[[Any], object]]]
 FREEZE_S = 1.0
 LONGEST_SPIN_S = 3600.0
-# `signal.signal` without its conversions to enums, which would have each worker copy 25 shared pages.
-set_handler = _signal.signal
 
 
 class Loop:
+    """Waits for descriptors, signals and threads, and runs their callbacks in one thread."""
+
     def __init__(self) -> None:
         self._poll = select.poll()
         self._callbacks: dict[int, Callback] = {}
@@ -42,7 +41,7 @@ class Loop:
 
     def close(self) -> None:
         for number, handler in self._earlier_handlers.items():
-            set_handler(number, handler)
+            signal.signal(number, handler)
             signal.set_wakeup_fd(-1)
         os.close(self._wake_read)
         os.close(self._wake_write)
@@ -66,7 +65,7 @@ class Loop:
     def on_signal(self, number: int, callback: Callback) -> None:
         """The handler only enqueues."""
         signal.set_wakeup_fd(self._wake_write, warn_on_full_buffer=False)
-        self._earlier_handlers.setdefault(number, set_handler(number, lambda *_: self.post(callback)))
+        self._earlier_handlers.setdefault(number, signal.signal(number, lambda *_: self.post(callback)))
 
     def post(self, callback: Callback) -> None:
         """Has the loop's thread run the callback. Any thread may call this."""

@@ -1,4 +1,4 @@
-"""The daemon's side of the fork server. It imports little, so that the server can load while the daemon does."""
+"""The daemon's side of the fork server."""
 
 from __future__ import annotations
 
@@ -16,18 +16,19 @@ from typing import TYPE_CHECKING
 from symphony.worker.process import channel
 
 if TYPE_CHECKING:
+    from symphony.worker.extension import Extension
     from symphony.workflow.settings import Workflow
 
 OPEN_FILES = 65_536
 # The daemon's own search path is passed on, and the current directory, which may be anyone's repository, is not.
 _START = (
-    "import sys; sys.path[:] = sys.argv[3:]; from symphony.worker.process import heap; heap.before_loading(); "
+    "import sys; sys.path[:] = sys.argv[3:]; "
     "from symphony.worker.process.forkserver import serve; serve(int(sys.argv[1]), int(sys.argv[2]))"
 )
 
 
 class Spawner:
-    """A job that cannot be started has its sign of life closed, which is how the daemon learns of that too."""
+    """Hands jobs to the fork server. One that cannot start has its sign of life closed, which tells the daemon."""
 
     def __init__(self) -> None:
         self._limits = soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -40,9 +41,9 @@ class Spawner:
         self._thread = threading.Thread(target=self._send_all, daemon=True)
         self._thread.start()
 
-    def configure(self, workflow: Workflow) -> None:
+    def configure(self, workflow: Workflow, extension: Extension | None = None) -> None:
         """Holds for the jobs that are started from now on."""
-        self._messages.put((pickle.dumps(workflow), None))
+        self._messages.put((pickle.dumps((workflow, extension)), None))
 
     def start(self, job: object, alive: int) -> None:
         """Takes over the descriptor."""

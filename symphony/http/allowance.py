@@ -23,6 +23,8 @@ class _Budget:
 
 
 class Allowance:
+    """A service's rate limits: whether it may be asked now, and how fast polling may go."""
+
     def __init__(self, service: str) -> None:
         self._service = service
         self._closed_until = 0.0
@@ -32,13 +34,6 @@ class Allowance:
 
     def close_for(self, wait_s: float) -> None:
         self._closed_until = max(self._closed_until, time.monotonic() + min(max(wait_s, 1), LONGEST_WAIT_S))
-
-    def limits(self) -> tuple[float, int]:
-        return self._closed_until, self.refusals
-
-    def adopt_limits(self, closed_until: float, refusals: int) -> None:
-        """Those that a copy in another process has met."""
-        self._closed_until, self.refusals = max(self._closed_until, closed_until), refusals
 
     def require_open(self) -> None:
         if (wait_s := self._closed_until - time.monotonic()) > 0:

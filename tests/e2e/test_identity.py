@@ -91,9 +91,10 @@ def test_no_other_way_to_the_workflow_doubles_a_turn(stage):
 
 def test_the_agent_of_a_deleted_state_ends_before_the_next_begins(stage):
     stage.linear.add()
+    stage.plan("default", [["work"], ["tokens", 10, 1], ["hold"]])
     stage.start()
     first = stage.wait("turn/start")[0]
-    until("the turn is journaled", lambda: stage.record("ENG-1").run.progressed)
+    until("its worker has nothing more to write", lambda: stage.record("ENG-1").tokens)
     stage.kill_daemon()
     shutil.rmtree(stage.state.path)
     assert f"mkdir -p -m 700 {stage.state.path}" in refusal(stage)

@@ -2,28 +2,17 @@
 
 from __future__ import annotations
 
-import importlib.util
 import json
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from graphql import GraphQLError, parse
+
 from symphony.http.payload import Node
 from symphony.trackers.hosted.signature import signed
 from symphony.trackers.tools import BadArguments
-
-# The package's own __init__ would load a whole server, of three times the parser's size. An empty one stands in for it.
-_spec = None if "graphql" in sys.modules else importlib.util.find_spec("graphql")
-if _spec:
-    sys.modules["graphql"] = importlib.util.module_from_spec(_spec)
-try:
-    from graphql.error import GraphQLError
-    from graphql.language import parse
-finally:
-    if _spec:
-        del sys.modules["graphql"]
 
 MAX_TOKENS = 50_000
 Syntax = Any  # a node of the parsed document

@@ -21,7 +21,7 @@ from symphony.model.entries.turns import Tokens
 from symphony.model.record import Record
 from symphony.model.words import JobKind, Outcome
 from symphony.text import redacted
-from symphony.worker.process import aside, log
+from symphony.worker.process import log
 from symphony.worker.process.job import Job
 from symphony.worker.process.live import Live
 from symphony.worker.process.setup import Setup
@@ -33,18 +33,21 @@ STORAGE_RETRY_S = 0.5
 
 
 class Stopped(Exception):
+    """The job is to end early, with this outcome."""
+
     def __init__(self, outcome: Outcome, reason: str) -> None:
         super().__init__(reason)
         self.outcome = outcome
 
 
 class Context:
+    """One job's hold on its issue: it reads and writes the journal, waits, and knows when to stop."""
+
     def __init__(self, setup: Setup, job: Job, loop: Loop) -> None:
         self.setup, self.job, self.settings, self.loop = setup, job, setup.settings, loop
         self.tracker, self._secrets, _ = setup.access
         self._journal = Journal(job.files.journal, IssueEntry)
         self._unwritten: list[IssueEntry] = []
-        self._in_passing: list[IssueEntry] = []
         self._told_to_stop = self._is_behind = False
         self._damage: JournalError | None = None
         self._meter = Meter(setup.state.path)
@@ -67,6 +70,7 @@ class Context:
         self.refresh()
 
     def refresh(self) -> None:
+        self._refresh_due = time.monotonic() + JOURNAL_CHECK_S
         try:
             self.record.fold(self._journal.read())
         except JournalError as damage:
@@ -74,12 +78,9 @@ class Context:
 
     def note(self, entry: IssueEntry) -> None:
         """Keeps an entry for the next write. On a full disk it waits in memory, and the turn goes on."""
-        self._unwritten += [*self._in_passing, entry.stamped(time.time())]
-        self._in_passing = []
+        self._unwritten.append(entry.stamped(time.time()))
 
-    def note_in_passing(self, entry: IssueEntry) -> None:
-        """For an entry that is worth no write of its own. It goes with the next."""
-        self._in_passing.append(entry.stamped(time.time()))
+    note_in_passing = note
 
     def flush(self) -> bool:
         if not (self._unwritten or self._is_behind):
@@ -164,22 +165,18 @@ class Context:
         return True
 
     def spin(self, timeout_s: float) -> None:
-        pause_s = STORAGE_RETRY_S if self._is_behind else JOURNAL_CHECK_S
-        if not self.loop.spin(min(timeout_s, pause_s, self.live.publish())):
+        pause_s = STORAGE_RETRY_S if self._is_behind else self._refresh_due - time.monotonic()
+        if not self.loop.spin(min(timeout_s, pause_s, self.live.publish())) or time.monotonic() >= self._refresh_due:
             self.refresh()
         self.flush()
 
     def start_call(self, work: Callable[[], T], then: Callable[[T | Exception], object]) -> None:
-        """Runs work that waits on the tracker. A task's worker asks all the time, and builds on what it has read."""
-        if aside.IS_AVAILABLE and self.tracker.allowance and not self.setup.has_tasks:
-            aside.call(self.loop, self.tracker.allowance, work, then)
-        else:
-            self.loop.in_thread(work, then)
+        self.loop.in_thread(work, then)
 
     def call(self, work: Callable[[], T]) -> T:
         """Waits for the tracker in such a way that a stop need not."""
         results: list[T | Exception] = []
-        self.start_call(work, results.append)
+        self.loop.in_thread(work, results.append)
         self.wait(lambda: results)
         if isinstance(results[0], Exception):
             raise results[0]

@@ -15,6 +15,8 @@ class PromptCheck(NamedTuple):
 
 
 class Job(NamedTuple):
+    """A run or a chore, and the issue's folder that it works on."""
+
     kind: JobKind
     files: IssueFolder
     issue: Issue | None = None

@@ -14,6 +14,8 @@ INTERVAL_S = 0.5
 
 
 class Live:
+    """Keeps the run's live file current, with at most two writes a second."""
+
     def __init__(self, path: str, run: int) -> None:
         self._path = path
         self.fields: dict[str, object] = {"run": run}

@@ -7,6 +7,7 @@ import logging
 import time
 import traceback
 
+from symphony.agents.registry import agent_class
 from symphony.errors import SymphonyError, TemplateError
 from symphony.journal import claims
 from symphony.journal.locks import hold_lock
@@ -16,11 +17,12 @@ from symphony.model.words import JobKind
 from symphony.worker.chores.announcer import announce
 from symphony.worker.chores.cleanup import perform_chore
 from symphony.worker.chores.janitor import Janitor
-from symphony.worker.process import heap, log
+from symphony.worker.extension import Extension
+from symphony.worker.process import log
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.process.job import Job, PromptCheck
 from symphony.worker.process.setup import Setup
-from symphony.worker.run.runner import Run
+from symphony.worker.run.runner import Runner
 from symphony.worker.workspace import follow_moves
 from symphony.workflow.prompt import Prompt
 from symphony.workflow.settings import Workflow
@@ -29,17 +31,13 @@ from symphony.workflow.settings import Workflow
 LOCK_WAIT_S = 30
 
 
-def prepare(workflow: Workflow) -> Setup:
+def prepare(workflow: Workflow, extension: Extension | None = None) -> Setup:
     """A worker imports nothing after it starts, so that an upgrade cannot change it mid-turn."""
     setup = Setup(workflow.path, workflow.settings)
-    setup.prompt = Prompt(workflow)
-    if setup.has_tasks:
-        import symphony.tasks.run.runner  # noqa: F401
+    setup.prompt, setup.extension = Prompt(workflow), extension
+    agent_class()
     with contextlib.suppress(SymphonyError):  # each worker meets it again, and reports it
         setup.access.tracker.preload()
-    heap.settle()
-    with contextlib.suppress(SymphonyError):
-        setup.host("")  # only now, so that its copy of the environment lies in one place
     return setup
 
 
@@ -67,12 +65,7 @@ def work(setup: Setup, job: Job | PromptCheck) -> None:
         elif job.kind == JobKind.SWEEP and not context.record.host:
             with contextlib.suppress(OSError):  # a move may be what ended the run, and its after_run is still due
                 follow_moves(context, setup.host(""))
-        if setup.has_tasks:
-            _work_on_task(context)
-        elif job.kind != JobKind.RUN:
-            perform_chore(context)
-        elif _is_unstarted(context):
-            Run(context).perform()
+        _perform(context, setup.extension)
     except (SymphonyError, Stopped) as error:
         log.send(setup.state, logging.ERROR, f"{job.kind} failed: {error}", log.fields_of(job.issue))
     except Exception:
@@ -86,16 +79,11 @@ def _check_prompt(setup: Setup) -> None:
         log.send(setup.state, logging.ERROR, f"prompt check failed: {error}", {"code": error.code})
 
 
-def _is_unstarted(context: Context) -> bool:
-    return context.record.is_live and context.record.run.pid is None
-
-
-def _work_on_task(context: Context) -> None:
-    # Both were preloaded.
-    from symphony.tasks.run.chores import before_chore
-    from symphony.tasks.run.runner import TaskRun
-
+def _perform(context: Context, extension: Extension | None) -> None:
     if context.job.kind != JobKind.RUN:
-        perform_chore(context, before_chore)
-    elif _is_unstarted(context):
-        TaskRun(context).perform()
+        perform_chore(context, extension.before_chore if extension else lambda _: None)
+    elif context.record.is_live and context.record.run.pid is None:
+        if extension:
+            extension.run(context)
+        else:
+            Runner(context).perform()

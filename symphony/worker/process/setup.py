@@ -4,35 +4,38 @@ from __future__ import annotations
 
 import functools
 import os
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from symphony.hosts.base import Host
+from symphony.hosts.commands import Hidden
 from symphony.hosts.registry import open_host
 from symphony.journal.layout import StateFolder
 from symphony.text import known_secrets
 from symphony.trackers.base import Tracker
 from symphony.trackers.registry import open_tracker
-from symphony.worker.secrets import Hidden, hidden_from_agents
-from symphony.worker.task_switch import has_tasks
+from symphony.worker.extension import Extension
+from symphony.worker.secrets import hidden_from_agents
+from symphony.workflow.prompt import Prompt
 from symphony.workflow.settings import Settings
-
-if TYPE_CHECKING:
-    from symphony.workflow.prompt import Prompt
 
 
 class Access(NamedTuple):
+    """The tracker, and what of its login is kept from logs and from agents."""
+
     tracker: Tracker
     secrets: tuple[str, ...]
     hidden: Hidden
 
 
 class Setup:
+    """The settings, with the tracker and the hosts that they name."""
+
     prompt: Prompt  # the fork server compiles it; a command that starts no run needs none
+    extension: Extension | None = None
 
     def __init__(self, workflow: str, settings: Settings, tracker: Tracker | None = None) -> None:
         self.workflow, self.workflow_folder, self.settings = workflow, os.path.dirname(workflow), settings
         self.state = StateFolder(settings.state.root)
-        self.has_tasks = has_tasks(settings.tracker)
         self._tracker = tracker
         self._hosts: dict[str, Host] = {}
 

@@ -149,6 +149,3 @@ class Runner:
 def describe_failure(context: Context, error: Exception) -> str:
     text = context.redact(str(error))[:2000]
     return text if isinstance(error, SymphonyError) else f"{type(error).__name__}: {text}"
-
-
-Run = Runner
