@@ -123,6 +123,12 @@ def _workspace_root(root: str, key: Key) -> str | None:
     return paths.with_variables(root) if key.is_remote else paths.absolute(root, key.folder)
 
 
+def _repository_url(written: str, key: Key) -> str:
+    url = paths.with_variables(written) if written.startswith("$") else written
+    is_path = ":" not in url.partition("/")[0]  # as git tells a path from `https://host` and `host:path`
+    return paths.absolute(url, key.folder) if is_path else url
+
+
 def _writable_roots(policy: Any, key: Key) -> Any:
     if not isinstance(policy, dict) or (roots := policy.get("writableRoots")) is None:
         return policy
@@ -147,6 +153,16 @@ def whole_number(expectation: str, least: int = -(10**18), most: int = 10**18) -
     return Rule(expectation, _as_text, ge=least, le=most)  # as text, `true` is no number
 
 
+def one_of(*names: str, **aliases: str) -> Rule:
+    def choose(written: str, key: Key) -> str | None:
+        name = normalized(written)
+        if name and (name := aliases.get(name.replace("-", "_"), name)) not in names:
+            raise ValueError(f"must be one of: {', '.join(names)}")
+        return name or None
+
+    return TEXT.then(choose)
+
+
 def overrides(section: type) -> Rule:
     """Only those keys of a section that are written, for `dataclasses.replace` to lay over it."""
     return MAP.then(lambda written, key: key.read_keys(section, written))
@@ -166,6 +182,7 @@ SCRIPT = Rule("one shell script. For several lines, write | after the colon", la
 # No fallback for an unset variable here: with a second state directory, every issue would run twice.
 STATE_ROOT = TEXT.then(lambda root, key: paths.absolute(root, key.folder))
 WORKSPACE_ROOT = TEXT.then(_workspace_root)
+REPOSITORY_URL = TEXT.then(_repository_url)
 
 _LIST = Rule("a list of names, or names separated by commas", _as_names)
 NAMES = _LIST.then(lambda names, _: tuple(dict.fromkeys(filter(None, names))))

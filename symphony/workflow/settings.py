@@ -20,6 +20,8 @@ class TrackerSettings:
     active_states: Annotated[tuple[str, ...] | None, rules.NAMES] = None  # None: the adapter's default
     terminal_states: Annotated[tuple[str, ...] | None, rules.NAMES] = None
     required_labels: Annotated[tuple[str, ...], rules.LABELS] = ()
+    review_state: Annotated[str | None, rules.TEXT] = None  # None, for both: the tracker finds its own
+    done_state: Annotated[str | None, rules.TEXT] = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,23 @@ class HookSettings:
     before_remove: Annotated[str | None, rules.SCRIPT] = None
     on_attention: Annotated[str | None, rules.SCRIPT] = None
     timeout_ms: Annotated[int, rules.DURATION_OR_DEFAULT] = 60_000
+
+
+@dataclass(frozen=True)
+class RepositorySettings:
+    """The repository whose checkouts, branches, pull requests and merges Symphony owns, if `url` is set."""
+
+    url: Annotated[str | None, rules.REPOSITORY_URL] = field(default=None, repr=False)  # a path is absolute
+    base: Annotated[str | None, rules.TEXT] = None
+    forge: Annotated[str | None, rules.one_of("github", "gitlab", "gitea", "none", forgejo="gitea")] = None
+    api_url: Annotated[str | None, rules.TEXT] = None  # these two as written, `$VAR` unresolved
+    token: Annotated[str | None, rules.TEXT] = field(default=None, repr=False)
+    verify: Annotated[str | None, rules.SCRIPT] = None
+    verify_timeout_ms: Annotated[int, rules.DURATION] = 1_800_000
+    checks: Annotated[tuple[str, ...] | None, rules.NAMES] = None  # None: those that the base's protection requires
+    merge: Annotated[str, rules.one_of("manual", "approved", "auto")] = "manual"
+    method: Annotated[str, rules.one_of("squash", "merge", "rebase")] = "squash"
+    reviewers: Annotated[tuple[str, ...], rules.NAMES] = ()
 
 
 @dataclass(frozen=True)
@@ -126,6 +145,7 @@ class Settings:
     state: StateSettings = field(default_factory=StateSettings)
     workspace: WorkspaceSettings = field(default_factory=WorkspaceSettings)
     hooks: HookSettings = field(default_factory=HookSettings)
+    repository: RepositorySettings = field(default_factory=RepositorySettings)
     agent: AgentSettings = field(default_factory=AgentSettings)
     codex: CodexSettings = field(default_factory=CodexSettings)
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
