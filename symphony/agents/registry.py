@@ -7,7 +7,11 @@ import pkgutil
 from symphony.agents.base import Agent
 
 DEFAULT_KIND = "codex"
-_ADAPTERS = {"codex": "symphony.agents.codex.adapter:Codex"}
+_ADAPTERS = {
+    "codex": "symphony.agents.codex.adapter:Codex",
+    "claude": "symphony.agents.claude.adapter:Claude",
+    "acp": "symphony.agents.acp.adapter:Acp",
+}
 
 
 def agent_class(kind: str = DEFAULT_KIND) -> type[Agent]:
