@@ -5,10 +5,27 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
+from symphony.errors import TrackerError
 from symphony.http.allowance import Allowance
 from symphony.issue import PARTS, Comment, Issue, Rules
+from symphony.model.location import Location
+
+
+class Stage(Enum):
+    """How far an issue's change has come. Each tracker has its own state for it."""
+
+    WORK = "work"
+    REVIEW = "review"
+    DONE = "done"
+
+
+class MoveRefused(TrackerError):
+    """The tracker answered, and will not make the move until a person has done what the message says."""
+
+    code = "tracker_move_refused"
 
 
 @dataclass(frozen=True)
@@ -77,6 +94,7 @@ class Tracker(ABC):
     # A hosted tracker's. With it, a worker makes each call in a fork, and keeps nothing else that the call has learnt.
     allowance: Allowance | None = None
     listings_lag = False  # True where a poll's answer can be older, or know of fewer blockers, than a read by id
+    location: Location | None = None  # of a tracker that lives on a forge
 
     @abstractmethod
     def poll(self, watch: Collection[str], *, full: bool) -> Update:
@@ -109,6 +127,29 @@ class Tracker(ABC):
     def write_of(self, name: str, arguments: object, issue: Issue) -> Write:
         """What `call_tool` may change with these arguments, at most. Makes no request, and never raises."""
         return Write(frozenset({issue.id}), frozenset(PARTS))
+
+    def refusal_of(self, name: str, arguments: object) -> ToolResult | None:
+        """Under `repository`, the answer to a call that would write more than issues, comments and labels.
+
+        None lets the call be made. Makes no request, and never raises.
+        """
+        return None
+
+    def move_to(self, issue_id: str, stage: Stage, *, reopen: bool = False) -> Issue | None:
+        """Puts the issue in the stage's state, and returns it as it then is. None from a tracker that cannot move.
+
+        Safe to repeat. An issue that has ended stays so, unless `reopen` is set. May raise MoveRefused.
+        """
+        return None
+
+    def check_stages(self) -> list[Finding]:
+        """Says where `move_to` puts an issue, and changes nothing."""
+        return [Finding("warning", "review state", "This tracker cannot move issues. Close each once it has merged.")]
+
+    def link_words(self, issue: Issue, forge: Location) -> str:
+        """The line in the body of a pull request on `forge` that links it to the issue."""
+        is_on_web = issue.url and issue.url.startswith(("https://", "http://"))
+        return f"Issue: {issue.identifier}" + (f" <{issue.url}>" if is_on_web else "")
 
     def ignored(self) -> list[str]:
         """A sentence for each of the tracker's keys that has no effect, going by the `Options` that it keeps."""

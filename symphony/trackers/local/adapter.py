@@ -13,7 +13,7 @@ from symphony.http.payload import utc, utc_at
 from symphony.issue import Comment, Issue, normalized, short_hash
 from symphony.text import one_line
 from symphony.trackers import tools
-from symphony.trackers.base import Finding, ToolResult, Tracker, Update, Write
+from symphony.trackers.base import Finding, MoveRefused, Stage, ToolResult, Tracker, Update, Write
 from symphony.trackers.hosted.memory import same
 from symphony.trackers.local import comments as local_comments
 from symphony.trackers.local import file as local_file
@@ -22,12 +22,14 @@ from symphony.trackers.local.folder import SAVE_GAP_S, Folder
 from symphony.trackers.local.tool import TOOL, BoardTool, PartlyFiled
 from symphony.trackers.local.view import NOT_ON_BOARD, View
 from symphony.trackers.options import Options, invalid
+from symphony.trackers.stages import Stages
 from symphony.workflow.project.checkout import Checkout, Switched
 from symphony.workflow.settings import TrackerSettings
 from symphony.workflow.spelling import suggestion
 
 ACTIVE_STATES = ("Todo", "In Progress")
 TERMINAL_STATES = ("Done", "Canceled", "Cancelled", "Closed", "Duplicate")
+REVIEW_STATE = "Human Review"
 MAX_NAME_CHARS = 500
 
 T = TypeVar("T")
@@ -49,6 +51,9 @@ class LocalBoard(Tracker):
         self.scope = f"local:{os.path.realpath(self.path)}"
         self.rules = options.rules(ACTIVE_STATES, TERMINAL_STATES)
         self._states = (*(settings.active_states or ACTIVE_STATES), *(settings.terminal_states or TERMINAL_STATES))
+        self._stages = Stages(settings, self.rules)
+        # Any state is allowed here, so those that the workflow names exist.
+        self._stage_states = (*self._states, settings.review_state or REVIEW_STATE, settings.done_state or "Done")
         self._folder = Folder(self.path)
         self.checkout = Checkout(self.path, is_board=True)
         self._tool = BoardTool(self, self._prefix)
@@ -118,6 +123,24 @@ class LocalBoard(Tracker):
 
     def write_of(self, name: str, arguments: object, issue: Issue) -> Write:
         return self._tool.write_of(arguments, issue) if name == TOOL.name else Write()
+
+    def move_to(self, issue_id: str, stage: Stage, *, reopen: bool = False) -> Issue:
+        def destination(card: Card) -> str | None:
+            return self._stages.destination(stage, card.issue.state, self._stage_states, reopen=reopen)
+
+        try:
+            if destination(self.read(issue_id)[1]):
+                # It is decided anew under the lock, since a person may have just ended the issue.
+                with self._folder.locked():
+                    self._set(issue_id, "state", lambda card: destination(card) or card.issue.state)
+            return self.read(issue_id)[0]
+        except TrackerError:
+            raise
+        except SymphonyError as error:
+            raise MoveRefused(str(error)) from error
+
+    def check_stages(self) -> list[Finding]:
+        return self._stages.findings(self._stage_states)
 
     def ignored(self) -> list[str]:
         return self._options.ignored()
