@@ -53,7 +53,7 @@ class JobHost:
         """One that is not started. A worktree's paths are read once, before an agent could have edited them."""
         context, own = self._context, f"{workspace}/.git"
         if (roots := context.record.git_roots) is None:
-            context.note_in_passing(GitRoots(paths=(roots := worktree_roots(self.host, workspace))))
+            context.note(GitRoots(paths=(roots := worktree_roots(self.host, workspace))))
         roots = roots or ([own] if self.host.kind(own) in ("folder", "missing") else [])
         return place_agent(context.setup, self.shell, context.wait, workspace, roots)
 

@@ -80,8 +80,6 @@ class Context:
         """Keeps an entry for the next write. On a full disk it waits in memory, and the turn goes on."""
         self._unwritten.append(entry.stamped(time.time()))
 
-    note_in_passing = note
-
     def flush(self) -> bool:
         if not (self._unwritten or self._is_behind):
             return True
@@ -169,9 +167,6 @@ class Context:
         if not self.loop.spin(min(timeout_s, pause_s, self.live.publish())) or time.monotonic() >= self._refresh_due:
             self.refresh()
         self.flush()
-
-    def start_call(self, work: Callable[[], T], then: Callable[[T | Exception], object]) -> None:
-        self.loop.in_thread(work, then)
 
     def call(self, work: Callable[[], T]) -> T:
         """Waits for the tracker in such a way that a stop need not."""

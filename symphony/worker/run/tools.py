@@ -105,7 +105,7 @@ class Toolbox:
             then(result if isinstance(result, ToolResult) else ToolResult(False, self._context.redact(repr(result))))
 
         self.tracker_used_at = time.monotonic()
-        self._context.start_call(work, finish)
+        self._context.loop.in_thread(work, finish)
 
     def _ask(self, question: str) -> ToolResult:
         question = self._context.redact(question.strip())

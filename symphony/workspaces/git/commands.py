@@ -64,7 +64,7 @@ class Finished(NamedTuple):
         return last_words(self.complaint) or f"it exited with status {self.status}"
 
 
-class Run(Protocol):
+class Execute(Protocol):
     """Runs a bash script on a host, outside any sandbox. It reads `source`, and writes to `into` or `output`."""
 
     def __call__(
@@ -136,12 +136,12 @@ def run(
 
 
 def here(script: str, timeout_s: float, source: IO[bytes] | None = None, into: IO[bytes] | None = None) -> Finished:
-    """The `Run` of this machine, and so of a cluster that shares its filesystem."""
+    """The `Execute` of this machine, and so of a cluster that shares its filesystem."""
     return run(bash(script), environment(), timeout_s, source=source, into=into)
 
 
-def on_host(host: Host, tag: str) -> Run:
-    """The `Run` of any host. Its processes carry `tag`, such as `RUN.git`, and a timeout ends all that do."""
+def on_host(host: Host, tag: str) -> Execute:
+    """The `Execute` of any host. Its processes carry `tag`, such as `RUN.git`, and a timeout ends all that do."""
 
     def over_pipes(
         script: str, timeout_s: float, source: IO[bytes] | None = None, into: IO[bytes] | None = None

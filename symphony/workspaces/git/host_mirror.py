@@ -11,7 +11,7 @@ from typing import IO
 
 from symphony.issue import short_hash
 from symphony.workspaces.git import lfs
-from symphony.workspaces.git.commands import TRANSFER_S, Finished, Run, call, here, require_git
+from symphony.workspaces.git.commands import TRANSFER_S, Finished, Execute, call, here, require_git
 from symphony.workspaces.git.contents import Part, fetch_contents
 from symphony.workspaces.git.errors import GitError, GitUnusable
 from symphony.workspaces.git.mirror import LANDING, PUSHED, Mirror
@@ -39,7 +39,7 @@ class HostMirror:
     An SSH host has a copy at `path`, which is fed through `run`, so that no token leaves this machine.
     """
 
-    def __init__(self, mirror: Mirror, run: Run = here, host: str = "", path: str | None = None) -> None:
+    def __init__(self, mirror: Mirror, run: Execute = here, host: str = "", path: str | None = None) -> None:
         self.mirror, self.host, self.path = mirror, host, path or mirror.path
         self._run = run
 
