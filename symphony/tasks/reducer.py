@@ -211,7 +211,7 @@ class Task:
         if not self.is_touched:
             return _whole("proposal", "nobody has authorized it yet")
         refused = self.rulings.refused_offer
-        reasons = [self._doubt, refused and self.ignored[refused.ref]]
+        reasons = [self._doubt, self.ignored[refused.ref] if refused else None]
         reason = "; ".join(filter(None, reasons)) or f"no event shows who added {wire.READY}"
         return _whole("authorization", f"no authorization is proved: {reason}", [self.contract, reason])
 
