@@ -120,7 +120,7 @@ class Daemon:
             self._project.record(self._configuration)
             state.apply(Configured(self._configuration.scheduling))
             self._poller.use(self._configuration.reconciler)
-            self._spawner.configure(self._configuration.workflow)
+            self._spawner.configure(self._configuration.workflow, self._configuration.extension)
             self._workers.check_prompt()
         upkeep_due = self._upkeep.tick(now, self._configuration)
         decision_due = self._decide_until_quiet()

@@ -139,10 +139,11 @@ def test_worker_imports_nothing_for_a_task_after_it_has_started(gitlab, tmp_path
     provider = {"api_url": gitlab.url, "project_path": "team/project", "api_key": token(BOT), "task_workflow": True}
     code = f"""
 import sys
+from symphony.cli.extension import choose_extension
 from symphony.worker.process.main import prepare
 from symphony.workflow.settings import Settings, StateSettings, TrackerSettings, Workflow
 settings = Settings(TrackerSettings("gitlab", {provider!r}), state=StateSettings({str(tmp_path)!r}))
-prepare(Workflow("WORKFLOW.md", ".", settings, "", 1, ()))
+prepare(Workflow("WORKFLOW.md", ".", settings, "", 1, ()), choose_extension(settings))
 loaded = set(sys.modules)
 from symphony.tasks.rules import authority
 from symphony.tasks import briefing
@@ -163,7 +164,9 @@ def test_none_of_this_is_imported_while_the_task_workflow_is_off():
         "import sys, symphony.cli.commands.task, symphony.daemon.startup.main;"
         "import symphony.worker.process.forkserver as server;"
         "from symphony.workflow.settings import *;"
-        "server.prepare(Workflow('WORKFLOW.md', '.', Settings(TrackerSettings('gitlab')), '', 1, ()));"
+        "from symphony.cli.extension import choose_extension;"
+        "settings = Settings(TrackerSettings('gitlab'));"
+        "server.prepare(Workflow('WORKFLOW.md', '.', settings, '', 1, ()), choose_extension(settings));"
         "print([name for name in sys.modules if name.startswith(('cryptography', 'symphony.tasks'))])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from symphony.cli.extension import choose_extension
 from symphony.errors import Refused, TrackerError, WorkflowError
 from symphony.model.entries.base import IssueEntry
 from symphony.tasks.entries import (
@@ -15,8 +16,7 @@ from symphony.tasks.handle import TaskHandle
 from symphony.tasks.rules import authority
 from symphony.tasks.run import watch as task_watch
 from symphony.tasks.run.chores import fence
-from symphony.trackers.registry import open_tracker
-from symphony.workflow.settings import TrackerSettings
+from symphony.workflow.settings import Settings, TrackerSettings
 from tests.support.task_people import Task, code_item
 from tests.support.task_world import DEVELOPMENT, contract, digest, trailer
 from tests.support.trackers.gitlab import BOT, OWNER, STRANGER, user
@@ -56,7 +56,7 @@ def test_unsupported_settings_are_refused(open_setup):
         with pytest.raises(WorkflowError, match=complaint):
             open_setup(**provider)
     with pytest.raises(WorkflowError, match=r"only with tracker\.kind gitlab"):
-        open_tracker(TrackerSettings("local", {"task_workflow": True}), ".")
+        choose_extension(Settings(TrackerSettings("local", {"task_workflow": True})))
 
 
 def test_engine_repairs_its_own_labels_and_touches_no_other(gitlab, task, handle):

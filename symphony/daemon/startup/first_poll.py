@@ -25,7 +25,7 @@ class FirstPoll:
         self.signature = signature(path)
         self.workflow = workflow = load_workflow(path)
         self.choose, self.extension = choose, choose(workflow.settings)
-        spawner.configure(workflow)
+        spawner.configure(workflow, self.extension)
         self.tracker = open_tracker(workflow.settings.tracker, workflow.folder)
         self._answers: queue.SimpleQueue[Update | Exception] = queue.SimpleQueue()
         self.polled_at = time.monotonic()

@@ -62,6 +62,6 @@ def trial(path: str, state_root: str, choose: ChooseExtension) -> Settings:
     configuration = Configuration(workflow, choose(workflow.settings))
     if configuration.settings.state.root != state_root:
         raise Refused("state.root has changed. Run `symphonyctl stop`, move the folder, and start again.")
-    symphony.worker.process.main.prepare(workflow).prompt.check()
+    symphony.worker.process.main.prepare(workflow, configuration.extension).prompt.check()
     Store(StateFolder(state_root), State(configuration.scheduling)).load()
     return configuration.settings
