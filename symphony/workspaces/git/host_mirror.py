@@ -11,7 +11,7 @@ from typing import IO
 
 from symphony.issue import short_hash
 from symphony.workspaces.git import lfs
-from symphony.workspaces.git.commands import TRANSFER_S, Finished, Execute, call, here, require_git
+from symphony.workspaces.git.commands import TRANSFER_S, Execute, Finished, call, here, require_git
 from symphony.workspaces.git.contents import Part, fetch_contents
 from symphony.workspaces.git.errors import GitError, GitUnusable
 from symphony.workspaces.git.mirror import LANDING, PUSHED, Mirror
