@@ -10,7 +10,7 @@ ROWS = [
     {"hosts"},
     {"workspaces"},
     {"trackers", "forges"},
-    {"agents"},
+    {"agents", "repository"},
     {"scheduler", "landing"},
     {"status"},
     {"worker"},

@@ -100,12 +100,16 @@ class Remote:
     def _has_own_ssh(self) -> bool:
         return "GIT_SSH" in os.environ or bool(run(["git", "config", "core.sshCommand"], environment()).output)
 
+    @property
+    def secrets(self) -> list[str]:
+        in_name = [self._user] if len(self._user) >= 20 else []  # a token in the place of a user's name
+        return [*in_name, self._credential.token] if self._credential else in_name
+
     def cleaned(self, done: Finished) -> Finished:
         """A server may repeat what it was sent."""
-        secrets = [self._user] if len(self._user) >= 20 else []  # a token in the place of a user's name
+        secrets = self.secrets
         if self._credential:
-            pair = f"{self._credential.user}:{self._credential.token}"
-            secrets += [base64.b64encode(pair.encode()).decode(), self._credential.token]
+            secrets.insert(0, base64.b64encode(f"{self._credential.user}:{self._credential.token}".encode()).decode())
         output, complaint = (os.fsencode(redacted(os.fsdecode(part), secrets)) for part in done[1:])
         return Finished(done.status, output if done.status else done.output, complaint)
 

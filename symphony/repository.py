@@ -1,0 +1,103 @@
+"""A workflow's `repository`, opened in the same way by the daemon, its workers and symphonyctl.
+
+Git and the forges are imported only for a workflow that has one.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from symphony.errors import WorkflowError
+from symphony.workflow import paths
+from symphony.workflow.settings import Settings
+
+if TYPE_CHECKING:
+    from symphony.model.location import Location
+    from symphony.trackers.base import Tracker
+    from symphony.workspaces.git.mirror import Mirror
+    from symphony.workspaces.git.remote import Remote
+
+_INVALID = "invalid_repository_config"
+
+
+class Logins(NamedTuple):
+    """The tokens that Symphony holds, and the environment variables that they may come from."""
+
+    secrets: tuple[str, ...]
+    secret_names: frozenset[str]
+
+
+class Repository:
+    """Making one makes no request and writes nothing. It raises WorkflowError for a missing token or a wrong URL."""
+
+    def __init__(self, settings: Settings, workflow_folder: str, tracker: Tracker) -> None:
+        from symphony.forges.location import locate
+        from symphony.workspaces.git.remote import Credential, Remote
+
+        self._settings, self._workflow_folder = settings, workflow_folder
+        self.settings = own = settings.repository
+        assert own.url
+        # None for plain git.
+        self.location: Location | None = locate(own.url, own.forge, own.api_url, own.token, tracker.location)
+        token, names = self._plain_login(tracker) if not self.location else _login_of(self.location)
+        self.remote = Remote(own.url, Credential(token) if token else None)
+        self.logins = Logins(tuple(dict.fromkeys(filter(None, [token, *Remote(own.url).secrets]))), names)
+
+    @functools.cached_property
+    def mirror(self) -> Mirror:
+        """Asking for it settles its place. Nothing is fetched."""
+        return open_mirror(self._settings, self._workflow_folder, self.remote)
+
+    def _plain_login(self, tracker: Tracker) -> tuple[str, frozenset[str]]:
+        """With no forge, a token serves git alone."""
+        from symphony.forges.location import locate
+        from symphony.http.services import may_carry_secrets
+
+        url, written = self.settings.url or "", self.settings.token
+        if not written:
+            with contextlib.suppress(WorkflowError):  # the user's credential helpers may do
+                if nearby := locate(url, tracker=tracker.location):
+                    return _login_of(nearby)
+            return "", frozenset()
+        if url.lower().startswith("http://") and not may_carry_secrets(url):
+            raise WorkflowError("repository.url would send the token unencrypted. Use https:// or SSH.", _INVALID)
+        try:
+            return paths.with_variables(written).strip(), frozenset(re.findall(r"\$\{?(\w+)", written))
+        except ValueError:
+            problem = "repository.token reads a variable that is not set. Export it where Symphony starts."
+            raise WorkflowError(problem, _INVALID) from None
+
+
+def _login_of(location: Location) -> tuple[str, frozenset[str]]:
+    return location.token, location.token_variables
+
+
+def open_repository(settings: Settings, workflow_folder: str, tracker: Tracker) -> Repository | None:
+    return Repository(settings, workflow_folder, tracker) if settings.repository.url else None
+
+
+def all_logins(tracker: Tracker, repository: Repository | None) -> Logins:
+    """What is kept from logs and from agents."""
+    secrets, names = repository.logins if repository else Logins((), frozenset())
+    return Logins(tuple(dict.fromkeys([*tracker.secrets, *secrets])), tracker.secret_names | names)
+
+
+def open_mirror(settings: Settings, workflow_folder: str, remote: Remote | None = None) -> Mirror:
+    """Without `remote` it needs no tracker and no token, which serves to read what has been fetched."""
+    from symphony.workspaces.git.mirror import Mirror, mirror_name
+    from symphony.workspaces.git.remote import Remote
+    from symphony.workspaces.mirror_folder import mirror_folder, private_folder
+    from symphony.workspaces.sandbox import is_within
+
+    url, state = settings.repository.url, settings.state.root
+    assert url
+    # The project's own repository moves with the project, and keeps its mirror.
+    is_own = url.startswith("/") and (is_within(url, workflow_folder) or is_within(workflow_folder, url))
+    name = mirror_name(f"./{os.path.relpath(url, workflow_folder)}" if is_own else url)
+    return Mirror(
+        f"{mirror_folder(state)}/{name}", private_folder(state), remote or Remote(url), settings.repository.base
+    )
