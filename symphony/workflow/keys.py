@@ -73,6 +73,8 @@ class Key:
                 values[name] = self.below(name, default=known[name].default).read(known[name].type, entry)
         if section is TrackerSettings:  # the adapter's own keys may stand beside `provider`, or in it
             values["provider"] = _without_nulls(others) | _without_nulls(values.get("provider", {}))
+        elif others and (problem := getattr(section, "UNKNOWN_KEY", None)):
+            raise self.below(min(others)).error(f"{problem}. Use: {', '.join(known)}")
         else:
             for name in others:
                 self.below(name).note_unknown([".".join((*self.names, sibling)) for sibling in known])

@@ -7,16 +7,17 @@ import re
 from dataclasses import replace
 
 from symphony.errors import WorkflowError
-from symphony.workflow import front_matter
+from symphony.workflow import front_matter, routes
 from symphony.workflow.keys import Key
 from symphony.workflow.project import location
 from symphony.workflow.project.checkout import accepted_text
-from symphony.workflow.settings import Settings, WorkerSettings, Workflow
+from symphony.workflow.settings import CodexSettings, Settings, WorkerSettings, Workflow
 
 __all__ = ["Workflow", "load_workflow", "parse_workflow"]
 
 MAX_FILE_BYTES = 512 * 1024
 
+_CODEX_COMMAND = re.compile(r"\bcodex\b.*\bapp-server\b", re.DOTALL)
 _STRAY_SETTINGS = re.compile(r"^tracker: *\n[ \t]+\w+:", re.MULTILINE)
 
 
@@ -49,6 +50,7 @@ def _read_settings(top: Key) -> Settings:
     if worker.ssh_hosts and worker.launcher:
         raise top.below("worker", "launcher").error("cannot be used together with worker.ssh_hosts. Keep one of them")
     settings: Settings = replace(top, is_remote=bool(worker.ssh_hosts)).read(Settings, written)
+    settings = _with_agent_settled(settings, top)
     with top.below("state", "root").checking():
         state = settings.state.root or location.default_state_root(top.path)
     state_on_host = f"~/.local/state/symphony/{os.path.basename(state)}" if worker.ssh_hosts else state
@@ -56,3 +58,16 @@ def _read_settings(top: Key) -> Settings:
     return replace(
         settings, state=replace(settings.state, root=state), workspace=replace(settings.workspace, root=workspaces)
     )
+
+
+def _with_agent_settled(settings: Settings, top: Key) -> Settings:
+    """A file that asks for another agent must never run on Codex."""
+    if not settings.acp.command and any(each.agent.kind == "acp" for each in routes.variants(settings)):
+        raise top.below("acp", "command").error("is missing, and the agent kind acp needs it, such as `opencode acp`")
+    if not (command := settings.agent.command):
+        return settings
+    is_unambiguous = settings.codex.command in (command, CodexSettings().command)
+    if not (settings.agent.kind == "codex" and is_unambiguous and _CODEX_COMMAND.search(command)):
+        fix = "Set agent.kind to codex, claude or acp, and name the program in that section's `command`"
+        raise top.below("agent", "command").error(f"is not understood. {fix}")
+    return replace(settings, codex=replace(settings.codex, command=command))

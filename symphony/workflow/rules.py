@@ -163,14 +163,36 @@ def one_of(*names: str, **aliases: str) -> Rule:
     return TEXT.then(choose)
 
 
-def overrides(section: type) -> Rule:
+def overrides(section: type, *allowed: str) -> Rule:
     """Only those keys of a section that are written, for `dataclasses.replace` to lay over it."""
-    return MAP.then(lambda written, key: key.read_keys(section, written))
+
+    def read(written: Any, key: Key) -> dict[str, Any]:
+        values = key.read_keys(section, written)
+        if allowed and (others := values.keys() - allowed):
+            raise key.error(f"cannot set {min(others)}, which is for all issues. It can set: {', '.join(allowed)}")
+        return values
+
+    return MAP.then(read)
+
+
+def prices(price: type) -> Rule:
+    def read(written: dict[str, Any], key: Key) -> dict[str, Any]:
+        table = {}
+        for model, entry in key.in_lower_case(written).items():
+            rates = key.below(model).read_keys(price, entry)
+            if not rates.keys() >= {"input", "output"}:
+                raise key.below(model).error("needs input and output, in dollars for a million tokens")
+            table[model] = price(**{"cached_input": rates["input"]} | rates)
+        return table
+
+    return MAP.then(read)
 
 
 INTEGER = whole_number("a whole number, in plain digits")
 COUNT = whole_number("a whole number of 0 or more, in plain digits", 0)
 POSITIVE = whole_number("a whole number of 1 or more, in plain digits", 1)
+DOLLARS = Rule("an amount of dollars, such as 20 or 0.25, with no $ sign", _as_text, ge=0, le=10**9)
+NUMBERS = Rule("a whole number, or a list of them", _as_names)
 DURATION = POSITIVE.then(_timer_range)
 DURATION_OR_OFF = INTEGER.then(_timer_range)
 DURATION_OR_DEFAULT = INTEGER.then(_default_unless_positive).then(_timer_range)

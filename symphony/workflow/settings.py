@@ -5,7 +5,7 @@ They are plain dataclasses, so that a process which only uses settings need not 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from symphony.workflow import rules
 
@@ -20,6 +20,7 @@ class TrackerSettings:
     active_states: Annotated[tuple[str, ...] | None, rules.NAMES] = None  # None: the adapter's default
     terminal_states: Annotated[tuple[str, ...] | None, rules.NAMES] = None
     required_labels: Annotated[tuple[str, ...], rules.LABELS] = ()
+    exclude_labels: Annotated[tuple[str, ...], rules.NAMES] = ()
     review_state: Annotated[str | None, rules.TEXT] = None  # None, for both: the tracker finds its own
     done_state: Annotated[str | None, rules.TEXT] = None
 
@@ -79,17 +80,23 @@ class RepositorySettings:
 
 @dataclass(frozen=True)
 class AgentSettings:
-    """How many agents run, and what they may spend."""
+    """Which agent runs, how many at once, and what they may spend."""
 
+    kind: Annotated[str, rules.one_of("codex", "claude", "acp", claude_code="claude")] = "codex"
+    model: Annotated[str | None, rules.TEXT] = None  # None, for both: the agent's own
+    effort: Annotated[str | None, rules.LOWER_CASE_TEXT] = None
+    command: Annotated[str | None, rules.TEXT] = None  # other implementations' name for codex.command
     max_concurrent_agents: Annotated[int, rules.POSITIVE] = 10
     max_concurrent_agents_by_state: Annotated[Mapping[str, Any], rules.LIMITS_BY_STATE] = field(default_factory=dict)
     max_turns: Annotated[int, rules.POSITIVE] = 20
     max_retry_backoff_ms: Annotated[int, rules.DURATION] = 300_000
-    # 0 lifts each of the next four.
+    # 0 lifts each of the next six.
     max_idle_turns: Annotated[int, rules.COUNT] = 3
     max_runs: Annotated[int, rules.COUNT] = 10
     max_tokens_per_issue: Annotated[int, rules.COUNT] = 50_000_000
     max_tokens_per_day: Annotated[int, rules.COUNT] = 1_000_000_000
+    max_usd_per_issue: Annotated[float, rules.DOLLARS] = 0
+    max_usd_per_day: Annotated[float, rules.DOLLARS] = 0
     max_task_ms: Annotated[int, rules.DURATION] = 21_600_000
     max_run_ms: Annotated[int, rules.DURATION] = 7_200_000
 
@@ -106,6 +113,20 @@ class CodexSettings:
     read_timeout_ms: Annotated[int, rules.DURATION] = 5_000
     stall_timeout_ms: Annotated[int, rules.DURATION_OR_OFF] = 300_000
     pass_env: Annotated[tuple[str, ...], rules.NAMES] = ()
+
+
+@dataclass(frozen=True)
+class ClaudeSettings:
+    """How Claude Code is started."""
+
+    command: Annotated[str, rules.FILLED_TEXT] = "claude"
+
+
+@dataclass(frozen=True)
+class AcpSettings:
+    """How an agent that speaks the Agent Client Protocol is started."""
+
+    command: Annotated[str | None, rules.TEXT] = None
 
 
 @dataclass(frozen=True)
@@ -137,6 +158,48 @@ class WorkerSettings:
 
 
 @dataclass(frozen=True)
+class Price:
+    """Dollars for a million tokens of one model."""
+
+    input: Annotated[float, rules.DOLLARS] = 0
+    output: Annotated[float, rules.DOLLARS] = 0
+    cached_input: Annotated[float, rules.DOLLARS] = 0
+
+
+@dataclass(frozen=True)
+class Condition:
+    """When a route applies: each key that is set must hold, and any one of a list will do."""
+
+    label: Annotated[tuple[str, ...], rules.NAMES] = ()
+    state: Annotated[tuple[str, ...], rules.NAMES] = ()
+    priority: Annotated[tuple[int, ...], rules.NUMBERS] = ()
+    min_attempt: Annotated[int, rules.COUNT] = 0
+
+    UNKNOWN_KEY: ClassVar[str] = "is no condition"  # ignoring it would have the route match every issue
+
+
+_ROUTABLE = ("kind", "model", "effort", "max_turns", "max_idle_turns", "max_runs")
+_ROUTABLE_CAPS = ("max_tokens_per_issue", "max_usd_per_issue")
+
+
+@dataclass(frozen=True)
+class Route:
+    """The keys that some issues have in place of the workflow's."""
+
+    when: Condition = Condition()
+    agent: Annotated[Mapping[str, Any], rules.overrides(AgentSettings, *_ROUTABLE, *_ROUTABLE_CAPS)] = field(
+        default_factory=dict
+    )
+    repository: Annotated[Mapping[str, Any], rules.overrides(RepositorySettings)] = field(
+        default_factory=dict, repr=False
+    )
+    hooks: Annotated[Mapping[str, Any], rules.overrides(HookSettings)] = field(default_factory=dict)
+    sandbox: Annotated[Mapping[str, Any], rules.overrides(SandboxSettings)] = field(default_factory=dict)
+
+    UNKNOWN_KEY: ClassVar[str] = "is no part of a route"
+
+
+@dataclass(frozen=True)
 class Settings:
     """All sections of the front matter."""
 
@@ -148,9 +211,13 @@ class Settings:
     repository: RepositorySettings = field(default_factory=RepositorySettings)
     agent: AgentSettings = field(default_factory=AgentSettings)
     codex: CodexSettings = field(default_factory=CodexSettings)
+    claude: ClaudeSettings = field(default_factory=ClaudeSettings)
+    acp: AcpSettings = field(default_factory=AcpSettings)
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     server: ServerSettings = field(default_factory=ServerSettings)
     worker: WorkerSettings = field(default_factory=WorkerSettings)
+    routes: tuple[Route, ...] = ()
+    prices: Annotated[Mapping[str, Any], rules.prices(Price)] = field(default_factory=dict)  # by normalized model
 
 
 @dataclass(frozen=True)

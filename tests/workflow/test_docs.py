@@ -32,6 +32,7 @@ def test_the_manual_lists_exactly_the_settings_and_their_defaults():
     defaults = [
         (f"{section}.{key}", "see below" if key == "root" else f"`{value}`" if value else "none")
         for section, values in asdict(Settings()).items()
+        if section not in ("routes", "prices")
         for key, value in values.items()
     ]
     assert sorted(listed) == sorted(defaults)

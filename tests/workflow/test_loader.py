@@ -121,7 +121,7 @@ def test_whatever_has_no_effect_is_listed_in_order(load):
         "2: hooks.timeout_ms is not above 0, so the default of 60000 applies.",
         "3: the unknown key 'poling' is ignored. Did you mean polling?",
         "4: the unknown key 'max_turns' is ignored. Did you mean agent.max_turns?",
-        "5: the unknown key 'claude' is ignored.",
+        "5: the unknown key 'claude.model' is ignored. Did you mean agent.model?",
         "7: the unknown key 'agent.maxturns' is ignored. Did you mean agent.max_turns?",
         "10: agent.max_concurrent_agents_by_state ignores 'todo', whose limit must be a whole number of 1 or more, "
         "in plain digits.",
