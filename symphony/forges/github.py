@@ -12,9 +12,10 @@ from symphony.forges.github_queue import MergeQueue
 from symphony.forges.location import Location
 from symphony.forges.pulls import PullsForge, login_of
 from symphony.forges.rest import check_id, segment
+from symphony.http.addresses import may_carry_secrets
 from symphony.http.client import Reply, Unavailable
 from symphony.http.payload import Node, name, optional_text, rows, text, utc
-from symphony.http.services import GitHubClient, TokenlessClient, may_carry_secrets
+from symphony.http.services import GitHubClient, TokenlessClient
 from symphony.model.change import (
     Check,
     CheckState,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
 from symphony.errors import WorkflowError
-from symphony.http.services import may_carry_secrets
+from symphony.http.addresses import may_carry_secrets
 
 TOKEN_VARIABLES = {
     "github": ("GITHUB_TOKEN", "GH_TOKEN"),

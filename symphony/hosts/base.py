@@ -14,7 +14,9 @@ PATIENCE_S = 30  # after which `end` gives up
 
 
 class Host(ABC):
-    """Paths are the host's own. A call fails with HostUnreachable, or with OSError where the host refused it.
+    """A machine on which workspaces lie and commands run.
+
+    Paths are the host's own. A call fails with HostUnreachable, or with OSError where the host refused it.
 
     A tag is `RUN` or `RUN.part`, where RUN is unique to one run and holds no dot.
     """

@@ -40,6 +40,8 @@ def launcher_words(launcher: str) -> list[str]:
 
 
 class LauncherHost(LocalHost):
+    """A cluster that shares this machine's files, and starts commands through a launcher."""
+
     queues = True
 
     def __init__(self, words: Sequence[str]) -> None:

@@ -61,6 +61,8 @@ _FIXES = {
 
 
 class Client:
+    """Runs the ssh program for one host."""
+
     def __init__(self, name: str, folder: str) -> None:
         self._name, self._folder = name, folder
         config = os.environ.get("SYMPHONY_SSH_CONFIG")

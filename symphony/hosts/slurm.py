@@ -25,6 +25,8 @@ def uses_srun(words: Sequence[str]) -> bool:
 
 
 class SlurmHost(LauncherHost):
+    """A cluster on which commands run as Slurm jobs."""
+
     def __init__(self, words: Sequence[str]) -> None:
         after = [os.path.basename(word) for word in words].index("srun") + 1
         super().__init__(words[:after])

@@ -90,6 +90,8 @@ class _Guard:
 
 
 class SshHost(Host):
+    """A machine that is reached through ssh."""
+
     lease_s = SILENCE_S + 15  # room to ask, kill and look again
 
     def __init__(self, name: str, folder: str) -> None:

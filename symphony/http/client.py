@@ -7,7 +7,7 @@ import functools
 import json
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import urlencode, urljoin, urlsplit
@@ -27,6 +27,7 @@ REPLY_TIMEOUT_S = 30
 RETRY_WAIT_S = 0.3  # doubled for the last of three tries
 MAX_REPLY_BYTES = 64 * 2**20
 MAX_REDIRECTS = 3
+MAX_PAGES = 2000
 DEFAULT_LIMIT_WAIT_S = 60
 
 T = TypeVar("T")
@@ -39,6 +40,8 @@ class Unavailable(TrackerError):
 
 @dataclass(frozen=True)
 class Reply:
+    """A server's whole answer to one request."""
+
     status: int
     headers: Mapping[str, str]  # names in any case
     content: bytes
@@ -164,6 +167,18 @@ class Client:
             if not follows or not (url := self._same_origin(url, reply.headers.get("Location"))):
                 break
         return reply
+
+    def paged(self, read: Callable[[Any], tuple[T, object]], cursor: object = None) -> Iterator[T]:
+        """Calls `read` with each cursor that it returns beside a page, until that is None."""
+        used: set[object] = set()
+        while len(used) < MAX_PAGES and cursor not in used:
+            used.add(cursor)
+            page, cursor = read(cursor)
+            yield page
+            if cursor is None:
+                return
+        message = f"{self.service} gave a list that does not end, after {len(used)} pages."
+        raise TrackerError(message, self.code("missing_end_cursor"))
 
     def heed_limit(self, reply: Reply) -> None:
         if (wait_s := self.limit_wait_s(reply)) is not None:

@@ -18,6 +18,8 @@ _ENTRY_BYTES = 2000  # headers and bookkeeping
 
 
 class ETagCache:
+    """A client's latest replies, kept so that the server can answer 304."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self._entries: OrderedDict[str, tuple[Reply, float]] = OrderedDict()  # the longest unused first

@@ -9,19 +9,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 from requests.utils import parse_header_links
 
-from symphony.errors import TrackerError
 from symphony.http.client import DEFAULT_LIMIT_WAIT_S, Client, Query, Reply
 from symphony.http.etags import ETagCache
 from symphony.http.payload import Node, name, rows
-from symphony.trackers.options import is_loopback
 
-MAX_PAGES = 2000
 LONGEST_BACKOFF_S = 900
-
-
-def may_carry_secrets(url: str) -> bool:
-    parts = urlsplit(url)
-    return parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname))
 
 
 def neutralised(words: str) -> str:
@@ -47,54 +39,66 @@ class PagingClient(Client):
     page_size_key, page_size = "per_page", 100
 
     def __init__(self, address: str, token: str, secrets: Iterable[str]) -> None:
-        super().__init__(address, self.login_headers(token), secrets)
+        super().__init__(address, self.login_headers(token.removeprefix("Bearer ")), secrets)
         self.cache = ETagCache(self)
 
     def login_headers(self, token: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {token}"}
 
     def pages(
-        self, path: str, query: Query | None = None, key: str = "", missing: Callable[[Reply], Exception] | None = None
+        self,
+        path: str,
+        query: Query | None = None,
+        key: str = "",
+        missing: Callable[[Reply], Exception] | None = None,
+        *,
+        cached: bool = True,
     ) -> Iterator[tuple[list[Node], Reply]]:
         """`key` names the list in a reply that is an object. `missing` makes the error for a 404."""
-        asked, count = {self.page_size_key: self.page_size, **(query or {})}, 0
-        for _ in range(MAX_PAGES):
-            reply = self.cache.get(path, asked, allow=[404] if missing else [])
+        allow, count = [404] if missing else [], 0
+
+        def get(asked: Query, cached: bool) -> tuple[list[Node], Reply]:
+            reply = self.cache.get(path, asked, allow) if cached else self.request("GET", path, asked, allow=allow)
             if missing and reply.status == 404:
                 raise missing(reply)
-            page = _rows_of(reply.body, key)
-            yield page, reply
+            return self.rows_in(reply.body[key] if key else reply.body), reply
+
+        def read(cursor: Iterable[tuple[str, Any]] | None) -> tuple[tuple[list[Node], Reply], object]:
+            nonlocal count
+            asked = {self.page_size_key: self.page_size, **(query or {}), **dict(cursor or ())}
+            page, reply = get(asked, cached)
             # An ETag covers a page's rows, and need not show that a full page now has another after it.
-            if reply.status == 304 and len(page) >= int(asked[self.page_size_key]) and not _linked_page(reply):
-                reply = self.request("GET", path, asked)
+            is_full = len(page) >= int(asked[self.page_size_key])
+            if reply.status == 304 and is_full and "X-Next-Page" not in reply.headers and not linked_page(reply):
+                page, reply = get(asked, cached=False)
             count += len(page)
-            if not (following := self.next_page(reply, asked, page, count)):
-                return
-            asked |= following
-        raise TrackerError(f"{self.service} gave a list that does not end.", self.code("missing_end_cursor"))
+            return (page, reply), tuple(self.next_page(reply, asked, page, count).items()) or None
+
+        return self.paged(read)
+
+    def rows_in(self, listed: Any) -> list[Node]:
+        return rows(listed)
 
     def rows(self, path: str, query: Query | None = None, key: str = "") -> list[Node]:
         return [row for page, _ in self.pages(path, query, key) for row in page]
 
     def next_page(self, reply: Reply, asked: Query, page: list[Node], count: int) -> Query:
         """The parameters that lead on, if any do. `count` is that of all rows so far."""
-        return _linked_page(reply)
+        return linked_page(reply)
 
 
-def _rows_of(body: Any, key: str) -> list[Node]:
-    found = body[key] if key else body
-    return [] if found is None else rows(found)  # Gitea writes an empty list as null
-
-
-def _linked_page(reply: Reply) -> Query:
+def linked_page(reply: Reply) -> Query:
     """Only a link's parameters are used, so it cannot lead elsewhere."""
     if "X-Next-Page" in reply.headers:
         return {"page": page} if (page := reply.headers["X-Next-Page"].strip()) else {}
     links = (link for link in parse_header_links(reply.headers.get("Link", "")) if link.get("rel") == "next")
-    return next((dict(parse_qsl(urlsplit(link["url"]).query)) for link in links), {})
+    pairs = next((parse_qsl(urlsplit(link["url"]).query) for link in links), [])
+    return {key: value for key, value in pairs if not key.endswith("[]")}  # a list stays as it was asked
 
 
 class GitHubClient(PagingClient):
+    """GitHub's headers and rate limits."""
+
     service, token_key = "GitHub", "token"
 
     def login_headers(self, token: str) -> dict[str, str]:
@@ -121,6 +125,8 @@ class GitHubClient(PagingClient):
 
 
 class GitLabClient(PagingClient):
+    """GitLab's rate limits and refusals."""
+
     service = "GitLab"
 
     def limit_wait_s(self, reply: Reply) -> float | None:
@@ -136,13 +142,18 @@ class GitLabClient(PagingClient):
 
 
 class GiteaClient(PagingClient):
+    """Gitea's pages and members."""
+
     service, token_key = "Gitea", "token"
     page_size_key, page_size = "limit", 50
+
+    def rows_in(self, listed: Any) -> list[Node]:
+        return [] if listed is None else rows(listed)  # an empty list may be written as null
 
     def next_page(self, reply: Reply, asked: Query, page: list[Node], count: int) -> Query:
         """Some lists have a link, some only a total, and some neither."""
         if "Link" in reply.headers:
-            return _linked_page(reply)
+            return linked_page(reply)
         total = reply.number("X-Total-Count")
         goes_on = len(page) >= int(asked["limit"]) if total is None else page and count < total
         return {"page": int(asked.get("page", 1)) + 1} if goes_on else {}

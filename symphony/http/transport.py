@@ -19,7 +19,7 @@ from requests.adapters import HTTPAdapter
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from symphony.errors import TrackerError
-from symphony.trackers.options import is_loopback
+from symphony.http.addresses import is_loopback
 
 
 def tls_context() -> ssl.SSLContext:
@@ -97,7 +97,7 @@ _TIMED: dict[Any, Any] = {HTTPConnection: _Plain, HTTPSConnection: _Secure}
 
 
 class Transport(HTTPAdapter):
-    """Used without a Session, so no cookie, .netrc entry or redirect is applied behind our back."""
+    """Sends requests without a Session, so no cookie, .netrc entry or redirect is applied behind our back."""
 
     def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> tuple[Any, Any]:
         host, _ = super().build_connection_pool_key_attributes(request, verify, cert)

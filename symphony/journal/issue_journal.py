@@ -14,7 +14,7 @@ from symphony.model.record import Record
 
 
 class IssueJournal(Journal[IssueEntry]):
-    """Refuses an optional entry while the issue may have a worker of 0.1, which would stop at it in mid-turn."""
+    """An issue's journal. It refuses an optional entry while a worker of 0.1, which would stop at it, may live."""
 
     def __init__(self, files: IssueFolder) -> None:
         super().__init__(files.journal, IssueEntry)

@@ -52,6 +52,8 @@ def read_json(path: str) -> Any:
 
 @dataclass(frozen=True)
 class IssueFolder:
+    """The paths of one issue's files."""
+
     path: str
 
     @property
@@ -85,6 +87,8 @@ class IssueFolder:
 
 @dataclass(frozen=True)
 class StateFolder:
+    """The paths of one workflow's state."""
+
     path: str
 
     @property

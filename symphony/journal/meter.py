@@ -15,12 +15,16 @@ from symphony.journal import durable
 
 
 class Balance(NamedTuple):
+    """What is left of one day's tokens."""
+
     day: str
     cap: int
     left: int | None  # None with no cap
 
 
 class Meter:
+    """The day's token count, which workers share through a file."""
+
     def __init__(self, state_path: str) -> None:
         self._path = f"{state_path}/meter.jsonl"
         self._unshared = 0  # what a full disk has kept out of the file

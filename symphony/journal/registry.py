@@ -12,6 +12,8 @@ from symphony.journal.layout import StateFolder, read_json
 
 
 class Registry:
+    """The list of a user's workflows and their state folders."""
+
     def __init__(self, state_home: str) -> None:
         self._folder = os.path.join(state_home, "workflows")
 

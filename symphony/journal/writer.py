@@ -19,7 +19,7 @@ LOCK_WAIT_S = 3.0
 
 
 class Journal(JournalReader[E]):
-    """A writer learns of its own entries by reading, as it does of everyone's. So replay equals live state."""
+    """Appends entries durably. It learns of its own by reading, as of everyone's, so replay equals live state."""
 
     def __init__(self, path: str, family: type[E]) -> None:
         super().__init__(path, family)

@@ -9,7 +9,6 @@ from enum import Enum
 from typing import Any
 
 from symphony.errors import TrackerError
-from symphony.http.allowance import Allowance
 from symphony.issue import PARTS, Comment, Issue, Rules
 from symphony.model.location import Location
 
@@ -40,8 +39,15 @@ class Update:
     problems: Mapping[str, str] = field(default_factory=dict)
 
 
+def same(one: Issue | None, other: Issue | None) -> bool:
+    """Whether a poll that has reported the one has no news in the other."""
+    return one == other and (one and one.activity) == (other and other.activity)
+
+
 @dataclass(frozen=True)
 class Tool:
+    """A tool that the agent may call, with the JSON schema of its arguments."""
+
     name: str
     description: str
     input_schema: Mapping[str, Any]
@@ -49,6 +55,8 @@ class Tool:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """What the agent gets back from a tool call."""
+
     success: bool
     text: str
     filed: tuple[str, ...] = ()  # the ids of the issues that the call made
@@ -81,7 +89,9 @@ class KeyReader(ABC):
 
 
 class Tracker(ABC):
-    """Made from settings with no request. `poll` has one thread; the other calls may come from any, also during it.
+    """A source of issues, and the place where people and agents comment on them.
+
+    Made from settings with no request. `poll` has one thread; the other calls may come from any, also during it.
 
     A call fails with TrackerError, TokenRefused or RateLimited, and never passes a failure off as an empty answer.
     """
@@ -91,8 +101,6 @@ class Tracker(ABC):
     secret_names: frozenset[str]  # environment variables that hold a secret
     secrets: tuple[str, ...]  # their values, for redaction
     tools: Sequence[Tool]
-    # A hosted tracker's. With it, a worker makes each call in a fork, and keeps nothing else that the call has learnt.
-    allowance: Allowance | None = None
     listings_lag = False  # True where a poll's answer can be older, or know of fewer blockers, than a read by id
     location: Location | None = None  # of a tracker that lives on a forge
 

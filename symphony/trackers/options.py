@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import difflib
-import ipaddress
 import os
 import re
 from collections.abc import Collection, Sequence
 from urllib.parse import urlsplit
 
 from symphony.errors import WorkflowError
+from symphony.http.addresses import may_carry_secrets
 from symphony.issue import Rules, normalized
 from symphony.trackers.base import Finding, KeyReader
 from symphony.workflow.settings import TrackerSettings
@@ -19,19 +19,12 @@ SHORTEST_SECRET = 8  # anything shorter is a placeholder, and redacting it would
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 
 
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
-
-
 def invalid(key: str, complaint: str) -> WorkflowError:
     return WorkflowError(f"tracker.provider.{key} {complaint}", "invalid_tracker_config")
 
 
 class Options(KeyReader):
-    """A key that is never asked for counts as unknown."""
+    """The keys under `tracker.provider`. One that is never asked for counts as unknown."""
 
     def __init__(self, settings: TrackerSettings) -> None:
         self._settings = settings
@@ -97,7 +90,7 @@ class Options(KeyReader):
         # The value is not shown, as it may hold a password.
         if not usable or not re.fullmatch(r"[!-~]+", address) or re.search(r"[@?#\\]", address):
             raise invalid(key, "must be an address such as https://host/path, in ASCII, with no login or query.")
-        if parts.scheme == "http" and not is_loopback(parts.hostname):
+        if not may_carry_secrets(address):
             raise invalid(key, f"would send the token to {parts.hostname} unencrypted. Use https://.")
         return address
 

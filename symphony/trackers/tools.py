@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode
 
 from symphony.errors import SymphonyError
@@ -15,14 +14,12 @@ from symphony.text import redacted
 from symphony.trackers.base import Tool, ToolResult
 from symphony.trackers.shortening import shortened
 
-if TYPE_CHECKING:
-    from symphony.trackers.linear.graphql_call import GraphQLCall
-
 MAX_RESULT_CHARS = 36_000  # Codex cuts out the middle of a result of about 40,000
-GRAPHQL_MODULE = "symphony.trackers.linear.graphql_call"
 
 
 class BadArguments(SymphonyError):
+    """A tool call that is refused before anything is sent."""
+
     code = "invalid_arguments"
 
 
@@ -48,13 +45,10 @@ def unknown_tool(name: str, tools: Sequence[Tool]) -> ToolResult:
     return result(False, {"error": {"message": f"There is no tool {name!r}.", "supportedTools": supported}})
 
 
-def graphql_call(arguments: object) -> GraphQLCall:
-    call: GraphQLCall = importlib.import_module(GRAPHQL_MODULE).GraphQLCall(arguments)
-    return call
-
-
 @dataclass(frozen=True)
 class RestCall:
+    """An agent's request to a tracker's REST API."""
+
     method: str
     path: str
     query: dict[str, Any]

@@ -7,9 +7,8 @@ import pytest
 
 from symphony.issue import PARTS
 from symphony.tasks import wire
-from symphony.trackers import tools
+from symphony.trackers import signature, tools
 from symphony.trackers.base import Write
-from symphony.trackers.hosted import signature
 from symphony.trackers.jira import adf
 
 API, ISSUES, PROJECT = "/rest/api/3", "/repos/team/project/issues", "/projects/42/issues"

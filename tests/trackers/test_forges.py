@@ -1,12 +1,13 @@
 """GitHub and GitLab."""
 
+import time
 import uuid
 from datetime import timedelta, timezone
 
 import pytest
 
 from symphony.errors import RateLimited, TokenRefused, TrackerError
-from symphony.trackers.gitlab.adapter import neutralised
+from symphony.http.services import neutralised
 from tests.support.trackers.gitlab import BOT, GUEST, OWNER, STRANGER
 from tests.trackers.polling import by_id, requests_during, started, tick
 
@@ -82,6 +83,17 @@ def test_unchanged_ticks_are_free_on_github(github):
     with pytest.raises(RateLimited) as raised:
         tick(tracker, id)
     assert raised.value.wait_s > 3500
+
+
+def test_the_wait_after_a_limit_that_names_no_end_doubles_from_call_to_call(github, monkeypatch):
+    waits, monotonic, id, tracker = [], time.monotonic, github.add(), github.open()
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + sum(waits) * 2)
+    github.server.fault = lambda: (403, {}, {"message": "You have exceeded a secondary rate limit."})
+    for _ in range(6):
+        with pytest.raises(RateLimited) as raised:
+            tracker.fetch([id])
+        waits.append(raised.value.wait_s)
+    assert [round(wait_s / 60) for wait_s in waits] == [1, 2, 4, 8, 15, 15]
 
 
 def test_a_secondary_limit_is_told_from_a_lack_of_permission(github):

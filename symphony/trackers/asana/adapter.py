@@ -34,6 +34,8 @@ _STORY = {"opt_fields": "resource_subtype,text,created_at,created_by.name"}
 
 
 class AsanaClient(Client):
+    """Asana's rate limit, errors and batches of requests."""
+
     service = "Asana"
     requests_per_minute = 150  # on the free plan
 
@@ -68,6 +70,8 @@ def _following(reply: Reply) -> str | None:
 
 
 class Asana(Hosted):
+    """The tasks of one Asana project, with its sections as states."""
+
     id_key = name_key = "gid"
     overlap_s = 15  # the changes come in no order, so all of the overlap is read on every tick
     tools = (asana_tool.TOOL.tool,)

@@ -9,7 +9,7 @@ from symphony.http.payload import Node
 from symphony.issue import ASSIGNEE, LABELS, PARTS, STATE, TEXT
 from symphony.trackers import writes
 from symphony.trackers.base import Write
-from symphony.trackers.hosted.signature import signed, signed_html
+from symphony.trackers.signature import signed, signed_html
 from symphony.trackers.tools import RestCall, RestTool
 
 TOOL = RestTool("asana_api", "Sends one request to Asana's REST API, with Symphony's login. Wrap a body in `data`.")

@@ -8,7 +8,6 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from symphony.errors import TrackerError
-from symphony.http.client import Query, Reply
 from symphony.http.payload import Node, label_names, name, optional_text, rows, text, utc, utc_at
 from symphony.http.services import GiteaClient
 from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue
@@ -17,13 +16,15 @@ from symphony.trackers.base import Finding, Write
 from symphony.trackers.gitea.tool import TOOL, read_call
 from symphony.trackers.github import tool as github_tool
 from symphony.trackers.hosted.memory import Reading
-from symphony.trackers.hosted.numbered import NUMBER, Forge
+from symphony.trackers.hosted.numbered import NUMBER, NumberedTracker
 from symphony.trackers.hosted.vouching import Mark
 from symphony.trackers.options import Options, invalid
 from symphony.workflow.settings import TrackerSettings
 
 
-class Gitea(Forge):
+class Gitea(NumberedTracker):
+    """The issues of one Gitea or Forgejo repository."""
+
     client: GiteaClient
     prefix, open_state = "GT-", "open"
     id_key = name_key = "number"
@@ -36,7 +37,7 @@ class Gitea(Forge):
         address = options.address("api_url", variable="GITEA_API_URL")
         if not address.endswith("/api/v1"):
             raise invalid("api_url", "must end in /api/v1, as in https://gitea.example.com/api/v1.")
-        token = options.secret("token", "GITEA_TOKEN").removeprefix("Bearer ")
+        token = options.secret("token", "GITEA_TOKEN")
         self._repo = options.required("repo", "GITEA_REPO")
         if not re.fullmatch(r"\w[\w.-]*/(?!\.\.?$)[\w.-]+", self._repo, re.ASCII):
             raise invalid("repo", "must have the form owner/name.")
@@ -55,9 +56,6 @@ class Gitea(Forge):
         if reply.status == 404 or not reply.body["has_issues"]:
             raise self._not_found()
         return dict(reply.body)
-
-    def _pages(self, path: str, query: Query, *, cached: bool = True) -> Iterator[tuple[list[Node], Reply]]:
-        return self.client.pages(path, query, missing=lambda reply: self._missing(reply, path))
 
     def _list(self) -> Reading:
         nodes, reading = self._listing(f"{self._root}/issues", {"state": "open", "type": "issues"})
@@ -162,9 +160,6 @@ class Gitea(Forge):
     def _doubtful_author(self, node: Node) -> str | None:
         """What was migrated from another site is listed under the account that moved it."""
         return name(node["user"]["login"]) if node.get("user") and not node.get("original_author") else None
-
-    def _by_member(self, node: Node) -> bool:
-        return self._is_member(self._doubtful_author(node))
 
     def _ask_member(self, user: str) -> bool:
         return user in self._ask_members()

@@ -10,46 +10,25 @@ from collections.abc import Collection, Iterator, Sequence
 from urllib.parse import quote
 
 from symphony.errors import TrackerError
-from symphony.http.client import DEFAULT_LIMIT_WAIT_S, Client, Reply
+from symphony.http.client import Query
 from symphony.http.payload import Node, label_names, name, optional_text, rows, take, text, utc
+from symphony.http.services import GitHubClient, linked_page
 from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue
 from symphony.trackers import writes
 from symphony.trackers.base import Finding, Write
 from symphony.trackers.github import tool as github_tool
 from symphony.trackers.hosted.memory import Reading
-from symphony.trackers.hosted.numbered import NUMBER, PAGE, Forge, following_page
+from symphony.trackers.hosted.numbered import NUMBER, PAGE, NumberedTracker
 from symphony.trackers.hosted.vouching import Mark
 from symphony.trackers.options import Options, invalid
-from symphony.trackers.tools import GRAPHQL_MODULE
 from symphony.workflow.settings import TrackerSettings
 
 _MEMBERS = ("OWNER", "MEMBER", "COLLABORATOR")
-LONGEST_BACKOFF_S = 900
 
 
-class GitHubClient(Client):
-    service, token_key = "GitHub", "token"
+class GitHub(NumberedTracker):
+    """The issues of one GitHub repository."""
 
-    def limit_wait_s(self, reply: Reply) -> float | None:
-        if reply.status not in (403, 429):
-            self.allowance.refusals = 0
-            return super().limit_wait_s(reply)
-        if reply.retry_after_s is not None:
-            return reply.retry_after_s
-        if reply.number("X-RateLimit-Remaining") == 0:
-            return reply.seconds_until("X-RateLimit-Reset") or DEFAULT_LIMIT_WAIT_S
-        if reply.status == 403 and b"rate limit" not in reply.content.lower():
-            return None  # a matter of permission
-        self.allowance.refusals += 1
-        return min(DEFAULT_LIMIT_WAIT_S << (self.allowance.refusals - 1), LONGEST_BACKOFF_S)
-
-    def note_allowance(self, reply: Reply) -> None:
-        if reply.headers.get("X-RateLimit-Resource", "core") == "core":
-            remaining, refill_s = reply.number("X-RateLimit-Remaining"), reply.seconds_until("X-RateLimit-Reset")
-            self.allowance.note("core", reply.status != 304, remaining, refill_s)
-
-
-class GitHub(Forge):
     prefix, open_state = "GH-", "open"
     id_key = name_key = "number"
     tools = (github_tool.TOOL.tool,)
@@ -57,22 +36,17 @@ class GitHub(Forge):
     def __init__(self, settings: TrackerSettings, folder: str) -> None:
         options = Options(settings)
         address = options.address("api_url", "https://api.github.com")
-        token = options.secret("token", "GITHUB_TOKEN").removeprefix("Bearer ")
+        token = options.secret("token", "GITHUB_TOKEN")
         self._repo = options.required("repo", "GITHUB_REPO")
         if not re.fullmatch(r"[\w-]+/(?!\.\.?$)[\w.-]+", self._repo, re.ASCII):
             raise invalid("repo", "must have the form owner/name.")
         self._root = f"/repos/{self._repo}"
-        headers = {
-            "Authorization": f"Bearer {token}",
-            "Accept": "application/vnd.github+json",
-            "X-GitHub-Api-Version": "2022-11-28",
-        }
-        self._sweep: dict[str, str] = {}  # the page of open issues whose turn is next
-        super().__init__(options, GitHubClient(address, headers, options.secrets), self._repo)
+        self._sweep: Query = {}  # the page of open issues whose turn is next
+        super().__init__(options, GitHubClient(address, token, options.secrets), self._repo)
 
     def preload(self) -> None:
         super().preload()
-        importlib.import_module(GRAPHQL_MODULE)
+        importlib.import_module("graphql")
 
     def _not_found(self) -> TrackerError:
         return TrackerError(
@@ -121,9 +95,9 @@ class GitHub(Forge):
 
     def _next_page(self) -> list[Node]:
         """With many blocked issues, going round the open ones by the page is quicker than one by one."""
-        query = {"state": "open", "direction": "asc", "per_page": PAGE} | self._sweep
+        query = {"state": "open", "direction": "asc", "per_page": PAGE, **self._sweep}
         reply = self._cache.get(f"{self._root}/issues", query)
-        self._sweep = dict(following_page(reply) or ())
+        self._sweep = linked_page(reply)
         return rows(reply.body)
 
     def _read(self, ids: Sequence[str]) -> Reading:
@@ -213,7 +187,7 @@ class GitHub(Forge):
         return bool(user["login"] != _login(self._cache.get(f"{self._root}/issues/{id}").body))
 
     def _by_member(self, node: Node) -> bool:
-        return node.get("author_association") in _MEMBERS or self._is_member(self._doubtful_author(node))
+        return node.get("author_association") in _MEMBERS or super()._by_member(node)
 
     def _doubtful_author(self, node: Node) -> str | None:
         """Someone who keeps their membership private looks like a stranger to some tokens."""

@@ -8,8 +8,9 @@ from dataclasses import replace
 from symphony.issue import ASSIGNEE, LABELS, PARTS, STATE, TEXT
 from symphony.trackers import writes
 from symphony.trackers.base import Write
-from symphony.trackers.hosted.signature import signed
-from symphony.trackers.tools import RestCall, RestTool, graphql_call
+from symphony.trackers.hosted.graphql_call import GraphQLCall
+from symphony.trackers.signature import signed
+from symphony.trackers.tools import RestCall, RestTool
 
 TOOL = RestTool(
     "github_api",
@@ -44,7 +45,7 @@ def lists_comments(call: RestCall) -> bool:
 
 def outgoing(call: RestCall) -> RestCall:
     if is_graphql(call):
-        operation = graphql_call(call.body)
+        operation = GraphQLCall(call.body)
         operation.sign_comments()
         for field in operation.mutations():
             if field.name.value == "createIssue":
@@ -56,7 +57,7 @@ def outgoing(call: RestCall) -> RestCall:
 
 def write(call: RestCall) -> Write:
     if is_graphql(call):
-        return writes.together(_mutation(field.name.value) for field in graphql_call(call.body).mutations())
+        return writes.together(_mutation(field.name.value) for field in GraphQLCall(call.body).mutations())
     match _route(call):
         case ["issues"] | ["import", "issues"]:
             return writes.ONE_NEW

@@ -10,16 +10,17 @@ from typing import Any
 from urllib.parse import quote
 
 from symphony.errors import TrackerError
-from symphony.http.client import Client, Query, Reply
+from symphony.http.client import Query, Reply
 from symphony.http.payload import Node, label_names, name, optional_text, rows, text, utc
+from symphony.http.services import GitLabClient, neutralised
 from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue, normalized
 from symphony.trackers import writes
 from symphony.trackers.base import Finding, Write
 from symphony.trackers.gitlab import tool as gitlab_tool
-from symphony.trackers.gitlab.tool import API_TOOL, neutralised
+from symphony.trackers.gitlab.tool import API_TOOL
 from symphony.trackers.hosted.adapter import batches
 from symphony.trackers.hosted.memory import Reading
-from symphony.trackers.hosted.numbered import NUMBER, PAGE, Forge
+from symphony.trackers.hosted.numbered import NUMBER, PAGE, NumberedTracker
 from symphony.trackers.hosted.vouching import Mark
 from symphony.trackers.options import Options
 from symphony.workflow.settings import TrackerSettings
@@ -31,23 +32,8 @@ MEMBER_LEVEL = 15  # Planner. Guests are often customers, and cannot label or as
 _BOT_NAME = re.compile(r"(project|group)_\d+_bot\w*|service_account_\w+")
 
 
-class GitLabClient(Client):
-    service = "GitLab"
-
-    def limit_wait_s(self, reply: Reply) -> float | None:
-        if reply.status == 429 and reply.retry_after_s is None:
-            return reply.seconds_until("RateLimit-Reset") or super().limit_wait_s(reply)
-        return super().limit_wait_s(reply)
-
-    def note_allowance(self, reply: Reply) -> None:
-        self.allowance.note("requests", 1, reply.number("RateLimit-Remaining"), reply.seconds_until("RateLimit-Reset"))
-
-    def refuses_token(self, reply: Reply) -> bool:
-        return reply.status == 401 or (reply.status == 403 and b"insufficient_scope" in reply.content)
-
-
-class GitLab(Forge):
-    """`request`, `get` and `rows` take paths below the project, such as /issues/12/notes."""
+class GitLab(NumberedTracker):
+    """The issues of one GitLab project. `request`, `get` and `rows` take paths below it, such as /issues/1/notes."""
 
     prefix, open_state = "GL-", "opened"
     id_key = name_key = "iid"
@@ -65,8 +51,7 @@ class GitLab(Forge):
         self._bots: dict[str, bool] = {}
         # GitLab's filter heeds letter case and the kind of space, so its own spelling is learnt from issues.
         self._label_spellings = {normalized(label): " ".join(label.split()) for label in settings.required_labels}
-        client = GitLabClient(address, {"Authorization": f"Bearer {token.removeprefix('Bearer ')}"}, options.secrets)
-        super().__init__(options, client, self.project_path)
+        super().__init__(options, GitLabClient(address, token, options.secrets), self.project_path)
 
     def project(self) -> Node:
         if not isinstance(project := self.get(""), dict) or type(project.get("id")) is not int:
@@ -207,9 +192,6 @@ class GitLab(Forge):
 
     def _author(self, node: Node) -> str | None:
         return optional_text((node.get("author") or {}).get("username"))
-
-    def _by_member(self, node: Node) -> bool:
-        return self._is_member(_author_id(node))
 
     def _marks(self, id: str) -> Iterator[Mark]:
         if self.rules.required_labels:

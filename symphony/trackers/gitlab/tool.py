@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
+from symphony.http.services import neutralised
 from symphony.issue import ASSIGNEE, LABELS, PARTS, STATE, TEXT
 from symphony.trackers import writes
 from symphony.trackers.base import Write
-from symphony.trackers.hosted.signature import signed_note
+from symphony.trackers.signature import signed_note
 from symphony.trackers.tools import RestCall, RestTool
 
 API_TOOL = RestTool("gitlab_api", "Sends one request to GitLab's REST API (v4), with Symphony's login.")
@@ -26,11 +26,6 @@ _BESIDE_AN_ISSUE = (
     *("notes", "discussions", "award_emoji", "links", "todo", "subscribe", "unsubscribe", "reorder"),
     *("time_estimate", "reset_time_estimate", "add_spent_time", "reset_spent_time"),
 )
-
-
-def neutralised(words: str) -> str:
-    """Text in which GitLab finds no quick action. It drops CRs, and may trim the start, before it looks for them."""
-    return re.sub(r"(?m)(^|\A[\s\0]+)/", r"\1\\/", words.replace("\r", ""))
 
 
 def neutralised_call(call: RestCall) -> RestCall:

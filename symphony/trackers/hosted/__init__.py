@@ -1,5 +1,6 @@
 """What the adapters of hosted trackers share."""
 
+from symphony.trackers import signature
 from symphony.trackers.hosted.adapter import Hosted
 
-__all__ = ["Hosted"]
+__all__ = ["Hosted", "signature"]

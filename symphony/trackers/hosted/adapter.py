@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -14,20 +13,15 @@ from symphony.errors import RateLimited, SymphonyError, TokenRefused, TrackerErr
 from symphony.http.client import Client
 from symphony.http.payload import MALFORMED, Node, fault, utc
 from symphony.http.transport import tls_context
-from symphony.issue import Blocker, Comment, Issue, Rules, short_hash
+from symphony.issue import Blocker, Comment, Issue, Rules
+from symphony.model.signature import is_signed, reference_in, reference_of, signed
 from symphony.text import redacted
-from symphony.trackers import tools, writes
+from symphony.trackers import signature, tools, writes
 from symphony.trackers.base import Finding, ToolResult, Tracker, Update, Write
-from symphony.trackers.hosted import signature
 from symphony.trackers.hosted.memory import Memory, Reading
 from symphony.trackers.options import Options
 
 T = TypeVar("T")
-MAX_PAGES = 2000
-
-# Visible text, since Linear, Jira and Asana keep no hidden marker. A quoted copy in a reply does not match, and a
-# tracker may close a code fence after it.
-_SIGNATURE = re.compile(r"^Posted by Symphony, ref ([0-9a-f]{12})[\s`~]*\Z", re.MULTILINE)
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
@@ -35,15 +29,16 @@ def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 
 
 class Hosted(Tracker):
-    """A subclass may index a reply freely: whatever has the wrong shape becomes a TrackerError here."""
+    """A tracker behind a web API. A subclass may index a reply freely: a wrong shape becomes a TrackerError here."""
 
     overlap_s = 60  # a change can become visible this long after its timestamp
     search_lags = False  # whether a full listing can hold old versions of issues
     id_key, name_key = "id", "id"  # where a raw record has its id, and something to call it by
 
     def __init__(self, options: Options, client: Client, scope: str, rules: Rules) -> None:
-        self.client, self.allowance, self.scope, self.rules = client, client.allowance, scope, rules
+        self.client, self.scope, self.rules = client, scope, rules
         self.secret_names, self.secrets = frozenset(options.secret_names), client.secrets
+        self.paged = client.paged
         self._options = options
         self._memory = Memory(rules)
         self._fetched: dict[str, Issue | None] = {}
@@ -143,13 +138,11 @@ class Hosted(Tracker):
         return [_unsigned(comment) for comment in found if comment.created_at >= (since or "")]
 
     def post(self, issue_id: str, text: str, marker: str) -> Comment:
-        reference = short_hash(marker, length=12)
-
         def posted() -> Comment | None:
-            signed = ((comment, _SIGNATURE.search(comment.body)) for comment in self._comments(issue_id, None))
-            return next((comment for comment, found in signed if found and found[1] == reference), None)
+            earlier = self._comments(issue_id, None)
+            return next((comment for comment in earlier if reference_in(comment.body) == reference_of(marker)), None)
 
-        body = f"{redacted(text, self.secrets).rstrip()}\n\nPosted by Symphony, ref {reference}"
+        body = signed(redacted(text, self.secrets), marker)
         with self.well_formed():
             if not (comment := posted()):
                 try:
@@ -213,18 +206,6 @@ class Hosted(Tracker):
                 self.client.code("unknown_payload"),
             ) from error
 
-    def paged(self, read: Callable[[Any], tuple[T, object]], cursor: object = None) -> Iterator[T]:
-        """Calls `read` with each cursor that it returns beside a page, until that is None."""
-        used: set[object] = set()
-        while len(used) < MAX_PAGES and cursor not in used:
-            used.add(cursor)
-            page, cursor = read(cursor)
-            yield page
-            if cursor is None:
-                return
-        message = f"{self.client.service} gave a list that does not end, after {len(used)} pages."
-        raise TrackerError(message, self.client.code("missing_end_cursor"))
-
     def _take(self, reading: Reading, nodes: Iterable[Node]) -> Reading:
         """Adds raw records to a reading. A malformed one becomes a problem of its own."""
         for node in nodes:
@@ -284,5 +265,6 @@ def assignee_refusal(wanted: str | None, names: Collection[str | None], written:
 
 
 def _unsigned(comment: Comment) -> Comment:
-    found = _SIGNATURE.search(comment.body) or signature.AT_END.search(comment.body)
-    return replace(comment, body=comment.body[: found.start()].rstrip(), trusted=False) if found else comment
+    if is_signed(comment.body) or signature.AT_END.search(comment.body):
+        return replace(comment, body=comment.body.rpartition("Posted by ")[0].rstrip(), trusted=False)
+    return comment

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from symphony.issue import Blocker, Issue, Rules
-from symphony.trackers.base import Update
+from symphony.trackers.base import Update, same
 
 
 @dataclass
@@ -50,12 +50,8 @@ class Reading:
         return Update(list(self.issues.values()), sorted(self.gone), dict(self.problems.values()))
 
 
-def same(one: Issue | None, other: Issue | None) -> bool:
-    return one == other and (one and one.activity) == (other and other.activity)
-
-
 class Memory:
-    """Changed only by `absorb`, at the end of a poll, so a poll that fails leaves no trace."""
+    """What polling knows. Only `absorb` changes it, at the end of a poll, so a poll that fails leaves no trace."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules

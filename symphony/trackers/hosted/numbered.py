@@ -1,4 +1,4 @@
-"""What GitHub and GitLab share: numbered issues in two states, pages with ETags, and strangers."""
+"""What GitHub, GitLab and Gitea share: numbered issues in two states, pages with ETags, and strangers."""
 
 from __future__ import annotations
 
@@ -8,14 +8,12 @@ import time
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from urllib.parse import parse_qsl, urlencode, urlsplit
-
-from requests.utils import parse_header_links
+from urllib.parse import urlencode
 
 from symphony.errors import TrackerError, WorkflowError
-from symphony.http.client import Client, Query, Reply
-from symphony.http.etags import ETagCache
-from symphony.http.payload import MALFORMED, Node, rows, utc, utc_at
+from symphony.http.client import Query, Reply
+from symphony.http.payload import MALFORMED, Node, utc, utc_at
+from symphony.http.services import PagingClient, linked_page
 from symphony.issue import Blocker, Issue
 from symphony.trackers.hosted.adapter import Hosted, assignee_refusal, shown_reply
 from symphony.trackers.hosted.memory import Reading
@@ -31,11 +29,14 @@ NOT_FOUND = "tracker_not_found"  # the code of a list that is missing from a pro
 NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 
 
-class Forge(Hosted):
+class NumberedTracker(Hosted):
+    """A tracker whose issues have numbers, are open or closed, and may be filed by strangers."""
+
+    client: PagingClient
     prefix: str  # of identifiers
     open_state: str
 
-    def __init__(self, options: Options, client: Client, project: str) -> None:
+    def __init__(self, options: Options, client: PagingClient, project: str) -> None:
         self._assignee = (options.optional("assignee") or "").removeprefix("@")
         rules = options.rules([self.open_state], ["closed"])
         for key, names, only in (
@@ -49,7 +50,7 @@ class Forge(Hosted):
                     "invalid_tracker_config",
                 )
         super().__init__(options, client, f"{client.service.lower()}:{client.address}:{project.lower()}", rules)
-        self._cache = ETagCache(client)
+        self._cache = client.cache
         self._me: Node | None = None
         self._members: dict[str, tuple[bool, float]] = {}  # whether a user is one, and when that was learnt
         self._vouching = Vouching(rules.required_labels, self._assignee, self._marks)
@@ -62,9 +63,9 @@ class Forge(Hosted):
     def _author(self, node: Node) -> str | None:
         """The name of an issue's author."""
 
-    @abstractmethod
     def _by_member(self, node: Node) -> bool:
         """Whether a member wrote an issue or comment, going by what has been learnt."""
+        return self._members.get(self._doubtful_author(node) or "", (False, 0))[0]
 
     @abstractmethod
     def _marks(self, id: str) -> Iterable[Mark]:
@@ -86,25 +87,7 @@ class Forge(Hosted):
         return self._me
 
     def _pages(self, path: str, query: Query, *, cached: bool = True) -> Iterator[tuple[list[Node], Reply]]:
-        """A list below the project. The server's links give only parameters, so they cannot lead elsewhere."""
-
-        def read(cursor: tuple[tuple[str, str], ...] | None) -> tuple[tuple[list[Node], Reply], object]:
-            asked = {"per_page": PAGE, **query, **dict(cursor or ())}
-            reply = self._cache.get(path, asked, allow=[404]) if cached else None
-            # An ETag covers a page's rows, and need not show that a full page now has another after it.
-            if (
-                reply
-                and reply.status == 304
-                and len(reply.body) >= int(asked["per_page"])
-                and not following_page(reply)
-            ):
-                reply = reply if "X-Next-Page" in reply.headers else None
-            reply = reply or self.client.request("GET", path, asked, allow=[404])
-            if reply.status == 404:
-                raise self._missing(reply, path)
-            return (rows(reply.body), reply), following_page(reply)
-
-        return self.paged(read)
+        return self.client.pages(path, query, missing=lambda reply: self._missing(reply, path), cached=cached)
 
     def _missing(self, reply: Reply, path: str) -> TrackerError:
         if path.endswith("/issues"):
@@ -146,7 +129,7 @@ class Forge(Hosted):
                 if not stamp or stamp >= start or id in self._memory.issues or node.get("state") == self.open_state:
                     nodes.append(node)
             id, stamp = next((pair for pair in reversed(stamps) if pair[1]), ("", ""))
-            if stamp and following_page(reply) and (stamp < start or not self._memory.is_new(id, stamp)):
+            if stamp and linked_page(reply) and (stamp < start or not self._memory.is_new(id, stamp)):
                 reached = stamp
                 break
         return nodes, reading, reached
@@ -184,9 +167,6 @@ class Forge(Hosted):
         members = self._ask_members() if len(unknown) > FEW_AUTHORS else set(filter(self._ask_member, unknown))
         self._members |= {user: (user in members, now) for user in unknown}
 
-    def _is_member(self, user: str | None) -> bool:
-        return self._members.get(user or "", (False, 0))[0]
-
     def _wanted_assignee(self) -> str:
         return (self.me().get("login") or self.me()["username"]) if self._assignee.lower() == "me" else self._assignee
 
@@ -212,7 +192,7 @@ class Forge(Hosted):
     def _pass_on(self, call: RestCall, *, newest_last: bool) -> tuple[bool, Node]:
         """Unless the agent names a page, a list of comments that has the newest last is shown from its end."""
         reply = self.client.send(call.method, call.path, call.query, call.body)
-        if not (following := following_page(reply)):
+        if not (following := linked_page(reply)):
             return shown_reply(reply.status, reply.body, None)
         if not newest_last or "page" in call.fields:
             more = f"The list goes on: ask again with {urlencode(following)}."
@@ -229,12 +209,3 @@ class Forge(Hosted):
 
     def _called(self, name: object) -> str:
         return f"{self.prefix}{name}"
-
-
-def following_page(reply: Reply) -> tuple[tuple[str, str], ...] | None:
-    if "X-Next-Page" in reply.headers:
-        return (("page", page),) if (page := reply.headers["X-Next-Page"].strip()) else None
-    for link in parse_header_links(reply.headers.get("Link", "")):
-        if link.get("rel") == "next":
-            return tuple(pair for pair in parse_qsl(urlsplit(link["url"]).query) if not pair[0].endswith("[]"))
-    return None

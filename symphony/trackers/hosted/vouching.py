@@ -20,7 +20,7 @@ class Mark:
 
 
 class Vouching:
-    """Reads an issue's history once, and again only if the issue was refused and has changed."""
+    """Judges strangers' issues. It reads a history once, and again only if the issue was refused and has changed."""
 
     def __init__(self, labels: frozenset[str], assignee: str | None, history: Callable[[str], Iterable[Mark]]) -> None:
         self._labels, self._assignee, self._history = labels, assignee, history

@@ -48,6 +48,8 @@ _ID = re.compile(r"[0-9]{1,18}")
 
 
 class JiraClient(Client):
+    """Jira's ways of refusing a request."""
+
     service, token_key = "Jira", "api_token"
 
     def refuses_token(self, reply: Reply) -> bool:
@@ -61,6 +63,8 @@ class JiraClient(Client):
 
 
 class Jira(Hosted):
+    """The issues of one Jira project."""
+
     name_key = "key"
     listings_lag = search_lags = True
     overlap_s = 300

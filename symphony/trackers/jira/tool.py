@@ -9,7 +9,7 @@ from symphony.http.payload import Node
 from symphony.issue import ASSIGNEE, LABELS, PARTS, PRIORITY, STATE, TEXT
 from symphony.trackers import writes
 from symphony.trackers.base import Write
-from symphony.trackers.hosted.signature import signed
+from symphony.trackers.signature import signed
 from symphony.trackers.tools import RestCall, RestTool
 
 API = "/rest/api/3"

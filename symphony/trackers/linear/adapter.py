@@ -19,7 +19,6 @@ from symphony.trackers.hosted.memory import Reading
 from symphony.trackers.linear import queries
 from symphony.trackers.linear import tool as linear_tool
 from symphony.trackers.options import Options
-from symphony.trackers.tools import GRAPHQL_MODULE
 from symphony.workflow.settings import TrackerSettings
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -35,6 +34,8 @@ def _error_codes(reply: Reply) -> list[object]:
 
 
 class LinearClient(Client):
+    """Linear's rate limits and errors."""
+
     service = "Linear"
 
     def limit_wait_s(self, reply: Reply) -> float | None:
@@ -62,6 +63,8 @@ class LinearClient(Client):
 
 
 class Linear(Hosted):
+    """The issues of one Linear project."""
+
     name_key = "identifier"
     tools = (linear_tool.TOOL,)
 
@@ -85,7 +88,7 @@ class Linear(Hosted):
 
     def preload(self) -> None:
         super().preload()
-        importlib.import_module(GRAPHQL_MODULE)
+        importlib.import_module("graphql")
 
     def _ask(self, query: str, variables: Node) -> tuple[Node, Reply]:
         body = {"query": query, "variables": variables}

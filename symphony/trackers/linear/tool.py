@@ -8,7 +8,7 @@ from symphony.http.payload import Node, take
 from symphony.issue import ASSIGNEE, LABELS, PARTS, PRIORITY, STATE, TEXT
 from symphony.trackers import writes
 from symphony.trackers.base import Tool, Write
-from symphony.trackers.tools import graphql_call
+from symphony.trackers.hosted.graphql_call import GraphQLCall
 
 TOOL = Tool(
     "linear_graphql",
@@ -39,7 +39,7 @@ _CHANGES_NO_PART = re.compile(
 
 
 def request_body(arguments: object) -> Node:
-    call = graphql_call(arguments)
+    call = GraphQLCall(arguments)
     call.sign_comments()
     for field in call.mutations():
         if made := _NEW_ISSUES.get(field.name.value):
@@ -50,7 +50,7 @@ def request_body(arguments: object) -> Node:
 
 
 def write(arguments: object) -> Write:
-    call = graphql_call(arguments)
+    call = GraphQLCall(arguments)
     return writes.together(_write(field.name.value, call.arguments(field)) for field in call.mutations())
 
 

@@ -13,8 +13,7 @@ from symphony.http.payload import utc, utc_at
 from symphony.issue import Comment, Issue, normalized, short_hash
 from symphony.text import one_line
 from symphony.trackers import tools
-from symphony.trackers.base import Finding, MoveRefused, Stage, ToolResult, Tracker, Update, Write
-from symphony.trackers.hosted.memory import same
+from symphony.trackers.base import Finding, MoveRefused, Stage, ToolResult, Tracker, Update, Write, same
 from symphony.trackers.local import comments as local_comments
 from symphony.trackers.local import file as local_file
 from symphony.trackers.local.file import MAX_NAMES, Card
@@ -36,7 +35,7 @@ T = TypeVar("T")
 
 
 class LocalBoard(Tracker):
-    """`add`, `issues`, `move` and `comment` are for people's commands, and raise SymphonyError."""
+    """A folder of issue files. `add`, `issues`, `move` and `comment` are for people, and raise SymphonyError."""
 
     secret_names: frozenset[str] = frozenset()
     secrets = ()

@@ -42,6 +42,8 @@ def _is_issue(name: str) -> bool:
 
 
 class Folder:
+    """Reads and writes the board's files."""
+
     def __init__(self, path: str) -> None:
         self.path = path
         self._seen = False

@@ -23,7 +23,7 @@ def meanings(name: str, prefix: str) -> tuple[str, str]:
 
 
 class View:
-    """Reads only the files that it is asked about, each once."""
+    """The board at one moment. It reads only the files that it is asked about, each once."""
 
     def __init__(self, folder: Folder, prefix: str, rules: Rules, *, expected: bool = False) -> None:
         self._folder, self._prefix, self._rules = folder, prefix, rules

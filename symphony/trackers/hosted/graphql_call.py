@@ -1,4 +1,4 @@
-"""Reads and amends an agent's GraphQL call. Only workers import this module, as graphql-core is slow to load."""
+"""Reads and amends an agent's GraphQL call."""
 
 from __future__ import annotations
 
@@ -8,10 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from graphql import GraphQLError, parse
-
 from symphony.http.payload import Node
-from symphony.trackers.hosted.signature import signed
+from symphony.trackers.signature import signed
 from symphony.trackers.tools import BadArguments
 
 MAX_TOKENS = 50_000
@@ -22,6 +20,8 @@ class GraphQLCall:
     """One operation. Amendments are spliced into its text, so that the rest is sent as it was written."""
 
     def __init__(self, arguments: object) -> None:
+        from graphql import GraphQLError, parse  # the daemon has no use for it, and `preload` serves workers
+
         given = {"query": arguments} if isinstance(arguments, str) else arguments
         if not isinstance(given, dict) or not isinstance(query := given.get("query"), str) or not query.strip():
             raise BadArguments("The call needs `query`: the text of one GraphQL query or mutation.")
