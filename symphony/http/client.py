@@ -7,7 +7,7 @@ import functools
 import json
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import urlencode, urljoin, urlsplit
@@ -168,18 +168,6 @@ class Client:
                 break
         return reply
 
-    def paged(self, read: Callable[[Any], tuple[T, object]], cursor: object = None) -> Iterator[T]:
-        """Calls `read` with each cursor that it returns beside a page, until that is None."""
-        used: set[object] = set()
-        while len(used) < MAX_PAGES and cursor not in used:
-            used.add(cursor)
-            page, cursor = read(cursor)
-            yield page
-            if cursor is None:
-                return
-        message = f"{self.service} gave a list that does not end, after {len(used)} pages."
-        raise TrackerError(message, self.code("missing_end_cursor"))
-
     def heed_limit(self, reply: Reply) -> None:
         if (wait_s := self.limit_wait_s(reply)) is not None:
             self.allowance.close_for(wait_s)
@@ -218,6 +206,10 @@ class Client:
             message += f", a redirect to {self.quoted(reply.headers.get('Location'))}. Check the tracker's address."
         passing = reply.status >= 500 or reply.status == 408
         return (Unavailable if passing else TrackerError)(message, self.code("api_status"))
+
+    def endless_list(self, pages: int) -> TrackerError:
+        message = f"{self.service} gave a list that does not end, after {pages} pages."
+        return TrackerError(message, self.code("missing_end_cursor"))
 
     def code(self, category: str) -> str:
         return f"{self.service.lower()}_{category}"

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from requests.utils import parse_header_links
 
-from symphony.http.client import DEFAULT_LIMIT_WAIT_S, Client, Query, Reply
+from symphony.http.client import DEFAULT_LIMIT_WAIT_S, MAX_PAGES, Client, Query, Reply
 from symphony.http.etags import ETagCache
 from symphony.http.payload import Node, name, rows
 
@@ -55,26 +55,25 @@ class PagingClient(Client):
         cached: bool = True,
     ) -> Iterator[tuple[list[Node], Reply]]:
         """`key` names the list in a reply that is an object. `missing` makes the error for a 404."""
+        asked = first = {self.page_size_key: self.page_size, **(query or {})}
         allow, count = [404] if missing else [], 0
-
-        def get(asked: Query, cached: bool) -> tuple[list[Node], Reply]:
+        earlier: list[Query] = []
+        while len(earlier) < MAX_PAGES and asked not in earlier:
+            earlier.append(asked)
             reply = self.cache.get(path, asked, allow) if cached else self.request("GET", path, asked, allow=allow)
             if missing and reply.status == 404:
                 raise missing(reply)
-            return self.rows_in(reply.body[key] if key else reply.body), reply
-
-        def read(cursor: Iterable[tuple[str, Any]] | None) -> tuple[tuple[list[Node], Reply], object]:
-            nonlocal count
-            asked = {self.page_size_key: self.page_size, **(query or {}), **dict(cursor or ())}
-            page, reply = get(asked, cached)
+            page = self.rows_in(reply.body[key] if key else reply.body)
+            yield page, reply
             # An ETag covers a page's rows, and need not show that a full page now has another after it.
             is_full = len(page) >= int(asked[self.page_size_key])
             if reply.status == 304 and is_full and "X-Next-Page" not in reply.headers and not linked_page(reply):
-                page, reply = get(asked, cached=False)
+                reply = self.request("GET", path, asked)
             count += len(page)
-            return (page, reply), tuple(self.next_page(reply, asked, page, count).items()) or None
-
-        return self.paged(read)
+            if not (following := self.next_page(reply, asked, page, count)):
+                return
+            asked = {**first, **following}
+        raise self.endless_list(len(earlier))
 
     def rows_in(self, listed: Any) -> list[Node]:
         return rows(listed)

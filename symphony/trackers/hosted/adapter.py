@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from symphony.errors import RateLimited, SymphonyError, TokenRefused, TrackerError
-from symphony.http.client import Client
+from symphony.http.client import MAX_PAGES, Client
 from symphony.http.payload import MALFORMED, Node, fault, utc
 from symphony.http.transport import tls_context
 from symphony.issue import Blocker, Comment, Issue, Rules
@@ -38,7 +38,6 @@ class Hosted(Tracker):
     def __init__(self, options: Options, client: Client, scope: str, rules: Rules) -> None:
         self.client, self.scope, self.rules = client, scope, rules
         self.secret_names, self.secrets = frozenset(options.secret_names), client.secrets
-        self.paged = client.paged
         self._options = options
         self._memory = Memory(rules)
         self._fetched: dict[str, Issue | None] = {}
@@ -205,6 +204,17 @@ class Hosted(Tracker):
                 f"({self.client.quoted(fault(error))}). If this lasts, check the address and any proxy.",
                 self.client.code("unknown_payload"),
             ) from error
+
+    def paged(self, read: Callable[[Any], tuple[T, object]], cursor: object = None) -> Iterator[T]:
+        """Calls `read` with each cursor that it returns beside a page, until that is None."""
+        used: set[object] = set()
+        while len(used) < MAX_PAGES and cursor not in used:
+            used.add(cursor)
+            page, cursor = read(cursor)
+            yield page
+            if cursor is None:
+                return
+        raise self.client.endless_list(len(used))
 
     def _take(self, reading: Reading, nodes: Iterable[Node]) -> Reading:
         """Adds raw records to a reading. A malformed one becomes a problem of its own."""
