@@ -13,6 +13,7 @@ import click
 from symphony.agents.base import Readiness
 from symphony.agents.registry import DEFAULT_KIND, agent_class
 from symphony.cli import exit_codes
+from symphony.cli.extension import choose_extension
 from symphony.cli.output import terminal
 from symphony.cli.output.columns import paragraph
 from symphony.cli.output.figures import counted
@@ -30,7 +31,6 @@ from symphony.trackers.base import Finding, Tracker
 from symphony.trackers.registry import open_tracker
 from symphony.worker.placement import scratch_agent
 from symphony.worker.process.setup import Setup
-from symphony.worker.task_switch import has_tasks
 from symphony.workflow.loader import Workflow
 from symphony.workflow.project.checkout import Checkout
 from symphony.workflow.prompt import Prompt
@@ -73,22 +73,23 @@ def _findings(project: Project) -> Iterator[Finding]:
     yield from (Finding("warning", "settings", sentence) for sentence in workflow.ignored)
     try:
         tracker, has_tracker = project.tracker, True
+        has_tasks = choose_extension(workflow.settings) is not None
     except SymphonyError as error:
         yield Finding("error", "tracker", str(error))
         # The agent can be tried all the same, since it gets no turn.
-        tracker, has_tracker = open_tracker(TrackerSettings(), workflow.folder), False
+        tracker, has_tracker, has_tasks = open_tracker(TrackerSettings(), workflow.folder), False, False
     secrets = known_secrets(tracker.secrets)
-    for finding in _trials(workflow, tracker, ask_tracker=has_tracker):
+    for finding in _trials(workflow, tracker, ask_tracker=has_tracker, has_tasks=has_tasks):
         yield dataclasses.replace(finding, message=redacted(finding.message, secrets))
 
 
-def _trials(workflow: Workflow, tracker: Tracker, *, ask_tracker: bool) -> Iterator[Finding]:
+def _trials(workflow: Workflow, tracker: Tracker, *, ask_tracker: bool, has_tasks: bool) -> Iterator[Finding]:
     yield _tried("prompt", lambda: _try_prompt(workflow))
     try:
         yield from tracker.check() if ask_tracker else ()
     except SymphonyError as error:
         yield Finding("error", "tracker", str(error))
-    if ask_tracker and has_tasks(workflow.settings.tracker):
+    if has_tasks:
         yield _tried("task workflow", lambda: _try_tasks(workflow, tracker))
     yield _tried("state.root", lambda: _try_state(workflow))
     if (port := workflow.settings.server.port) is not None:
