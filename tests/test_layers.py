@@ -1,4 +1,5 @@
 import ast
+import re
 
 from tests.support.paths import ROOT
 
@@ -59,3 +60,23 @@ def test_the_scheduler_has_no_way_to_do_io_or_read_a_clock():
         assert not any(call in file.read_text() for call in ("time.time(", "time.monotonic(", "gmtime()", "open(")), (
             file
         )
+
+
+def test_no_package_below_the_task_workflow_names_it():
+    # Users and journals know these names, so they stay.
+    fixed = re.compile(r'EXTENSION: Final = "task"|max_task_ms|"task_workflow"|"tasks":|tasks: list|"blockers", "task"')
+    others = re.compile(r"unfinished_tasks|--ntasks|[Tt]askfile|\bTASK\b")  # other programs' words, and a prefix
+    naming = [
+        f"{file.relative_to(ROOT)}: {line.strip()}"
+        for file in (ROOT / "symphony").glob("*/**/*.py")
+        if ROW[file.relative_to(ROOT).parts[1]] < ROW["tasks"] and file.parent.name not in ("asana", "jira")
+        for line in file.read_text().splitlines()
+        if "task" in others.sub("", fixed.sub("", line)).lower()
+    ]
+    assert naming == []
+
+
+def test_no_folder_has_more_than_about_a_dozen_files():
+    folders = (file.parent for file in (ROOT / "symphony").rglob("__init__.py"))
+    sizes = {str(folder.relative_to(ROOT)): len(list(folder.glob("[!_]*.py"))) for folder in folders}
+    assert {name: size for name, size in sizes.items() if size > 14} == {}
