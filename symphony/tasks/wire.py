@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from symphony.errors import SymphonyError
-from symphony.trackers.hosted import signature
+from symphony.trackers import signature
 
 Json = dict[str, Any]
 

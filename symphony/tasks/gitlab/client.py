@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from symphony.errors import TrackerError
+from symphony.http.services import neutralised
 from symphony.tasks.rules.agreement import Condition
 from symphony.tasks.rules.facts import Event, Facts, MergeRequest, Note, TaskIssue
 from symphony.tasks.wire import Json
-from symphony.trackers.gitlab.adapter import GitLab, neutralised
+from symphony.trackers.gitlab.adapter import GitLab
 from symphony.trackers.hosted.adapter import batches
 from symphony.trackers.hosted.numbered import PAGE
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from symphony.errors import Refused
 from symphony.hosts.base import TAG_VARIABLE
 from symphony.http.payload import utc_at
+from symphony.http.services import neutralised
 from symphony.tasks import wire
 from symphony.tasks.gitlab import notices
 from symphony.tasks.handle import TaskHandle, TaskSetup
@@ -21,7 +22,6 @@ from symphony.tasks.rules import agreement, decisions, manifest
 from symphony.tasks.rules.agreement import Condition
 from symphony.tasks.rules.facts import Note
 from symphony.tasks.wire import Invalid, Json
-from symphony.trackers.gitlab.adapter import neutralised
 from symphony.workflow.front_matter import read_text
 
 _RESUMED = ("pause", "clarification", "decision", "incident")

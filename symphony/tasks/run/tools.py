@@ -14,7 +14,7 @@ from symphony.tasks.run.watch import Watch
 from symphony.tasks.wire import Invalid
 from symphony.trackers import tools
 from symphony.trackers.base import Tool, ToolResult
-from symphony.trackers.gitlab.adapter import API_TOOL
+from symphony.trackers.gitlab.tool import API_TOOL
 from symphony.worker.process.context import Context
 from symphony.worker.run.tools import ASK_HUMAN, Reply, Toolbox
 
