@@ -1,4 +1,4 @@
-"""Finds the adapter for a kind of agent, and imports no other."""
+"""Finds the adapter for a kind of agent, and imports no other. It also knows where each kind keeps its login."""
 
 from __future__ import annotations
 
@@ -12,9 +12,42 @@ _ADAPTERS = {
     "claude": "symphony.agents.claude.adapter:Claude",
     "acp": "symphony.agents.acp.adapter:Acp",
 }
+# Logins, settings that may hold a key, and other issues' threads. Each with the variable that names another place.
+_PRIVATE_PLACES = {
+    "codex": {"~/.codex/auth.json": "CODEX_HOME", "~/.codex/config.toml": "", "~/.codex/sessions": ""},
+    "claude": {
+        "~/.claude/.credentials.json": "CLAUDE_CONFIG_DIR",
+        "~/.claude/settings.json": "",
+        "~/.claude/projects": "",
+        "~/.claude/backups": "",
+        "~/.claude.json": "",
+        "~/.config/anthropic": "",
+    },
+    "acp": {
+        "~/.local/share/opencode/auth.json": "",
+        "~/.config/opencode": "OPENCODE_CONFIG",
+        "~/.gemini/oauth_creds.json": "",
+        "~/.gemini/.env": "",
+    },
+}
+LOGIN_VARIABLES = (
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_CUSTOM_HEADERS",
+    "ANTHROPIC_FOUNDRY_API_KEY",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+    "OPENAI_API_KEY",
+)
 
 
 def agent_class(kind: str = DEFAULT_KIND) -> type[Agent]:
     """The fork server calls this first, since a worker imports nothing."""
     adapter: type[Agent] = pkgutil.resolve_name(_ADAPTERS[kind])
     return adapter
+
+
+def logins_of_others(kind: str) -> dict[str, str]:
+    """What the other kinds keep private, by place. An adapter names its own, as only it knows what commands need."""
+    return {place: name for other, places in _PRIVATE_PLACES.items() if other != kind for place, name in places.items()}
