@@ -28,6 +28,7 @@ class Ledger:
     announced: list[str] = field(default_factory=list)
     usage: Usage = field(default_factory=dict)
     hours: Counts = field(default_factory=dict)
+    merged: Usage = field(default_factory=dict)  # the part of `usage` that went on merged work, by the merge's day
     # The last transfer of each issue's cost. With it, a crash before the journal confirms cannot double it.
     receipts: dict[str, int] = field(default_factory=dict)
     rate_limits: RateLimits | None = None

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from symphony.issue import Comment
-from symphony.model.usage import Counts, Usage
+from symphony.issue import Comment, Issue, Rules, normalized
+from symphony.model.progress import Change, Stage
+from symphony.model.usage import Counts, Usage, summed
 from symphony.model.words import Outcome, Phase, WaitKind
 
 if TYPE_CHECKING:
     from symphony.model.entries.base import ExtensionEntry, IssueEntry
     from symphony.model.entries.extension import Standing
+    from symphony.model.entries.handing import BatchVerified, WorkSaved
     from symphony.model.entries.people import ApprovalRequested, Asked, Snoozed
     from symphony.model.entries.turns import RateLimits
     from symphony.model.entries.workspaces import ChoreFailed, Trashing
@@ -166,6 +168,16 @@ class Record:
     hours: Counts = field(default_factory=dict)  # the latest of those tokens, by hour
     transfers: int = 0
 
+    change: Change | None = None
+    submissions: int = 0  # and hand-offs
+    has_unread_move: bool = False  # Symphony has moved the issue since its edits were last accounted for
+    branch_seen: str | None = None
+    landed_head: str | None = None  # of the last change that merged
+    last_pull_request: int = 0  # of the last change that is over
+    merged_on: str | None = None  # the day, until the ledger has the cost
+    saved_work: list[WorkSaved] = field(default_factory=list)
+    last_batch: BatchVerified | None = None  # in a queue's journal
+
     extension_entries: list[ExtensionEntry] = field(default_factory=list)
     standing: Standing | None = None  # set where the extension governs the issue
     budget_used_ms: int = 0
@@ -185,6 +197,39 @@ class Record:
     @property
     def keeps_failing(self) -> bool:
         return self.failures >= FAILURES_TOLERATED
+
+    @property
+    def has_open_submission(self) -> bool:
+        return bool(self.change and self.change.submission and not self.change.is_over)
+
+    @property
+    def merged(self) -> Usage:
+        """As the ledger's."""
+        return {self.merged_on: summed(self.usage.values())} if self.merged_on else {}
+
+    @property
+    def present_wait(self) -> Wait | None:
+        """The wait during which comments are read: its own, or its change's."""
+        return self.wait or (self.change.wait if self.change else None)
+
+    def objection(self, rules: Rules, issue: Issue) -> str | None:
+        """As the rules have it, but an issue that was sent back also runs where Symphony could not move it from."""
+        change = self.change
+        is_sent_back = change and change.stage is Stage.WORKING and not rules.is_terminal(issue.state)
+        if change and is_sent_back and normalized(issue.state) == normalized(change.left_in or ""):
+            rules = replace(rules, active_states=frozenset({normalized(issue.state)}))
+        return rules.objection(issue)
+
+    def add_note(self, text: str) -> None:
+        """One that the agent must have before its work can count as done."""
+        self.notes_taken += 1
+        self.notes[self.notes_taken], self.last_certain_note = text, self.notes_taken
+        self.run.answered = self.run.intent is not None
+
+    def begin_review_wait(self, call: str | None, at: float) -> None:
+        assert self.change
+        self.waits += 1
+        self.change.wait = Wait(self.waits, WaitKind.REVIEW, call, at)
 
     def is_over_token_cap(self, cap: int, unwritten: int = 0) -> bool:
         return 0 < cap <= self.tokens + unwritten - self.tokens_forgiven

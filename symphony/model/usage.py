@@ -1,15 +1,16 @@
-"""What runs cost, by UTC day: tokens, seconds, runs, and a count for each outcome."""
+"""What runs cost, by UTC day: tokens, seconds, runs, merges, and a count for each outcome."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 Counts = dict[str, int | float]  # or a stored count would be read back as a float
 Usage = dict[str, Counts]
 DAY_S = 86_400
 HOURS_KEPT = 48
 OUTCOME = "outcome:"
+MERGES = "merges"
 
 
 def day_of(moment: float) -> str:
@@ -45,28 +46,3 @@ def summed(parts: Iterable[Mapping[str, float]]) -> Counts:
 
 def tokens(counts: Mapping[str, float] | None) -> int:
     return int(counts.get("input", 0) + counts.get("output", 0)) if counts else 0
-
-
-class Tally:
-    """One day's sum over many issues, which counts again only those that have changed."""
-
-    def __init__(self) -> None:
-        self._day = ""
-        self._shares: dict[str, int] = {}
-        self._doubted: set[str] = set()
-        self._total = 0
-
-    def doubt(self, key: str) -> None:
-        self._doubted.add(key)
-
-    def total(self, day: str, keys: Iterable[str], share_of: Callable[[str], int]) -> int:
-        if day != self._day:
-            self._day = day
-            self._doubted.update(keys)
-        for key in self._doubted:
-            self._total -= self._shares.pop(key, 0)
-            if share := share_of(key):
-                self._shares[key] = share
-                self._total += share
-        self._doubted.clear()
-        return self._total

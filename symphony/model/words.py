@@ -52,6 +52,7 @@ class WaitKind(Word):
     IDLE = "idle"
     RUNS = "runs"
     TOKENS = "tokens"
+    REVIEW = "review"  # that of a change, never of its record
 
 
 LIMIT_WAITS = frozenset({WaitKind.IDLE, WaitKind.RUNS, WaitKind.TOKENS})
@@ -67,6 +68,7 @@ class JobKind(Word):
     REMOVE = "remove"  # moves a workspace to the trash
     PURGE = "purge"  # empties the trash
     ANNOUNCE = "announce"  # runs hooks.on_attention
+    VERIFY = "verify"  # runs repository.verify for a merge queue
     RESTORE = "restore"  # brings a workspace back, in the operator's own process
 
 

@@ -135,6 +135,7 @@ def _retire(key: str, record: Record, issue: Issue | None, plan: Plan) -> None:
                 usage=record.usage,
                 hours=record.hours,
                 rate_limits=record.rate_limits,
+                merged_on=record.merged_on,
             )
         )
         plan.record(key, TransferConfirmed())

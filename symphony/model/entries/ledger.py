@@ -87,9 +87,12 @@ class CostTransferred(LedgerEntry, tag="booked", frozen=True):
     usage: Usage
     hours: Counts
     rate_limits: RateLimits | None
+    merged_on: str | None = None  # the day on which its work merged, if it did
 
     def apply(self, ledger: Ledger) -> None:
         usage.merge(ledger.usage, self.usage)
+        if self.merged_on:
+            usage.merge(ledger.merged, {self.merged_on: usage.summed(self.usage.values())})
         usage.add_hours(ledger.hours, self.hours)
         ledger.receipts[self.key] = self.number
         ledger.rate_limits = newest([ledger.rate_limits, self.rate_limits])
@@ -107,6 +110,7 @@ class Checkpoint(LedgerEntry, tag="checkpoint", frozen=True):
     hours: Counts
     receipts: dict[str, int]
     rate_limits: RateLimits | None
+    merged: Usage = msgspec.field(default_factory=dict)
 
     @classmethod
     def of(cls, ledger: Ledger, live_keys: Collection[str]) -> Checkpoint:

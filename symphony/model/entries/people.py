@@ -40,15 +40,15 @@ class Said(IssueEntry, tag="said", frozen=True):
     doubtful: bool = False
 
     def apply(self, record: Record) -> None:
-        record.notes_taken += 1
-        record.notes[record.notes_taken] = self.text
         if self.doubtful:
+            record.notes_taken += 1
+            record.notes[record.notes_taken] = self.text
             return
-        if record.wait and record.wait.kind is WaitKind.QUESTION:
-            record.notes[record.notes_taken] = f"You asked: {record.wait.reason}\nThe answer: {self.text}"
-        record.run.answered = record.run.intent is not None
-        record.last_certain_note = record.notes_taken
+        question = record.wait.reason if record.wait and record.wait.kind is WaitKind.QUESTION else None
+        record.add_note(self.text if question is None else f"You asked: {question}\nThe answer: {self.text}")
         record.renew_limits(ENDED_BY_REPLY)
+        if record.change and record.has_open_submission:
+            record.change.send_back("a person commented", by_person=True)
 
 
 class Replied(IssueEntry, tag="replied", frozen=True):

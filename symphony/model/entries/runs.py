@@ -8,6 +8,7 @@ from symphony.errors import RESUME_REFUSED
 from symphony.issue import Issue
 from symphony.model import usage
 from symphony.model.entries.base import IssueEntry
+from symphony.model.progress import Stage
 from symphony.model.record import CommentCursor, FailedHook, HoldCause, Record, Run
 from symphony.model.words import (
     BLAMELESS_OUTCOMES,
@@ -70,7 +71,9 @@ class Dispatched(RunEntry, tag="dispatched", frozen=True):
         record.run = Run(self.run, self.attempt, self.host, self.tag, self.probes)
         record.run.started_at = record.run.last_entry_at = self.at
         record.wait = record.fingerprint = record.chore_error = None
-        record.kept = False
+        record.kept = record.has_unread_move = False
+        if record.change and record.change.stage is not Stage.WORKING and not record.has_open_submission:
+            record.change = None
         record.parts, record.parts_read_at, record.comment_cursor = self.parts, self.read_at, self.comment_cursor
         if record.prompt_version != self.prompt:
             record.prompt_version = self.prompt
@@ -130,7 +133,11 @@ class Ended(RunEntry, tag="ended", frozen=True):
         self._count_against_limits(record)
         if self.clean and run.turns and record.failed_hook and record.failed_hook.run != run.number:
             record.failed_hook = None
-        if self.outcome in NORMAL_OUTCOMES:
+        change = record.change
+        if change and record.has_open_submission:
+            if change.is_handed_in and record.last_certain_note in record.notes:
+                change.send_back("a person's word came too late for its run", by_person=True)
+        elif self.outcome in NORMAL_OUTCOMES and not (change and record.last_certain_note in record.notes):
             record.thread = None
         seconds = round(max(run.ended_at - run.started_at, 0), 3)
         counts = {"runs": 1, "seconds": seconds, f"{usage.OUTCOME}{self.outcome}": 1}
@@ -175,7 +182,7 @@ class TransferConfirmed(IssueEntry, tag="booked", frozen=True):
     """The ledger has the issue's cost so far."""
 
     def apply(self, record: Record) -> None:
-        record.usage, record.hours = {}, {}
+        record.usage, record.hours, record.merged_on = {}, {}, None
         record.transfers += 1
 
 

@@ -42,6 +42,7 @@ class Observed(IssueEntry, tag="observed", frozen=True):
 
     def apply(self, record: Record) -> None:
         record.fingerprint, record.parts, record.parts_read_at = self.fingerprint, self.parts, self.read_at
+        record.has_unread_move = False
 
 
 class CommentsRead(IssueEntry, tag="heard", frozen=True):
@@ -54,9 +55,9 @@ class CommentsRead(IssueEntry, tag="heard", frozen=True):
 
     def apply(self, record: Record) -> None:
         record.comment_cursor = CommentCursor(self.since, self.ids)
-        if record.wait and record.wait.serial == self.wait:
-            record.wait.has_read_comments = True
-            record.wait.posted |= self.posted
+        if (wait := record.present_wait) and wait.serial == self.wait:
+            wait.has_read_comments = True
+            wait.posted |= self.posted
 
 
 class QuestionPosted(OptionalEntry, tag="posted", frozen=True):

@@ -1,0 +1,207 @@
+"""The daemon's steps with a change, from publishing it to deleting its branch."""
+
+from __future__ import annotations
+
+from symphony.model import usage
+from symphony.model.change import Check
+from symphony.model.entries.base import OptionalEntry
+from symphony.model.progress import Change, Destination, Size, Stage
+from symphony.model.record import Record
+from symphony.model.words import ENDED_BY_REPLY
+
+
+class ChangeEntry(OptionalEntry, frozen=True):
+    """An entry about the issue's change. Its step took time, so the change may have gone on meanwhile."""
+
+    def is_in_time(self, record: Record) -> bool:
+        return record.change is not None and self.fits(record.change, record)
+
+    def fits(self, change: Change, record: Record) -> bool:
+        return not change.is_over
+
+    def apply(self, record: Record) -> None:
+        assert record.change
+        self.update(record.change, record)
+
+    def update(self, change: Change, record: Record) -> None:
+        raise NotImplementedError
+
+
+class Published(ChangeEntry, tag="published", frozen=True):
+    """The branch is pushed and the pull request shows it, for the issue's submission with this number."""
+
+    submission: int
+    head: str | None
+    pull_request: int | None = None
+    url: str | None = None
+
+    def update(self, change: Change, record: Record) -> None:
+        record.branch_seen = self.head or record.branch_seen
+        if self.pull_request:
+            change.pull_request, change.pull_request_url = self.pull_request, self.url
+        if self.submission != record.submissions or not change.submission:
+            return
+        change.take_head(self.head, self.at, keeps_approvals=False)
+        change.is_published, change.size = True, change.submission.size
+        if change.submission.verify and change.submission.verify.passed:
+            change.verified_head = self.head
+        if change.stage is Stage.PUBLISHING:
+            change.enter(Stage.CHECKS if self.pull_request else Stage.REVIEW, "it has just been published")
+
+
+class Linked(ChangeEntry, tag="linked", frozen=True):
+    """The issue has its comment about this submission, and the pull request its reply."""
+
+    submission: int
+
+    def fits(self, change: Change, record: Record) -> bool:
+        return self.submission == record.submissions
+
+    def update(self, change: Change, record: Record) -> None:
+        change.is_linked = True
+        change.owes_reply &= change.stage is Stage.WORKING
+
+
+class IssueMoved(ChangeEntry, tag="issue_moved", frozen=True):
+    """Symphony has moved the issue, or found that it need not or cannot. It is now in `state`."""
+
+    to: Destination
+    state: str
+    updated_at: str | None = None
+
+    def fits(self, change: Change, record: Record) -> bool:
+        return True
+
+    def update(self, change: Change, record: Record) -> None:
+        change.left_in, change.left_at, record.has_unread_move = self.state, self.updated_at, True
+        if change.move_due is self.to:
+            change.move_due = None
+
+
+class HeadMoved(ChangeEntry, tag="head_moved", frozen=True):
+    """The branch has another tip: a clean merge of the base, or else somebody's push."""
+
+    head: str
+    only_merges_base: bool
+    size: Size | None = None
+
+    def update(self, change: Change, record: Record) -> None:
+        ran = tuple(dict.fromkeys([*change.checks_expected, *(check.name for check in change.checks)]))
+        change.take_head(self.head, self.at, keeps_approvals=self.only_merges_base)
+        change.size, change.checks_expected = self.size or change.size, ran
+
+
+class Assessed(ChangeEntry, tag="assessed", frozen=True):
+    """What the change waits for, so that `status` can say it with no daemon. Written when that changes."""
+
+    stage: Stage
+    reason: str
+    checks: tuple[Check, ...] = ()
+    waits_for_person: bool = False
+    trouble: str | None = None
+    trouble_is_shared: bool = False
+
+    def fits(self, change: Change, record: Record) -> bool:
+        return self.stage is change.stage or (change.is_in_review and self.stage is not Stage.WORKING)
+
+    def update(self, change: Change, record: Record) -> None:
+        call = self.trouble or (self.reason if self.waits_for_person else None)
+        was_called = change.trouble == self.trouble and change.waits_for_person == self.waits_for_person
+        if call and not was_called and change.is_handed_in:
+            record.begin_review_wait(call, self.at)
+        change.stage, change.reason, change.checks = self.stage, self.reason, self.checks
+        change.waits_for_person = self.waits_for_person
+        change.trouble, change.trouble_is_shared = self.trouble, self.trouble_is_shared
+
+
+class CheckRepeated(ChangeEntry, tag="check_repeated", frozen=True):
+    """A failed check has had its one further run on this head, or with no `started`, can have none."""
+
+    id: str
+    name: str
+    started: bool
+
+    def update(self, change: Change, record: Record) -> None:
+        change.rerun_names.add(self.name)
+        if self.started:
+            change.reruns[self.id] = self.at
+
+
+class SentBack(ChangeEntry, tag="sent_back", frozen=True):
+    """The agent is woken with `text`, once for these facts. Only a person's word renews the issue's limits."""
+
+    reason: str
+    text: str
+    facts: tuple[str, ...] = ()
+    by_person: bool = False
+    wants_reply: bool = False  # on the pull request
+
+    def update(self, change: Change, record: Record) -> None:
+        record.add_note(self.text)
+        if self.by_person:
+            record.renew_limits(ENDED_BY_REPLY)
+        change.heard.update(self.facts)
+        change.owes_reply |= self.wants_reply
+        change.send_back(self.reason, by_person=self.by_person)
+
+
+class TurnTaken(ChangeEntry, tag="turn_taken", frozen=True):
+    """The change is the one on its forge that gets the base merged in, and lands next."""
+
+    def update(self, change: Change, record: Record) -> None:
+        change.queued_at = self.at
+
+
+class HeadVerified(ChangeEntry, tag="head_verified", frozen=True):
+    """The queue has run `verify` on the head, together with this base."""
+
+    head: str
+    base: str
+    passed: bool
+
+    def fits(self, change: Change, record: Record) -> bool:
+        return change.head == self.head
+
+    def update(self, change: Change, record: Record) -> None:
+        if self.passed:
+            change.verified_head = self.head
+        else:
+            change.failed_on, change.queued_at = self.base, None
+
+
+class Landed(ChangeEntry, tag="landed", frozen=True):
+    """The base has this head, by anyone's merge. With no head, a report was accepted."""
+
+    head: str | None
+    commit: str | None = None
+
+    def update(self, change: Change, record: Record) -> None:
+        change.enter(Stage.MERGED, "it is merged" if self.head else "its report was accepted")
+        change.merge_commit, change.move_due, change.wait = self.commit, Destination.DONE, None
+        record.last_pull_request = change.pull_request or record.last_pull_request
+        if self.head:
+            record.landed_head, record.merged_on = self.head, usage.day_of(self.at)
+            usage.merge(record.usage, {record.merged_on: {usage.MERGES: 1}})
+
+
+class Tidied(ChangeEntry, tag="tidied", frozen=True):
+    """The merged branch is deleted, or is `kept` because it has moved on or cannot be deleted."""
+
+    kept: bool = False
+
+    def fits(self, change: Change, record: Record) -> bool:
+        return change.is_over
+
+    def update(self, change: Change, record: Record) -> None:
+        change.is_tidied = True
+        if not self.kept:
+            record.branch_seen = None
+
+
+class ChangeEnded(ChangeEntry, tag="change_ended", frozen=True):
+    """A person has ended the issue, or taken it out of review. Its pull request is closed, and its branch kept."""
+
+    def update(self, change: Change, record: Record) -> None:
+        change.enter(Stage.ENDED, "it has ended without a merge")
+        change.move_due, change.wait, change.is_tidied = None, None, True
+        record.last_pull_request = change.pull_request or record.last_pull_request

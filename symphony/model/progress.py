@@ -1,0 +1,144 @@
+"""How far an issue's work has come since its agent handed it in, as the journal has it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from symphony.model.change import Check
+from symphony.model.words import Word
+
+if TYPE_CHECKING:
+    from symphony.model.entries.handing import Submitted
+    from symphony.model.record import Wait
+
+
+class Stage(Word):
+    """Where a change is on its way to the base."""
+
+    WORKING = "working"  # it was sent back, and its agent has it
+    PUBLISHING = "publishing"
+    CHECKS = "checks"
+    REVIEW = "review"
+    MERGING = "merging"
+    MERGED = "merged"  # or, for a report, accepted
+    ENDED = "ended"  # without a merge
+
+
+REVIEW_STAGES = frozenset({Stage.CHECKS, Stage.REVIEW, Stage.MERGING})
+
+
+class Destination(Word):
+    """Where Symphony moves an issue on the board."""
+
+    REVIEW = "review"
+    WORK = "work"
+    DONE = "done"
+
+
+class Verification(Struct, frozen=True):
+    """One run of `repository.verify`."""
+
+    passed: bool
+    seconds: float = 0
+    output: str = ""  # its end, redacted
+
+
+class Evidence(Struct, frozen=True):
+    """A file that the agent showed for its work."""
+
+    name: str  # its path in the workspace
+    file: str  # the copy, relative to the issue's folder
+    size: int
+
+
+class Size(Struct, frozen=True):
+    """What a change amounts to, against its base."""
+
+    files: int = 0
+    insertions: int = 0
+    deletions: int = 0
+
+
+@dataclass(slots=True)
+class Change:
+    """One piece of work from its first hand-in to its merge, through every round of rework."""
+
+    work_state: str  # the issue's state while its agent last worked
+    summary: str = ""
+    submission: Submitted | None = None  # the latest. None for a hand-off in a workflow with no repository
+    handed_in_at: float = 0
+    thread: str | None = None  # for `rework`, where the hand-off has dropped it
+
+    stage: Stage = Stage.REVIEW
+    reason: str = ""  # what it waits for
+    waits_for_person: bool = False  # and for nothing else
+    trouble: str | None = None  # what a person has to put right
+    trouble_is_shared: bool = False  # with the repository's other changes
+    wait: Wait | None = None  # by which comments are read. It has a reason if a person is called
+
+    is_published: bool = False  # the latest submission
+    is_linked: bool = False  # the issue has its comment, and the pull request its reply
+    owes_reply: bool = False
+    pull_request: int | None = None
+    pull_request_url: str | None = None
+    # The branch's tip comes last. Those before it lack only clean merges of the base, so approvals of them hold.
+    heads: list[str] = field(default_factory=list)
+    head_at: float = 0
+    size: Size = field(default_factory=Size)
+    checks: tuple[Check, ...] = ()
+    checks_expected: tuple[str, ...] = ()  # those that ran before the base was merged in
+    reruns: dict[str, float] = field(default_factory=dict)  # when each failed run of a check was repeated, by its id
+    rerun_names: set[str] = field(default_factory=set)
+    heard: set[str] = field(default_factory=set)  # the facts that have woken its agent
+    sent_back_head: str | None = None  # the last that a person reviewed
+
+    is_approved: bool = False  # by `symphonyctl merge`
+    queued_at: float | None = None  # since when it has its turn on a forge
+    verified_head: str | None = None
+    failed_on: str | None = None  # the base with which this head failed in the queue
+
+    move_due: Destination | None = None
+    left_in: str | None = None  # the issue's state after Symphony's last move, or try at one
+    left_at: str | None = None  # the tracker's time of that version of the issue
+    merge_commit: str | None = None
+    is_tidied: bool = False  # its branch is deleted
+
+    @property
+    def head(self) -> str | None:
+        """As published. A report has none."""
+        return self.heads[-1] if self.heads else None
+
+    @property
+    def is_over(self) -> bool:
+        return self.stage in (Stage.MERGED, Stage.ENDED)
+
+    @property
+    def is_handed_in(self) -> bool:
+        return not self.is_over and self.stage is not Stage.WORKING
+
+    @property
+    def is_in_review(self) -> bool:
+        return self.stage in REVIEW_STAGES
+
+    def enter(self, stage: Stage, reason: str) -> None:
+        self.stage, self.reason = stage, reason
+        self.waits_for_person, self.trouble = False, None
+
+    def take_head(self, head: str | None, at: float, *, keeps_approvals: bool) -> None:
+        if head == self.head:
+            return
+        if not keeps_approvals:
+            self.heads, self.is_approved, self.queued_at, self.checks_expected = [], False, None, ()
+        self.heads += [head] if head else []
+        self.head_at, self.checks, self.failed_on = at, (), None
+        self.reruns, self.rerun_names = {}, set()
+
+    def send_back(self, reason: str, *, by_person: bool) -> None:
+        if by_person:
+            self.sent_back_head = self.head or self.sent_back_head
+        if self.stage is not Stage.WORKING:
+            self.enter(Stage.WORKING, reason)
+            self.move_due, self.wait, self.queued_at = Destination.WORK, None, None
