@@ -1,0 +1,108 @@
+"""A Sandbox as a bubblewrap command, and the proof that it holds.
+
+There is no proxy: a command has the whole network or only its own loopback, and `sandbox.domains` opens nothing.
+"""
+
+from __future__ import annotations
+
+import posixpath
+import shlex
+from collections.abc import Iterator, Sequence
+
+from symphony.agents.base import Place
+from symphony.errors import AgentError, AgentUnavailable
+from symphony.text import one_line
+from symphony.workspaces.sandbox import Network, Sandbox, is_within
+from symphony.workspaces.temp import making_temp_folder
+
+PROOF_WAIT_S = 60.0
+_CODE = "agent_sandbox"
+_BREACH = "The sandbox does not hold:"
+_NAMESPACE = '"$(readlink /proc/self/ns/net)"'
+_BASE = "--ro-bind / / --dev /dev --proc /proc --unshare-pid --unshare-ipc --new-session --die-with-parent"
+# A read-only mount does not close a socket, and these would run a command outside the sandbox.
+_SERVICES = (
+    '"${XDG_RUNTIME_DIR-}" "/run/user/$UID" "/tmp/tmux-$UID" /tmp/.X11-unix /run/dbus /run/systemd/private '
+    "/run/screen /run/docker.sock /run/containerd /run/podman /run/libvirt /run/munge"
+)
+# The host looks at each path as the command starts. That saves round trips, and a cluster's node has its own /tmp.
+_FUNCTIONS = (
+    'cover() { if [[ -d $1 ]]; then mounts+=(--tmpfs "$1"); elif [[ -e $1 ]]; then mounts+=(--ro-bind /dev/null "$1"); '
+    'fi; }; hide() { cover "$1"; [[ ! -d $1 ]] || seals+=(--remount-ro "$1"); }'
+)
+
+
+def wrap(sandbox: Sandbox, command: Sequence[str], *, opens_network: bool = False) -> str:
+    """One bash command that runs `command` in the workspace and the sandbox. Nothing that it starts outlives it.
+
+    `opens_network` is for an agent that is wrapped whole, and must reach its model.
+    """
+    return _wrap(sandbox, shlex.join(command), opens_network)
+
+
+def prove(place: Place, sandbox: Sandbox) -> None:
+    """Raises unless bubblewrap is there and enforces the rules. It costs no token."""
+    shell, checks = place.shell, shlex.quote(_checks(sandbox, place.temp))
+    preamble = making_temp_folder(shell.host, place.temp, is_shared=shell.has_agent)
+    command = _wrap(sandbox, f"/bin/sh -c {checks} sh {_NAMESPACE}", opens_network=False)
+    status, said = shell.run_confined(preamble, command, b"", PROOF_WAIT_S, place.wait)
+    if status != 0:
+        raise _failure(status, one_line(said)[-300:], sandbox.workspace)
+
+
+def _wrap(sandbox: Sandbox, words: str, opens_network: bool) -> str:
+    is_open = sandbox.network is Network.OPEN
+    services = _SERVICES if is_open else f'{_SERVICES} "${{SSH_AUTH_SOCK-}}"'  # an agent that pushes needs that one
+    options = f"{_BASE} --cap-drop ALL" + ("" if is_open or opens_network else " --unshare-net")
+    steps = [
+        "mounts=() seals=()",
+        _FUNCTIONS,
+        f'for path in {services}; do [[ ! -e $path ]] || cover "$(realpath "$path")"; done',
+        *_mounts(sandbox),
+        f'exec bwrap {options} "${{mounts[@]}}" "${{seals[@]}}" --chdir {shlex.quote(sandbox.workspace)} -- {words}',
+    ]
+    return f"({'; '.join(steps)})"
+
+
+def _mounts(sandbox: Sandbox) -> Iterator[str]:
+    """Parents come first, since a later mount covers an earlier one."""
+    for path in sorted({*sandbox.writable, *sandbox.hidden}):
+        quoted = shlex.quote(path)
+        if path in sandbox.hidden:
+            yield f"hide {quoted}"
+        # In a writable folder it needs no mount, and an agent could have made it a symlink to anywhere.
+        elif path == "/" or not sandbox.may_write(posixpath.dirname(path)):
+            yield f"mounts+=({'--dev-bind-try' if is_within(path, '/dev') else '--bind-try'} {quoted} {quoted})"
+
+
+def _checks(sandbox: Sandbox, temp: str) -> str:
+    """A script that exits 0 only if the rules hold. Its argument is the network namespace outside the sandbox."""
+    nearby = (sandbox.workspace, posixpath.dirname(sandbox.workspace), posixpath.normpath(f"{temp}/../.."))
+    closed = shlex.join(path for path in nearby if not sandbox.may_write(path))
+    lines = [
+        f'fail() {{ echo "{_BREACH} $1" >&2; exit 1; }}',
+        'is_covered() { if [ -d "$1" ]; then [ "$(stat -f -c %T "$1")" = tmpfs ]; else [ ! -f "$1" ]; fi; }',
+        f'for path in {shlex.join(sandbox.hidden)}; do is_covered "$path" || fail "$path is readable"; done',
+        f'for path in {closed}; do [ ! -w "$path" ] || fail "$path is writable"; done',
+    ]
+    if sandbox.may_write(sandbox.workspace):
+        lines.append(f'path={shlex.quote(sandbox.workspace)}; [ -w "$path" ] || fail "$path is read-only"')
+    if sandbox.network is not Network.OPEN:
+        lines.append(f'[ "$1" != {_NAMESPACE} ] || fail "the network is open"')
+    return "\n".join(lines)
+
+
+def _failure(status: int | None, said: str, workspace: str) -> AgentError:
+    if status == 127 and "bwrap" in said:
+        advice = "Install the package `bubblewrap`, which exists only for Linux. No agent runs without its sandbox."
+        return AgentUnavailable(f"bubblewrap (bwrap) is not on PATH. {advice}", _CODE)
+    if workspace in said:
+        return AgentError(f"The sandbox cannot start in this workspace: {said}", _CODE)
+    if _BREACH in said:
+        breach = said.rpartition(_BREACH)[2]
+        return AgentUnavailable(f"{_BREACH}{breach}. Check the `sandbox` settings, and which bwrap is on PATH.", _CODE)
+    return AgentUnavailable(
+        f"bubblewrap cannot start ({said or 'it gave no answer'}). It needs unprivileged user namespaces: ask for "
+        "user.max_user_namespaces above 0, and on Ubuntu for an AppArmor profile that allows them to bwrap.",
+        _CODE,
+    )
