@@ -12,7 +12,6 @@ import fnmatch
 import hashlib
 import itertools
 import os
-import random
 import re
 import selectors
 import shlex
@@ -20,6 +19,8 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from typing import IO
+
+import tenacity
 
 from symphony.errors import HostUnreachable
 from symphony.hosts.base import TAG_VARIABLE
@@ -160,36 +161,35 @@ class Client:
         with turn or contextlib.nullcontext():
             yield
 
+    @tenacity.retry(  # sshd drops newcomers while too many others, not only ours, are logging in
+        retry=tenacity.retry_if_exception(lambda error: bool(_DROPPED.search(str(error)))),
+        stop=tenacity.stop_after_attempt(_ATTEMPTS),
+        wait=tenacity.wait_random_exponential(multiplier=0.4, min=0.1),
+        reraise=True,
+    )
     def _log_in(self, command: str, merged: bool) -> subprocess.Popen[bytes]:
         socket = f"{self._key}-{self._number}"  # relative, since a socket's path is limited to about 100 bytes
-        for attempt in range(1, _ATTEMPTS + 1):
-            with self._turn_to_shake_hands(socket):
-                session = subprocess.Popen(
-                    ["ssh", *self._options, "-S", socket, *self._target, "--", self._destination, command],
-                    cwd=self._folder,
-                    env=self._environment,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT if merged else subprocess.PIPE,
-                    bufsize=0,
-                    start_new_session=True,
-                )
-                # A start-up file that execs another shell loses the command, and that shell reads it here instead.
-                assert session.stdin
-                with contextlib.suppress(BrokenPipeError):
-                    session.stdin.write(f"{command}\n".encode())
-                try:
-                    receive(session, lambda output: _READY in output, _LOGIN_S)
-                except ConnectionError as error:
-                    hang_up(session)
-                    said = str(error)
-                else:
-                    return session
-            # sshd drops newcomers while too many others, not only ours, are logging in.
-            if attempt == _ATTEMPTS or not _DROPPED.search(said):
-                break
-            time.sleep(random.uniform(0.1, 0.4) * attempt)
-        raise self.unreachable(said)
+        with self._turn_to_shake_hands(socket):
+            session = subprocess.Popen(
+                ["ssh", *self._options, "-S", socket, *self._target, "--", self._destination, command],
+                cwd=self._folder,
+                env=self._environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT if merged else subprocess.PIPE,
+                bufsize=0,
+                start_new_session=True,
+            )
+            # A start-up file that execs another shell loses the command, and that shell reads it here instead.
+            assert session.stdin
+            with contextlib.suppress(BrokenPipeError):
+                session.stdin.write(f"{command}\n".encode())
+            try:
+                receive(session, lambda output: _READY in output, _LOGIN_S)
+            except ConnectionError as error:
+                hang_up(session)
+                raise self.unreachable(str(error)) from None
+            return session
 
 
 def send(session: subprocess.Popen[bytes], text: str) -> None:

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
+import operator
 import os
-import time
 
+import tenacity
 from filelock import lock_descriptor
 
 from symphony.journal import durable
 
 
 def take_lock(descriptor: int, wait_s: float) -> bool:
-    deadline = time.monotonic() + wait_s
-    pause_s = 0.0005
-    while not lock_descriptor(descriptor, blocking=False):
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(pause_s)
-        pause_s = min(pause_s * 2, 0.02)
-    return True
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_result(operator.not_),
+        stop=tenacity.stop_after_delay(wait_s),
+        wait=tenacity.wait_exponential(multiplier=0.0005, max=0.02),
+        retry_error_callback=lambda _: False,
+    )(lock_descriptor, descriptor, blocking=False)
 
 
 def hold_lock(path: str, wait_s: float) -> int | None:

@@ -7,12 +7,15 @@ import time
 from contextlib import closing
 
 import pytest
+import responses
 
 from symphony.errors import RateLimited, TrackerError
 from symphony.http import client, etags
 from symphony.http.payload import utc
 from tests.support.trackers.network import Proxy, private_authority
 from tests.support.trackers.server import StandIn
+
+ORIGIN = "https://tracker.invalid"
 
 
 class Plain(client.Client):
@@ -108,21 +111,20 @@ def test_netrc_and_cookies_change_no_request(server, tmp_path, monkeypatch):
     assert "Cookie" not in server.requests[1].headers
 
 
-def test_redirects_stay_on_the_origin_and_keep_the_method(server):
-    with closing(StandIn()) as other:
-        moves = {"/a": (301, "/b"), "/c": (307, "/b"), "/away": (307, f"{other.origin}/b"), "/loop": (302, "/loop")}
-        server.route = lambda request: (
-            (moves[request.target][0], {"Location": moves[request.target][1]}, b"")
-            if request.target in moves
-            else (200, {}, [request.method, request.body])
-        )
-        http = plain(server)
-        assert http.request("GET", "/a").body == ["GET", {}]
-        assert http.request("POST", "/c", body={"n": 1}).body == ["POST", {"n": 1}]
-        for method, path in (("POST", "/a"), ("GET", "/away"), ("GET", "/loop")):
-            with pytest.raises(TrackerError, match="a redirect to"):
-                http.request(method, path)
-        assert other.requests == []
+@responses.activate
+def test_redirects_stay_on_the_origin_and_keep_the_method():
+    moves = {"/a": (301, "/b"), "/c": (307, "/b"), "/away": (307, "https://other.invalid/b"), "/loop": (302, "/loop")}
+    for method in ("GET", "POST"):
+        responses.add(method, f"{ORIGIN}/b", json=method)
+        for path, (status, location) in moves.items():
+            responses.add(method, ORIGIN + path, status=status, headers={"Location": location})
+    http = Plain(ORIGIN, {}, [])
+    assert http.request("GET", "/a").body == "GET"
+    assert http.request("POST", "/c", body={"n": 1}).body == "POST" and responses.calls[-1].request.body == b'{"n": 1}'
+    for method, path in (("POST", "/a"), ("GET", "/away"), ("GET", "/loop")):
+        with pytest.raises(TrackerError, match="a redirect to"):
+            http.request(method, path)
+    assert all(call.request.url.startswith(ORIGIN) for call in responses.calls)
 
 
 def test_a_reply_is_bounded_after_it_is_unpacked(server, monkeypatch):
@@ -161,10 +163,11 @@ def test_a_dripping_reply_runs_out_of_time(start, monkeypatch):
         (503, "20", 20),
     ],
 )
-def test_retry_after_is_obeyed_within_reason(server, status, header, wait_s):
-    server.fault = lambda: (status, {"Retry-After": header, "Date": "Thu, 01 Jan 2026 00:00:00 GMT"}, b"")
+@responses.activate
+def test_retry_after_is_obeyed_within_reason(status, header, wait_s):
+    responses.get(ORIGIN, status=status, headers={"Retry-After": header, "Date": "Thu, 01 Jan 2026 00:00:00 GMT"})
     with pytest.raises(RateLimited) as raised:
-        plain(server).request("GET", "/")
+        Plain(ORIGIN, {}, []).request("GET", "/")
     assert round(raised.value.wait_s) == wait_s
 
 
