@@ -11,8 +11,9 @@ import contextlib
 import tempfile
 import time
 
-from tests.support.trackers.boards import BOARDS
+from tests.support.trackers.boards import BOARDS, HOSTED
 
+KINDS = "local", *HOSTED  # Gitea has no stand-in, and filling the real server would take too long
 WATCHED, TICKS = 10, 10
 DESCRIPTION = "Steps to reproduce, expected and actual behaviour. " * 20
 COLUMNS = "tracker", "issues", "tick requests", "tick KiB", "tick CPU ms"
@@ -52,11 +53,11 @@ def measure(kind, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("kinds", nargs="*", metavar="KIND", help=", ".join(BOARDS))
+    parser.add_argument("kinds", nargs="*", metavar="KIND", help=", ".join(KINDS))
     parser.add_argument("--issues", type=int, action="append", help="default: 1000 and 10000")
     args = parser.parse_args()
     print(*(f"{name:>8}" for name in COLUMNS), sep="  ")
-    for kind in args.kinds or BOARDS:
+    for kind in args.kinds or KINDS:
         for count in args.issues or (1000, 10_000):
             cells = [kind, count, *(f"{figure:.1f}" for figure in measure(kind, count))]
             print(

@@ -22,6 +22,7 @@ from symphony.model.entries.ledger import Checkpoint, CostTransferred
 from symphony.model.ledger import Ledger
 from symphony.status.detail import find_folder
 from symphony.web.access import new_token
+from tests.bench.quiet_tick import KINDS
 from tests.support.measure import fresh_stage, median_ms, memory_mib, own_processes, start_agents
 from tests.support.stage import until
 from tests.support.trackers.boards import BOARDS
@@ -69,9 +70,9 @@ def on_cpu_s(pid):
 
 
 def boards():
-    for kind, make in BOARDS.items():
+    for kind in KINDS:
         for size in (1000, 10_000):
-            with fresh_stage() as stage, contextlib.closing(make(stage.workflow.parent)) as board:
+            with fresh_stage() as stage, contextlib.closing(BOARDS[kind](stage.workflow.parent)) as board:
                 for _ in range(size):
                     board.add("Steps to reproduce, expected and actual behaviour. " * 20, old=True)
                 states = {"active_states": [board.active], "terminal_states": [board.done]}
