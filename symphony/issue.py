@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -91,6 +91,7 @@ class Rules:
     active_states: frozenset[str]
     terminal_states: frozenset[str]
     required_labels: frozenset[str] = frozenset()
+    exclude_labels: frozenset[str] = frozenset()
 
     def is_terminal(self, state: str | None) -> bool:
         return state is not None and normalized(state) in self.terminal_states
@@ -103,6 +104,11 @@ class Rules:
         """Why no agent may start or go on with the issue. Blockers only delay a start, so they are not here."""
         if not self.is_active(issue.state):
             return f"its state, {issue.state}, is {'terminal' if self.is_terminal(issue.state) else 'not active'}"
-        if self.required_labels and (missing := self.required_labels.difference(issue.labels)):
+        return self.label_objection(issue.labels) or issue.refusal
+
+    def label_objection(self, labels: Collection[str]) -> str | None:
+        if self.required_labels and (missing := self.required_labels.difference(labels)):
             return f"it lacks the required label {', '.join(sorted(missing))}"
-        return issue.refusal
+        if self.exclude_labels and (barred := self.exclude_labels.intersection(labels)):
+            return f"it has the excluded label {', '.join(sorted(barred))}"
+        return None

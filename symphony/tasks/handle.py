@@ -159,8 +159,7 @@ class TaskHandle:
             return f"an operator paused it. Run `symphonyctl resume {record.identifier}`"
         if record.wait and record.wait.kind in (*LIMIT_WAITS, WaitKind.QUESTION):  # asked before it was a task
             return reasons.why_waiting(record)
-        missing = self.setup.gitlab.tracker.rules.required_labels - facts.issue.labels
-        return f"it lacks the required label {', '.join(sorted(missing))}" if missing else None
+        return self.setup.gitlab.tracker.rules.label_objection(facts.issue.labels)
 
     def _open(self) -> Journal[IssueEntry]:
         """The folder moves when the issue ends, and when it is reopened."""

@@ -139,7 +139,7 @@ class Tracker(ABC):
     def refusal_of(self, name: str, arguments: object) -> ToolResult | None:
         """Under `repository`, the answer to a call that would write more than issues, comments and labels.
 
-        None lets the call be made. Makes no request, and never raises.
+        None lets the call be made. It may read from the tracker to know, and never raises.
         """
         return None
 

@@ -12,6 +12,7 @@ from symphony.errors import WorkflowError
 from symphony.http.addresses import may_carry_secrets
 from symphony.issue import Rules, normalized
 from symphony.trackers.base import Finding, KeyReader
+from symphony.trackers.stages import Stages
 from symphony.workflow.settings import TrackerSettings
 from symphony.workflow.spelling import suggestion
 
@@ -108,11 +109,22 @@ class Options(KeyReader):
     def rules(self, active: Sequence[str], terminal: Sequence[str]) -> Rules:
         """The workflow's rules, with these states where it names none."""
         settings = self._settings
-        return Rules(
+        rules = Rules(
             frozenset(map(normalized, active if settings.active_states is None else settings.active_states)),
             frozenset(map(normalized, terminal if settings.terminal_states is None else settings.terminal_states)),
             frozenset(map(normalized, settings.required_labels)),
+            frozenset(map(normalized, settings.exclude_labels)),
         )
+        if both := rules.required_labels & rules.exclude_labels:
+            raise WorkflowError(
+                f"The label {min(both)!r} is in tracker.required_labels and in tracker.exclude_labels, so no issue "
+                "could run. Take it out of one.",
+                "invalid_tracker_config",
+            )
+        return rules
+
+    def stages(self, rules: Rules) -> Stages:
+        return Stages(self._settings, rules)
 
     def ignored(self) -> list[str]:
         return [f"tracker.provider.{key}: {note}" for key, note in self._unknown().items()]

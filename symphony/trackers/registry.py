@@ -9,7 +9,6 @@ from typing import cast
 from symphony.errors import WorkflowError
 from symphony.issue import normalized
 from symphony.trackers.base import Tracker
-from symphony.trackers.options import Options
 from symphony.workflow.settings import TrackerSettings
 from symphony.workflow.spelling import suggestion
 
@@ -28,7 +27,7 @@ _CLASSES = {
 KINDS = tuple(_CLASSES)
 _HOSTED_KEYS = {
     *("endpoint", "api_url", "base_url", "api_key", "api_token", "token", "email", "assignee"),
-    *("project_slug", "repo", "project_path", "project_key", "project_gid"),
+    *("project_slug", "team_key", "repo", "project_path", "project_key", "project_gid"),
 }
 _STARTERS = {
     "local": ("path: board", "Todo, In Progress", "Done, Canceled"),
@@ -68,11 +67,6 @@ def open_tracker(settings: TrackerSettings, folder: str) -> Tracker:
             "unsupported_tracker_kind",
         )
     opener = _opener(kind or "local")
-    if kind != "gitlab" and Options(settings).flag("task_workflow"):
-        raise WorkflowError(
-            f"tracker.provider.task_workflow works only with tracker.kind gitlab, not {kind or 'local'}. Remove it.",
-            "invalid_tracker_config",
-        )
     return opener(settings, folder)
 
 

@@ -9,10 +9,10 @@ from symphony.trackers.jira import adf
 
 LINE = "Posted by an agent through Symphony"
 
-# The task workflow knows its own notes by a hidden last line, so that stays last.
-_TASK_MARKER = r"\n\n<!-- symphony[^>\n]*-->"
+# An extension knows its own notes by a hidden last line, so that stays last.
+_HIDDEN_MARKER = r"\n\n<!-- symphony[^>\n]*-->"
 # A quoted copy in a reply does not match, and a tracker may close a code fence after the line.
-AT_END = re.compile(rf"^[ \t]*{LINE}(?:{_TASK_MARKER})?[\s`~]*\Z", re.MULTILINE)
+AT_END = re.compile(rf"^[ \t]*{LINE}(?:{_HIDDEN_MARKER})?[\s`~]*\Z", re.MULTILINE)
 _ANYWHERE = re.compile(rf"(?:^|\n\r?\n?){LINE}[ \t\r]*$", re.MULTILINE)
 _PARAGRAPH = adf.from_text(LINE)["content"][0]
 
@@ -29,7 +29,7 @@ def signed(body: Any) -> Any:
 
 def signed_note(body: Any) -> Any:
     """A GitLab note."""
-    return _signed_before(rf"{_TASK_MARKER}\Z", body)
+    return _signed_before(rf"{_HIDDEN_MARKER}\Z", body)
 
 
 def signed_html(body: Any) -> Any:

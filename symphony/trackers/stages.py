@@ -29,9 +29,9 @@ class Stages:
         """Where an issue that is in `present` goes. None if it stays."""
         if self.rules.is_terminal(present) and (stage is Stage.DONE or not reopen):
             return None
-        if stage is Stage.WORK and self.rules.is_active(present) and not self._is_for_review(present):
+        if stage is Stage.WORK and self.rules.is_active(present) and not self.is_for_review(present):
             return None
-        state = self.state(stage, states)
+        state = self.state(stage, [present, *states])
         if state is None and self.rules.is_terminal(present):
             state = self.state(Stage.WORK, states)
         return None if state is None or normalized(state) == normalized(present) else state
@@ -46,7 +46,9 @@ class Stages:
             fitting = self._fitting(stage, states)
         if fitting or (stage is Stage.REVIEW and not written):
             return next(iter(fitting), None)
-        lack = f"{written!r}.{suggestion(written, states)}" if written else "that fits it."
+        lack = (
+            f"{written!r}.{suggestion(written, states)}" if written else "for it among those that the workflow names."
+        )
         raise MoveRefused(
             f"{_KEYS[stage]}: the tracker has no state {lack} It has: {', '.join(dict.fromkeys(states))}."
         )
@@ -76,7 +78,7 @@ class Stages:
             named = (state for state in idle if _REVIEW.search(normalized(state)))
             return [state for state in named if not _PAST_OR_NOT_FOR_PEOPLE.search(normalized(state))]
         active = filter(rules.is_active, states)
-        return sorted(active, key=lambda state: (self._is_for_review(state), not _STARTED.search(normalized(state))))
+        return sorted(active, key=lambda state: (self.is_for_review(state), not _STARTED.search(normalized(state))))
 
-    def _is_for_review(self, state: str) -> bool:
+    def is_for_review(self, state: str) -> bool:
         return normalized(state) == normalized(self.settings.review_state or "")

@@ -23,6 +23,19 @@ class BadArguments(SymphonyError):
     code = "invalid_arguments"
 
 
+class NotAllowed(SymphonyError):
+    """A tool call that would write more than a workflow with a `repository` lets an agent write."""
+
+    code = "not_allowed"
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"Nothing was sent: {what}. This tool may read anything, and write only issues, their comments and labels. "
+            "Symphony pushes, opens the pull request, posts your summary there and merges: commit your work and call "
+            "`submit`. For anything else, say in your summary what a person should do, or call `ask_human`."
+        )
+
+
 def result(success: bool, payload: dict[str, Any], secrets: Iterable[str] = ()) -> ToolResult:
     """JSON without indentation, since the model is paid for by the token."""
     text = redacted(json.dumps(payload, ensure_ascii=False), secrets).encode(errors="replace").decode()
@@ -66,6 +79,19 @@ class RestCall:
         parameters = dict(self._pairs_in_path()) | {key: values[-1] for key, values in self.query.items() if values}
         given = parameters | (self.body if isinstance(self.body, dict) else {})
         return {_plain(key): value for key, value in given.items()}
+
+    def require(self, allowed: str) -> re.Match[str]:
+        """Raises NotAllowed unless the pattern fits "METHOD /path" as it is written, so that no spelling gets past."""
+        asked = f"{self.method} {self.path.partition('?')[0].removesuffix('/')}"
+        found = re.fullmatch(allowed, asked, re.ASCII | re.VERBOSE)
+        if not found or "." in unquote(asked).split("/"):
+            raise NotAllowed(f"{asked[:200]} is not allowed")
+        self.forbid("_method", "sudo")
+        return found
+
+    def forbid(self, *fields: str) -> None:
+        if given := {key.lower() for key in self.fields}.intersection(fields):
+            raise NotAllowed(f"the parameter {min(given)} is not allowed")
 
     def rewritten(self, change: Callable[[tuple[str, ...], Any], Any]) -> RestCall:
         """A write in which `change` has replaced each value, given the keys that lead to it. A document is a value."""

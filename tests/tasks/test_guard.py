@@ -2,7 +2,7 @@ import pytest
 
 from symphony.tasks import guard, wire
 from symphony.tasks.wire import Invalid
-from symphony.trackers.gitlab.adapter import API_TOOL
+from symphony.trackers.gitlab.tool import API_TOOL
 from tests.support.task_world import trailer
 
 PROJECT = {"id": 42, "path_with_namespace": "team/project", "default_branch": "main"}

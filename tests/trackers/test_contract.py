@@ -7,7 +7,7 @@ import uuid
 
 import pytest
 
-from symphony.errors import TrackerError
+from symphony.errors import TrackerError, WorkflowError
 from tests.trackers.polling import by_id, requests_during, started, tick
 
 TEXT = "Fix the “naïve” 登录 page 🚀.\n\nKeep a < b && {{ c }}."
@@ -178,6 +178,15 @@ def test_required_labels_are_compared_in_any_case(board):
     issues = by_id(tracker.poll([], full=True))
     assert tracker.rules.objection(issues[labelled]) is None
     assert "agent" in tracker.rules.objection(issues[plain])
+
+
+def test_an_excluded_label_rules_an_issue_out(board):
+    ids = board.add(labels=["Agent"]), board.add(labels=["Agent", "On Hold"])
+    tracker = board.open(required_labels=("agent",), exclude_labels=("ON  hold", "other"))
+    issues = by_id(tracker.poll([], full=True))
+    assert [tracker.rules.objection(issues[id]) for id in ids] == [None, "it has the excluded label on hold"]
+    with pytest.raises(WorkflowError, match="no issue could run"):
+        board.open(required_labels=("agent",), exclude_labels=("Agent",))
 
 
 def test_the_agent_finishes_its_issue_with_the_tool(board):

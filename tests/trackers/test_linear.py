@@ -12,6 +12,12 @@ from tests.trackers.polling import by_id, requests_during, started, tick
 DOCUMENTS = {
     **{name: text for name, text in vars(linear_queries).items() if str(text).startswith(("query ", "mutation "))},
     **linear_queries.NESTED,
+    **{
+        f"{scoped.owner}_{name}": text
+        for scoped in (linear_queries.PROJECT, linear_queries.TEAM)
+        for name, text in vars(scoped).items()
+        if text.startswith("query ")
+    },
 }
 
 
@@ -168,3 +174,26 @@ def test_a_state_with_a_no_break_space_is_listed(make_board):
     board.server.states["In Progress"]["name"] = "In\u00a0Progress"
     id = board.add(state="In Progress")
     assert [issue.id for issue in board.open().poll([], full=True).issues] == [id]
+
+
+def test_a_team_key_takes_the_whole_team_and_no_other(board):
+    other_team = board.server.team | {"id": "other", "key": "OPS"}
+    in_project, loose = board.add(old=True), board.add(project=None, old=True)
+    board.block(loose, outside := board.add(team=other_team, old=True))
+    tracker = board.open({"project_slug": None, "team_key": "eng"})
+    assert by_id(tracker.poll([], full=True)).keys() == {in_project, loose}
+    assert not tick(tracker).issues and [issue.id for issue in tracker.find(["ENG-2", "ENG-3"])] == [loose]
+    board.finish(outside)
+    assert not by_id(tick(tracker))[loose].open_blockers
+    board.server.edit("ENG-1", team=other_team)
+    assert list(tick(tracker, in_project).gone) == [in_project]
+    assert "error" not in {finding.level for finding in tracker.check() + tracker.check_stages()}
+
+
+def test_a_wrong_team_key_is_an_error_and_one_beside_a_project_is_ignored(board):
+    with pytest.raises(TrackerError, match="no team NOPE"):
+        board.open({"project_slug": None, "team_key": "NOPE"}).poll([], full=True)
+    board.add(project=None)
+    tracker = board.open({"team_key": "ENG"})
+    assert not tracker.poll([], full=True).issues
+    assert "tracker.provider.team_key" in [finding.subject for finding in tracker.check() if finding.level == "warning"]

@@ -90,7 +90,6 @@ def test_an_unset_variable_falls_back_and_an_empty_one_is_missing(monkeypatch):
         ({"endpoint": "https://me:secret@linear.example.com"}, "invalid_tracker_config", "endpoint"),
         ({"endpoint": "https://linear.example.com:port"}, "invalid_tracker_config", "endpoint"),
         ({"endpoint": "linear.example.com"}, "invalid_tracker_config", "endpoint"),
-        ({"task_workflow": True}, "invalid_tracker_config", "gitlab"),
     ],
 )
 def test_bad_settings_name_the_cause_and_no_secret(provider, code, named):

@@ -16,7 +16,7 @@ from symphony.http.payload import MALFORMED, Node, label_names, name, optional_t
 from symphony.issue import Blocker, Comment, Issue, normalized
 from symphony.trackers.asana import tool as asana_tool
 from symphony.trackers.base import Finding, Write
-from symphony.trackers.hosted.adapter import Hosted, assignee_refusal, batches, pass_on
+from symphony.trackers.hosted.adapter import REFUSED_MOVE, Hosted, assignee_refusal, batches, pass_on
 from symphony.trackers.hosted.memory import Reading
 from symphony.trackers.options import Options, invalid
 from symphony.workflow.settings import TrackerSettings
@@ -285,6 +285,29 @@ class Asana(Hosted):
     def _run_tool(self, arguments: object) -> tuple[bool, Node]:
         return pass_on(self.client, asana_tool.outgoing(asana_tool.TOOL.read(arguments)), asana_tool.following)
 
+    def _require_allowed(self, arguments: object) -> None:
+        asana_tool.require_allowed(asana_tool.TOOL.read(arguments))
+
+    def _section_gids(self) -> dict[str, str]:
+        sections = self._rows(f"{self._root}/sections", {"opt_fields": "name"})
+        return {name(section["name"]): name(section["gid"]) for section in sections}
+
+    def _states(self, issue: Issue | None) -> list[str]:
+        return list(self._section_gids())
+
+    def _move(self, issue: Issue, state: str) -> None:
+        """The mark comes first: a repeat goes by the section, and would skip what follows that."""
+        is_done = self.rules.is_terminal(state)
+        steps: list[tuple[str, str, Node]] = [
+            ("POST", f"/sections/{self._section_gids()[state]}/addTask", {"task": issue.id})
+        ]
+        if is_done != (issue.refusal == COMPLETED):
+            steps.insert(0, ("PUT", f"/tasks/{issue.id}", {"completed": is_done}))
+        for method, path, data in steps:
+            self._require_moved(
+                self.client.request(method, path, body={"data": data}, allow=REFUSED_MOVE), issue, state
+            )
+
     def _write(self, arguments: object, issue: Issue) -> Write:
         return asana_tool.write(asana_tool.TOOL.read(arguments))
 
@@ -294,8 +317,7 @@ class Asana(Hosted):
     def _check(self) -> Iterator[Finding]:
         user, project = self._ask("/users/me", {}).body["data"], self._project()
         yield Finding("ok", "tracker", f"Asana: project {project['name']}, logged in as {user['name']}.")
-        sections = self._rows(f"{self._root}/sections", {"opt_fields": "name"})
-        yield from self._options.state_findings(self.rules, [section["name"] for section in sections])
+        yield from self._options.state_findings(self.rules, self._states(None))
 
 
 def _comment(story: Node) -> Comment:

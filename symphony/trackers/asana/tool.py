@@ -20,6 +20,12 @@ _BESIDE_A_TASK = (
     *("adddependencies", "removedependencies", "adddependents", "removedependents"),
 )
 _SIGNERS = {"text": signed, "html_text": signed_html}
+_ALLOWED = r"""(?:POST|PUT|DELETE)\ /(?:
+    (?:workspaces/\d+/)?(?:tasks|tags) | (?:stories|tags)/\d+ | sections/\d+/addTask
+  | tasks/\d+(?:/(?:
+        stories | subtasks | setParent | (?:add|remove)(?:Tag|Project|Followers|Dependencies|Dependents)
+    ))?
+)"""
 
 
 def _data(call: RestCall) -> Node:
@@ -48,6 +54,13 @@ def outgoing(call: RestCall) -> RestCall:
         return _SIGNERS[keys[-1]](value) if keys[-1] in _SIGNERS else value
 
     return call.rewritten(within) if "stories" in call.segments else call
+
+
+def require_allowed(call: RestCall) -> None:
+    inner = _batched(call)
+    for one in [call] if inner is None else inner:
+        if one.method != "GET":
+            one.require(_ALLOWED)
 
 
 def write(call: RestCall) -> Write:

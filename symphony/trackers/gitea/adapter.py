@@ -15,6 +15,7 @@ from symphony.trackers import writes
 from symphony.trackers.base import Finding, Write
 from symphony.trackers.gitea.tool import TOOL, read_call
 from symphony.trackers.github import tool as github_tool
+from symphony.trackers.hosted.adapter import REFUSED_MOVE
 from symphony.trackers.hosted.memory import Reading
 from symphony.trackers.hosted.numbered import NUMBER, NumberedTracker
 from symphony.trackers.hosted.vouching import Mark
@@ -42,7 +43,7 @@ class Gitea(NumberedTracker):
         if not re.fullmatch(r"\w[\w.-]*/(?!\.\.?$)[\w.-]+", self._repo, re.ASCII):
             raise invalid("repo", "must have the form owner/name.")
         self._root = f"/repos/{self._repo}"
-        super().__init__(options, GiteaClient(address, token, options.secrets), self._repo)
+        super().__init__(options, GiteaClient(address, token, options.secrets), self._repo, token)
 
     def _not_found(self) -> TrackerError:
         return TrackerError(
@@ -192,6 +193,17 @@ class Gitea(NumberedTracker):
 
     def _run_tool(self, arguments: object) -> tuple[bool, Node]:
         return self._pass_on(github_tool.outgoing(read_call(arguments)), newest_last=False)  # comments are not paged
+
+    def _require_allowed(self, arguments: object) -> None:
+        github_tool.require_allowed(read_call(arguments), self.client, self._is_known_issue)
+
+    def _move(self, issue: Issue, state: str) -> None:
+        path = f"{self._root}/issues/{issue.id}"
+        reply = self.client.request("PATCH", path, body={"state": state}, allow=REFUSED_MOVE)
+        if reply.status == 412:
+            names = ", ".join(blocker.identifier or "" for blocker in issue.open_blockers) or "an open issue"
+            raise self._refused_move(issue, state, f"it depends on {names}", "Close that, or remove the dependency.")
+        self._require_moved(reply, issue, state)
 
     def _write(self, arguments: object, issue: Issue) -> Write:
         call = read_call(arguments)

@@ -17,6 +17,7 @@ from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue
 from symphony.trackers import writes
 from symphony.trackers.base import Finding, Write
 from symphony.trackers.github import tool as github_tool
+from symphony.trackers.hosted.adapter import REFUSED_MOVE
 from symphony.trackers.hosted.memory import Reading
 from symphony.trackers.hosted.numbered import NUMBER, PAGE, NumberedTracker
 from symphony.trackers.hosted.vouching import Mark
@@ -42,7 +43,7 @@ class GitHub(NumberedTracker):
             raise invalid("repo", "must have the form owner/name.")
         self._root = f"/repos/{self._repo}"
         self._sweep: Query = {}  # the page of open issues whose turn is next
-        super().__init__(options, GitHubClient(address, token, options.secrets), self._repo)
+        super().__init__(options, GitHubClient(address, token, options.secrets), self._repo, token)
 
     def preload(self) -> None:
         super().preload()
@@ -227,6 +228,14 @@ class GitHub(NumberedTracker):
     def _run_tool(self, arguments: object) -> tuple[bool, Node]:
         call = github_tool.outgoing(github_tool.TOOL.read(arguments))
         return self._pass_on(call, newest_last=github_tool.lists_comments(call))
+
+    def _require_allowed(self, arguments: object) -> None:
+        github_tool.require_allowed(github_tool.TOOL.read(arguments), self.client, self._is_known_issue)
+
+    def _move(self, issue: Issue, state: str) -> None:
+        body = {"state": state, "state_reason": "completed" if state == "closed" else "reopened"}
+        reply = self.client.request("PATCH", f"{self._root}/issues/{issue.id}", body=body, allow=REFUSED_MOVE)
+        self._require_moved(reply, issue, state)
 
     def _write(self, arguments: object, issue: Issue) -> Write:
         call = github_tool.TOOL.read(arguments)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
+from symphony.http.client import Client
 from symphony.issue import ASSIGNEE, LABELS, PARTS, STATE, TEXT
 from symphony.trackers import writes
 from symphony.trackers.base import Write
 from symphony.trackers.hosted.graphql_call import GraphQLCall
 from symphony.trackers.signature import signed
-from symphony.trackers.tools import RestCall, RestTool
+from symphony.trackers.tools import NotAllowed, RestCall, RestTool
 
 TOOL = RestTool(
     "github_api",
@@ -21,6 +23,18 @@ TOOL = RestTool(
 FILED = "symphonyFiled"  # the alias under which a GraphQL reply names a new issue
 _PARTS = {"title": TEXT, "body": TEXT, "state": STATE, "labels": LABELS, "assignee": ASSIGNEE, "assignees": ASSIGNEE}
 _BESIDE_AN_ISSUE = ("comments", "reactions", "lock", "dependencies", "sub_issues", "sub_issue")
+_ALLOWED = r"""
+    POST\ /markdown
+  | (?:POST|PATCH|PUT|DELETE)\ (?P<root>/repos/[\w.-]+/[\w.-]+|/repositories/\d+)/(?:
+        issues
+      | issues/comments/(?P<comment>\d+)(?:/reactions(?:/\d+)?)?
+      | issues/(?P<number>\d+)(?:/(?:
+            comments | assignees | sub_issues? | reactions(?:/\d+)? | labels(?:/[^/]+)?
+          | dependencies(?:/blocked_by(?:/\d+)?)?
+        ))?
+      | labels(?:/[^/]+)?
+    )"""
+_IN_PULL = re.compile(r"/pulls?/\d+(#.*)?$")
 
 
 def _route(call: RestCall) -> list[str]:
@@ -81,3 +95,19 @@ def _mutation(name: str) -> Write:
     if name == "createIssue":
         return writes.ONE_NEW
     return writes.NOTHING if re.search("Comment|Review|Reaction|createPullRequest", name) else writes.ANYTHING
+
+
+def require_allowed(call: RestCall, client: Client, known: Callable[[str, str], bool]) -> None:
+    """Pull requests answer on the routes of issues, so a number is looked up unless it is `known` in its repository."""
+    if call.method == "GET":
+        return
+    if is_graphql(call) and call.path == "/graphql" and not call.query:
+        if GraphQLCall(call.body).mutations():
+            raise NotAllowed("a GraphQL mutation is not allowed, so use the REST routes of issues")
+        return
+    found = call.require(_ALLOWED)
+    root, number, comment = found["root"], found["number"], found["comment"]
+    if comment or (number and not known(root, number)):
+        target = client.request("GET", f"{root}/issues/{number or f'comments/{comment}'}").body
+        if target.get("pull_request") or target.get("pull_request_url") or _IN_PULL.search(target["html_url"]):
+            raise NotAllowed(f"{f'#{number} is' if number else 'that comment is on'} a pull request")

@@ -18,14 +18,12 @@ from symphony.trackers import writes
 from symphony.trackers.base import Finding, Write
 from symphony.trackers.gitlab import tool as gitlab_tool
 from symphony.trackers.gitlab.tool import API_TOOL
-from symphony.trackers.hosted.adapter import batches
+from symphony.trackers.hosted.adapter import REFUSED_MOVE, batches
 from symphony.trackers.hosted.memory import Reading
 from symphony.trackers.hosted.numbered import NUMBER, PAGE, NumberedTracker
 from symphony.trackers.hosted.vouching import Mark
 from symphony.trackers.options import Options
 from symphony.workflow.settings import TrackerSettings
-
-__all__ = ["API_TOOL", "GitLab", "neutralised"]
 
 MEMBER_LEVEL = 15  # Planner. Guests are often customers, and cannot label or assign an issue either.
 
@@ -51,7 +49,7 @@ class GitLab(NumberedTracker):
         self._bots: dict[str, bool] = {}
         # GitLab's filter heeds letter case and the kind of space, so its own spelling is learnt from issues.
         self._label_spellings = {normalized(label): " ".join(label.split()) for label in settings.required_labels}
-        super().__init__(options, GitLabClient(address, token, options.secrets), self.project_path)
+        super().__init__(options, GitLabClient(address, token, options.secrets), self.project_path, token)
 
     def project(self) -> Node:
         if not isinstance(project := self.get(""), dict) or type(project.get("id")) is not int:
@@ -257,6 +255,13 @@ class GitLab(NumberedTracker):
     def _run_tool(self, arguments: object) -> tuple[bool, Node]:
         call = gitlab_tool.outgoing(API_TOOL.read(arguments))
         return self._pass_on(call, newest_last=gitlab_tool.lists_comments(call))
+
+    def _require_allowed(self, arguments: object) -> None:
+        gitlab_tool.require_allowed(API_TOOL.read(arguments))
+
+    def _move(self, issue: Issue, state: str) -> None:
+        body = {"state_event": "close" if state == "closed" else "reopen"}
+        self._require_moved(self.request("PUT", f"/issues/{issue.id}", body=body, allow=REFUSED_MOVE), issue, state)
 
     def _write(self, arguments: object, issue: Issue) -> Write:
         call = API_TOOL.read(arguments)

@@ -26,6 +26,16 @@ _BESIDE_AN_ISSUE = (
     *("notes", "discussions", "award_emoji", "links", "todo", "subscribe", "unsubscribe", "reorder"),
     *("time_estimate", "reset_time_estimate", "add_spent_time", "reset_spent_time"),
 )
+_ALLOWED = r"""
+    POST\ /markdown
+  | (?:POST|PUT|DELETE)\ /(?:projects|groups)/[\w.%+-]+/(?:
+        issues
+      | issues/\d+(?:/(?:
+            notes(?:/\d+)? | discussions(?:/[0-9a-f]+(?:/notes(?:/\d+)?)?)? | links(?:/\d+)?
+          | (?:notes/\d+/)?award_emoji(?:/\d+)? | time_estimate | add_spent_time
+        ))?
+      | labels(?:/[^/]+)?
+    )"""
 
 
 def neutralised_call(call: RestCall) -> RestCall:
@@ -73,3 +83,10 @@ def write(call: RestCall) -> Write:
         case ["labels"] if call.method == "POST":
             return writes.NOTHING
     return writes.ANYTHING
+
+
+def require_allowed(call: RestCall) -> None:
+    """Quick actions need no refusal, since `outgoing` lets none run."""
+    if call.method != "GET":
+        call.require(_ALLOWED)
+        call.forbid("merge_request_to_resolve_discussions_of", "discussion_to_resolve")

@@ -1,6 +1,5 @@
 """What the adapters of hosted trackers share."""
 
-from symphony.trackers import signature
 from symphony.trackers.hosted.adapter import Hosted
 
-__all__ = ["Hosted", "signature"]
+__all__ = ["Hosted"]

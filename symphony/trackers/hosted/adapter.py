@@ -10,18 +10,19 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from symphony.errors import RateLimited, SymphonyError, TokenRefused, TrackerError
-from symphony.http.client import MAX_PAGES, Client
+from symphony.http.client import MAX_PAGES, Client, Reply
 from symphony.http.payload import MALFORMED, Node, fault, utc
 from symphony.http.transport import tls_context
 from symphony.issue import Blocker, Comment, Issue, Rules
 from symphony.model.signature import is_signed, reference_in, reference_of, signed
 from symphony.text import redacted
 from symphony.trackers import signature, tools, writes
-from symphony.trackers.base import Finding, ToolResult, Tracker, Update, Write
+from symphony.trackers.base import Finding, MoveRefused, Stage, ToolResult, Tracker, Update, Write
 from symphony.trackers.hosted.memory import Memory, Reading
 from symphony.trackers.options import Options
 
 T = TypeVar("T")
+REFUSED_MOVE = (400, 403, 404, 409, 412, 422)  # statuses that a repeat of the same request would get again
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
@@ -38,7 +39,7 @@ class Hosted(Tracker):
     def __init__(self, options: Options, client: Client, scope: str, rules: Rules) -> None:
         self.client, self.scope, self.rules = client, scope, rules
         self.secret_names, self.secrets = frozenset(options.secret_names), client.secrets
-        self._options = options
+        self._options, self._stages = options, options.stages(rules)
         self._memory = Memory(rules)
         self._fetched: dict[str, Issue | None] = {}
         self._lock = threading.Lock()
@@ -79,6 +80,17 @@ class Hosted(Tracker):
     @abstractmethod
     def _run_tool(self, arguments: object) -> tuple[bool, Node]:
         """Whether the call succeeded, and what the agent is shown."""
+
+    def _require_allowed(self, arguments: object) -> None:
+        """Raises NotAllowed if the call would write more than issues, comments and labels."""
+
+    def _states(self, issue: Issue | None) -> Sequence[str]:
+        """The states that the issue can have, or those of the project, in the board's order. Empty if none can move."""
+        return ()
+
+    def _move(self, issue: Issue, state: str) -> None:
+        """Sets one of `_states`, with one try."""
+        raise NotImplementedError
 
     def _write(self, arguments: object, issue: Issue) -> Write:
         """What the tool may change with these arguments."""
@@ -180,6 +192,52 @@ class Hosted(Tracker):
             return writes.NOTHING  # it will not be sent
         except MALFORMED:
             return replace(writes.ANYTHING, new_issues=1)
+
+    def refusal_of(self, name: str, arguments: object) -> ToolResult | None:
+        if name not in (tool.name for tool in self.tools):
+            return None
+        try:
+            self._require_allowed(arguments)
+        except SymphonyError as error:
+            return tools.failure(error, self.secrets)
+        except (RecursionError, UnicodeError, *MALFORMED):
+            return tools.failure(tools.NotAllowed("what this call would write cannot be told"))
+        return None
+
+    def move_to(self, issue_id: str, stage: Stage, *, reopen: bool = False) -> Issue | None:
+        issue = self._present(issue_id)
+        with self.well_formed():
+            if not (states := self._states(issue)):
+                return None
+            if not (state := self._stages.destination(stage, issue.state, states, reopen=reopen)):
+                return issue
+            self._move(issue, state)
+        if (moved := self._present(issue_id)).state == issue.state:
+            raise self._refused_move(issue, state, "it took the request, and changed nothing")
+        return moved
+
+    def check_stages(self) -> list[Finding]:
+        with self.well_formed():
+            states = self._states(None)
+        return self._stages.findings(states) if states else super().check_stages()
+
+    def _present(self, issue_id: str) -> Issue:
+        update = self.fetch([issue_id])
+        if issue_id in update.gone:
+            raise MoveRefused(
+                f"{self.client.service} no longer shows the issue in this project, so it cannot be moved."
+            )
+        if not (found := [issue for issue in update.issues if issue.id == issue_id]):
+            raise TrackerError(" ".join(update.problems.values()) or "The issue cannot be read just now.")
+        return found[0]
+
+    def _require_moved(self, reply: Reply, issue: Issue, state: str) -> None:
+        if reply.status in REFUSED_MOVE:
+            raise self._refused_move(issue, state, self.client.complaint(reply))
+
+    def _refused_move(self, issue: Issue, state: str, why: str, fix: str = "") -> MoveRefused:
+        fix = fix or "Move it by hand, and see that the token's account may do so."
+        return MoveRefused(f"{self.client.service} does not move {issue.identifier} to {state} ({why}). {fix}")
 
     def check(self) -> list[Finding]:
         findings = self._options.findings()

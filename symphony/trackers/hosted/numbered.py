@@ -15,6 +15,7 @@ from symphony.http.client import Query, Reply
 from symphony.http.payload import MALFORMED, Node, utc, utc_at
 from symphony.http.services import PagingClient, linked_page
 from symphony.issue import Blocker, Issue
+from symphony.model.location import Location
 from symphony.trackers.hosted.adapter import Hosted, assignee_refusal, shown_reply
 from symphony.trackers.hosted.memory import Reading
 from symphony.trackers.hosted.vouching import Mark, Vouching
@@ -36,7 +37,7 @@ class NumberedTracker(Hosted):
     prefix: str  # of identifiers
     open_state: str
 
-    def __init__(self, options: Options, client: PagingClient, project: str) -> None:
+    def __init__(self, options: Options, client: PagingClient, project: str, token: str) -> None:
         self._assignee = (options.optional("assignee") or "").removeprefix("@")
         rules = options.rules([self.open_state], ["closed"])
         for key, names, only in (
@@ -50,6 +51,8 @@ class NumberedTracker(Hosted):
                     "invalid_tracker_config",
                 )
         super().__init__(options, client, f"{client.service.lower()}:{client.address}:{project.lower()}", rules)
+        kind, bare_token = client.service.lower(), token.removeprefix("Bearer ")
+        self.location: Location = Location(kind, client.address, project, bare_token, self.secret_names)
         self._cache = client.cache
         self._me: Node | None = None
         self._members: dict[str, tuple[bool, float]] = {}  # whether a user is one, and when that was learnt
@@ -80,6 +83,21 @@ class NumberedTracker(Hosted):
     @abstractmethod
     def _not_found(self) -> TrackerError:
         """The error for a project that the token cannot see."""
+
+    def link_words(self, issue: Issue, forge: Location) -> str:
+        own = self.location
+        # GitLab also takes a project's number, which a reference cannot hold.
+        if (forge.kind, forge.api_url.lower()) != (own.kind, own.api_url.lower()) or "/" not in own.project:
+            return super().link_words(issue, forge)
+        return f"Closes {'' if forge.project.lower() == own.project.lower() else own.project}#{issue.id}"
+
+    def _states(self, issue: Issue | None) -> Sequence[str]:
+        return self.open_state, "closed"
+
+    def _is_known_issue(self, root: str, number: str) -> bool:
+        """Whether a number below this path is one that has been read as an issue."""
+        is_read = number in self._memory.issues or self._fetched.get(number) is not None
+        return is_read and root.lower() == f"/repos/{self.location.project.lower()}"
 
     def me(self) -> Node:
         """The token's user."""

@@ -18,7 +18,7 @@ from symphony.http.payload import MALFORMED, Node, label_names, name, optional_t
 from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue, normalized
 from symphony.trackers import writes
 from symphony.trackers.base import Finding, Write
-from symphony.trackers.hosted.adapter import Hosted, assignee_refusal, batches, pass_on
+from symphony.trackers.hosted.adapter import REFUSED_MOVE, Hosted, assignee_refusal, batches, pass_on
 from symphony.trackers.hosted.memory import Reading
 from symphony.trackers.hosted.vouching import Mark, Vouching
 from symphony.trackers.jira import adf
@@ -84,6 +84,8 @@ class Jira(Hosted):
         client = JiraClient(address, {"Authorization": f"Basic {login}"}, options.secrets)
         rules = options.rules(("To Do", "In Progress"), ("Done", "Closed", "Resolved", "Canceled", "Cancelled"))
         super().__init__(options, client, f"jira:{address}:{self._key}", rules)
+        # The states that the workflow names.
+        self._named_states = {*rules.active_states, *rules.terminal_states, normalized(settings.review_state or "")}
         self._vouching = Vouching(rules.required_labels, self._assignee, self._marks)
 
     def _lasting(self, path: str) -> Any:
@@ -138,7 +140,7 @@ class Jira(Hosted):
 
     def _state(self, status: Node) -> str:
         """The name that the workflow uses for a status, or else the one that the user sees."""
-        named = self.rules.active_states | self.rules.terminal_states
+        named = self._named_states
         names = _names(status)
         if named.isdisjoint(map(normalized, names)) and "untranslatedName" not in status:
             names += self._statuses().get(str(status.get("id")), ())
@@ -288,6 +290,30 @@ class Jira(Hosted):
 
     def _run_tool(self, arguments: object) -> tuple[bool, Node]:
         return pass_on(self.client, jira_tool.outgoing(jira_tool.TOOL.read(arguments)), jira_tool.following)
+
+    def _require_allowed(self, arguments: object) -> None:
+        jira_tool.require_allowed(jira_tool.TOOL.read(arguments))
+
+    def _transitions(self, issue: Issue) -> dict[str, str]:
+        """By the status that it leads to, the first of the transitions that the issue has now."""
+        found = rows(self.client.request("GET", f"{API}/issue/{issue.id}/transitions").body["transitions"])
+        usable = [one for one in found if one.get("isAvailable", True)]
+        return {self._state(one["to"]): name(one["id"]) for one in reversed(usable)}
+
+    def _states(self, issue: Issue | None) -> list[str]:
+        """A status that the workflow does not name counts only if the issue can reach it: types of issue differ."""
+        kinds = self.client.request("GET", f"{API}/project/{self._key}/statuses").body
+        states = [self._state(status) for kind in kinds for status in kind["statuses"]]
+        if not issue:
+            return states
+        return [*reversed(self._transitions(issue)), *(one for one in states if normalized(one) in self._named_states)]
+
+    def _move(self, issue: Issue, state: str) -> None:
+        if not (transition := self._transitions(issue).get(state)):
+            fix = "Move it by hand, or add such a transition to the project's workflow."
+            raise self._refused_move(issue, state, f"no transition leads there from {issue.state}", fix)
+        path, body = f"{API}/issue/{issue.id}/transitions", {"transition": {"id": transition}}
+        self._require_moved(self.client.request("POST", path, body=body, allow=REFUSED_MOVE), issue, state)
 
     def _write(self, arguments: object, issue: Issue) -> Write:
         call = jira_tool.TOOL.read(arguments)

@@ -20,6 +20,20 @@ TOOL = RestTool(
 )
 _PARTS = {"summary": TEXT, "description": TEXT, "labels": LABELS, "priority": PRIORITY, "assignee": ASSIGNEE}
 _BESIDE_AN_ISSUE = ("comment", "worklog", "watchers", "votes", "remotelink", "attachments", "properties", "changelog")
+_ALLOWED = rf"""
+    POST\ {API}/(?:  # these only read
+        search(?:/[\w-]+)? | jql/(?:parse|match) | (?:issue|changelog)/bulkfetch | comment/list | permissions/check
+      | issue/[\w-]+/changelog/list
+    )
+  | (?:POST|PUT|DELETE)\ {API}/(?:
+        issue | issue/bulk | issueLink(?:/\d+)?
+      | issue/(?:\w+-)?\d+(?:/(?:transitions | assignee | watchers | (?:comment|remotelink|worklog)(?:/\d+)?))?
+    )"""
+
+
+def require_allowed(call: RestCall) -> None:
+    if call.method != "GET":
+        call.require(_ALLOWED)
 
 
 def outgoing(call: RestCall) -> RestCall:

@@ -14,7 +14,7 @@ from symphony.http.client import DEFAULT_LIMIT_WAIT_S, Client, Reply
 from symphony.http.payload import MALFORMED, Node, label_names, name, optional_text, rows, text, utc, utc_at
 from symphony.issue import Blocker, Comment, Issue, normalized
 from symphony.trackers.base import Finding, Write
-from symphony.trackers.hosted.adapter import Hosted, assignee_refusal, batches
+from symphony.trackers.hosted.adapter import REFUSED_MOVE, Hosted, assignee_refusal, batches
 from symphony.trackers.hosted.memory import Reading
 from symphony.trackers.linear import queries
 from symphony.trackers.linear import tool as linear_tool
@@ -24,6 +24,13 @@ from symphony.workflow.settings import TrackerSettings
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _FINISHED = ("completed", "canceled", "duplicate")
 _NOT_BEGUN = ("triage", "backlog", "unstarted")
+_BOARD_ORDER = {kind: place for place, kind in enumerate((*_NOT_BEGUN, "started", *_FINISHED))}
+_NOT_FOUND = {
+    "project": "Linear shows this key no project with the slug {}. Set tracker.provider.project_slug to the last part "
+    "of the project's address, and check that the key's user can open it.",
+    "team": "Linear shows this key no team {}. Set tracker.provider.team_key to the letters in front of an issue's "
+    "number, and check that the key's user is in that team.",
+}
 
 
 def _error_codes(reply: Reply) -> list[object]:
@@ -63,7 +70,7 @@ class LinearClient(Client):
 
 
 class Linear(Hosted):
-    """The issues of one Linear project."""
+    """The issues of one Linear project, or of a whole team."""
 
     name_key = "identifier"
     tools = (linear_tool.TOOL,)
@@ -74,10 +81,15 @@ class Linear(Hosted):
         key = options.secret("api_key", "LINEAR_API_KEY")
         if key.startswith("lin_oauth_"):
             key = f"Bearer {key}"
-        slug = options.required("project_slug")
-        # People paste the project's name in front of its id, or its whole address.
-        tail = re.search(r"(?:^|[-/])([0-9a-f]{8,})(?:[/?#].*)?$", slug)
-        self._slug = tail[1] if tail else slug
+        self._team_key = (options.optional("team_key") or "").upper()
+        if self._team_key and not options.optional("project_slug"):
+            self._queries, self._slug = queries.TEAM, self._team_key
+        else:
+            slug = options.required("project_slug")
+            # People paste the project's name in front of its id, or its whole address.
+            tail = re.search(r"(?:^|[-/])([0-9a-f]{8,})(?:[/?#].*)?$", slug)
+            self._queries, self._slug = queries.PROJECT, tail[1] if tail else slug
+        self._done_state = normalized(settings.done_state or "")
         self._assignee = options.optional("assignee", "LINEAR_ASSIGNEE")
         self._viewer_id = ""
         self._may_meet_apps = key.startswith("Bearer ")  # a personal key's user is a person
@@ -96,13 +108,9 @@ class Linear(Hosted):
         if isinstance(reply.body, dict) and reply.body.get("errors"):
             raise TrackerError(f"Linear refused a query ({self.client.complaint(reply)}).", "linear_graphql_errors")
         data = reply.body["data"]
-        if "$slug" in query and query is not queries.WATCH:
-            if not rows(data["projects"]["nodes"]):
-                raise TrackerError(
-                    f"Linear shows this key no project with the slug {self._slug}. Set tracker.provider.project_slug "
-                    "to the last part of the project's address, and check that the key's user can open it.",
-                    "tracker_project_not_found",
-                )
+        if "$slug" in query and query is not self._queries.watch:
+            if not rows(data[f"{self._queries.owner}s"]["nodes"]):
+                raise TrackerError(_NOT_FOUND[self._queries.owner].format(self._slug), "tracker_project_not_found")
             self._viewer_id = name(data["viewer"]["id"])
         return data, reply
 
@@ -128,11 +136,14 @@ class Linear(Hosted):
         return list(itertools.chain.from_iterable(self.paged(read)))
 
     def _selection(self, **conditions: object) -> Node:
-        return {"slug": self._slug, "filter": {"project": {"slugId": {"eq": self._slug}}, **conditions}}
+        owned = {self._queries.owner: {self._queries.key: {"eq": self._slug}}}
+        return {"slug": self._slug, "filter": owned | conditions}
 
     def _matching(self, first: int, **conditions: object) -> list[Node]:
         variables = self._selection(**conditions) | {"first": first}
-        return self._rest_of(self._ask(queries.READ, variables)[0]["issues"], queries.READ, variables, "issues")
+        return self._rest_of(
+            self._ask(self._queries.read, variables)[0]["issues"], self._queries.read, variables, "issues"
+        )
 
     def _list(self) -> Reading:
         states = [
@@ -140,8 +151,8 @@ class Linear(Hosted):
             for state in sorted(set().union(*map(_spellings, self.rules.active_states)))
         ]
         variables = self._selection(state={"or": states})
-        data, reply = self._ask(queries.LIST, variables | {"start": True})
-        nodes = self._rest_of(data["issues"], queries.LIST, variables | {"start": False}, "issues")
+        data, reply = self._ask(self._queries.list, variables | {"start": True})
+        nodes = self._rest_of(data["issues"], self._queries.list, variables | {"start": False}, "issues")
         return self._reading(nodes, self._recent(data, reply, ""))
 
     def _recent(self, data: Node, reply: Reply, newest: str) -> Reading:
@@ -163,11 +174,11 @@ class Linear(Hosted):
         groups = itertools.zip_longest(batches(ids, queries.PAGE), batches(blockers, queries.PAGE), fillvalue=())
         first, *others = [self._watching(*group, since) for group in groups] or [self._watching((), (), since)]
         changed = self._selection(updatedAt={"gt": memory.cursor})
-        data, reply = self._ask(queries.TICK, first | changed)
-        nodes = self._rest_of(data["issues"], queries.READ, changed | {"first": queries.PAGE}, "issues")
+        data, reply = self._ask(self._queries.tick, first | changed)
+        nodes = self._rest_of(data["issues"], self._queries.read, changed | {"first": queries.PAGE}, "issues")
         reading = self._reading(nodes, self._recent(data, reply, memory.cursor))
         unsure = {id for id, stamp in reading.stamps.items() if memory.is_new(id, stamp)} | set(watch)
-        for answer in (data, *(self._ask(queries.WATCH, variables)[0] for variables in others)):
+        for answer in (data, *(self._ask(self._queries.watch, variables)[0] for variables in others)):
             unsure -= {node["id"] for node in rows(answer["watched"]["nodes"]) if self._is_unchanged(node)}
             for node in rows(answer["blockers"]["nodes"]) if "blockers" in answer else ():
                 reading.blockers[node["id"]] = self._blocker(node)
@@ -278,14 +289,48 @@ class Linear(Hosted):
     def _filed(self, arguments: object, shown: Node) -> list[str]:
         return linear_tool.take_filed(shown)
 
+    def _require_allowed(self, arguments: object) -> None:
+        linear_tool.require_allowed(arguments)
+
+    def _team_states(self, issue: Issue) -> list[Node]:
+        """Each team has its own, and a project can span several."""
+        return _states_of(self._ask(queries.STATES, {"id": issue.id})[0]["issue"]["team"])
+
+    def _states(self, issue: Issue | None) -> list[str]:
+        """A state that cancels is never the default for a merged issue, whatever it is called."""
+        return [
+            name(state["name"])
+            for state in (self._team_states(issue) if issue else _states_of(self._owner()[0]))
+            if state["type"] not in _FINISHED[1:] or normalized(state["name"]) == self._done_state
+        ]
+
+    def _move(self, issue: Issue, state: str) -> None:
+        ids = {one["name"]: one["id"] for one in self._team_states(issue)}
+        body = {"query": queries.MOVE, "variables": {"id": issue.id, "state": ids[state]}}
+        reply = self.client.request("POST", "", body=body, allow=REFUSED_MOVE)
+        if reply.status != 200 or reply.body.get("errors"):
+            raise self._refused_move(issue, state, self.client.complaint(reply))
+
+    def _owner(self) -> tuple[Node, Node]:
+        """The project or team, and the key's user."""
+        data, _ = self._ask(self._queries.check, {"slug": self._slug})
+        return data[f"{self._queries.owner}s"]["nodes"][0], data["viewer"]
+
     def _check(self) -> Iterator[Finding]:
-        data, _ = self._ask(queries.CHECK, {"slug": self._slug})
-        project = data["projects"]["nodes"][0]
-        yield Finding("ok", "tracker", f"Linear: project {project['name']}, logged in as {data['viewer']['name']}.")
-        states = [state["name"] for team in project["teams"]["nodes"] for state in team["states"]["nodes"]]
-        yield from self._options.state_findings(self.rules, states)
+        owner, user = self._owner()
+        yield Finding("ok", "tracker", f"Linear: {self._queries.owner} {owner['name']}, logged in as {user['name']}.")
+        yield from self._options.state_findings(self.rules, [state["name"] for state in _states_of(owner)])
+        if self._team_key and self._queries is queries.PROJECT:
+            yield Finding("warning", "tracker.provider.team_key", "It is ignored beside project_slug. Remove one.")
         if self._assignee and normalized(self._assignee) != "me" and not _UUID.fullmatch(self._assignee):
             yield Finding("error", "tracker.provider.assignee", "This matches nobody. Write `me`, or a user's id.")
+
+
+def _states_of(owner: Node) -> list[Node]:
+    """Those of a team, or of a project's teams, in the order of the board."""
+    teams = rows(owner["teams"]["nodes"]) if "teams" in owner else [owner]
+    states = (state for team in teams for state in rows(team["states"]["nodes"]))
+    return sorted(states, key=lambda state: (_BOARD_ORDER.get(state["type"], 0), state["position"]))
 
 
 def _spellings(state: str) -> set[str]:

@@ -4,6 +4,8 @@ Linear refuses a query above 10,000 points: 0.1 a scalar, 1 an object, and a con
 page sizes here are the largest that fit. A nested list that comes back full is read again, with more room.
 """
 
+from dataclasses import dataclass
+
 PAGE = 250
 CHANGES_PAGE = 15  # charged on every tick, whether used or not
 RECENT = 20
@@ -12,7 +14,6 @@ CROWDED_PAGE = 25
 RECHECKED, WATCHED_RELATIONS = 20, 10  # blocked issues that a tick looks at, and the relations that it sees of each
 
 _MORE = "pageInfo { hasNextPage endCursor }"
-_IN_PROJECT = "project: {slugId: {eq: $slug}}"
 _BLOCKER = "id identifier state { name type }"
 _LABELS = "nodes { name }"
 _RELATIONS = f"nodes {{ type issue {{ {_BLOCKER} }} }}"
@@ -23,43 +24,68 @@ _ISSUES = f"""nodes {{
   {_NEWEST_COMMENT}
 }} {_MORE}"""
 _COMMENT = "id body createdAt user { id name }"
-# A wrong slug, or a project that the key can no longer see, would otherwise look like an empty board.
-_CONTEXT = "viewer { id } projects(filter: {slugId: {eq: $slug}}, first: 1, includeArchived: true) { nodes { id } }"
-
-
-def _latest(condition: str) -> str:
-    return f"""recent: issues(filter: {{{_IN_PROJECT}{condition}}}, orderBy: updatedAt, first: {RECENT},
-      includeArchived: true) {{ nodes {{ id updatedAt }} }}"""
+_STATES = "states(first: 100) { nodes { id name type position } }"
+_WATCH_VARIABLES = """$slug: String!, $since: DateTimeOrDuration!, $watch: [ID!]!, $watchCount: Int!,
+  $blockers: [ID!]!, $blockerCount: Int!, $anyBlockers: Boolean!"""
 
 
 def _compact(query: str) -> str:
     return " ".join(query.split())
 
 
-_WATCHED = f"""watched: issues(filter: {{{_IN_PROJECT}, id: {{in: $watch}}}}, first: $watchCount, includeArchived: true)
-  {{ nodes {{ id updatedAt archivedAt state {{ name }} {_NEWEST_COMMENT}
-    inverseRelations(first: {WATCHED_RELATIONS}) {{ nodes {{ type issue {{ id }} }} }} }} }}"""
-_BLOCKERS = f"""blockers: issues(filter: {{id: {{in: $blockers}}, updatedAt: {{gte: $since}},
-    or: [{{project: {{null: true}}}}, {{project: {{slugId: {{neq: $slug}}}}}}]}},
-  first: $blockerCount, includeArchived: true) @include(if: $anyBlockers) {{ nodes {{ {_BLOCKER} }} }}"""
-_WATCH_VARIABLES = """$slug: String!, $since: DateTimeOrDuration!, $watch: [ID!]!, $watchCount: Int!,
-  $blockers: [ID!]!, $blockerCount: Int!, $anyBlockers: Boolean!"""
+@dataclass(frozen=True)
+class Scoped:
+    """The documents for the issues of one project, or of one team. `$slug` is the value of its `key`."""
 
-LIST = _compact(f"""query SymphonyList($slug: String!, $filter: IssueFilter!, $after: String, $start: Boolean!) {{
-  {_CONTEXT} issues(filter: $filter, first: {PAGE}, after: $after) {{ {_ISSUES} }}
-  ... @include(if: $start) {{ {_latest("")} }}
-}}""")
+    owner: str
+    key: str
+    list: str
+    read: str
+    tick: str
+    watch: str
+    check: str
 
-READ = _compact(f"""query SymphonyRead($slug: String!, $filter: IssueFilter!, $first: Int!, $after: String) {{
-  {_CONTEXT} issues(filter: $filter, first: $first, after: $after, includeArchived: true) {{ {_ISSUES} }}
-}}""")
 
-TICK = _compact(f"""query SymphonyTick({_WATCH_VARIABLES}, $filter: IssueFilter!) {{
-  {_CONTEXT} issues(filter: $filter, first: {CHANGES_PAGE}, includeArchived: true) {{ {_ISSUES} }}
-  {_latest(", updatedAt: {gte: $since}")} {_WATCHED} {_BLOCKERS}
-}}""")
+def _scoped(owner: str, key: str, outside: str, states: str) -> Scoped:
+    named = f"{{{key}: {{eq: $slug}}}}"
+    owners = f"{owner}s(filter: {named}, first: 1, includeArchived: true)"
+    # A wrong slug, or a project that the key can no longer see, would otherwise look like an empty board.
+    context = f"viewer {{ id }} {owners} {{ nodes {{ id }} }}"
+    watched = f"""watched: issues(filter: {{{owner}: {named}, id: {{in: $watch}}}}, first: $watchCount,
+      includeArchived: true) {{ nodes {{ id updatedAt archivedAt state {{ name }} {_NEWEST_COMMENT}
+        inverseRelations(first: {WATCHED_RELATIONS}) {{ nodes {{ type issue {{ id }} }} }} }} }}
+      blockers: issues(filter: {{id: {{in: $blockers}}, updatedAt: {{gte: $since}}, {outside}}},
+        first: $blockerCount, includeArchived: true) @include(if: $anyBlockers) {{ nodes {{ {_BLOCKER} }} }}"""
 
-WATCH = _compact(f"query SymphonyWatch({_WATCH_VARIABLES}) {{ {_WATCHED} {_BLOCKERS} }}")
+    def latest(condition: str) -> str:
+        return f"""recent: issues(filter: {{{owner}: {named}{condition}}}, orderBy: updatedAt, first: {RECENT},
+          includeArchived: true) {{ nodes {{ id updatedAt }} }}"""
+
+    documents = (
+        f"""query SymphonyList($slug: String!, $filter: IssueFilter!, $after: String, $start: Boolean!) {{
+          {context} issues(filter: $filter, first: {PAGE}, after: $after) {{ {_ISSUES} }}
+          ... @include(if: $start) {{ {latest("")} }}
+        }}""",
+        f"""query SymphonyRead($slug: String!, $filter: IssueFilter!, $first: Int!, $after: String) {{
+          {context} issues(filter: $filter, first: $first, after: $after, includeArchived: true) {{ {_ISSUES} }}
+        }}""",
+        f"""query SymphonyTick({_WATCH_VARIABLES}, $filter: IssueFilter!) {{
+          {context} issues(filter: $filter, first: {CHANGES_PAGE}, includeArchived: true) {{ {_ISSUES} }}
+          {latest(", updatedAt: {gte: $since}")} {watched}
+        }}""",
+        f"query SymphonyWatch({_WATCH_VARIABLES}) {{ {watched} }}",
+        f"query SymphonyCheck($slug: String!) {{ viewer {{ id name }} {owners} {{ nodes {{ name {states} }} }} }}",
+    )
+    return Scoped(owner, key, *map(_compact, documents))
+
+
+PROJECT = _scoped(
+    "project",
+    "slugId",
+    "or: [{project: {null: true}}, {project: {slugId: {neq: $slug}}}]",
+    f"teams(first: 50) {{ nodes {{ {_STATES} }} }}",
+)
+TEAM = _scoped("team", "key", "team: {key: {neq: $slug}}", _STATES)
 
 CROWDED = _compact(f"""query SymphonyCrowded($ids: [ID!]!) {{
   issues(filter: {{id: {{in: $ids}}}}, first: {CROWDED_PAGE}, includeArchived: true) {{ nodes {{
@@ -85,9 +111,8 @@ COMMENT = _compact(f"""mutation SymphonyComment($input: CommentCreateInput!) {{
   commentCreate(input: $input) {{ success comment {{ {_COMMENT} }} }}
 }}""")
 
-CHECK = _compact("""query SymphonyCheck($slug: String!) {
-  viewer { id name }
-  projects(filter: {slugId: {eq: $slug}}, first: 1, includeArchived: true) {
-    nodes { name teams(first: 50) { nodes { states(first: 100) { nodes { name } } } } }
-  }
+STATES = f"query SymphonyStates($id: String!) {{ issue(id: $id) {{ team {{ {_STATES} }} }} }}"
+
+MOVE = _compact("""mutation SymphonyMove($id: String!, $state: String!) {
+  issueUpdate(id: $id, input: {stateId: $state}) { success }
 }""")

@@ -9,6 +9,7 @@ from symphony.issue import ASSIGNEE, LABELS, PARTS, PRIORITY, STATE, TEXT
 from symphony.trackers import writes
 from symphony.trackers.base import Tool, Write
 from symphony.trackers.hosted.graphql_call import GraphQLCall
+from symphony.trackers.tools import NotAllowed
 
 TOOL = Tool(
     "linear_graphql",
@@ -36,6 +37,17 @@ _CHANGES_NO_PART = re.compile(
     "comment|reaction|attachment|document|favorite|notification|projectUpdate|fileUpload|imageUpload|__typename"
     "|issue(Relation|LabelCreate|Subscribe|Unsubscribe|Reminder)"
 )
+_ALLOWED = re.compile(
+    "issue(Batch)?(Create|Update)|issue(AddLabel|RemoveLabel|Archive|Unarchive|Delete|Subscribe|Unsubscribe)"
+    "|(issueRelation|issueLabel|comment|reaction|attachment)(Create|Update|Delete)|comment(Resolve|Unresolve)"
+    "|attachmentLinkURL|fileUpload|__typename"
+)
+
+
+def require_allowed(arguments: object) -> None:
+    for field in GraphQLCall(arguments).mutations():
+        if not _ALLOWED.fullmatch(field.name.value):
+            raise NotAllowed(f"the mutation {field.name.value[:200]} is not allowed")
 
 
 def request_body(arguments: object) -> Node:

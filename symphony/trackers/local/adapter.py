@@ -21,7 +21,6 @@ from symphony.trackers.local.folder import SAVE_GAP_S, Folder
 from symphony.trackers.local.tool import TOOL, BoardTool, PartlyFiled
 from symphony.trackers.local.view import NOT_ON_BOARD, View
 from symphony.trackers.options import Options, invalid
-from symphony.trackers.stages import Stages
 from symphony.workflow.project.checkout import Checkout, Switched
 from symphony.workflow.settings import TrackerSettings
 from symphony.workflow.spelling import suggestion
@@ -50,7 +49,7 @@ class LocalBoard(Tracker):
         self.scope = f"local:{os.path.realpath(self.path)}"
         self.rules = options.rules(ACTIVE_STATES, TERMINAL_STATES)
         self._states = (*(settings.active_states or ACTIVE_STATES), *(settings.terminal_states or TERMINAL_STATES))
-        self._stages = Stages(settings, self.rules)
+        self._stages = options.stages(self.rules)
         # Any state is allowed here, so those that the workflow names exist.
         self._stage_states = (*self._states, settings.review_state or REVIEW_STATE, settings.done_state or "Done")
         self._folder = Folder(self.path)

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from symphony.errors import Refused, WorkflowError
 from symphony.http.payload import label_names, utc
@@ -75,7 +76,7 @@ def parse(text: str, path: str, modified_at: str) -> Card:
         description=description or None,
         priority=fields.priority(),
         branch_name=re.sub(r"\W+", "-", identifier).strip("-").lower() or None,
-        url=Path(path).as_uri(),
+        url=f"file://{quote(bytes(Path(path)))}",  # as_uri() would import in a worker
         labels=label_names(fields.names("labels")),
         created_at=fields.created(),
         updated_at=modified_at,

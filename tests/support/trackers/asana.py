@@ -19,7 +19,9 @@ def record(gid, name):
 
 TOKEN = "2/1200/1201:test0secret0token0123456789"
 PROJECT, OTHER_PROJECT, BOT = record(42, "Launch"), record(43, "Operations"), record(8, "Bot")
-SECTIONS = {str(gid): record(gid, name) for gid, name in enumerate(("To Do", "In Progress", "Done", "Backlog"), 51)}
+SECTIONS = {
+    str(gid): record(gid, name) for gid, name in enumerate(("To Do", "In Progress", "Done", "Backlog", "In Review"), 51)
+}
 ELSEWHERE = {"project": OTHER_PROJECT, "section": record(61, "Done")}
 
 

@@ -18,11 +18,12 @@ BOT = {"accountId": "5b10a2844c20165700ede21g", "displayName": "Bot", "accountTy
 PROJECT = {"id": "10000", "key": "PROJ", "name": "Launch"}
 OTHER_PROJECT = {"id": "10001", "key": "OPS", "name": "Operations"}
 CATEGORIES = {"Backlog": "new", "To Do": "new", "In Progress": "indeterminate", "Done": "done", "Shipped": "done"}
+CATEGORIES["In Review"] = "indeterminate"
 STATUSES = {
     name: {"id": str(id), "name": name, "statusCategory": {"key": key}}
     for id, (name, key) in enumerate(CATEGORIES.items(), 10001)
 }
-TRANSITIONS = {"11": "To Do", "21": "In Progress", "31": "Done"}
+TRANSITIONS = {"11": "To Do", "21": "In Progress", "31": "Done", "41": "In Review"}
 JQL = re.compile(r'project = "(\w+)" AND (?:status IN \((.+)\)|updated >= (\d+)) ORDER BY (created|updated) (ASC|DESC)')
 
 
@@ -43,6 +44,7 @@ class Jira(StandIn):
     def __init__(self, latency=0.0, tls=None):
         super().__init__(latency, tls)
         self.issues, self.failing, self.visible = {}, set(), True
+        self.transitions = dict(TRANSITIONS)
         self.priorities = [{"id": "3", "name": "Medium"}]
         self.translations, self.changes = {}, {}  # status names in the user's language; each issue's history
         self.link_type = {"name": "Blocks", "inward": "is blocked by", "outward": "blocks"}
@@ -171,6 +173,11 @@ class Jira(StandIn):
                 if not (issue := named.get(name)):
                     raise Refused(404, "Issue does not exist or you do not have permission to see it.")
                 match method, *tail:
+                    case "GET", "transitions":
+                        found = [
+                            {"id": id, "to": self._translated(STATUSES[to])} for id, to in self.transitions.items()
+                        ]
+                        return 200, {}, {"transitions": found}
                     case "POST", "transitions":
                         self.edit(issue["key"], status=TRANSITIONS[str(asked["transition"]["id"])])
                         for step in asked.get("update", {}).get("comment", ()):

@@ -129,7 +129,8 @@ class Linear(StandIn):
         self.allowance, self.refill_s = None, 3600
         self.issues, self._numbers = {}, itertools.count(1)
         self.states = {
-            name: {"id": str(uuid.uuid4()), "name": name, "type": kind} for name, kind in STATE_TYPES.items()
+            name: {"id": str(uuid.uuid4()), "name": name, "type": kind, "position": place}
+            for place, (name, kind) in enumerate(STATE_TYPES.items())
         }
         self.viewer = {"id": str(uuid.uuid4()), "name": "Bot", "displayName": "bot", "isMe": True}
         self.viewer["email"] = "bot@example.com"
@@ -226,7 +227,7 @@ class Linear(StandIn):
             return 400, {"errors": [error.formatted for error in errors]}
         with self.lock:
             root = {"issues": list(self.issues.values()), "issue": self._find, "viewer": self.viewer}
-            root |= {"projects": [self.project], "workflowStates": self.team["states"]}
+            root |= {"projects": [self.project], "teams": [self.team], "workflowStates": self.team["states"]}
             root |= {"issueUpdate": self._update, "commentCreate": self._comment}
             root |= {"issueCreate": self._create, "commentUpdate": self._rewrite}
             result = graphql.execute(schema(), document, root, variable_values=variables, field_resolver=resolve)
