@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 import click
 
 from symphony.agents.base import Readiness
-from symphony.agents.registry import DEFAULT_KIND, agent_class
+from symphony.agents.registry import agent_class
 from symphony.cli import exit_codes
 from symphony.cli.extension import choose_extension
 from symphony.cli.output import terminal
@@ -19,6 +19,7 @@ from symphony.cli.output.columns import paragraph
 from symphony.cli.output.figures import counted
 from symphony.cli.output.terminal import GREEN, RED, YELLOW, Span
 from symphony.cli.project import Project, pass_project
+from symphony.cli.repository_check import repository_findings, try_git
 from symphony.cli.serving import try_server
 from symphony.errors import SymphonyError
 from symphony.hosts.base import Host
@@ -26,6 +27,7 @@ from symphony.hosts.local import LocalHost
 from symphony.hosts.registry import open_host
 from symphony.journal import durable
 from symphony.loop import Loop
+from symphony.repository import Repository, all_logins, open_repository
 from symphony.text import known_secrets, redacted
 from symphony.trackers.base import Finding, Tracker
 from symphony.trackers.registry import open_tracker
@@ -34,7 +36,7 @@ from symphony.worker.process.setup import Setup
 from symphony.workflow.loader import Workflow
 from symphony.workflow.project.checkout import Checkout
 from symphony.workflow.prompt import Prompt
-from symphony.workflow.settings import SandboxSettings, TrackerSettings
+from symphony.workflow.settings import RepositorySettings, SandboxSettings, TrackerSettings
 from symphony.workspaces.sandbox import Network
 
 _STYLES = {"ok": GREEN, "warning": YELLOW, "error": RED}
@@ -44,9 +46,9 @@ _STYLES = {"ok": GREEN, "warning": YELLOW, "error": RED}
 @terminal.json_option
 @pass_project
 def check(project: Project, as_json: bool) -> None:
-    """Tries the settings, the prompt, the tracker, the agent, its sandbox and the folders. It starts no turn.
+    """Tries the settings, the prompt, the tracker, the repository, the agent, its sandbox and the folders.
 
-    It exits 1 after an error, and 0 after mere warnings.
+    It starts no turn. It exits 1 after an error, and 0 after mere warnings.
     """
     findings = []
     for finding in _findings(project):
@@ -78,20 +80,37 @@ def _findings(project: Project) -> Iterator[Finding]:
         yield Finding("error", "tracker", str(error))
         # The agent can be tried all the same, since it gets no turn.
         tracker, has_tracker, has_tasks = open_tracker(TrackerSettings(), workflow.folder), False, False
-    secrets = known_secrets(tracker.secrets)
-    for finding in _trials(workflow, tracker, ask_tracker=has_tracker, has_tasks=has_tasks):
+    try:
+        # Without its tracker, a repository may lack the token that it shares with it.
+        repository = open_repository(workflow.settings, workflow.folder, tracker) if has_tracker else None
+    except SymphonyError as error:
+        yield Finding("error", "repository", str(error))
+        repository = None
+    secrets = known_secrets(all_logins(tracker, repository).secrets)
+    if not repository:
+        workflow = dataclasses.replace(
+            workflow, settings=dataclasses.replace(workflow.settings, repository=RepositorySettings())
+        )
+    for finding in _trials(workflow, tracker, repository, ask_tracker=has_tracker, has_tasks=has_tasks):
         yield dataclasses.replace(finding, message=redacted(finding.message, secrets))
 
 
-def _trials(workflow: Workflow, tracker: Tracker, *, ask_tracker: bool, has_tasks: bool) -> Iterator[Finding]:
+def _trials(
+    workflow: Workflow, tracker: Tracker, repository: Repository | None, *, ask_tracker: bool, has_tasks: bool
+) -> Iterator[Finding]:
     yield _tried("prompt", lambda: _try_prompt(workflow))
     try:
-        yield from tracker.check() if ask_tracker else ()
+        found = tracker.check() if ask_tracker else []
+        yield from found
+        if repository and not has_tasks and all(finding.level != "error" for finding in found):
+            yield from tracker.check_stages()
     except SymphonyError as error:
         yield Finding("error", "tracker", str(error))
     if has_tasks:
         yield _tried("task workflow", lambda: _try_tasks(workflow, tracker))
     yield _tried("state.root", lambda: _try_state(workflow))
+    if repository:
+        yield from repository_findings(repository, lands=not has_tasks)
     if (port := workflow.settings.server.port) is not None:
         yield _tried("server", lambda: _try_port(workflow, port))
     for name in workflow.settings.worker.ssh_hosts or ("",):
@@ -136,17 +155,19 @@ def _try_host(host: Host, workflow: Workflow, tracker: Tracker) -> Iterator[Find
     where = f" on {host.name}" if host.name else ""
     root = host.resolve(settings.workspace.root)
     yield _tried(f"workspace.root{where}", lambda: _try_folder(host, root, workflow))
+    if host.name and settings.repository.url:
+        yield _tried(f"git{where}", lambda: try_git(host))
     if host.queues:
-        name = agent_class().name
+        name = agent_class(settings.agent.kind).name
         terminal.remark(f"Starting {name} through worker.launcher, which may have to wait in the cluster's queue.")
     setup = Setup(workflow.path, settings, tracker)
     try:
         with contextlib.closing(Loop()) as loop, scratch_agent(setup, host, loop) as agent:
             readiness = agent.check()
     except (SymphonyError, OSError) as error:
-        yield Finding("error", f"{DEFAULT_KIND}{where}", str(error))
+        yield Finding("error", f"{settings.agent.kind}{where}", str(error))
     else:
-        yield Finding("ok", f"{DEFAULT_KIND}{where}", f"Version {readiness.version} is ready to take a turn.")
+        yield Finding("ok", f"{settings.agent.kind}{where}", f"Version {readiness.version} is ready to take a turn.")
         yield _sandbox_finding(f"sandbox{where}", readiness, settings.sandbox)
 
 
