@@ -47,6 +47,7 @@ class WorkspaceSettings:
     root: Annotated[str, rules.WORKSPACE_ROOT] = ""
     trash_days: Annotated[int, rules.whole_number("a whole number of days from 0 to 36500", 0, 36_500)] = 7
     min_free_mb: Annotated[int, rules.COUNT] = 1024
+    spare_mb: Annotated[int, rules.COUNT] = 1024
 
 
 @dataclass(frozen=True)
