@@ -17,6 +17,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", text))
 
 
+def visible(text: str) -> str:
+    """For what a person vouches for: where `printable` would drop something, this spells it out."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
 def one_line(text: str) -> str:
     return " ".join(printable(text).split())
 

@@ -16,6 +16,7 @@ from symphony.errors import SymphonyError
 # Under each heading of the help, the commands with their modules.
 _SECTIONS = {
     "Watch": {"status": "status", "show": "show", "logs": "logs", "usage": "usage", "dashboard": "controls"},
+    "Review": dict.fromkeys(("review", "diff", "merge", "rework", "attach"), "review"),
     "Steer": dict.fromkeys(("say", "approve", "deny", "pause", "resume", "retry", "restore"), "controls"),
     "Issues": {"issue": "board", "task": "task"},
     "The daemon": {**dict.fromkeys(("refresh", "restart", "stop"), "controls"), "adopt": "adopt", "service": "service"},

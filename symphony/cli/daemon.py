@@ -62,6 +62,7 @@ def _run(path: str, port: int | None, logs_root: str | None) -> None:
     start = FirstPoll(path, spawner, choose_extension)
 
     from symphony.daemon.startup.main import run
+    from symphony.web import watchers
     from symphony.workflow.settings import Settings
 
     def serve(settings: Settings) -> str | None:
@@ -74,6 +75,7 @@ def _run(path: str, port: int | None, logs_root: str | None) -> None:
         return start_server(settings, chosen, path, is_restart=handover is not None)
 
     run(start, spawner, handover, logs_root, serve)
+    watchers.let_them_see_the_end()
     os._exit(0)  # a thread may be waiting on the tracker
 
 

@@ -5,21 +5,23 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from symphony.cli.output import terminal
 from symphony.errors import SymphonyError, WorkflowError
 from symphony.journal.layout import StateFolder
 from symphony.journal.registry import Registry
-from symphony.workflow.project.location import FILE_NAME, state_homes, workflow_path
+from symphony.workflow.project.location import FILE_NAME, state_home, state_homes, workflow_path
 from symphony.workflow.project.origin import read_origin
 
 if TYPE_CHECKING:
     from symphony.trackers.base import Tracker
     from symphony.workflow.loader import Workflow
 
+T = TypeVar("T")
 _GIVEN = "symphony.workflow"
 
 
@@ -81,6 +83,20 @@ class Project:
         from symphony.trackers.registry import open_tracker
 
         return open_tracker(self.workflow.settings.tracker, self.workflow.folder)
+
+
+def all_workflows() -> list[tuple[str, StateFolder]]:
+    """Those that this user has run, for a command that is given outside any project."""
+    return sorted(Registry(state_home()).all().items())
+
+
+def read_each(read: Callable[[StateFolder], T]) -> Iterator[tuple[str, T]]:
+    """From every workflow. One that is damaged is named on standard error, and hides no other."""
+    for workflow, folder in all_workflows():
+        try:
+            yield workflow, read(folder)
+        except SymphonyError as error:
+            terminal.remark(f"{workflow} is left out: {error}")
 
 
 def _registered(workflow: str) -> list[StateFolder]:

@@ -4,30 +4,29 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable
 
+from symphony.control.outlook import daemon_obstacles, promise, sent_back, with_obstacles
+from symphony.control.telling import check_message, tell_issue
 from symphony.errors import Refused
 from symphony.journal import durable, fifo, transcript
-from symphony.journal.issue_journal import IssueJournal
 from symphony.journal.layout import STOP_BYTE, StateFolder
 from symphony.journal.writer import Journal
-from symphony.model.entries.base import IssueEntry, LedgerEntry
+from symphony.model.entries.base import LedgerEntry
 from symphony.model.entries.ledger import DispatchPaused, DispatchResumed
 from symphony.model.entries.people import ApprovalSettled, Paused, Resumed, Retried, Said
-from symphony.model.entries.runs import Described
 from symphony.model.ledger import Ledger
 from symphony.model.record import Record
 from symphony.model.words import LIMIT_WAITS, Resumable, WaitKind
 from symphony.status.detail import find_folder
-from symphony.status.model import read_board, read_snapshot, read_status
+from symphony.status.issues import question_name
+from symphony.status.model import read_snapshot, read_status
 
-MESSAGE_CHARACTERS = 100_000
 RESTART_WAIT_S = 90
 THIS_MACHINE = "local"
 _LIFTED = {
-    Resumable.PAUSE: "Dispatch is resumed.",
-    Resumable.HOLDS: "Each hold is tried again.",
-    Resumable.CAP: "Today's tokens are granted again.",
+    Resumable.PAUSE: "Dispatch is resumed",
+    Resumable.HOLDS: "Each hold is tried again",
+    Resumable.CAP: "Today's tokens are granted again",
 }
 _STANDS = {
     Resumable.PAUSE: "Dispatch is still paused",
@@ -42,21 +41,26 @@ def pause(folder: StateFolder, identifier: str | None = None) -> str:
         Journal(folder.journal, LedgerEntry).append([DispatchPaused()])
         folder.wake_daemon()
         return "Dispatch is paused. Turns under way finish, and no other starts."
-    return f"{_tell_issue(folder, identifier, lambda _: Paused()).identifier} is paused, and its agent stops."
+    record = tell_issue(folder, identifier, lambda _: Paused())
+    return f"{record.identifier} is paused{', and its agent stops' if record.is_live else ''}."
+
+
+def end_pause(folder: StateFolder, identifier: str) -> str:
+    """Lifts an issue's pause, and never a limit."""
+    name = tell_issue(folder, identifier, lambda _: Resumed(Resumable.PAUSE)).identifier
+    return promise(folder, identifier, f"{name} is handed back", f"{name} is handed back")
 
 
 def resume(folder: StateFolder, identifier: str | None = None, only: str | None = None) -> str:
     """Lifts one thing at a time, so that nobody grants tokens who meant to end a pause, nor the reverse."""
     if identifier is None:
         return _resume_all(folder, only)
-    before = _tell_issue(folder, identifier, lambda record: Resumed(Resumable.PAUSE if record.paused else None))
-    name, status = before.identifier, read_status(folder)
+    before = tell_issue(folder, identifier, lambda record: Resumed(Resumable.PAUSE if record.paused else None))
+    name = before.identifier
     is_limited = before.is_over_token_cap(before.token_cap) or (before.wait and before.wait.kind in LIMIT_WAITS)
     if before.paused and is_limited:
         return f"{name} is no longer paused, but it is at a limit. `symphonyctl resume {name}` again lifts that."
-    if status["paused"] or any(hold["host"] is None for hold in status["holds"]):
-        return f"{name} is resumed, but all dispatch is held or paused. `symphonyctl resume` without an ID lifts that."
-    return f"{name} is resumed."
+    return promise(folder, identifier, f"{name} is resumed", f"{name} is resumed")
 
 
 def _resume_all(folder: StateFolder, only: str | None) -> str:
@@ -70,7 +74,9 @@ def _resume_all(folder: StateFolder, only: str | None) -> str:
         journal.append([DispatchResumed(lifted)])
     folder.wake_daemon()
     left = [f"{_STANDS[name]}: `symphonyctl resume --only {name}` lifts that." for name in standing if name != lifted]
-    return " ".join([_LIFTED[lifted] if lifted in standing else "There was nothing to lift.", *left])
+    if lifted not in standing:
+        return " ".join(["There was nothing to lift.", *left])
+    return " ".join([with_obstacles(_LIFTED[lifted], _LIFTED[lifted], daemon_obstacles(read_status(folder))), *left])
 
 
 def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:
@@ -79,6 +85,8 @@ def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:
         # A run with no turn yet may only be trying a host that is down, which must not stand in the way of a move.
         if record.is_live and (host in (None, record.run.host) or record.run.turns):
             raise Refused(f"{name} is running. To move or restart it, run `symphonyctl pause {name}` first.")
+        if host is None and record.change and record.change.is_handed_in and record.has_open_submission:
+            raise Refused(f"{name} is in review. `symphonyctl rework {name} TEXT` sends it back to its agent.")
         if host is None and (record.paused or (record.wait and record.wait.kind == WaitKind.TOKENS)):
             raise Refused(f"{name} is paused or at its token cap. Run `symphonyctl resume {name}`.")
         if host is None:
@@ -90,22 +98,33 @@ def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:
         target = "" if hosts == [THIS_MACHINE] else host
         return Retried(None if target == record.host else target)
 
-    record = _tell_issue(folder, identifier, entry_for)
+    record = tell_issue(folder, identifier, entry_for)
     where = f" on {host}" if host else ""
     condition = "its last run is proved over" if record.unswept else "it has a slot"
-    return f"{record.identifier} runs{where} as soon as {'it is resumed' if record.paused else condition}."
+    name = record.identifier
+    return promise(folder, identifier, f"{name} runs{where} as soon as {condition}", f"{name} is to run{where}")
 
 
-def say(folder: StateFolder, identifier: str, text: str) -> str:
-    if not text.strip() or len(text) > MESSAGE_CHARACTERS:
-        raise Refused(f"A message needs between 1 and {MESSAGE_CHARACTERS:,} characters.")
-    record = _tell_issue(folder, identifier, lambda _: Said(text))
+def say(folder: StateFolder, identifier: str, text: str, question: str | None = None) -> str:
+    """With `question`, the text is an answer to that question and to no other."""
+
+    def entry_for(record: Record) -> Said:
+        if question is not None and question != (waiting := question_name(record)):
+            since = "Its agent now asks another; read that first" if waiting else "Somebody may have answered it"
+            raise Refused(f"That question of {record.identifier} no longer waits. {since}.", "question_changed")
+        return Said(text)
+
+    check_message(text)
+    record = tell_issue(folder, identifier, entry_for)
     transcript.append(find_folder(folder, identifier).transcript, "operator", text)
-    if record.is_live:
-        return f"Sent to the agent of {record.identifier}."
-    if record.wait and record.wait.kind == WaitKind.QUESTION:
-        return f"Answered. {record.identifier} resumes its thread."
-    return f"Kept for the next turn of {record.identifier}."
+    name = record.identifier
+    if record.is_live and not (record.run.stop or record.paused):
+        return f"Sent to the agent of {name}."
+    if record.change and record.has_open_submission and record.change.is_handed_in:
+        return sent_back(folder, identifier, name)
+    if question_name(record):
+        return promise(folder, identifier, f"Answered. {name} resumes its thread", f"The answer is kept for {name}")
+    return promise(folder, identifier, f"Kept for the next turn of {name}", f"Kept for the next turn of {name}")
 
 
 def settle(folder: StateFolder, identifier: str, *, approved: bool, request: str | None = None) -> str:
@@ -115,11 +134,13 @@ def settle(folder: StateFolder, identifier: str, *, approved: bool, request: str
     def entry_for(record: Record) -> ApprovalSettled:
         name = request or next(iter(record.approvals), "")
         if name not in record.approvals:
-            raise Refused(f"{record.identifier} has no such approval request. It may have been declined for its age.")
+            if name in record.lapsed or (record.lapsed and not request):
+                raise Refused(f"The request of {record.identifier} has lapsed, and was declined.", "approval_lapsed")
+            raise Refused(f"{record.identifier} has no such approval request. Somebody may have settled it.")
         texts.append(record.approvals[name].text)
         return ApprovalSettled(name, approved)
 
-    _tell_issue(folder, identifier, entry_for)
+    tell_issue(folder, identifier, entry_for)
     return f"{'Approved' if approved else 'Denied'}: {texts[0]}"
 
 
@@ -161,26 +182,3 @@ def restart(folder: StateFolder) -> str:
 def _ask(folder: StateFolder, request: str) -> None:
     if not folder.ask_daemon(request):
         raise Refused("No daemon is running. Start one with `symphony`.", "daemon_not_running")
-
-
-def _tell_issue(folder: StateFolder, identifier: str, entry_for: Callable[[Record], IssueEntry]) -> Record:
-    """Returns the record as it was before. `entry_for` may refuse; nothing is written in between."""
-    files = find_folder(folder, identifier)
-    if files != folder.issue(files.key):
-        raise Refused(f"{identifier} has ended. Reopen it on the tracker first.")
-    durable.make_folder(files.path)
-    journal = IssueJournal(files)
-    with journal.locked():
-        record = Record().fold(journal.read())
-        entries: list[IssueEntry] = []
-        if not record.id and (row := next((row for row in read_board(folder) or () if row["key"] == files.key), None)):
-            entries.append(
-                Described(row["issue_id"], row["issue_identifier"], row["title"], row["issue_url"], row["state"])
-            )
-            record.fold(entries)
-            with durable.writing(folder.names):
-                folder.link_name(record.identifier, files.key)
-        journal.append([*entries, entry_for(record)])
-    fifo.ring(files.doorbell, b"\n")
-    folder.wake_daemon(files.key)
-    return record

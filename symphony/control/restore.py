@@ -18,13 +18,15 @@ from symphony.worker.process.context import Context
 from symphony.worker.process.job import Job
 from symphony.worker.process.setup import Setup
 from symphony.workflow.loader import Workflow
-from symphony.workflow.settings import StateSettings, TrackerSettings
+from symphony.workflow.settings import RepositorySettings, StateSettings, TrackerSettings
 
 
 def restore(workflow: Workflow, state: StateFolder, identifier: str) -> str:
     """Brings the issue's newest workspace back from the trash, in the caller's own process, and says where to."""
-    # Moving a folder needs no tracker, so the caller needs no token.
-    settings = dataclasses.replace(workflow.settings, tracker=TrackerSettings(), state=StateSettings(state.path))
+    # Moving a folder needs no tracker and no forge, so the caller needs no token.
+    settings = dataclasses.replace(
+        workflow.settings, tracker=TrackerSettings(), repository=RepositorySettings(), state=StateSettings(state.path)
+    )
     job = Job(JobKind.RESTORE, find_folder(state, identifier))
     with contextlib.ExitStack() as cleanup:
         lock = hold_lock(job.files.execution_lock, wait_s=5) if os.path.isdir(job.files.path) else None

@@ -59,7 +59,9 @@ class Daemon:
         self._poller.after_full_poll = lambda: self._unowned.search(self._configuration)
         self._rings = b""
         self._started_at = clock_time(time.time())
-        self._restart: Restart | None = {"request": handover.request, "error": None} if handover.request else None
+        self._restart: Restart | None = None
+        if handover.request:
+            self._restart = {"request": handover.request, "error": None, "at": time.time()}
         self._announced_unrecorded: set[str] = set()
         self._leaves = False
         self.restart_request: str | None = None
@@ -107,6 +109,8 @@ class Daemon:
                     state.apply(DeadlineWaived(key))
         self._on_ring()
         self._project.record(self._configuration)  # a local board may have been made since the start
+        if not self.restart_request:
+            self._publisher.finish(clock())
         log(
             logging.INFO, "restarting" if self.restart_request else "stopped", workers_left=len(state.jobs.live) or None
         )
@@ -225,7 +229,7 @@ class Daemon:
         if error is None:
             self.restart_request, self._leaves = request or "-", True
         else:
-            self._restart = {"request": request, "error": logs.without_secrets(str(error))}
+            self._restart = {"request": request, "error": logs.without_secrets(str(error)), "at": time.time()}
             log(logging.ERROR, f"restart failed, keeping this daemon: {error}")
 
     def _about(self) -> Services:

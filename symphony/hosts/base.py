@@ -79,6 +79,10 @@ class Host(ABC):
         An interactive command gets three pipes, unbuffered; any other gets no input, and one pipe for both outputs.
         """
 
+    def terminal_command(self, script: str) -> list[str]:
+        """What runs the script on this host, in the caller's own terminal."""
+        return ["bash", "--norc", "-c", script]
+
     def end(self, tag: str) -> None:
         """Ends every process whose tag starts with `tag`, and their descendants, whoever spawned them.
 

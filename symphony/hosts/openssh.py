@@ -99,6 +99,11 @@ class Client:
             send(session, _TEXT_FOLLOWS + text)
         return session
 
+    def terminal_command(self, text: str) -> list[str]:
+        """A connection of its own, with a terminal, on which a login bash runs `text`."""
+        command = shlex.join(["bash", "-lc", text])
+        return ["ssh", "-t", "-oRemoteCommand=none", *self._target, "--", self._destination, command]
+
     def close(self) -> None:
         if self._slot:
             self._slot.close()

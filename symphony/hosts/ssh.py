@@ -158,6 +158,9 @@ class SshHost(Host):
             session.stdin = None
         return session
 
+    def terminal_command(self, script: str) -> list[str]:
+        return self._client.terminal_command(script)
+
     def _end(self, tag: str) -> None:
         try:
             self._call("end", *_to_end(tag))

@@ -157,6 +157,7 @@ class Record:
     last_certain_note: int = 0  # later ones may be the agent's own comments
     told: list[str] = field(default_factory=list)  # the notes that the thread has
     approvals: dict[str, ApprovalRequested] = field(default_factory=dict)
+    lapsed: dict[str, ApprovalRequested] = field(default_factory=dict)  # the last run's that nobody answered
     verdicts: dict[str, bool] = field(default_factory=dict)
 
     baselines: dict[str, tuple[int, int]] = field(default_factory=dict)  # the agent's own totals, by thread

@@ -10,12 +10,12 @@ from symphony.journal import transcript
 from symphony.journal.layout import LIVE, IssueFolder, StateFolder
 from symphony.model.record import Record
 from symphony.scheduler.reasons import clock_time
-from symphony.status.issues import issue_row, run_row
+from symphony.status.issues import approval_row, ended_row, explained, issue_row, question_name, run_row
 from symphony.status.model import read_board, read_status, read_waiting
 from symphony.status.names import find_key
 from symphony.status.replay import read_record
+from symphony.status.review.rows import review_row
 from symphony.status.shapes import IssueBody, RecentEvent, RunningRow, TranscriptEvent, WaitingRow
-from symphony.status.waiting import explained
 
 __all__ = ["find_folder", "find_key", "issue_body", "read_issue", "read_transcript"]
 
@@ -38,7 +38,7 @@ def read_issue(folder: StateFolder, identifier: str) -> IssueBody:
     record = Record()
     with contextlib.suppress(JournalError):  # the issue's row names the damage
         record = read_record(files)
-    return issue_body(_row(folder, files, record), record, files)
+    return issue_body(row_of(folder, files, record), record, files)
 
 
 def issue_body(row: RunningRow | WaitingRow, record: Record, files: IssueFolder) -> IssueBody:
@@ -52,6 +52,7 @@ def issue_body(row: RunningRow | WaitingRow, record: Record, files: IssueFolder)
         "state": row["state"],
         "status": row["status"],
         "reason": row["reason"],
+        "reason_time": None if row["status"] == "running" else row.get("reason_time"),
         "kind": None if row["status"] == "running" else row.get("kind"),
         "place": None if row["status"] == "running" else row.get("place"),
         "workspace": {"path": record.workspace, "host": record.host or None},
@@ -71,16 +72,20 @@ def issue_body(row: RunningRow | WaitingRow, record: Record, files: IssueFolder)
         "thread_id": next((run.thread for run in reversed(runs) if run.thread), None),
         "total_tokens": record.tokens,
         "runs": [run_row(run) for run in runs],
-        "approvals": [{"id": name, "text": item.text} for name, item in record.approvals.items()],
+        "approvals": [approval_row(item) for item in record.approvals.values()],
+        "lapsed_approvals": [approval_row(item) for item in record.lapsed.values()],
+        "question": question_name(record),
+        "review": review_row(row, record) if row["status"] == "review" else None,
+        "saved_work": [{"command": item.command} for item in record.saved_work],
         "pending_messages": list(record.notes.values()),
         "trash": [{"path": item.to, "host": item.host or None} for item in record.trash],
     }
 
 
-def _row(folder: StateFolder, files: IssueFolder, record: Record) -> RunningRow | WaitingRow:
+def row_of(folder: StateFolder, files: IssueFolder, record: Record) -> RunningRow | WaitingRow:
     status, key = read_status(folder), files.key
     if files != folder.issue(key, LIVE):
-        return explained(issue_row(key, record), {"status": "ended", "reason": "it has ended"})
+        return ended_row(key, record)
     if running := next((row for row in status["running"] if row["key"] == key), None):
         return running
     row = _find(key, [*status["retrying"], *status["blocked"], *status["queued"]]) or _find(key, read_waiting(folder))

@@ -5,10 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from symphony.issue import Issue
+from symphony.model.entries.people import ApprovalRequested
 from symphony.model.record import Record, Run
+from symphony.model.words import WaitKind
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import State
-from symphony.status.shapes import IssueRow, Location, RecentRun, RunRow, StartedRow
+from symphony.status.shapes import (
+    ApprovalRow,
+    Explanation,
+    IssueRow,
+    Location,
+    RecentRun,
+    RunRow,
+    StartedRow,
+    WaitingRow,
+)
 from symphony.status.totals import token_counts
 
 RUNS_SHOWN = 200
@@ -40,11 +51,32 @@ def run_row(run: Run) -> RunRow:
     }
 
 
+def recent_run(key: str, record: Record, run: Run) -> RecentRun:
+    return {**issue_row(key, record), **run_row(run), "error": run.error and run.error[:200]}
+
+
+def explained(issue: IssueRow, why: Explanation) -> WaitingRow:
+    return {**issue, **why}
+
+
+def ended_row(key: str, record: Record) -> WaitingRow:
+    return explained(issue_row(key, record), {"status": "ended", "reason": "it has ended"})
+
+
+def approval_row(request: ApprovalRequested) -> ApprovalRow:
+    return {"id": request.id, "text": request.text, "expires_at": clock_time(request.until) if request.until else None}
+
+
+def question_name(record: Record) -> str | None:
+    """Names the question that waits for an answer. No other question of the issue has that name."""
+    return str(record.wait.serial) if record.wait and record.wait.kind is WaitKind.QUESTION else None
+
+
 def recent_runs(shown: list[RecentRun], ended: Iterable[tuple[str, Record, Run]]) -> list[RecentRun]:
     """Those already shown and those that have ended since, oldest first."""
     rows = {(row["key"], row["run"]): row for row in shown}
     for key, record, run in sorted(ended, key=lambda item: item[2].ended_at or 0)[-RUNS_SHOWN:]:
-        rows[key, run.number] = {**issue_row(key, record), **run_row(run), "error": run.error and run.error[:200]}
+        rows[key, run.number] = recent_run(key, record, run)
     return sorted(rows.values(), key=lambda row: row["ended_at"] or "")[-RUNS_SHOWN:]
 
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from symphony.journal.layout import StateFolder, read_json
 
 if TYPE_CHECKING:
-    from symphony.status.shapes import LiveActivity, RunningRow, Snapshot, StartedRow, Status, WaitingRow
+    from symphony.status.shapes import Cost, LiveActivity, RunningRow, Snapshot, StartedRow, Status, WaitingRow
+
+RESTART_SHOWN_S = 600
 
 
 def read_snapshot(folder: StateFolder) -> Snapshot | None:
@@ -31,11 +34,23 @@ def read_status(folder: StateFolder) -> Status:
 
         body = rebuild(folder)[0]
         body["daemon"] = {"pid": pid, "mode": "starting" if pid else "down"}
+        if not pid and "exit" in (last := folder.published_daemon()):
+            body["daemon"]["exit"] = last["exit"] or "crashed"
+    elif "review" not in body:
+        _complete(body)
     now = time.time()
+    if (restart := body["daemon"].get("restart")) and now - restart.get("at", now) > RESTART_SHOWN_S:
+        body["daemon"]["restart"] = None
     body["daemon"]["running"] = pid is not None
     running, totals = [_running_row(folder, row, now) for row in body["running"]], body["codex_totals"]
     totals["seconds_running"] = round(sum((row["seconds_running"] for row in running), totals["seconds_running"]), 1)
     return {"generated_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now)), **body, "running": running}
+
+
+def _complete(body: Snapshot) -> None:
+    """Between an upgrade and its restart, the daemon publishes no more than its release did."""
+    body["review"], body["merges"], body["stages"], body["waiting_kinds"] = [], [], {}, {}
+    body["counts"]["review"] = 0
 
 
 def _running_row(folder: StateFolder, row: StartedRow, now: float) -> RunningRow:
@@ -53,6 +68,20 @@ def _read_activity(path: str, run: int) -> LiveActivity:
         "last_message": live.get("last_message"),
         "last_event_at": live.get("last_event_at"),
         "activity": live.get("activity"),
+    }
+
+
+def total_cost(costs: Iterable[Cost]) -> Cost:
+    parts, outcomes = list(costs), dict[str, float]()
+    for part in parts:
+        outcomes |= {name: outcomes.get(name, 0) + count for name, count in part["outcomes"].items()}
+    return {
+        "input_tokens": sum(part["input_tokens"] for part in parts),
+        "output_tokens": sum(part["output_tokens"] for part in parts),
+        "total_tokens": sum(part["total_tokens"] for part in parts),
+        "seconds_running": round(sum(part["seconds_running"] for part in parts), 1),
+        "runs": sum(part["runs"] for part in parts),
+        "outcomes": outcomes,
     }
 
 

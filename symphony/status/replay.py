@@ -20,7 +20,7 @@ from symphony.scheduler.state.jobs import JobStarted
 from symphony.scheduler.state.journals import JournalDamaged, JournalRead, LedgerRead
 from symphony.status import rows
 from symphony.status.issues import recent_runs
-from symphony.status.model import read_snapshot
+from symphony.status.model import read_board, read_snapshot
 from symphony.status.shapes import Limits, Services, Snapshot, WaitingRow
 from symphony.status.waiting import waiting_rows
 from symphony.workflow.settings import Settings
@@ -53,7 +53,8 @@ def rebuild(folder: StateFolder) -> tuple[Snapshot, list[WaitingRow]]:
     keys = (*state.records, *state.journals.damaged)
     assessments = {key: Assessment(attention=reasons.issue_attention(state, key)) for key in keys}
     state.apply(Plan(now.wall, assessments=assessments))
-    waiting = waiting_rows(state, now)
+    published = {row["key"]: row for row in read_board(folder) or ()}
+    waiting = [_as_last_seen(row, published.get(row["key"])) for row in waiting_rows(state, now)]
     ended = [(key, item, run) for key, item in state.records.items() for run in (*item.earlier_runs, item.run)]
     last = read_snapshot(folder)
     recent = recent_runs(last.get("recent_runs", []) if last else [], (found for found in ended if found[2].outcome))
@@ -61,4 +62,14 @@ def rebuild(folder: StateFolder) -> tuple[Snapshot, list[WaitingRow]]:
     unknown: Limits = {"max_concurrent_agents": None, "max_tokens_per_day": None, "max_tokens_today": None}
     limits = last.get("limits", unknown) if last else unknown
     services: Services = {"daemon": {"pid": None, "mode": "down"}, "tracker": None}
-    return {**rows.summary(state, now, waiting), "limits": limits, "recent_runs": recent, **services}, waiting
+    summary = rows.summary(state, now, waiting)
+    return {**summary, "limits": limits, "recent_runs": recent, **services}, waiting
+
+
+def _as_last_seen(row: WaitingRow, published: WaitingRow | None) -> WaitingRow:
+    """No journal says where the tracker has put an issue since its last run, and the last daemon knew."""
+    if not published or not (row["status"] == "review" or row.get("kind") == "unread"):
+        return row
+    is_off_the_board = published.get("kind") in ("gone", "ended")
+    is_parked = published["status"] == "inactive" and row["status"] != "review"
+    return published if is_off_the_board or is_parked else {**row, "state": published["state"]}

@@ -4,29 +4,56 @@ from __future__ import annotations
 
 import msgspec
 
+from symphony.model.record import Record
+from symphony.model.words import WaitKind
 from symphony.scheduler import holds, reasons
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import Now, State
 from symphony.scheduler.state.index import AttentionKind
-from symphony.status.issues import in_natural_order, is_running, known_issue, started_row
-from symphony.status.shapes import AttentionRow, HoldRow, HostRow, StandingRow, StartedRow, Summary, WaitingRow
-from symphony.status.totals import totals
+from symphony.status.issues import approval_row, in_natural_order, is_running, known_issue, question_name, started_row
+from symphony.status.review.rows import review_row
+from symphony.status.shapes import Asking, AttentionRow, HoldRow, HostRow, StandingRow, StartedRow, Summary, WaitingRow
+from symphony.status.totals import merged_ever, totals
+from symphony.status.waiting import unqueued_rows
 
 QUEUE_SHOWN = 100
 
 
 def summary(state: State, now: Now, waiting: list[WaitingRow]) -> Summary:
-    """The body of `status`, before the workers' live details are added."""
+    """The body of `status`, before the workers' live details are added. `waiting` may be a moment old."""
     running = [started_row(state, key) for key in state.jobs.live if is_running(state, key)]
     running.sort(key=lambda row: (row["started_s"], row["issue_identifier"]))
+    just_ended = state.records.keys() - {row["key"] for row in waiting}
+    waiting = [*waiting, *unqueued_rows(state, just_ended)]
     shown = [row for row in waiting if row["status"] != "inactive" and not is_running(state, row["key"])]
     retrying = [row for row in shown if row["status"] == "retrying"]
     blocked = [row for row in shown if row["status"] == "blocked"]
-    queued = [row for row in shown if row["status"] not in ("retrying", "blocked")]
-    agent = state.config.settings.agent
+    queued = [row for row in shown if row["status"] in ("queued", "waiting")]
+    handed_in = ((row, state.records.get(row["key"])) for row in shown if row["status"] == "review")
+    review = [listed for row, record in handed_in if record and (listed := review_row(row, record))]
+    review.sort(key=lambda row: row["since"])
+    agent, in_checks = state.config.settings.agent, sum(row["stage"] == "checks" for row in review)
     return {
-        "counts": {"running": len(running), "retrying": len(retrying), "blocked": len(blocked), "queued": len(queued)},
+        "counts": {
+            "running": len(running),
+            "retrying": len(retrying),
+            "blocked": len(blocked),
+            "queued": len(queued),
+            "review": len(review),
+        },
+        "stages": {
+            "queued": len(retrying) + len(blocked) + len(queued),
+            "working": len(running),
+            "checks": in_checks,
+            "review": len(review) - in_checks,
+            "merged": merged_ever(state),
+        },
+        "waiting_kinds": {
+            "snoozed": sum(row["kind"] == WaitKind.SNOOZE for row in retrying),
+            "blockers": sum(row.get("kind") == "blockers" for row in queued),
+        },
         "attention": [_attention_row(state, *item) for item in reasons.all_attention(state)],
+        "review": review,
         "running": running,
         "retrying": retrying,
         "blocked": blocked,
@@ -61,8 +88,16 @@ def _standing_rows(state: State) -> list[StandingRow]:
 
 def _attention_row(state: State, name: str, kind: AttentionKind, reason: str, key: str | None) -> AttentionRow:
     if key:
-        return {**known_issue(state, key), "id": name, "kind": kind, "reason": reason}
+        about = _what_is_asked(state.records.get(key) or Record(), kind, name.removeprefix(f"{key} "))
+        return {**known_issue(state, key), **about, "id": name, "kind": kind, "reason": reason}
     return {"issue_id": None, "issue_identifier": None, "issue_url": None, "id": name, "kind": kind, "reason": reason}
+
+
+def _what_is_asked(record: Record, kind: AttentionKind, name: str) -> Asking:
+    if kind is AttentionKind.APPROVAL and name in record.approvals:
+        return {"request": name, "expires_at": approval_row(record.approvals[name])["expires_at"]}
+    question = question_name(record) if kind is AttentionKind.QUESTION else None
+    return {"question": question} if question else {}
 
 
 def _hold_rows(state: State) -> list[HoldRow]:

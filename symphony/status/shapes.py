@@ -8,15 +8,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal, TypedDict
 
+from symphony.model.change import CheckState
 from symphony.model.words import Outcome, WaitKind
 
 if TYPE_CHECKING:
     from symphony.scheduler.state.index import AttentionKind
 
-WaitingStatus = Literal["queued", "retrying", "blocked", "waiting", "inactive", "ended"]
-WaitingKind = (
-    WaitKind | Literal["damaged", "recovery", "gone", "ended", "paused", "blockers", "task", "unread", "not_eligible"]
-)
+WaitingStatus = Literal["queued", "retrying", "blocked", "waiting", "review", "inactive", "ended"]
+_OtherKind = Literal["damaged", "recovery", "gone", "ended", "paused", "blockers", "task", "unread", "not_eligible"]
+WaitingKind = WaitKind | _OtherKind | Literal["landing"]
+ReviewStage = Literal["checks", "review"]
+Stage = Literal["queued", "working", "checks", "review", "merged"]
 TrackerStatus = Literal["starting", "ok", "refused", "rate_limited", "failing"]
 
 
@@ -53,6 +55,14 @@ class HourCost(TypedDict):
 
     hour: str
     total_tokens: float
+
+
+class DayMerges(TypedDict):
+    """The changes that were merged on one UTC day, and all that their issues cost."""
+
+    day: str
+    merged: int
+    total_tokens: int
 
 
 class UsageReport(TypedDict):
@@ -136,6 +146,8 @@ class _WaitDetails(Location, total=False):
     kind: WaitingKind
     place: int | None  # in the queue
     obstacle: str  # the reason, without the place
+    hindrance: str  # what on the tracker would keep it from running, were its wait over
+    reason_time: str  # the time that Symphony wrote into the reason, before any text of others
     attempt: int
     due_at: str
     error: str | None
@@ -153,7 +165,55 @@ class WaitingRow(IssueRow, Explanation):
     """An issue that does not run, with why."""
 
 
-class _Subject(TypedDict, total=False):
+class CheckRow(TypedDict):
+    """One of the forge's checks."""
+
+    name: str
+    state: CheckState
+
+
+class HandedIn(TypedDict):
+    """What an agent handed in. Without `repository`, it has only a summary."""
+
+    summary: str
+    since: str
+    total_tokens: int
+    branch: str | None
+    head: str | None
+    pull_request_url: str | None
+    files: int | None
+    insertions: int | None
+    deletions: int | None
+    verify: Literal["passed", "failed"] | None
+    approved: bool | None
+
+
+class ReviewRow(IssueRow, HandedIn):
+    """An issue that an agent has handed off, and that has not ended."""
+
+    status: Literal["review"]
+    stage: ReviewStage
+    reason: str
+    checks: list[CheckRow] | None
+
+
+class ApprovalRow(TypedDict):
+    """What an agent asks leave for. A worker of 0.1 names no deadline."""
+
+    id: str
+    text: str
+    expires_at: str | None
+
+
+class Asking(TypedDict, total=False):
+    """Names the approval request or the question that an answer is for."""
+
+    request: str
+    expires_at: str | None
+    question: str
+
+
+class _Subject(Asking, total=False):
     key: str
     title: str
     state: str
@@ -202,6 +262,7 @@ class Restart(TypedDict):
 
     request: str
     error: str | None
+    at: float
 
 
 class _DaemonDetails(TypedDict, total=False):
@@ -211,6 +272,7 @@ class _DaemonDetails(TypedDict, total=False):
     started_at: str
     workflow: str
     restart: Restart | None
+    exit: Literal["drained", "stopped", "crashed"] | None
     running: bool  # added by the reader
 
 
@@ -258,15 +320,19 @@ class Totals(TypedDict):
     today: Cost
     days: list[DayCost]
     hours: list[HourCost]
+    merges: list[DayMerges]
     rate_limits: Mapping[str, object] | None  # in the agent's own form
 
 
-Counts = dict[Literal["running", "retrying", "blocked", "queued"], int]
+Counts = dict[Literal["running", "retrying", "blocked", "queued", "review"], int]
 
 
 class _Fleet(Totals):
     counts: Counts
+    stages: dict[Stage, int]
+    waiting_kinds: dict[Literal["snoozed", "blockers"], int]
     attention: list[AttentionRow]
+    review: list[ReviewRow]
     retrying: list[WaitingRow]
     blocked: list[WaitingRow]
     queued: list[WaitingRow]
@@ -306,8 +372,17 @@ class WorkflowRow(TypedDict):
     paused: bool
     counts: Counts
     attention: list[AttentionRow]
+    review: list[ReviewRow]
     today: Cost
     error: None
+
+
+class AllWorkflows(TypedDict):
+    """The sums over this user's workflows."""
+
+    counts: Counts
+    attention: int
+    today: Cost
 
 
 class UnreadableWorkflow(TypedDict):
@@ -347,6 +422,7 @@ class IssueBody(IssueName):
 
     status: WaitingStatus | Literal["running"]
     reason: str
+    reason_time: str | None
     kind: WaitingKind | None
     place: int | None
     workspace: Folder
@@ -361,6 +437,10 @@ class IssueBody(IssueName):
     thread_id: str | None
     total_tokens: int
     runs: list[RunRow]
-    approvals: list[dict[Literal["id", "text"], str]]
+    approvals: list[ApprovalRow]
+    lapsed_approvals: list[ApprovalRow]
+    question: str | None
+    review: ReviewRow | None
+    saved_work: list[dict[Literal["command"], str]]
     pending_messages: list[str]
     trash: list[Folder]

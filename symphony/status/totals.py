@@ -28,18 +28,30 @@ def cost(counts: Mapping[str, float]) -> Cost:
     }
 
 
+def merged_ever(state: State) -> int:
+    return int(sum(day.get(usage.MERGES, 0) for account in state.journals.accounts() for day in account.usage.values()))
+
+
 def totals(state: State, now: Now) -> Totals:
     by_day: usage.Usage = {}
+    merged: usage.Usage = {}
     by_hour: usage.Counts = {}
     for account in state.journals.accounts():
         usage.merge(by_day, account.usage)
+        usage.merge(merged, account.merged)
         usage.add(by_hour, account.hours)
     first_hour = usage.hour_of(now.wall - (usage.HOURS_KEPT - 1) * 3600)
+    first_day = usage.day_of(now.wall - (DAYS_SHOWN - 1) * usage.DAY_S)
     limits = newest([state.ledger.rate_limits, *(record.rate_limits for record in state.records.values())])
     return {
         "codex_totals": cost(usage.summed(by_day.values())),
         "today": cost(by_day.get(usage.day_of(now.wall), {})),
         "days": [{"day": day, **cost(by_day[day])} for day in sorted(by_day)[-DAYS_SHOWN:]],
         "hours": [{"hour": hour, "total_tokens": by_hour[hour]} for hour in sorted(by_hour) if hour >= first_hour],
+        "merges": [
+            {"day": day, "merged": int(counts[usage.MERGES]), "total_tokens": usage.tokens(merged.get(day))}
+            for day, counts in sorted(by_day.items())
+            if day >= first_day and counts.get(usage.MERGES)
+        ],
         "rate_limits": limits.limits if limits else None,
     }

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from symphony.issue import Issue, Rules
 from symphony.model.entries.base import EXTENSION
+from symphony.model.progress import Change, Stage
 from symphony.model.record import Record
-from symphony.model.words import WaitKind
+from symphony.model.words import Outcome, WaitKind
 from symphony.scheduler import reasons
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.slots import Slots
-from symphony.scheduler.state import Now, State
+from symphony.scheduler.state import Mode, Now, State
 from symphony.status.issues import (
+    explained,
     in_natural_order,
     is_running,
     issue_row,
     known_issue,
     location,
 )
-from symphony.status.shapes import Explanation, IssueRow, WaitingKind, WaitingRow, WaitingStatus
+from symphony.status.shapes import Explanation, WaitingKind, WaitingRow, WaitingStatus
 
 
 def waiting_rows(state: State, now: Now) -> list[WaitingRow]:
@@ -36,12 +40,20 @@ def waiting_rows(state: State, now: Now) -> list[WaitingRow]:
     others = (
         state.records.keys() | state.board.issues.keys() | state.journals.damaged.keys()
     ) - state.index.ready.keys()
-    rest = [explained(known_issue(state, key), _explain(state, key)) for key in others if not is_running(state, key)]
-    return rows + sorted(rest, key=in_natural_order)
+    return rows + unqueued_rows(state, others)
 
 
-def explained(issue: IssueRow, why: Explanation) -> WaitingRow:
-    return {**issue, **why}
+def unqueued_rows(state: State, keys: Iterable[str]) -> list[WaitingRow]:
+    rows = [explained(known_issue(state, key), _explain(state, key)) for key in keys if not is_running(state, key)]
+    for row in rows:
+        issue, record = state.board.issues.get(row["key"]), state.records.get(row["key"])
+        if issue and record and (hindrance := record.objection(state.config.rules, issue) or _blockers(issue)):
+            row["hindrance"] = hindrance
+    return sorted(rows, key=in_natural_order)
+
+
+def _blockers(issue: Issue) -> str | None:
+    return reasons.why_blocked(issue) if issue.open_blockers else None
 
 
 def _retrying(record: Record, reason: str) -> Explanation:
@@ -52,8 +64,14 @@ def _retrying(record: Record, reason: str) -> Explanation:
     return {**why, "attempt": record.attempt or 1, "due_at": clock_time(wait.until), "error": error, **location(record)}
 
 
+def _in_review(record: Record, change: Change) -> Explanation:
+    pause = f". It is paused (`symphonyctl resume {record.identifier}`)" if record.paused else ""
+    return {"status": "review", "reason": change.reason.rstrip(".") + pause}
+
+
 def _explain(state: State, key: str) -> Explanation:
     record, issue = state.records.get(key) or Record(), state.board.issues.get(key)
+    is_unread = issue is None or key in state.board.unread
 
     def row(status: WaitingStatus, kind: WaitingKind, reason: str) -> Explanation:
         fields: Explanation = {"status": status, "kind": kind, "reason": reason}
@@ -75,22 +93,31 @@ def _explain(state: State, key: str) -> Explanation:
         return row("waiting", "recovery", f"its last run's processes are not yet proved gone{trouble}")
     if state.is_gone(key):
         return row("inactive", "gone", "it is no longer on the board; its workspace is kept")
+    change, objection = record.change, issue and record.objection(state.config.rules, issue)
+    if change and (record.has_open_submission or change.move_due) and change.stage is not Stage.WORKING:
+        return _in_review(record, change) if change.is_in_review else row("waiting", "landing", change.reason)
     if issue and state.config.rules.is_terminal(issue.state):
         trouble = f", but its workspace cannot be removed: {record.chore_error.error}" if record.chore_error else ""
         return row("inactive", "ended", f"it has ended{trouble}")
+    if change and change.is_in_review and (objection or is_unread):
+        return _in_review(record, change)
     if record.paused:
         return row("blocked", "paused", f"it is paused. Run `symphonyctl resume {record.identifier}`")
     if record.wait and record.wait.until is None:
         return row("blocked", record.wait.kind, reasons.why_waiting(record))
-    if issue and issue.open_blockers and not state.config.rules.objection(issue):
+    if issue and issue.open_blockers and not objection:
         return row("waiting", "blockers", reasons.why_blocked(issue))
     if record.wait:
-        return _retrying(record, reasons.why_waiting(record))
+        return {**_retrying(record, reasons.why_waiting(record)), "reason_time": clock_time(record.wait.until or 0)}
     if record.standing and record.standing.state in ("waiting", "review"):
         return row("blocked", EXTENSION, "; ".join(held.reason for held in record.standing.restrictions))
-    if issue is None or key in state.board.unread:
-        return row("inactive", "unread", "the tracker has yet to say what state it is in")
-    if objection := state.config.rules.objection(issue):
+    if is_unread:
+        is_sent_back = change and change.stage is Stage.WORKING
+        may_be_active = is_sent_back or not (objection or record.run.outcome is Outcome.HANDED_OFF)
+        why = "the tracker has yet to say what state it is in"
+        why += "" if state.mode is Mode.SERVING else f", and the daemon is {state.mode.value}"
+        return row("waiting" if may_be_active else "inactive", "unread", why)
+    if objection:
         return row("inactive", "not_eligible", objection)
     return row("waiting", "recovery", "its last run is winding down")
 

@@ -14,16 +14,17 @@ from werkzeug.routing import PathConverter
 from symphony.daemon.logs import log, without_secrets
 from symphony.errors import Refused, StorageError, SymphonyError, UnknownIssue, WorkflowError, WorkspaceError
 from symphony.journal.layout import StateFolder
-from symphony.web import controls, guard, page, reads
+from symphony.web import changes, controls, guard, page, reads
 from symphony.web.messages import BadRequest, reply
 
 # The longest message fits even with every character escaped as a surrogate pair.
 BODY_BYTES = 2 * 2**20
 COMPRESS_FROM_BYTES = 32 * 2**10
 _HEADERS = {
+    "Cache-Control": "no-store",
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; media-src blob:; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
         "require-trusted-types-for 'script'; trusted-types 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -36,6 +37,7 @@ _STATUSES: dict[type[SymphonyError], int] = {
     guard.Unauthorized: 401,
     guard.Forbidden: 403,
     UnknownIssue: 404,
+    changes.NoSuchFile: 404,
     Refused: 409,
     WorkflowError: 409,
     WorkspaceError: 409,
@@ -63,7 +65,8 @@ def create_app(folder: StateFolder, workflow_path: str, *, is_loopback: bool) ->
     app.before_request(lambda: guard.check(folder, is_loopback=is_loopback))
     app.after_request(_finish)
     app.register_error_handler(Exception, _error_reply)
-    for routes in (reads.routes(folder), controls.routes(folder, workflow_path), page.routes()):
+    of_workflow = changes.routes(folder, workflow_path), controls.routes(folder, workflow_path)
+    for routes in (reads.routes(folder), *of_workflow, page.routes()):
         app.register_blueprint(routes)
     _warm_up(app)
     return app
@@ -78,10 +81,11 @@ def _warm_up(app: Flask) -> None:
 
 
 def _finish(response: Response) -> Response:
-    response.headers.update(_HEADERS)
-    response.headers.setdefault("Cache-Control", "no-store")
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
     # A large fleet's status is half a megabyte, and often travels through a tunnel.
-    if (response.content_length or 0) >= COMPRESS_FROM_BYTES and request.accept_encodings["gzip"]:
+    is_large = not response.direct_passthrough and (response.content_length or 0) >= COMPRESS_FROM_BYTES
+    if is_large and request.accept_encodings["gzip"]:
         packer = zlib.compressobj(1, wbits=31)
         response.set_data(packer.compress(response.get_data()) + packer.flush())
         response.headers.update({"Content-Encoding": "gzip", "Vary": "Accept-Encoding"})
@@ -90,7 +94,8 @@ def _finish(response: Response) -> Response:
 
 def _error_reply(error: Exception) -> Response:
     if isinstance(error, SymphonyError):
-        status, code, message = _STATUSES.get(type(error), 500), error.code, without_secrets(str(error))
+        status = next((number for kind, number in _STATUSES.items() if isinstance(error, kind)), 500)
+        code, message = error.code, without_secrets(str(error))
         if code == "daemon_not_running":
             status, code = 503, "orchestrator_unavailable"
         elif status >= 500 and not guard.has_token():  # it may quote a journal

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import time
 
+import msgspec
 from flask import Blueprint, Response
 
-from symphony.control import commands
+from symphony.control import commands, reviews
 from symphony.control.restore import restore as restore_workspace
 from symphony.journal.layout import StateFolder
 from symphony.scheduler.reasons import clock_time
 from symphony.web.guard import open_on_loopback
-from symphony.web.messages import body_fields, reply
+from symphony.web.messages import BadRequest, body_fields, reply
 from symphony.workflow.loader import load_workflow
 
 
@@ -28,14 +29,29 @@ def routes(folder: StateFolder, workflow_path: str) -> Blueprint:
 
     @controls.post("/-/say")
     def say() -> Response:
-        fields = body_fields(("issue", "text"), issue=str, text=str)
-        return _done(commands.say(folder, fields["issue"], fields["text"]))
+        fields = body_fields(("issue", "text"), issue=str, text=str, question=str)
+        return _done(commands.say(folder, fields["issue"], fields["text"], fields.get("question")))
 
     @controls.post("/-/<any(approve,deny):verdict>")
     def settle(verdict: str) -> Response:
         fields = body_fields(("issue",), issue=str, request=str)
         approved = verdict == "approve"
         return _done(commands.settle(folder, fields["issue"], approved=approved, request=fields.get("request")))
+
+    @controls.post("/-/merge")
+    def merge() -> Response:
+        fields = body_fields(("issue",), issue=str, head=str)
+        return _done(reviews.merge(folder, fields["issue"], fields.get("head", reviews.NO_HEAD)))
+
+    @controls.post("/-/rework")
+    def rework() -> Response:
+        fields = body_fields(("issue",), issue=str, head=str, text=str, remarks=list)
+        try:
+            remarks = msgspec.convert(fields.get("remarks", []), list[reviews.LineRemark])
+        except msgspec.ValidationError as error:
+            raise BadRequest(f"`remarks` must be a list of {{path, line, text, side}}: {str(error)[:200]}.") from error
+        head = fields.get("head", reviews.NO_HEAD)
+        return _done(reviews.rework(folder, fields["issue"], fields.get("text", ""), remarks, head))
 
     @controls.post("/-/pause")
     def pause() -> Response:

@@ -10,7 +10,7 @@ from flask import Response, request
 
 from symphony.errors import SymphonyError
 
-_TYPE_NAMES = {str: "a string", bool: "true or false"}
+_TYPE_NAMES = {str: "a string", bool: "true or false", list: "a list"}
 
 
 class BadRequest(SymphonyError):

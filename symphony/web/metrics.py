@@ -34,6 +34,9 @@ def _by(label: str, values: Mapping[str, float]) -> dict[str, float]:
 def _fleet(status: Status) -> Iterator[_Family]:
     yield "info", "The release that is running.", _by("version", {__version__: 1})
     yield "issues", "Issues by status.", _by("status", {str(name): count for name, count in status["counts"].items()})
+    stages = {str(stage): count for stage, count in status["stages"].items()}
+    yield "merges_total", "Merged changes.", {"": stages.pop("merged")}
+    yield "changes", "Issues by their stage on the way to a merge.", _by("stage", stages)
     yield "agents_limit", "agent.max_concurrent_agents.", {"": status["limits"]["max_concurrent_agents"]}
     # An alert on a series that is absent until the first time would miss that time.
     attention = dict.fromkeys(map(str, AttentionKind), 0) | Counter(str(row["kind"]) for row in status["attention"])

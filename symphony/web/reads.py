@@ -3,28 +3,36 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Iterable, Mapping, Sequence
 
 from flask import Blueprint, Response, request
 
 from symphony.journal.layout import StateFolder
 from symphony.status import history
+from symphony.status.catalogue import Catalogue
 from symphony.status.detail import find_folder, read_issue, read_transcript
 from symphony.status.model import read_status, read_waiting
-from symphony.status.shapes import WaitingRow
-from symphony.web import metrics
+from symphony.status.search import matching
+from symphony.status.shapes import IssueRow, RunningRow, Stage, WaitingRow
+from symphony.web import metrics, watchers
 from symphony.web.guard import has_token, open_on_loopback
 from symphony.web.messages import BadRequest, query_issue, query_number, reply
 from symphony.web.withholding import issue_without_text, without_text
 
+FOUND_SHOWN = 100
+STAGE_SHOWN = 50
+
 
 def routes(folder: StateFolder) -> Blueprint:
     reads = Blueprint("reads", __name__)
+    catalogue = Catalogue(folder)
 
     @reads.get("/api/v1/state")
     @open_on_loopback
     def state() -> Response:
-        body = read_status(folder)
-        return reply(body if has_token() else without_text(body))
+        if "watching" in request.args:
+            watchers.note()
+        return _shown(read_status(folder))
 
     @reads.get("/api/v1/<identifier:identifier>")
     @reads.get("/api/v1/-/show")
@@ -40,12 +48,37 @@ def routes(folder: StateFolder) -> Blueprint:
         return reply({"events": found, "cursor": cursor})
 
     @reads.get("/api/v1/-/queue")
+    @open_on_loopback
     def queue() -> Response:
-        offset, limit = query_number("offset", 0) or 0, query_number("limit", 1)
-        rows = read_waiting(folder)
-        if words := request.args.get("search", "").casefold().split():
-            rows = [row for row in rows if _mentions(row, words)]
-        return reply({"total": len(rows), "rows": rows[offset:][:limit]})
+        return _found(read_waiting(folder), None)
+
+    @reads.get("/api/v1/-/search")
+    @open_on_loopback
+    def search() -> Response:
+        live: list[RunningRow | WaitingRow] = [*read_status(folder)["running"], *read_waiting(folder)]
+        rows: dict[str, RunningRow | WaitingRow] = {}
+        for row in (*live, *catalogue.ended(request.args.get("search", "").strip())):
+            rows.setdefault(row["key"], row)
+        return _found(rows.values(), FOUND_SHOWN)
+
+    @reads.get("/api/v1/-/runs")
+    @open_on_loopback
+    def runs() -> Response:
+        return _shown({"rows": catalogue.runs_of_a_day()})
+
+    @reads.get("/api/v1/-/stages")
+    @open_on_loopback
+    def stages() -> Response:
+        limit, status, merged = query_number("limit", 1) or STAGE_SHOWN, read_status(folder), catalogue.merged()
+        rows: dict[Stage, Sequence[IssueRow]] = {
+            "queued": [*status["blocked"], *status["retrying"], *status["queued"]],
+            "working": status["running"],
+            "checks": [row for row in status["review"] if row["stage"] == "checks"],
+            "review": [row for row in status["review"] if row["stage"] == "review"],
+            "merged": merged,
+        }
+        totals: dict[Stage, int] = {**status["stages"], "merged": len(merged)}
+        return _shown({stage: {"total": totals[stage], "rows": rows[stage][:limit]} for stage in rows})
 
     @reads.get("/api/v1/-/usage")
     def usage() -> Response:
@@ -70,9 +103,14 @@ def routes(folder: StateFolder) -> Blueprint:
     return reads
 
 
-def _mentions(row: WaitingRow, words: list[str]) -> bool:
-    text = " ".join((row["issue_identifier"], row["title"], row["state"], row["reason"])).casefold()
-    return all(word in text for word in words)
+def _shown(body: Mapping[str, object]) -> Response:
+    return reply(body if has_token() else without_text(body))
+
+
+def _found(rows: Iterable[RunningRow | WaitingRow], usual_limit: int | None) -> Response:
+    offset, limit = query_number("offset", 0) or 0, query_number("limit", 1) or usual_limit
+    found = matching(rows, request.args.get("search", ""), reads_text=has_token())
+    return _shown({"total": len(found), "rows": found[offset:][:limit]})
 
 
 def _since() -> str:

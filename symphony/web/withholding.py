@@ -14,10 +14,12 @@ from symphony.status.shapes import IssueBody
 WITHHELD = "[needs a token]"
 _NAMES = ("key", "id", "issue_id", "issue_identifier", "session_id", "thread_id", "host", "worker_host", "name")
 _KINDS = ("state", "status", "kind", "outcome", "event", "last_event", "mode", "label", "restriction")
+_CHANGES = ("stage", "branch", "head", "pull_request_url", "verify", "since", "merged_at")
 _PLACES = ("path", "workspace_path", "workflow", "logs", "url")
 _TIMES = ("at", "until", "generated_at", "started_at", "ended_at", "due_at", "blocked_at", "last_event_at")
 _FIGURES = ("counts", "tokens", "codex_totals", "today", "days", "hours", "rate_limits", "limits", "budget")
-_SHOWN = frozenset((*_NAMES, *_KINDS, *_PLACES, *_TIMES, "last_success_at", "version", "request"))
+_OTHERS = ("last_success_at", "expires_at", "reason_time", "day", "version", "exit", "request", "question")
+_SHOWN = frozenset((*_NAMES, *_KINDS, *_CHANGES, *_PLACES, *_TIMES, *_OTHERS))
 _TITLE_IN_URL = re.compile(r"(/issue/[^/]+)/.*")  # Linear's
 
 
@@ -36,6 +38,8 @@ def _row(row: Mapping[str, object]) -> dict[str, object]:
         if isinstance(value, str):
             if value and name not in _SHOWN:
                 shown[name] = _TITLE_IN_URL.sub(r"\1", value) if name == "issue_url" else WITHHELD
+        elif name == "checks" and isinstance(value, list):  # a change can name its own checks
+            shown[name] = [_row(check) | {"name": WITHHELD} for check in value]
         elif value and name not in _FIGURES:
             shown[name] = _value(value)
     return shown

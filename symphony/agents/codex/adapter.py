@@ -181,7 +181,8 @@ class Codex(Agent):
     def _on_request(self, request: Request) -> None:
         connection, may_ask = self.connection, self._settings.approval_policy != "never"
         self.on_event(events.Alive(worked=True))
-        if event := requests.event_of(request, lambda result: connection.answer(request, result), may_ask=may_ask):
+        edits = self.stream.edits
+        if event := requests.event_of(request, lambda reply: connection.answer(request, reply), edits, may_ask=may_ask):
             self.on_event(event)
         else:
             connection.refuse(request)

@@ -25,6 +25,7 @@ class Stream:
         self.sub_agent_turns: dict[str, str] = {}  # under way, by thread
         self.quiet_items: dict[_ItemName, str] = {}  # the kinds of those that Codex waits for
         self.background_commands: set[_ItemName] = set()  # these outlive their turn
+        self.edits: dict[_ItemName, list[object]] = {}  # those under way; a request to approve one omits its changes
 
     def begin_turn(self, turn: str = "") -> None:
         self.turn, self.in_turn, self.quiet_items = turn, True, {}
@@ -40,6 +41,8 @@ class Stream:
             self._emit(events.Alive())
         if method in ("item/started", "item/completed"):
             self._on_item(thread, pick(params, dict, "item"), started=method == "item/started")
+        elif method == "item/fileChange/patchUpdated":
+            self.edits[thread, pick(params, str, "itemId")] = pick(params, list, "changes")
         elif method == "thread/tokenUsage/updated" and (totals := payloads.token_totals(params)):
             self.has_tokens = True
             cached = pick(params, int, "tokenUsage", "total", "cachedInputTokens")
@@ -67,10 +70,13 @@ class Stream:
             self._emit(events.InputTaken(text, is_in_thread=True))
         if started and kind == "mcpToolCall":
             self._emit(events.ForeignToolUsed())
+        if started and kind == "fileChange":
+            self.edits[name] = pick(item, list, "changes")
         if started and kind in payloads.QUIET_ITEMS:
             self.quiet_items[name] = kind
         elif not started:
             self.quiet_items.pop(name, None)
+            self.edits.pop(name, None)
             self.background_commands.discard(name)
             if kind == "dynamicToolCall":
                 self._emit(events.ResultTaken())

@@ -22,15 +22,16 @@ _request_option = click.option("--request", metavar="N", help="The request, as `
 @click.command()
 @identifier_argument
 @text_argument
+@click.option("--question", metavar="N", help="Answer only this question, as `show` names it.")
 @pass_project
-def say(project: Project, identifier: str, words: tuple[str, ...]) -> None:
+def say(project: Project, identifier: str, words: tuple[str, ...], question: str | None) -> None:
     """Steers a live turn, answers a question, or leaves a message for the next turn.
 
     A TEXT of - is read from standard input.
     """
     text = text_of(words)
     introduce(project, identifier)
-    _confirm(project, commands.say(project.state, identifier, text))
+    _confirm(project, commands.say(project.state, identifier, text, question))
 
 
 @click.command()

@@ -5,9 +5,9 @@ from __future__ import annotations
 import click
 
 from symphony.cli.arguments import identifier_argument
-from symphony.cli.output import figures, terminal
-from symphony.cli.output.columns import Cell, facts, paragraph, table
-from symphony.cli.output.overview import activity, remedy, task_needs
+from symphony.cli.output import figures, reviews, terminal
+from symphony.cli.output.columns import Cell, cut, facts, paragraph, table
+from symphony.cli.output.overview import activity, deadline, remedy, task_needs
 from symphony.cli.output.terminal import BLANK, BOLD, CYAN, GREEN, PLAIN, RED, YELLOW, Line, Span
 from symphony.cli.project import Project, pass_project
 from symphony.control.lookup import look_up
@@ -21,7 +21,7 @@ from symphony.status.waiting import unseen_row
 from symphony.text import one_line
 
 RUNS_SHOWN = 20
-_STYLES = {"running": GREEN, "retrying": YELLOW, "blocked": RED}
+_STYLES = {"running": GREEN, "retrying": YELLOW, "blocked": RED, "review": CYAN}
 
 
 @click.command()
@@ -54,12 +54,22 @@ def _lines(body: IssueBody, needs: list[str], width: int | None) -> list[Line]:
     pairs += [("Needs", Span(need, YELLOW)) for need in needs]
     for approval in body["approvals"]:
         command = remedy("approval", name, approval["id"])
-        pairs += [("Approval", Span(approval["text"], YELLOW)), ("", Span(command, CYAN))]
+        pairs += [("Approval", Span(approval["text"], YELLOW)), ("", deadline(approval["expires_at"]))]
+        pairs += [("", Span(command, CYAN))]
+    for approval in body["lapsed_approvals"]:
+        pairs += [("Lapsed", f"Declined, since nobody answered in time: {cut(one_line(approval['text']), 200)}")]
+    if body["question"]:
+        pairs += [("Answer", Span(remedy("question", name, body["question"]), CYAN))]
+    if review := body["review"]:
+        pairs += [("Summary", review["summary"]), ("Size", reviews.size(review)), ("Proof", reviews.proof(review))]
     pairs += [("To be told", text) for text in body["pending_messages"]]
     pairs += [("State", body["state"]), ("Tokens", f"{body['total_tokens']:,}" if body["total_tokens"] else None)]
     # These get copied, so they stay in one piece however narrow the terminal is.
     places = [("Link", body["issue_url"]), ("Workspace", _place(body["workspace"])), ("Thread", body["thread_id"])]
+    if review:
+        places += [("Branch", review["branch"]), ("Head", review["head"]), ("Pull request", review["pull_request_url"])]
     places += [("Trashed", _place(item)) for item in body["trash"]]
+    places += [("Saved work", f"In any clone, run: {item['command']}") for item in body["saved_work"]]
     title = paragraph([Span(f"{name}  ", BOLD)], one_line(body["title"]), width)
     return [*title, BLANK, *facts(pairs, width), *facts(places, None), *_runs(body["runs"], width)]
 

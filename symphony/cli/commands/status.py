@@ -6,7 +6,7 @@ import bisect
 import signal
 import sys
 import time
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Final, NoReturn
 
 import click
 
@@ -16,17 +16,17 @@ from symphony.cli.output.columns import fitted, table
 from symphony.cli.output.figures import amount
 from symphony.cli.output.overview import Overview, condition
 from symphony.cli.output.terminal import ALARM, RED, Line, Span
-from symphony.cli.project import Project, pass_project
+from symphony.cli.project import Project, all_workflows, pass_project
 from symphony.errors import SymphonyError
 from symphony.journal.layout import StateFolder
-from symphony.journal.registry import Registry
-from symphony.status.model import read_status
-from symphony.workflow.project.location import FILE_NAME, state_home
+from symphony.status.model import read_status, total_cost
+from symphony.workflow.project.location import FILE_NAME
 
 if TYPE_CHECKING:
-    from symphony.status.shapes import Status, UnreadableWorkflow, WorkflowRow
+    from symphony.status.shapes import AllWorkflows, Counts, Status, UnreadableWorkflow, WorkflowRow
 
 WATCH_INTERVAL_S = 1.0
+_COUNTED: Final = ("running", "retrying", "blocked", "queued", "review")
 _ENTER_SCREEN, _LEAVE_SCREEN = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"
 
 
@@ -44,7 +44,9 @@ def status(project: Project, watch: bool, as_json: bool) -> None:
     while True:
         body = _read(project)
         if as_json:
-            terminal.echo_json({"workflows": body} if isinstance(body, list) else body, compact=watch)
+            terminal.echo_json(
+                {"workflows": body, "totals": _totals(body)} if isinstance(body, list) else body, compact=watch
+            )
         else:
             terminal.show(_lines(project, body, terminal.width()))
         if not watch:
@@ -58,7 +60,7 @@ def status(project: Project, watch: bool, as_json: bool) -> None:
 def _read(project: Project) -> Status | list[WorkflowRow | UnreadableWorkflow]:
     if project.found:
         return read_status(project.state)
-    return [_summary(*item) for item in sorted(Registry(state_home()).all().items())]
+    return [_summary(*item) for item in all_workflows()]
 
 
 def _summary(workflow: str, folder: StateFolder) -> WorkflowRow | UnreadableWorkflow:
@@ -78,8 +80,18 @@ def _summary(workflow: str, folder: StateFolder) -> WorkflowRow | UnreadableWork
         "paused": body["paused"],
         "counts": body["counts"],
         "attention": body["attention"],
+        "review": body["review"],
         "today": body["today"],
         "error": None,
+    }
+
+
+def _totals(workflows: list[WorkflowRow | UnreadableWorkflow]) -> AllWorkflows:
+    rows = [item for item in workflows if item["error"] is None]
+    return {
+        "counts": {name: sum(row["counts"][name] for row in rows) for name in _COUNTED},
+        "attention": sum(len(row["attention"]) for row in rows),
+        "today": total_cost(row["today"] for row in rows),
     }
 
 
@@ -90,18 +102,24 @@ def _lines(
         return Overview(project.path, body, width, most).lines()
     if not body:
         return [[Span(f"There is no {FILE_NAME} here or above, and you have run none. Try `symphonyctl init`.")]]
-    header = "DAEMON", "NEEDS YOU", "RUNNING", "WAITING", "TODAY", "WORKFLOW"
+    totals = _totals(body)
+    last_row = ["Total", *_numbers(totals["counts"], totals["attention"], totals["today"]["total_tokens"]), ""]
+    header = "DAEMON", "NEEDS YOU", "REVIEW", "RUNNING", "WAITING", "TODAY", "WORKFLOW"
     # A path is of no use once it is cut, so it may wrap instead.
-    return table(header, [_workflow_row(item) for item in body], None, numbers=header[1:5])
+    return table(header, [*map(_workflow_row, body), last_row], None, numbers=header[1:6])
 
 
 def _workflow_row(item: WorkflowRow | UnreadableWorkflow) -> list[Span | str]:
     if item["error"] is not None:
-        return [Span("unreadable", RED), "", "", "", "", f"{item['workflow']}: {item['error']}"]
-    running, needs = item["counts"]["running"], len(item["attention"])
-    waiting = sum(item["counts"].values()) - running
-    numbers = str(running), str(waiting), amount(item["today"]["total_tokens"])
-    return [condition(item), Span(str(needs), ALARM if needs else ""), *numbers, item["workflow"]]
+        return [Span("unreadable", RED), "", "", "", "", "", f"{item['workflow']}: {item['error']}"]
+    numbers = _numbers(item["counts"], len(item["attention"]), item["today"]["total_tokens"])
+    return [condition(item), *numbers, item["workflow"]]
+
+
+def _numbers(counts: Counts, needs: int, tokens: int) -> list[Span | str]:
+    waiting = counts["retrying"] + counts["blocked"] + counts["queued"]
+    figures = counts["review"], counts["running"], waiting
+    return [Span(str(needs), ALARM if needs else ""), *map(str, figures), amount(tokens)]
 
 
 def _watch(project: Project) -> NoReturn:

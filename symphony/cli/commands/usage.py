@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import functools
 import gc
 import re
 
@@ -11,9 +12,11 @@ import click
 from symphony.cli.output import figures, terminal
 from symphony.cli.output.columns import table
 from symphony.cli.output.terminal import BOLD, PLAIN, Span
-from symphony.cli.project import Project, pass_project
+from symphony.cli.project import Project, pass_project, read_each
 from symphony.status.history import usage_by_day, usage_by_issue
-from symphony.status.shapes import Cost, DayCost, IssueCost
+from symphony.status.model import total_cost
+from symphony.status.shapes import Cost, DayCost, IssueCost, UsageReport
+from symphony.text import one_line
 
 ROWS_SHOWN = 2000
 _SPAN = re.compile(r"([1-9][0-9]{0,3}) ?([dw])")
@@ -37,21 +40,40 @@ def _first_day(_: click.Context, __: click.Parameter, since: str | None) -> str:
 @terminal.json_option
 @pass_project
 def usage(project: Project, by: str, since: str, as_json: bool) -> None:
-    """Adds up tokens, time, runs and outcomes. Days are UTC."""
+    """Adds up tokens, time, runs and outcomes. Days are UTC.
+
+    Outside any project it covers every workflow that you have run.
+    """
     gc.disable()  # it would search a long history again and again, and this process is about to end
-    body = (usage_by_day if by == "day" else usage_by_issue)(project.state, since)
+    read = functools.partial(usage_by_day if by == "day" else usage_by_issue, since=since)
+    reports = {project.path: read(project.state)} if project.found else dict(read_each(read))
+    total = total_cost(report["total"] for report in reports.values())
     if as_json:
+        each = [{"workflow": workflow, **report} for workflow, report in reports.items()]
+        body = reports[project.path] if project.found else {"workflows": each, "total": total}
         terminal.echo_json({"by": by, "since": since or None, **body})
-    elif not body["rows"]:
+    elif not (spent := {workflow: report for workflow, report in reports.items() if report["rows"]}):
         terminal.echo(f"Nothing has been spent{f' since {since}' if since else ''}.")
+    elif project.found:
+        _show(spent[project.path], "DAY (UTC)" if by == "day" else "ISSUE")
     else:
-        heading = "DAY (UTC)" if by == "day" else "ISSUE"
-        rows = [_cells(_name(row), row, PLAIN) for row in body["rows"][:ROWS_SHOWN]]
-        rows.append(_cells("Total", body["total"], BOLD))
-        header = heading, "TOKENS", "INPUT", "OUTPUT", "TIME", "RUNS", "OUTCOMES"
-        terminal.show(table(header, rows, terminal.width(), prose=header[-1:], numbers=header[1:-1]))
-        if (hidden := len(body["rows"]) - ROWS_SHOWN) > 0:
-            terminal.echo(f"The total includes {hidden:,} more rows, which --json lists.")
+        for workflow, report in spent.items():
+            terminal.show([[Span(one_line(workflow), BOLD)]])
+            _show(report, "DAY (UTC)" if by == "day" else "ISSUE")
+            terminal.echo("")
+        _show_table("", [_cells("All workflows", total, BOLD)])
+
+
+def _show(report: UsageReport, heading: str) -> None:
+    rows = [_cells(_name(row), row, PLAIN) for row in report["rows"][:ROWS_SHOWN]]
+    _show_table(heading, [*rows, _cells("Total", report["total"], BOLD)])
+    if (hidden := len(report["rows"]) - ROWS_SHOWN) > 0:
+        terminal.echo(f"The total includes {hidden:,} more rows, which --json lists.")
+
+
+def _show_table(heading: str, rows: list[list[Span]]) -> None:
+    header = heading, "TOKENS", "INPUT", "OUTPUT", "TIME", "RUNS", "OUTCOMES"
+    terminal.show(table(header, rows, terminal.width(), prose=header[-1:], numbers=header[1:-1]))
 
 
 def _name(row: DayCost | IssueCost) -> str:

@@ -25,7 +25,8 @@ _HIGH_PERCENT = 80
 def condition(body: Status | WorkflowRow) -> Span:
     daemon = body["daemon"]
     if not daemon["running"]:
-        return Span("not running", ALARM)
+        how = {"drained": "it has drained", "crashed": "it crashed"}.get(daemon.get("exit") or "")
+        return Span(f"not running: {how}" if how else "not running", ALARM)
     if daemon["mode"] != "serving":
         return Span(daemon["mode"], YELLOW)
     if body["paused"]:
@@ -33,12 +34,16 @@ def condition(body: Status | WorkflowRow) -> Span:
     return Span("running", GREEN)
 
 
-def remedy(kind: str, identifier: str, request: str | None = None) -> str:
-    """The command that settles what an agent waits for. Other reasons name their own."""
-    name = shlex.quote(identifier) + (f" --request {request}" if request else "")
-    return {"question": f"symphonyctl say {name} TEXT", "approval": f"symphonyctl approve {name}  # or deny"}.get(
-        kind, ""
-    )
+def remedy(kind: str, identifier: str, name: str | None = None) -> str:
+    """The command that settles the question or request of that name. Other reasons name their own."""
+    issue = shlex.quote(identifier)
+    if kind == "question":
+        return f"symphonyctl say {issue}{f' --question {name}' if name else ''} TEXT"
+    return f"symphonyctl approve {issue}{f' --request {name}' if name else ''}  # or deny" if kind == "approval" else ""
+
+
+def deadline(expires_at: str | None) -> str:
+    return f"It is declined {figures.due(figures.moment(expires_at))}, unless you answer." if expires_at else ""
 
 
 class Overview:
@@ -48,7 +53,14 @@ class Overview:
         self._workflow, self._body, self._width, self._most = workflow, body, width, most
 
     def lines(self) -> list[Line]:
-        work = [*self._attention(), *self._running(), *self._retrying(), *self._blocked(), *self._queued()]
+        work = [
+            *self._attention(),
+            *self._review(),
+            *self._running(),
+            *self._retrying(),
+            *self._blocked(),
+            *self._queued(),
+        ]
         if not work and self._body["daemon"]["running"]:
             work = [BLANK, [Span("No issue runs or waits.")]]
         lines = [*self._heading(), *work, *self._hosts(), *self._tasks(), BLANK, *self._footer()]
@@ -89,12 +101,23 @@ class Overview:
         for item in shown:
             name = one_line(item["issue_identifier"] or "")
             label = [Span(INDENT + name + GAP if name else INDENT, BOLD), Span(item["kind"].replace("_", " "), YELLOW)]
-            command = remedy(item["kind"], name)
+            command = remedy(item["kind"], name, item.get("request"))
             reason = paragraph([Span(INDENT * 2)], item["reason"], self._width)
             if name and len(reason) > REASON_LINES:
                 reason[REASON_LINES - 1 :] = [[Span(f"{INDENT * 2}… `symphonyctl show {name}` has the rest", DIM)]]
+                if item["kind"] == "approval":  # nobody is invited to approve what is not in view
+                    command = f"symphonyctl show {shlex.quote(name)}"
+            if lapse := deadline(item.get("expires_at")):
+                reason.append([Span(INDENT * 2 + lapse, DIM)])
             lines += [[*label, Span(f"{GAP}{command}" if command else "", CYAN)], *reason]
         return self._section(Span(f"Needs you ({len(items)})", ALARM), lines, len(items) - len(shown))
+
+    def _review(self) -> list[Line]:
+        items = self._body["review"]
+        shown = items[: min(self._most or QUEUE_LINES, QUEUE_LINES)]
+        rows = [(row["issue_identifier"], figures.since(row["since"]), row["title"], row["reason"]) for row in shown]
+        title = f"In review ({len(items):,}): see `symphonyctl review`"
+        return self._list(title, ("ISSUE", "AGE", "TITLE", "WHY"), rows, len(items))
 
     def _running(self) -> list[Line]:
         body, narrow = self._body, (self._width or 100) < 100
@@ -117,26 +140,31 @@ class Overview:
         return self._list(f"Running ({len(rows)}{slots})", header, rows[: self._most], len(rows))
 
     def _retrying(self) -> list[Line]:
-        rows = [
-            (
-                row["issue_identifier"],
-                str(row["attempt"]),
-                figures.due(figures.moment(row["due_at"])),
-                row["title"],
-                Span(row["error"], RED) if row["error"] and not row.get("place") else _obstacle(row),
-            )
-            for row in self._body["retrying"]
+        retries, snoozes = [], []
+        for row in self._body["retrying"]:
+            name, due = row["issue_identifier"], figures.due(figures.moment(row["due_at"]))
+            why = Span(row["error"], RED) if row["error"] and not row.get("place") else _obstacle(row)
+            if row["kind"] == "snooze":
+                snoozes.append((name, due, row["title"], why))
+            else:
+                retries.append((name, str(row["attempt"]), due, row["title"], why))
+        return [
+            *self._lesser_list("Retrying", ("ISSUE", "ATTEMPT", "DUE", "TITLE", "WHY"), retries),
+            *self._lesser_list("Snoozed", ("ISSUE", "DUE", "TITLE", "WHY"), snoozes),
         ]
-        return self._lesser_list("Retrying", ("ISSUE", "ATTEMPT", "DUE", "TITLE", "WHY"), rows)
 
     def _blocked(self) -> list[Line]:
         rows = [(row["issue_identifier"], row["title"], row["reason"]) for row in self._body["blocked"]]
         return self._lesser_list("Blocked", ("ISSUE", "TITLE", "WHY"), rows)
 
     def _queued(self) -> list[Line]:
-        total = self._body["counts"]["queued"]
-        rows = [(row["issue_identifier"], row["title"], _obstacle(row)) for row in self._body["queued"][:QUEUE_LINES]]
-        return self._lesser_list("Queued", ("ISSUE", "TITLE", "WHY"), rows, total)
+        behind, lines = self._body["waiting_kinds"].get("blockers", 0), []
+        lists = ("Queued", self._body["counts"]["queued"] - behind, False), ("Waiting for blockers", behind, True)
+        for name, total, has_blockers in lists:
+            found = [row for row in self._body["queued"] if (row.get("kind") == "blockers") == has_blockers]
+            rows = [(row["issue_identifier"], row["title"], _obstacle(row)) for row in found[:QUEUE_LINES]]
+            lines += self._lesser_list(name, ("ISSUE", "TITLE", "WHY"), rows, total)
+        return lines
 
     def _hosts(self) -> list[Line]:
         rows = [

@@ -8,15 +8,16 @@ import math
 import os
 import time
 from collections.abc import Callable
+from typing import Literal
 
 from symphony.daemon.store import Store
 from symphony.errors import StorageError
 from symphony.journal import durable
-from symphony.scheduler.state import Now, State
+from symphony.scheduler.state import Mode, Now, State
 from symphony.status import rows
 from symphony.status.issues import recent_runs
 from symphony.status.model import read_snapshot
-from symphony.status.shapes import Services, Snapshot, WaitingRow
+from symphony.status.shapes import DaemonRow, Services, Snapshot, WaitingRow
 from symphony.status.waiting import waiting_rows
 
 SHORTEST_PAUSE_S = 0.05
@@ -33,6 +34,7 @@ class Publisher:
         self._recent = last.get("recent_runs", []) if (last := read_snapshot(store.folder)) else []
         self._board_revision = -1
         self._published: object = None
+        self._exit: Literal["drained", "stopped"] | None = None
         self._board_due = self._summary_due = 0.0
 
     def tick(self, now: Now) -> float:
@@ -55,10 +57,18 @@ class Publisher:
             if self._store.ended_runs:
                 self._recent = recent_runs(self._recent, self._store.ended_runs)
                 self._store.ended_runs.clear()
-            body: Snapshot = {**rows.summary(state, now, self._waiting), **about, "recent_runs": self._recent}
+            summary = rows.summary(state, now, self._waiting)
+            daemon: DaemonRow = {**about["daemon"], "exit": self._exit}
+            body: Snapshot = {**summary, **about, "daemon": daemon, "recent_runs": self._recent}
             self._write(self._folder.snapshot, body)
             self._summary_due = _next_time(now, began)
         return due
+
+    def finish(self, now: Now) -> None:
+        """Says that the daemon ends in order. A last snapshot that does not say so is a crash's."""
+        self._exit = "drained" if self._state.mode is Mode.DRAINING else "stopped"
+        self._published, self._board_due, self._summary_due = None, 0, 0
+        self.tick(now)
 
     def _write(self, path: str, body: object) -> None:
         try:

@@ -77,6 +77,7 @@ class ApprovalRequested(IssueEntry, tag="approval", frozen=True):
 
     id: str
     text: str
+    until: float | None = None  # when it lapses
 
     def apply(self, record: Record) -> None:
         record.approvals[self.id] = self
@@ -88,10 +89,13 @@ class ApprovalSettled(IssueEntry, tag="settled", frozen=True):
 
     id: str
     approved: bool
+    lapsed: bool = False
 
     def apply(self, record: Record) -> None:
-        if record.approvals.pop(self.id, None):
+        if request := record.approvals.pop(self.id, None):
             record.verdicts[self.id] = self.approved
+            if self.lapsed:
+                record.lapsed[self.id] = request
 
 
 class Paused(IssueEntry, tag="paused", frozen=True):

@@ -75,6 +75,7 @@ class Dispatched(RunEntry, tag="dispatched", frozen=True):
         if record.change and record.change.stage is not Stage.WORKING and not record.has_open_submission:
             record.change = None
         record.parts, record.parts_read_at, record.comment_cursor = self.parts, self.read_at, self.comment_cursor
+        record.lapsed = {}
         if record.prompt_version != self.prompt:
             record.prompt_version = self.prompt
             record.outdate_briefing()
@@ -129,7 +130,7 @@ class Ended(RunEntry, tag="ended", frozen=True):
         run.ended_at = run.last_entry_at if self.outcome is Outcome.LOST else self.at
         run.last_comment = self.last_comment
         record.unswept, record.fingerprint = not self.clean, self.fingerprint
-        record.approvals, record.verdicts = {}, {}
+        record.lapsed, record.approvals, record.verdicts = record.lapsed | record.approvals, {}, {}
         self._count_against_limits(record)
         if self.clean and run.turns and record.failed_hook and record.failed_hook.run != run.number:
             record.failed_hook = None

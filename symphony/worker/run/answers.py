@@ -8,12 +8,13 @@ import time
 
 from symphony.agents.events import Approval, ToolCall, describe_call
 from symphony.model.entries.people import ApprovalRequested, ApprovalSettled
-from symphony.text import one_line
+from symphony.text import one_line, visible
 from symphony.trackers.base import ToolResult
 from symphony.worker.process.context import Context
 from symphony.worker.run.tools import QUESTION_CHARACTERS, Toolbox
 
 APPROVAL_WAIT_S = 600
+APPROVAL_CHARACTERS = 200_000
 
 
 class Answers:
@@ -58,15 +59,17 @@ class Answers:
         return result.success
 
     def ask_operator(self, request: Approval) -> None:
-        text = self._context.redact(request.text)[:4000]
-        if not request.may_ask:
-            self._context.tell("approval", f"Declined without asking: {text}")
+        """A request is never cut, since a yes would allow the part that nobody saw."""
+        text = visible(self._context.redact(request.text))
+        if not request.may_ask or len(text) > APPROVAL_CHARACTERS:
+            why = f", as it has over {APPROVAL_CHARACTERS:,} characters" if request.may_ask else ""
+            self._context.tell("approval", f"Declined without asking{why}: {text}")
             request.reply(False)
             return
         self._approvals_asked += 1
         name = f"{self._context.record.run.number}.{self._approvals_asked}"
         self._approvals[name] = request, time.monotonic() + APPROVAL_WAIT_S
-        self._context.note(ApprovalRequested(id=name, text=text))
+        self._context.note(ApprovalRequested(id=name, text=text, until=time.time() + APPROVAL_WAIT_S))
         self._context.tell("approval", text)
 
     def settle_approvals(self, *, decline_all: bool = False) -> float:
@@ -78,7 +81,7 @@ class Answers:
             if name in verdicts:
                 self._context.tell("approval", "Approved." if verdicts[name] else "Denied.")
             elif decline_all or time.monotonic() >= deadline:
-                self._context.note(ApprovalSettled(id=name, approved=False))
+                self._context.note(ApprovalSettled(id=name, approved=False, lapsed=True))
                 self._context.tell("approval", "Declined, since nobody answered in time.")
                 self._context.log(logging.WARNING, "approval declined, since nobody answered in time")
             else:

@@ -1,0 +1,107 @@
+"""`symphonyctl attach`: lends an issue's thread to a person, in the agent's own terminal program."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import signal
+import subprocess
+from collections.abc import Callable
+
+from symphony.agents.base import Agent
+from symphony.control import commands
+from symphony.control.telling import live_folder, tell_issue
+from symphony.errors import Refused
+from symphony.hosts.commands import Hidden
+from symphony.hosts.shell import after_profile
+from symphony.journal.layout import IssueFolder, StateFolder
+from symphony.journal.locks import hold_lock
+from symphony.loop import Loop
+from symphony.model.entries.people import Paused
+from symphony.model.record import Record
+from symphony.model.words import JobKind
+from symphony.status.replay import read_record
+from symphony.worker.job_host import JobHost
+from symphony.worker.process.context import Context
+from symphony.worker.process.job import Job
+from symphony.worker.process.setup import Setup
+from symphony.workflow.loader import Workflow
+from symphony.workflow.settings import StateSettings
+from symphony.workspaces.temp import making_temp_folder
+
+STOP_WAIT_S = 120
+_ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
+
+
+def attach(workflow: Workflow, state: StateFolder, identifier: str, report: Callable[[str], None]) -> int:
+    """Returns the program's exit status. A pause from before stays; its own is lifted, however it ends."""
+    files = live_folder(state, identifier)
+    setup = Setup(workflow.path, dataclasses.replace(workflow.settings, state=StateSettings(state.path)))
+    record = read_record(files)
+    _thread_of(record)
+    if setup.host(record.host or "").queues:
+        raise Refused(f"{record.identifier} runs through worker.launcher, which gives no terminal. Use `say`.")
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(setup.host(record.host or "").close)
+        for number in _ENDING_SIGNALS:
+            cleanup.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        if not record.paused:
+            cleanup.callback(lambda: report(commands.end_pause(state, identifier)))
+            if tell_issue(state, identifier, lambda _: Paused()).is_live:
+                report(f"{record.identifier} is paused. Waiting for its agent to stop.")
+        cleanup.callback(os.close, _take_from_worker(files))
+        context = Context(setup, Job(JobKind.RESTORE, files), cleanup.enter_context(contextlib.closing(Loop())))
+        return _open_thread(context)
+
+
+def _thread_of(record: Record) -> str:
+    """After a hand-off no run would resume it, but it is still the one that did the work."""
+    on_host = (thread for host, thread in reversed(record.threads) if host == (record.host or ""))
+    thread = record.thread or next(on_host, None)
+    if not thread or not record.workspace:
+        raise Refused(f"{record.identifier} has no thread yet, or no workspace. `symphonyctl show` says why it waits.")
+    return thread
+
+
+def _take_from_worker(files: IssueFolder) -> int:
+    """While the lock is held no run starts, even if somebody resumes the issue."""
+    if (lock := hold_lock(files.execution_lock, STOP_WAIT_S)) is None:
+        raise Refused("The issue's agent has not stopped, or somebody else is attached. Try again later.")
+    return lock
+
+
+def _open_thread(context: Context) -> int:
+    record = context.record
+    thread = _thread_of(record)
+    if record.is_live or record.unswept:
+        raise Refused(f"The last run of {record.identifier} is not yet proved over. A daemon sees to that; try again.")
+    job_host = JobHost(context, record.host or "", os.urandom(10).hex())
+    if not (record.workspace and job_host.has_workspace()):
+        raise Refused(f"The workspace of {record.identifier} is missing: {record.workspace}.")
+    agent = job_host.agent(record.workspace)
+    try:
+        return _run_in_terminal(agent, agent.attach_command(thread), context.setup.access.hidden)
+    finally:
+        for number in (*_ENDING_SIGNALS, signal.SIGINT):
+            signal.signal(number, signal.SIG_IGN)  # a second one must not keep the issue from being handed back
+        agent.close()
+        job_host.clear()
+
+
+def _run_in_terminal(agent: Agent, command: str, hidden: Hidden) -> int:
+    """The program gets no more of the tracker's secrets than in a run."""
+    place, host = agent.place, agent.place.shell.host
+    secrets, feed = os.pipe()
+    search = f"{{ {hidden.search} :; }} </dev/fd/{secrets}; " if hidden.search and not host.name else ""
+    script = f"{search}{hidden.forget}{making_temp_folder(host, place.temp)}exec env {command}"
+    words = host.terminal_command(after_profile(script, place.workspace, {}, hidden.names))
+    environment = {name: value for name, value in os.environ.items() if name not in hidden.names}
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the program's, which would inherit SIG_IGN
+    with subprocess.Popen(words, env=environment, pass_fds=[secrets]) as program:
+        for number in _ENDING_SIGNALS:
+            signal.signal(number, lambda *_: program.terminate())
+        os.close(secrets)
+        with contextlib.suppress(BrokenPipeError), open(feed, "wb") as file:
+            file.write(hidden.search_input if search else b"")
+    return program.returncode if program.returncode >= 0 else 128 - program.returncode

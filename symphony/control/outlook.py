@@ -1,0 +1,54 @@
+"""What still keeps an issue from running after a command, so that no reply promises what will not happen."""
+
+from __future__ import annotations
+
+from symphony.journal.layout import StateFolder
+from symphony.model.progress import Stage
+from symphony.model.words import LIMIT_WAITS, WaitKind
+from symphony.status.detail import find_folder
+from symphony.status.model import read_board, read_status
+from symphony.status.replay import read_record
+from symphony.status.shapes import Status
+
+
+def promise(folder: StateFolder, identifier: str, unhindered: str, hindered: str) -> str:
+    """The first sentence if the issue can now run. Else the second, with all that stands in its way."""
+    return with_obstacles(unhindered, hindered, _obstacles(folder, identifier))
+
+
+def sent_back(folder: StateFolder, identifier: str, name: str) -> str:
+    return promise(folder, identifier, f"Sent back. {name} resumes its thread", f"{name} is sent back")
+
+
+def with_obstacles(unhindered: str, hindered: str, obstacles: list[str]) -> str:
+    return (
+        f"{hindered}, but {'; and '.join(text.rstrip('.') for text in obstacles)}." if obstacles else f"{unhindered}."
+    )
+
+
+def daemon_obstacles(status: Status) -> list[str]:
+    daemon = status["daemon"]
+    if not daemon["running"]:
+        return ["no daemon is running"]
+    return [f"the daemon is {daemon['mode']}"] if daemon["mode"] in ("draining", "stopping") else []
+
+
+def _obstacles(folder: StateFolder, identifier: str) -> list[str]:
+    files, status = find_folder(folder, identifier), read_status(folder)
+    record, found = read_record(files), []
+    name, wait = record.identifier, record.wait.kind if record.wait else None
+    if record.paused:
+        found.append(f"it is paused (`symphonyctl resume {name}` lifts that)")
+    if wait in LIMIT_WAITS or record.is_over_token_cap(record.token_cap):
+        found.append(f"it is at a limit (`symphonyctl resume {name}` lifts that)")
+    if record.change and record.has_open_submission and record.change.is_handed_in:
+        found.append(f"it stays in review (`symphonyctl rework {name} TEXT` sends it back)")
+    if wait is WaitKind.QUESTION:
+        found.append("its agent's question still waits for an answer")
+    row = next((row for row in read_board(folder) or () if row["key"] == files.key), None)
+    is_sent_back = record.change and record.change.stage is Stage.WORKING  # which the row may not know yet
+    if row and not is_sent_back and (hindrance := row.get("hindrance")):
+        found.append(hindrance)
+    if status["paused"] or any(hold["host"] is None for hold in status["holds"]):
+        found.append("all dispatch is held or paused (`symphonyctl resume` without an ID lifts that)")
+    return found + daemon_obstacles(status)

@@ -1,0 +1,1 @@
+"""What a reviewer reads: the rows of `review[]`, a change in full, and its diff."""

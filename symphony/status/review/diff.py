@@ -1,0 +1,121 @@
+"""A change's diff, file by file, as the mirror has it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from symphony.errors import Refused
+from symphony.repository import open_mirror
+from symphony.status.review.change import Found
+from symphony.status.review.rows import head_and_size
+from symphony.status.review.shapes import Diff, FileDiff, FileStatus
+from symphony.workflow.loader import Workflow
+from symphony.workspaces.git import diffs
+from symphony.workspaces.git.mirror import Mirror
+
+MOST_SENT_CHARACTERS = 2 << 20
+_STATUSES: dict[str, FileStatus] = {"A": "added", "M": "modified", "D": "deleted", "R": "renamed", "T": "retyped"}
+_SECTION = re.compile(r"^(?=diff --git )", re.M)  # a file's own lines all have a prefix
+_HUNK = re.compile(r"^@@ ", re.M)
+_MODE = re.compile(r"^new (?:mode|file mode(?! 100644)) (\d+)$", re.M)
+
+
+class Comparison(NamedTuple):
+    """What is compared, and which of its files need a person, each with why."""
+
+    mirror: Mirror
+    head: str
+    since: str | None  # an earlier head, or None for the base
+    guarded: Mapping[str, str]
+
+
+def compare(workflow: Workflow, found: Found, *, since_review: bool) -> Comparison:
+    change, name = found.change, found.record.identifier
+    if not (change.submission and workflow.settings.repository.url):
+        where = found.record.workspace or "its workspace"
+        raise Refused(f"Symphony has a diff only under repository.url. The work of {name} is in {where}.", "no_diff")
+    if not (head := head_and_size(change)[0]):
+        raise Refused(f"{name} is a report with no commits. `symphonyctl show {name}` has its summary.", "no_diff")
+    if since_review and not change.sent_back_head:
+        raise Refused(f"{name} has never been sent back, so all of it is new. Ask for the whole diff.", "no_diff")
+    mirror = open_mirror(workflow.settings, workflow.folder)
+    return Comparison(mirror, head, change.sent_back_head if since_review else None, change.submission.guarded)
+
+
+def listing(compared: Comparison) -> Diff:
+    """The files with no text: the guarded ones first, and the generated ones last."""
+    stats = diffs.stats(compared.mirror, compared.head, compared.since)
+    files: list[FileDiff] = [
+        {
+            "path": file.path,
+            "renamed_from": file.renamed_from,
+            "status": _STATUSES[file.status],
+            "insertions": file.insertions,
+            "deletions": file.deletions,
+            "binary": file.is_binary,
+            "generated": file.is_generated,
+            "guarded": compared.guarded.get(file.path) or compared.guarded.get(file.renamed_from or ""),
+            "mode": None,
+            "patch": None,
+            "cut": False,
+        }
+        for file in stats.files
+    ]
+    files.sort(key=lambda file: (not file["guarded"], file["generated"]))
+    return {
+        "head": compared.head,
+        "since": compared.since,
+        "insertions": stats.insertions,
+        "deletions": stats.deletions,
+        "files": files,
+    }
+
+
+def whole_patch(compared: Comparison, files: list[FileDiff]) -> tuple[str, bool]:
+    """Git's text, with these files first and in their order, and whether it is whole."""
+    order = tuple(file["path"] for file in files if "\n" not in file["path"])
+    return diffs.patch(compared.mirror, compared.head, compared.since, order)
+
+
+def read_diff(compared: Comparison, path: str | None = None) -> Diff:
+    """What would be slow to send or to draw has no text, unless `path` asks for that file alone."""
+    body = listing(compared)
+    files = body["files"] = [file for file in body["files"] if path in (None, file["path"])]
+    text, is_whole = whole_patch(compared, files)
+    sections: dict[str, list[str]] = {}
+    for section in _SECTION.split(text)[1:]:
+        sections.setdefault(_path_of(section), []).append(section)  # a retyped file has two
+    last, room = None if is_whole else next(reversed(sections), None), MOST_SENT_CHARACTERS
+    for file in files:
+        parts = [_split(section) for section in sections.get(file["path"], ())]
+        hunks = "".join(hunks for _, hunks in parts)
+        file["mode"] = mode[1] if parts and (mode := _MODE.search(parts[-1][0])) else None
+        is_folded = path is None and (file["generated"] or len(hunks) > room)
+        if parts and not file["binary"] and not is_folded:
+            file["patch"], file["cut"] = hunks, file["path"] == last
+            room -= len(hunks)
+    return body
+
+
+def _split(section: str) -> tuple[str, str]:
+    """The header, and the hunks."""
+    start = found.start() if (found := _HUNK.search(section)) else len(section)
+    return section[:start], section[start:]
+
+
+def _path_of(section: str) -> str:
+    header = _split(section)[0]
+    if renamed := re.search(r"^rename to (.*)$", header, re.M):
+        return _unquoted(renamed[1])
+    names = header.partition("\n")[0].removeprefix("diff --git ")
+    return _unquoted(names[len(names) // 2 + 1 :]).removeprefix("b/")
+
+
+def _unquoted(name: str) -> str:
+    """Git writes an unusual name as C does."""
+    if not (name.startswith('"') and name.endswith('"')):
+        return name
+    return os.fsdecode(name[1:-1].encode().decode("unicode_escape").encode("latin-1"))

@@ -1,0 +1,77 @@
+"""An issue's change, as the lists show it."""
+
+from __future__ import annotations
+
+from symphony.model.progress import Change, Size, Stage
+from symphony.model.record import Record
+from symphony.scheduler.reasons import clock_time
+from symphony.status.issues import issue_row
+from symphony.status.review.shapes import MergedRow
+from symphony.status.shapes import CheckRow, HandedIn, IssueRow, ReviewRow, WaitingRow
+
+SUMMARY_CHARACTERS = 1000
+
+
+def head_and_size(change: Change) -> tuple[str | None, Size]:
+    """Of what was last handed in, also before it is published."""
+    if change.submission and not change.is_published:
+        return change.submission.head, change.submission.size
+    return change.head, change.size
+
+
+def handed_in(record: Record, change: Change) -> HandedIn:
+    submission, (head, size) = change.submission, head_and_size(change)
+    verify = submission and submission.verify
+    return {
+        "summary": change.summary,
+        "since": clock_time(change.handed_in_at),
+        "total_tokens": record.tokens,
+        "branch": submission.branch if submission else None,
+        "head": head,
+        "pull_request_url": change.pull_request_url,
+        "files": size.files if submission else None,
+        "insertions": size.insertions if submission else None,
+        "deletions": size.deletions if submission else None,
+        "verify": ("passed" if verify.passed and not change.failed_on else "failed") if verify else None,
+        "approved": change.is_approved if submission else None,
+    }
+
+
+def named(row: IssueRow) -> IssueRow:
+    """Without the fields of the list that it was in."""
+    return {
+        "key": row["key"],
+        "issue_id": row["issue_id"],
+        "issue_identifier": row["issue_identifier"],
+        "issue_url": row["issue_url"],
+        "title": row["title"],
+        "state": row["state"],
+    }
+
+
+def review_row(row: WaitingRow, record: Record) -> ReviewRow | None:
+    """None if the record has gone on since the row was made."""
+    change = record.change
+    if not (change and change.is_in_review):
+        return None
+    summary = change.summary
+    checks: list[CheckRow] = [{"name": check.name, "state": check.state} for check in change.checks]
+    return {
+        **named(row),
+        **handed_in(record, change),
+        "summary": summary if len(summary) <= SUMMARY_CHARACTERS else f"{summary[: SUMMARY_CHARACTERS - 1]}…",
+        "status": "review",
+        "stage": "review" if change.stage is Stage.REVIEW else "checks",
+        "reason": row["reason"],
+        "checks": checks if change.submission else None,
+    }
+
+
+def merged_row(key: str, record: Record, merged_at: float) -> MergedRow:
+    url = record.change.pull_request_url if record.change else None
+    return {
+        **issue_row(key, record),
+        "merged_at": clock_time(merged_at),
+        "total_tokens": record.tokens,
+        "pull_request_url": url,
+    }

@@ -1,0 +1,75 @@
+"""The types of a change in full, and of its diff. Field names are published."""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+from symphony.status.shapes import CheckRow, HandedIn, IssueRow, Stage
+
+FileStatus = Literal["added", "modified", "deleted", "renamed", "retyped"]
+
+
+class CheckDetail(CheckRow):
+    """A check, with what it said."""
+
+    description: str
+    url: str | None
+
+
+class MergedRow(IssueRow):
+    """An issue whose change has landed."""
+
+    merged_at: str
+    total_tokens: int
+    pull_request_url: str | None
+
+
+class EvidenceRow(TypedDict):
+    """A file that an agent gave as proof."""
+
+    name: str
+    size: int
+    media_type: str
+    kind: Literal["image", "video", "text", "file"]
+
+
+class ChangeBody(IssueRow, HandedIn):
+    """The body of GET /api/v1/-/change."""
+
+    stage: Stage | Literal["ended"]
+    reason: str
+    change_title: str | None
+    verify_output: str | None
+    checks: list[CheckDetail] | None
+    runs: int
+    seconds_running: float
+    evidence: list[EvidenceRow]
+    reviewed_head: str | None
+    can_merge: bool
+    can_rework: bool
+
+
+class FileDiff(TypedDict):
+    """What a change does to one file."""
+
+    path: str
+    renamed_from: str | None
+    status: FileStatus
+    insertions: int
+    deletions: int
+    binary: bool
+    generated: bool
+    guarded: str | None
+    mode: str | None
+    patch: str | None
+    cut: bool
+
+
+class Diff(TypedDict):
+    """The body of GET /api/v1/-/diff."""
+
+    head: str
+    since: str | None
+    insertions: int
+    deletions: int
+    files: list[FileDiff]
