@@ -10,7 +10,7 @@ from symphony.web.app import create_app
 from tests.web.issues import add_issue, error_of
 
 READS = ("transcript?issue=A-1", "usage")
-CONTROLS = ("say", "approve", "deny", "pause", "resume", "retry", "restore", "stop", "restart")
+CONTROLS = ("merge", "rework", "say", "approve", "deny", "pause", "resume", "retry", "restore", "stop", "restart")
 OPEN_READS = ("/api/v1/state", "/api/v1/A-1", "/api/v1/-/show?issue=A-1", "/metrics", "/healthz")
 
 
