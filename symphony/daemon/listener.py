@@ -91,4 +91,4 @@ class Listener:
 
 
 def _situation(record: Record) -> object:
-    return record.run.number, record.is_live, record.wait and record.wait.serial
+    return record.run.number, record.is_live, record.present_wait and record.present_wait.serial

@@ -66,6 +66,7 @@ class Size(Struct, frozen=True):
 class Change:
     """One piece of work from its first hand-in to its merge, through every round of rework."""
 
+    number: int  # that of its first submission
     work_state: str  # the issue's state while its agent last worked
     summary: str = ""
     submission: Submitted | None = None  # the latest. None for a hand-off in a workflow with no repository
@@ -82,6 +83,7 @@ class Change:
     is_published: bool = False  # the latest submission
     is_linked: bool = False  # the issue has its comment, and the pull request its reply
     owes_reply: bool = False
+    forge: str | None = None  # the scope in which the number below holds
     pull_request: int | None = None
     pull_request_url: str | None = None
     # The branch's tip comes last. Those before it lack only clean merges of the base, so approvals of them hold.
@@ -92,15 +94,19 @@ class Change:
     checks_expected: tuple[str, ...] = ()  # those that ran before the base was merged in
     reruns: dict[str, float] = field(default_factory=dict)  # when each failed run of a check was repeated, by its id
     rerun_names: set[str] = field(default_factory=set)
+    base_failures: set[str] = field(default_factory=set)  # checks that failed on the base too
     heard: set[str] = field(default_factory=set)  # the facts that have woken its agent
     sent_back_head: str | None = None  # the last that a person reviewed
 
     is_approved: bool = False  # by `symphonyctl merge`
     queued_at: float | None = None  # since when it has its turn on a forge
+    earlier_removal: str | None = None  # from the forge's queue, before that turn
     verified_head: str | None = None
     failed_on: str | None = None  # the base with which this head failed in the queue
+    failed_with_base: bool = False  # that base fails alone too
 
     move_due: Destination | None = None
+    is_ended_by_agent: bool = False  # and not yet moved back
     left_in: str | None = None  # the issue's state after Symphony's last move, or try at one
     left_at: str | None = None  # the tracker's time of that version of the issue
     merge_commit: str | None = None
@@ -125,7 +131,7 @@ class Change:
 
     def enter(self, stage: Stage, reason: str) -> None:
         self.stage, self.reason = stage, reason
-        self.waits_for_person, self.trouble = False, None
+        self.waits_for_person, self.trouble, self.trouble_is_shared = False, None, False
 
     def take_head(self, head: str | None, at: float, *, keeps_approvals: bool) -> None:
         if head == self.head:
@@ -134,7 +140,7 @@ class Change:
             self.heads, self.is_approved, self.queued_at, self.checks_expected = [], False, None, ()
         self.heads += [head] if head else []
         self.head_at, self.checks, self.failed_on = at, (), None
-        self.reruns, self.rerun_names = {}, set()
+        self.reruns, self.rerun_names, self.base_failures = {}, set(), set()
 
     def send_back(self, reason: str, *, by_person: bool) -> None:
         if by_person:

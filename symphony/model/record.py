@@ -204,6 +204,10 @@ class Record:
         return bool(self.change and self.change.submission and not self.change.is_over)
 
     @property
+    def may_have_unmerged_work(self) -> bool:
+        return self.is_live or self.has_open_submission
+
+    @property
     def merged(self) -> Usage:
         """As the ledger's."""
         return {self.merged_on: summed(self.usage.values())} if self.merged_on else {}
@@ -215,17 +219,18 @@ class Record:
 
     def objection(self, rules: Rules, issue: Issue) -> str | None:
         """As the rules have it, but an issue that was sent back also runs where Symphony could not move it from."""
-        change = self.change
-        is_sent_back = change and change.stage is Stage.WORKING and not rules.is_terminal(issue.state)
-        if change and is_sent_back and normalized(issue.state) == normalized(change.left_in or ""):
-            rules = replace(rules, active_states=frozenset({normalized(issue.state)}))
+        change, state = self.change, normalized(issue.state)
+        is_stuck = change and change.stage is Stage.WORKING and state == normalized(change.left_in or "")
+        # With no `submit` to end it, that holds for one turn.
+        if is_stuck and (self.has_open_submission or self.run.in_turn or self.last_certain_note in self.notes):
+            rules = replace(rules, active_states=frozenset({state}))
         return rules.objection(issue)
 
-    def add_note(self, text: str) -> None:
+    def add_note(self, text: str, *, by_person: bool = True) -> None:
         """One that the agent must have before its work can count as done."""
         self.notes_taken += 1
         self.notes[self.notes_taken], self.last_certain_note = text, self.notes_taken
-        self.run.answered = self.run.intent is not None
+        self.run.answered |= by_person and self.run.intent is not None
 
     def begin_review_wait(self, call: str | None, at: float) -> None:
         assert self.change

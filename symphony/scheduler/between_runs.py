@@ -10,7 +10,7 @@ from symphony.model.entries.waits import Released, WaitBegan
 from symphony.model.entries.workspaces import MovedHost
 from symphony.model.record import Record, Wait
 from symphony.model.words import LIMIT_WAITS, JobKind, WaitKind
-from symphony.scheduler import comments, edits, reasons
+from symphony.scheduler import changes, comments, edits, reasons
 from symphony.scheduler.plan import Archive, Plan
 from symphony.scheduler.state import Mode, Now, State
 from symphony.scheduler.state.jobs import AnnouncerAccountedFor, SweepChecked
@@ -31,6 +31,8 @@ def advance(state: State, key: str, record: Record, now: Now, plan: Plan) -> boo
         plan.record(key, MovedHost(host=record.move_to))
     elif record.unswept:
         _want_chore(state, key, record, JobKind.SWEEP, now, plan)
+    elif changes.holds_issue(state, key, record, issue, now, plan):
+        return False
     elif issue and state.config.rules.is_terminal(issue.state):
         if record.workspace and not record.kept:
             _want_chore(state, key, record, JobKind.REMOVE, now, plan)
@@ -65,7 +67,7 @@ def _awaits_announcer(state: State, key: str, wait: Wait) -> bool:
 
 
 def _review_wait(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:
-    wait, wanted = record.wait, not state.config.rules.objection(issue)
+    wait, wanted = record.wait, not record.objection(state.config.rules, issue)
     limit = reached_limit(record, state.config.settings.agent)
     has_leftover = wait.kind not in (WaitKind.QUESTION, WaitKind.TOKENS) if wait else record.attempt or record.failures
     if has_leftover and not wanted:

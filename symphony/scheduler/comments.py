@@ -11,7 +11,7 @@ from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.people import Said
 from symphony.model.entries.waits import CommentsRead
 from symphony.model.record import CommentCursor, Record
-from symphony.model.words import ENDED_BY_REPLY
+from symphony.model.words import ENDED_BY_REPLY, WaitKind
 from symphony.scheduler import edits
 from symphony.scheduler.plan import Listen, Plan
 from symphony.scheduler.reasons import exact_time
@@ -34,7 +34,7 @@ def first_cursor(issue: Issue, now: Now) -> CommentCursor:
 
 def listen_if_due(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> None:
     """A quiet issue costs no request: its comments are read when its activity has changed."""
-    wait, seen = record.wait, state.comments.activity
+    wait, seen = record.present_wait, state.comments.activity
     post_at = post_time(state, key, record)
     if post_at > now.mono:
         plan.look_again(key, post_at)
@@ -57,7 +57,7 @@ def post_time(state: State, key: str, record: Record) -> float:
 
 def entries_for(state: State, record: Record, comments: Sequence[Comment]) -> list[IssueEntry]:
     """The entries for the comments since the record's cursor."""
-    cursor, wait = record.comment_cursor, record.wait
+    cursor, wait = record.comment_cursor, record.present_wait
     new = [comment for comment in comments if not (cursor and cursor.has_passed(comment))]
     spoken = [c for c in new if c.trusted and c.body.strip() and not _is_the_announcers(state, record, c)]
     doubtful = [comment for comment in spoken if _is_doubtful(state, record, comment)]
@@ -74,20 +74,24 @@ def entries_for(state: State, record: Record, comments: Sequence[Comment]) -> li
 
 
 def _is_announced_since_last_read(state: State, record: Record) -> bool:
-    wait = record.wait
-    return bool(state.config.settings.hooks.on_attention and wait and wait.until is None and not wait.has_read_comments)
+    wait = record.present_wait
+    if not wait or (wait.kind is WaitKind.REVIEW and wait.reason is None):
+        return False
+    return bool(state.config.settings.hooks.on_attention and wait.until is None and not wait.has_read_comments)
 
 
 def _is_the_announcers(state: State, record: Record, comment: Comment) -> bool:
     """`hooks.on_attention` runs as the wait begins, and the wait's first read follows it."""
-    began = record.wait.at if record.wait else 0
+    if record.wait is None:
+        return False
+    began = record.wait.at
     in_its_time = exact_time(began) <= comment.created_at < exact_time(began + CLOCK_MARGIN_S)
     return in_its_time and _is_announced_since_last_read(state, record)
 
 
 def _is_doubtful(state: State, record: Record, comment: Comment) -> bool:
     """The agent's tool signs what it posts. A comment that it or a hook made by other means looks like a person's."""
-    wait, run = record.wait, record.run
+    wait, run = record.present_wait, record.run
     is_unsigned = record.comment_cursor is None or edits.agent_may_write_unseen(state, record)
     may_be_own = is_unsigned or edits.hooks_may_write(state, record)
     if wait is None:
@@ -95,6 +99,10 @@ def _is_doubtful(state: State, record: Record, comment: Comment) -> bool:
     if wait.has_read_comments:
         return False
     ended_at = run.ended_at or wait.at
+    if wait.kind is WaitKind.REVIEW and _is_announced_since_last_read(state, record):
+        earliest = wait.at - edits.CLOCK_MARGIN_S
+        if exact_time(earliest) <= comment.created_at < exact_time(wait.at + CLOCK_MARGIN_S):
+            return True
     if _is_announced_since_last_read(state, record) and wait.at < ended_at + edits.CLOCK_MARGIN_S:
         may_be_own = True  # to a clock that is behind, the announcer wrote before it began
     if run.last_comment:  # a worker with no daemon saw for itself where its run left off

@@ -8,7 +8,7 @@ from symphony.model.entries.ledger import Announced
 from symphony.model.entries.runs import Described
 from symphony.model.record import Record
 from symphony.model.words import JobKind, Phase
-from symphony.scheduler import between_runs, comments, holds, reasons, runs
+from symphony.scheduler import between_runs, changes, comments, holds, reasons, runs
 from symphony.scheduler.dispatch import dispatch
 from symphony.scheduler.plan import Announce, Launch, Plan
 from symphony.scheduler.state import Mode, Now, State, Trouble
@@ -47,6 +47,7 @@ def _examine(state: State, key: str, now: Now, plan: Plan) -> None:
     unhindered = record is None and not is_damaged and not has_job
     if record:
         assessment.is_live, assessment.awaits_reply = record.is_live, comments.awaits_reply(record)
+        assessment.is_landing = changes.is_unsettled(record) and not is_damaged
         assessment.has_slot = has_job if is_damaged else _occupies_slot(record)
         if issue and record.id and record.identifier != issue.identifier and not is_damaged:
             plan.record(key, Described.of(issue))
@@ -58,8 +59,9 @@ def _examine(state: State, key: str, now: Now, plan: Plan) -> None:
             runs.judge(state, key, record, now, plan)
         elif not has_job:
             unhindered = between_runs.advance(state, key, record, now, plan)
-    if unhindered and issue and not issue.open_blockers and not state.config.rules.objection(issue):
-        assessment.rank = issue.rank
+    if unhindered and issue and not reasons.open_blockers(state, issue):
+        objection = record.objection(state.config.rules, issue) if record else state.config.rules.objection(issue)
+        assessment.rank = None if objection else issue.rank
 
 
 def _occupies_slot(record: Record) -> bool:
@@ -76,7 +78,7 @@ def _start_chores(state: State, plan: Plan) -> None:
 
 
 def _announce(state: State, plan: Plan) -> None:
-    current = {item.id: item for item in reasons.all_attention(state)}
+    current = {item.id: item for item in reasons.all_calls(state)}
     announced = set(state.ledger.announced)
     new = [name for name in current if name not in announced]
     # Until the tracker has answered, a new daemon does not know whether the token is still refused.

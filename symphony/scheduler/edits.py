@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from symphony.issue import PARTS, TEXT, Issue
+from symphony.issue import LABELS, PARTS, STATE, TEXT, Issue
 from symphony.model.entries.people import Edited
 from symphony.model.entries.runs import Described
 from symphony.model.entries.waits import Observed
@@ -33,7 +33,8 @@ def review_during_run(state: State, key: str, record: Record, issue: Issue, now:
 
 def review_after_run(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:
     """Whether there was a change to record."""
-    if not record.run.number or (record.fingerprint == issue.fingerprint and not _changed_parts(record, issue)):
+    is_unchanged = record.fingerprint == issue.fingerprint and not _changed_parts(record, issue)
+    if not record.run.number or (is_unchanged and not record.has_unread_move):
         return False
     if key not in state.jobs.announced_on and _is_by_a_person(state, key, record, issue, now):
         plan.record(key, Edited())
@@ -68,7 +69,10 @@ def _changed_parts(record: Record, issue: Issue) -> set[str]:
 
 def _is_by_a_person(state: State, key: str, record: Record, issue: Issue, now: Now) -> bool:
     writes = state.journals.writes.since(issue, record.parts_read_at)
-    if _changed_parts(record, issue) - {part for _, part in writes} - _doubtful_parts(state, record):
+    unexplained = _changed_parts(record, issue) - {part for _, part in writes} - _doubtful_parts(state, record)
+    if record.has_unread_move:  # on a forge, a state is a label
+        return bool(unexplained - {STATE, LABELS})
+    if unexplained:
         return True
     return all(writer == key for writer, _ in writes) and _changed_since_the_run(record, issue, now)
 

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from symphony.issue import Issue, short_hash
+from symphony.issue import Blocker, Issue, short_hash
 from symphony.model.entries.base import EXTENSION
 from symphony.model.ledger import DAY_CAP
 from symphony.model.record import Record, Wait
 from symphony.model.words import LIMIT_WAITS, WaitKind
 from symphony.scheduler.state import State, Trouble
 from symphony.scheduler.state.index import Attention, AttentionKind
+
+_KIND_OF = {Trouble.TOKEN_REFUSED: AttentionKind.TOKEN_REFUSED, Trouble.REPOSITORY: AttentionKind.LANDING}
 
 
 def clock_time(moment: float) -> str:
@@ -46,8 +50,19 @@ def why_waiting(record: Record) -> str:
     return f"its last run ended normally, and it is looked at again at {until}"
 
 
-def why_blocked(issue: Issue) -> str:
-    names = (f"{each.identifier or each.id} ({each.state or 'state unknown'})" for each in issue.open_blockers)
+def open_blockers(state: State, issue: Issue) -> list[Blocker]:
+    """An agent can end its own issue, which still blocks others until its work has merged."""
+    blockers = issue.open_blockers
+    for blocker in issue.blocked_by if issue.gated and state.config.has_repository else ():
+        record = state.records.get(state.key(blocker.id)) if blocker.id and blocker.done else None
+        if record and record.may_have_unmerged_work:
+            blockers.append(replace(blocker, state="not yet merged"))
+    return blockers
+
+
+def why_blocked(issue: Issue, blockers: Sequence[Blocker] = ()) -> str:
+    blockers = blockers or issue.open_blockers
+    names = (f"{each.identifier or each.id} ({each.state or 'state unknown'})" for each in blockers)
     return f"it is blocked by {', '.join(names)}"
 
 
@@ -98,14 +113,36 @@ def issue_attention(state: State, key: str) -> list[Attention]:
         items.append(
             Attention(f"{key} {EXTENSION} {need.restriction} {short_hash(need.why)}", AttentionKind.EXTENDED, text, key)
         )
-    return items
+    return [*items, *_calls_of_change(state, key, record)]
+
+
+def _calls_of_change(state: State, key: str, record: Record) -> Iterator[Attention]:
+    change = record.change
+    if change and change.trouble and change.trouble_is_shared:
+        yield Attention(f"landing {short_hash(change.trouble)}", AttentionKind.LANDING, change.trouble)
+    elif change and change.trouble:
+        # The words of a failure can differ from try to try.
+        yield Attention(
+            f"{key} landing {record.submissions} {change.stage}", AttentionKind.LANDING, change.trouble, key
+        )
+    if change and change.is_in_review:
+        name = f"{key} review {record.submissions}"
+        is_confirmed = change.submission or not (record.is_live or key in state.board.unread)
+        if (change.waits_for_person and is_confirmed) or name in state.ledger.announced:
+            yield Attention(name, AttentionKind.REVIEW, f"{change.reason}\n{change.summary[:2000]}".strip(), key)
 
 
 def all_attention(state: State) -> list[Attention]:
+    """What has to be put right or answered."""
+    return [item for item in all_calls(state) if item.kind is not AttentionKind.REVIEW]
+
+
+def all_calls(state: State) -> list[Attention]:
+    """All that a person is told of, once each."""
     items = []
     for trouble, reason in state.troubles.items():
-        kind = AttentionKind.TOKEN_REFUSED if trouble is Trouble.TOKEN_REFUSED else AttentionKind.HOLD
-        items.append(Attention(trouble.value, kind, reason))
+        items.append(Attention(trouble.value, _KIND_OF.get(trouble, AttentionKind.HOLD), reason))
     for name, hold in state.ledger.holds.items():
         items.append(Attention(name, AttentionKind.CAP if name == DAY_CAP else AttentionKind.HOLD, hold.reason))
-    return items + [item for issue_items in state.index.attention.values() for item in issue_items]
+    of_issues = {item.id: item for issue_items in state.index.attention.values() for item in issue_items}
+    return [*items, *of_issues.values()]

@@ -7,6 +7,7 @@ from symphony.model.entries.runs import Ended, Judged, LastTurn, StopRequested
 from symphony.model.entries.turns import TokenCap
 from symphony.model.entries.waits import WaitBegan
 from symphony.model.ledger import DAY_CAP
+from symphony.model.progress import Stage
 from symphony.model.record import Record
 from symphony.model.words import FAILED_OUTCOMES, Outcome, Phase, WaitKind
 from symphony.scheduler import comments, edits, holds
@@ -84,6 +85,8 @@ def _kill_if_frozen(state: State, key: str, record: Record, now: Now, plan: Plan
 def _reason_to_stop(state: State, key: str, record: Record) -> str | None:
     if state.mode is Mode.STOPPING:
         return "the daemon is stopping"
+    if record.change and record.change.stage is Stage.MERGED:
+        return "its change was merged"
     if record.paused:
         return "it was paused"
     if record.move_to is not None:
@@ -95,7 +98,7 @@ def _reason_to_stop(state: State, key: str, record: Record) -> str | None:
     if record.is_over_token_cap(state.config.settings.agent.max_tokens_per_issue):
         return "its token cap was reached"
     issue = state.board.issues.get(key)
-    return state.config.rules.objection(issue) if issue else None
+    return record.objection(state.config.rules, issue) if issue else None
 
 
 def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
@@ -105,7 +108,9 @@ def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
     if run.hold and not is_own_fault:
         holds.place(state, run, now, plan)
     attempt = run.attempt
-    if isinstance(intent, Asked):
+    if record.change and record.change.submission and record.change.stage is not Stage.WORKING:
+        attempt = None  # however the run ended, its work is handed in
+    elif isinstance(intent, Asked):
         attempt = 1
         if not run.answered:
             plan.record(key, WaitBegan(kind=WaitKind.QUESTION, reason=intent.question, marker=intent.marker))

@@ -40,7 +40,7 @@ class Slots:
         if state.ledger.paused:
             return "all dispatch is paused. Run `symphonyctl resume`"
         # A write that fails starts nothing, and only trying again shows that writes work.
-        troubles = (text for kind, text in state.troubles.items() if kind is not Trouble.STORAGE)
+        troubles = (text for kind, text in state.troubles.items() if kind not in (Trouble.STORAGE, Trouble.REPOSITORY))
         reason = next(troubles, None) or self._held(None)
         return f"all dispatch is held: {reason}" if reason else None
 

@@ -34,15 +34,15 @@ class Submitted(OptionalEntry, tag="submitted", frozen=True):
     problem: str | None = None  # why it cannot be published, where the agent was no longer there to be told
 
     def apply(self, record: Record) -> None:
+        record.submissions += 1
         if record.change is None or record.change.is_over:
-            record.change = Change(record.state)
+            record.change = Change(record.submissions, record.state)
         change = record.change
         change.submission, change.summary, change.handed_in_at = self, self.summary, self.at
         change.is_published = change.is_linked = False
-        change.move_due = Destination.REVIEW
+        change.move_due, change.is_ended_by_agent = Destination.REVIEW, self.ended_issue
         change.enter(Stage.PUBLISHING, "the daemon has yet to publish it")
         record.begin_review_wait(None, self.at)
-        record.submissions += 1
 
 
 class HandedOff(OptionalEntry, tag="handed_off", frozen=True):
@@ -54,9 +54,9 @@ class HandedOff(OptionalEntry, tag="handed_off", frozen=True):
         return not record.has_open_submission
 
     def apply(self, record: Record) -> None:
-        record.change = Change(record.state, self.summary, handed_in_at=self.at, thread=record.thread)
-        record.change.reason, record.change.waits_for_person = "it waits for a person's review", True
         record.submissions += 1
+        record.change = Change(record.submissions, record.state, self.summary, None, self.at, record.thread)
+        record.change.reason, record.change.waits_for_person = "it waits for a person's review", True
 
 
 class WorkSaved(OptionalEntry, tag="work_saved", frozen=True):

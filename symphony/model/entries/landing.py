@@ -34,17 +34,18 @@ class Published(ChangeEntry, tag="published", frozen=True):
     head: str | None
     pull_request: int | None = None
     url: str | None = None
+    forge: str | None = None
 
     def update(self, change: Change, record: Record) -> None:
         record.branch_seen = self.head or record.branch_seen
-        if self.pull_request:
-            change.pull_request, change.pull_request_url = self.pull_request, self.url
+        if self.head:
+            change.forge, change.pull_request, change.pull_request_url = self.forge, self.pull_request, self.url
         if self.submission != record.submissions or not change.submission:
             return
         change.take_head(self.head, self.at, keeps_approvals=False)
         change.is_published, change.size = True, change.submission.size
         if change.submission.verify and change.submission.verify.passed:
-            change.verified_head = self.head
+            change.verified_head = change.submission.head
         if change.stage is Stage.PUBLISHING:
             change.enter(Stage.CHECKS if self.pull_request else Stage.REVIEW, "it has just been published")
 
@@ -74,6 +75,7 @@ class IssueMoved(ChangeEntry, tag="issue_moved", frozen=True):
 
     def update(self, change: Change, record: Record) -> None:
         change.left_in, change.left_at, record.has_unread_move = self.state, self.updated_at, True
+        change.is_ended_by_agent = False
         if change.move_due is self.to:
             change.move_due = None
 
@@ -127,6 +129,15 @@ class CheckRepeated(ChangeEntry, tag="check_repeated", frozen=True):
             change.reruns[self.id] = self.at
 
 
+class BaseBlamed(ChangeEntry, tag="base_blamed", frozen=True):
+    """These checks fail on the base too, so the branch gets the base once that passes."""
+
+    names: tuple[str, ...]
+
+    def update(self, change: Change, record: Record) -> None:
+        change.base_failures.update(self.names)
+
+
 class SentBack(ChangeEntry, tag="sent_back", frozen=True):
     """The agent is woken with `text`, once for these facts. Only a person's word renews the issue's limits."""
 
@@ -137,7 +148,7 @@ class SentBack(ChangeEntry, tag="sent_back", frozen=True):
     wants_reply: bool = False  # on the pull request
 
     def update(self, change: Change, record: Record) -> None:
-        record.add_note(self.text)
+        record.add_note(self.text, by_person=self.by_person)
         if self.by_person:
             record.renew_limits(ENDED_BY_REPLY)
         change.heard.update(self.facts)
@@ -146,10 +157,19 @@ class SentBack(ChangeEntry, tag="sent_back", frozen=True):
 
 
 class TurnTaken(ChangeEntry, tag="turn_taken", frozen=True):
-    """The change is the one on its forge that gets the base merged in, and lands next."""
+    """The change goes into its forge's queue, or else is the one that gets the base merged in and lands next."""
+
+    earlier_removal: str | None = None
 
     def update(self, change: Change, record: Record) -> None:
-        change.queued_at = self.at
+        change.queued_at, change.earlier_removal = self.at, self.earlier_removal
+
+
+class Dequeued(ChangeEntry, tag="dequeued", frozen=True):
+    """Symphony has taken the change out of its forge's queue."""
+
+    def update(self, change: Change, record: Record) -> None:
+        change.queued_at = None
 
 
 class HeadVerified(ChangeEntry, tag="head_verified", frozen=True):
@@ -158,6 +178,7 @@ class HeadVerified(ChangeEntry, tag="head_verified", frozen=True):
     head: str
     base: str
     passed: bool
+    base_fails: bool = False
 
     def fits(self, change: Change, record: Record) -> bool:
         return change.head == self.head
@@ -166,7 +187,7 @@ class HeadVerified(ChangeEntry, tag="head_verified", frozen=True):
         if self.passed:
             change.verified_head = self.head
         else:
-            change.failed_on, change.queued_at = self.base, None
+            change.failed_on, change.failed_with_base, change.queued_at = self.base, self.base_fails, None
 
 
 class Landed(ChangeEntry, tag="landed", frozen=True):

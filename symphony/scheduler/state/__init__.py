@@ -59,7 +59,7 @@ class State:
         """Those whose every change matters at once; on a full poll, all that have a record."""
         if not self.board.polled:
             return []
-        keys = self.records.keys() if full else self.index.running | self.index.awaiting_reply
+        keys = self.records.keys() if full else self.index.running | self.index.awaiting_reply | self.index.landing
         records = (self.records.get(key) for key in keys if key.startswith(self.config.prefix))
         return [record.id for record in records if record and record.id]
 

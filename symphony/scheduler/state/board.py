@@ -38,6 +38,9 @@ class Board:
         self.read_at[key] = at
         self.fresh_until.pop(key, None)
 
+    def blocked_by(self, issue_id: str) -> list[str]:
+        return [key for key, issue in self.issues.items() if any(each.id == issue_id for each in issue.blocked_by)]
+
     def drop(self, key: str) -> None:
         self.unread.discard(key)
         self.issues.pop(key, None)

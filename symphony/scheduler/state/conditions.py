@@ -23,13 +23,14 @@ class Mode(Word):
 
 
 class Trouble(Word):
-    """A fault that the daemon sees for itself, and so does not store. Each but STORAGE holds all dispatch."""
+    """A fault that the daemon sees for itself, and so does not store. Each but the last two holds all dispatch."""
 
     TOKEN_REFUSED = "token_refused"
     WORKFLOW = "workflow"
     BRANCH_SWITCHED = "branch_switched"
     DISK = "disk"
     STORAGE = "storage"
+    REPOSITORY = "repository"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Config:
     prompt_version: str = ""
     agent_settings: object = None  # only compared
     agents_reach_tracker: bool = False  # an agent's commands can write to it
+
+    @property
+    def has_repository(self) -> bool:
+        return bool(self.settings.repository.url) or any(route.repository.get("url") for route in self.settings.routes)
 
     @property
     def hosts(self) -> tuple[str, ...]:

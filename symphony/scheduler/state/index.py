@@ -29,6 +29,8 @@ class AttentionKind(Word):
     HOLD = "hold"
     TOKEN_REFUSED = "token_refused"
     DAMAGED = "damaged"
+    LANDING = "landing"
+    REVIEW = "review"  # is announced, but is no fault
     EXTENDED = EXTENSION
 
 
@@ -49,6 +51,7 @@ class Assessment:
     has_slot: bool = False
     rank: Rank | None = None  # if it is ready to run
     awaits_reply: bool = False
+    is_landing: bool = False
     chore: JobKind | None = None
     attention: Sequence[Attention] = ()
     due_at: float = math.inf  # when to examine it again, if nothing happens
@@ -64,6 +67,7 @@ class Index:
     running: set[str] = field(default_factory=set)
     ready: dict[str, Rank] = field(default_factory=dict)
     awaiting_reply: set[str] = field(default_factory=set)
+    landing: set[str] = field(default_factory=set)
     chores: dict[str, JobKind] = field(default_factory=dict)
     attention: dict[str, Sequence[Attention]] = field(default_factory=dict)
     timers: Timers = field(default_factory=Timers)
@@ -79,6 +83,7 @@ class Index:
             self.revision += 1
         (self.running.add if assessment.has_slot else self.running.discard)(key)
         (self.awaiting_reply.add if assessment.awaits_reply else self.awaiting_reply.discard)(key)
+        (self.landing.add if assessment.is_landing else self.landing.discard)(key)
         self._enqueue(key, assessment.rank)
         self.timers.set(key, assessment.due_at)
         self.chores.pop(key, None)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from symphony.model import usage
 from symphony.model.entries.base import IssueEntry, LedgerEntry
+from symphony.model.entries.landing import IssueMoved
 from symphony.model.entries.ledger import CostTransferred, DispatchPaused, DispatchResumed, Held
 from symphony.model.entries.runs import StopRequested
 from symphony.model.entries.turns import Progressed, TrackerWrite, TurnEnded
@@ -62,7 +63,7 @@ class JournalRead(IssueEvent, frozen=True):
     def apply(self, state: State) -> None:
         journals, key = state.journals, self.key
         record = journals.records.setdefault(key, Record())
-        was_live = record.is_live
+        was_live, had_work = record.is_live, record.may_have_unmerged_work
         record.fold(self.entries)
         journals._recount(key)
         for entry in self.entries:
@@ -70,8 +71,11 @@ class JournalRead(IssueEvent, frozen=True):
                 journals.writes.add(key, entry)
             elif isinstance(entry, Progressed):
                 journals.answered_at = max(journals.answered_at, entry.at)
+        if state.config.has_repository and had_work != record.may_have_unmerged_work:
+            state.index.stale.update(state.board.blocked_by(record.id))
         has_ended = record.phase is Phase.ENDED or (was_live and not record.is_live)
-        if has_ended and key.startswith(state.config.prefix):
+        was_moved = state.board.polled and any(isinstance(entry, IssueMoved) for entry in self.entries)
+        if (has_ended or was_moved) and key.startswith(state.config.prefix):
             state.board.outdate(key, self.at)
         elif key in state.index.running and any(isinstance(entry, TurnEnded | StopRequested) for entry in self.entries):
             state.board.read_ahead += 1
@@ -110,5 +114,6 @@ class JournalRemoved(IssueEvent, frozen=True):
         for table in (state.records, state.jobs.last, comments.activity, comments.listen_after, comments.post_after):
             table.pop(self.key, None)
         state.journals._recount(self.key)
+        state.index.landing.discard(self.key)
         state.board.gone.discard(self.key)
         state.board.drop(self.key)

@@ -1,0 +1,1 @@
+"""Pure: what is known of the changes and the time go in, and entries and steps come out."""

@@ -1,0 +1,152 @@
+"""What is due for one change, up to the point at which it is ready for the queue."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from symphony.landing import board, evidence, texts, waking
+from symphony.landing.due import NOTHING, Due, for_review, in_trouble, recording
+from symphony.landing.facts import Case, Facts, Position
+from symphony.landing.steps import Close, Dequeue, Publish, Tidy
+from symphony.model.change import CheckState, PullRequest, PullState
+from symphony.model.entries.landing import ChangeEnded, HeadMoved, Landed, Published, SentBack, Tidied
+from symphony.model.progress import Stage
+
+_MOVED_BACK = "A person has moved the issue back. Read the issue and its comments for what they want."
+
+
+def examine(case: Case, facts: Facts | None, now: float) -> Due:
+    """`facts` is None where the workflow has no repository."""
+    change = case.change
+    if change.submission is None or (change.is_over and change.is_tidied):
+        return NOTHING
+    number = pull_request_of(case, facts)
+    if change.is_over:
+        head = case.record.landed_head if change.head else None
+        tidy = Due(step=Tidy(case.key, case.submission.branch, head, number))
+        return tidy if facts else recording(Tidied(kept=True))
+    if not case.record.is_live and board.is_ended_by_person(case):
+        close = Due(change.stage, "its issue has ended", step=Close(case.key, change.head, number))
+        return close if facts else recording(ChangeEnded())
+    if change.is_handed_in and not case.record.is_live and board.is_moved_back(case):
+        return waking.together(SentBack("a person moved its issue back", _MOVED_BACK, by_person=True))
+    if facts is None:
+        problem = "repository.url is no longer set, so it cannot land. Set it again, or end the issue."
+        return in_trouble(change.stage, problem) if change.is_handed_in else NOTHING
+    pull = facts.pulls.get(number) if number else None
+    if change.stage is Stage.WORKING:
+        return _while_at_work(case, facts, pull)
+    if change.stage is Stage.PUBLISHING or (change.head and change.forge != facts.forge):
+        return _publish(case, number)
+    return _in_review(case, facts, pull, now)
+
+
+def pull_request_of(case: Case, facts: Facts | None) -> int | None:
+    """A number means nothing in another repository."""
+    return case.change.pull_request if facts and facts.forge and case.change.forge == facts.forge else None
+
+
+def position_of(case: Case, facts: Facts) -> Position | None:
+    position = facts.positions.get(case.key)
+    return position if position and (position.head, position.base) == (case.change.head, facts.base) else None
+
+
+def _landing(case: Case, facts: Facts, pull: PullRequest | None) -> Due | None:
+    if pull and pull.state is PullState.MERGED:
+        return recording(Landed(pull.head, pull.merge_commit))
+    position = position_of(case, facts)
+    is_whole = position and position.has_landed and position.tip in (position.head, None)
+    return recording(Landed(case.change.head)) if is_whole else None
+
+
+def _while_at_work(case: Case, facts: Facts, pull: PullRequest | None) -> Due:
+    if case.change.is_published and (landing := _landing(case, facts, pull)):
+        return landing
+    if pull and pull.queued:
+        return Due(step=Dequeue(case.key, pull.number))
+    review = waking.for_review(case, pull)
+    return waking.together(review) if review else NOTHING
+
+
+def _publish(case: Case, number: int | None) -> Due:
+    change, record, submission = case.change, case.record, case.submission
+    if record.is_live or not (case.is_gone or (case.issue and case.is_fresh)):
+        return NOTHING
+    if submission.problem:
+        advice = f"Run `symphonyctl rework {record.identifier} TEXT` to have its agent put that right."
+        return in_trouble(Stage.PUBLISHING, f"It cannot be published: {submission.problem.rstrip('.')}. {advice}")
+    head = change.head if change.is_published else submission.head
+    if head is None:
+        return recording(Published(record.submissions, None))
+    step = Publish(
+        case.key,
+        record.submissions,
+        submission.branch,
+        head,
+        record.branch_seen,
+        submission.title,
+        texts.pull_request_body(case),
+        number,
+        record.last_pull_request,
+    )
+    return Due(Stage.PUBLISHING, "it is being published", step=step)
+
+
+def _in_review(case: Case, facts: Facts, pull: PullRequest | None, now: float) -> Due:
+    change, name = case.change, case.record.identifier
+    if change.head is None:
+        if review := waking.for_review(case, pull):
+            return waking.together(review)
+        report = for_review(f"it is a report with no commits, and waits for `symphonyctl merge {name}` to accept it")
+        return recording(Landed(None)) if change.is_approved else report
+    if landing := _landing(case, facts, pull):
+        return landing
+    position = position_of(case, facts)
+    if position is None or (facts.forge and not (pull and facts.protection)) or not (case.issue or case.is_gone):
+        return _unknown(case, facts)
+    if position.tip not in (position.head, None):
+        return recording(HeadMoved(position.tip, position.tip_only_merges_base, position.tip_size))
+    if pull and (problem := _misuse(case, facts, pull)):
+        return in_trouble(Stage.REVIEW, problem)
+    if pull and position.head not in facts.checks:
+        return replace(_unknown(case, facts), awaited=(position.head,))
+    due = (
+        waking.for_faults(case, facts, position, waking.for_review(case, pull), now)
+        or (pull and _given_back(case, facts, pull))
+        or evidence.weigh(case, facts, position, pull, now)
+    )
+    if pull and pull.queued and change.queued_at is not None and due.stage is Stage.REVIEW:
+        return replace(due, step=Dequeue(case.key, pull.number))
+    return due
+
+
+def _unknown(case: Case, facts: Facts) -> Due:
+    """Mostly for a moment, after a start or a push. One that had its turn keeps it meanwhile."""
+    change = case.change
+    if problem := facts.unreadable.get(change.pull_request or 0) or facts.unreadable.get(change.head or ""):
+        return in_trouble(change.stage, f"Its pull request cannot be read: {problem}")
+    if facts.problem and not change.waits_for_person:
+        return Due(change.stage, facts.problem)
+    return Due(keeps_turn=change.queued_at is not None and not change.waits_for_person and not change.trouble)
+
+
+def _misuse(case: Case, facts: Facts, pull: PullRequest) -> str | None:
+    if pull.state is PullState.CLOSED:
+        return f"Its pull request was closed, and Symphony opens no other. Reopen {pull.url}, or end the issue."
+    if pull.base != facts.base_name:
+        return f"{pull.url} is aimed at {texts.listed([pull.base])}. Aim it at {facts.base_name}, or merge it by hand."
+    return None
+
+
+def _given_back(case: Case, facts: Facts, pull: PullRequest) -> Due | None:
+    """By the forge's queue, since Symphony last put it there."""
+    change, removal = case.change, pull.removal
+    if change.queued_at is None or removal is None or removal.id == change.earlier_removal:
+        return None
+    awaited = (removal.commit,) if removal.commit else ()
+    if removal.commit and removal.commit not in facts.checks and removal.commit not in facts.unreadable:
+        return Due(awaited=awaited)
+    failed = [check for check in facts.checks.get(removal.commit or "", ()) if check.state is CheckState.FAILED]
+    text = f"{texts.of_removal(removal.reason, facts.base_name)}\n\n{texts.of_checks(failed, facts.logs)}".strip()
+    cause = SentBack("the merge queue gave it back", text, (f"removal:{removal.id}",))
+    return replace(waking.read_logs(case, facts, failed) or waking.together(cause), awaited=awaited)

@@ -1,0 +1,90 @@
+"""Whether a head that has no fault may merge: its checks, and who has allowed it."""
+
+from __future__ import annotations
+
+from symphony.landing import checks, texts
+from symphony.landing.due import Due, for_review, in_trouble
+from symphony.landing.facts import Case, Facts, Position
+from symphony.model.change import PullRequest, Verdict
+from symphony.model.progress import Stage
+
+
+def weigh(case: Case, facts: Facts, position: Position, pull: PullRequest | None, now: float) -> Due:
+    change, results = case.change, checks.results(case, facts, now)
+    awaited = (position.head,)
+    lack = _lack_of_leave(case, facts, position, pull, awaited if results.may_appear else ())
+    if pull and results.missing and not results.pending and now > change.head_at + checks.PATIENCE_S:
+        problem = (
+            f"The check {texts.listed(results.missing)} has not reported in an hour. "
+            "Start it on the forge, or correct repository.checks."
+        )
+        return in_trouble(Stage.CHECKS, problem, awaited=awaited)
+    if pull and (names := (*results.pending, *results.missing)):
+        keeps_turn = not lack and change.queued_at is not None and now < change.head_at + checks.PATIENCE_S
+        return Due(
+            Stage.CHECKS, f"it waits for the check {texts.listed(names)}", awaited=awaited, keeps_turn=keeps_turn
+        )
+    if lack:
+        return lack
+    if change.failed_on == position.base:
+        return _failed_verify(case, facts)
+    return Due(is_ready=True)
+
+
+def refusal(case: Case, facts: Facts) -> str | None:
+    """Why `merge: approved` or `auto` has no evidence to go by."""
+    mode, by_hand = case.policy.merge, "Until then only `symphonyctl merge` merges."
+    if mode != "manual" and facts.forge and checks.required(case, facts) is None:
+        return (
+            f"repository.merge is {mode}, but nothing names the checks that must pass. List them in repository.checks, "
+            f"or require them in the protection of {facts.base_name}; `checks: []` says that there is no CI. {by_hand}"
+        )
+    if mode == "auto" and not facts.forge and not case.policy.verify:
+        return f"repository.merge is auto, but nothing tests a change. Set repository.verify. {by_hand}"
+    return None
+
+
+def _lack_of_leave(
+    case: Case, facts: Facts, position: Position, pull: PullRequest | None, awaited: tuple[str, ...]
+) -> Due | None:
+    change, mode, name = case.change, case.policy.merge, case.record.identifier
+    command = f"`symphonyctl merge {name}`"
+    if case.record.paused:
+        return Due(Stage.REVIEW, f"it is paused. Run `symphonyctl resume {name}`")
+    if pull and (requests := pull.verdicts(Verdict.CHANGES_REQUESTED)):
+        authors = texts.listed([review.author for review in requests])
+        return for_review(f"it waits for {authors} to lift the request for changes", awaited)
+    if change.is_approved:
+        return None
+    if case.is_gone:
+        return for_review(f"its issue is no longer on the board, so it waits for {command}")
+    if position.tip is None and not pull:
+        return in_trouble(Stage.REVIEW, f"Its branch was deleted. End the issue, or run {command} to merge it anyway.")
+    if mode == "manual":
+        return for_review(f"it waits for {command}" + (", or a merge on the forge" if pull else ""), awaited)
+    if problem := refusal(case, facts):
+        return in_trouble(Stage.REVIEW, problem, is_shared=True, awaited=awaited)
+    if pull and any(review.head in change.heads for review in pull.verdicts(Verdict.APPROVED)):
+        return None
+    leave = f"a member's approval, or {command}" if pull else command
+    if mode == "approved":
+        return for_review(f"it waits for {leave}")
+    if position.guarded:
+        path, kind = next(iter(position.guarded.items()))
+        return for_review(f"it changes {texts.listed([path])} ({kind}), so it waits for {leave}")
+    return None
+
+
+def _failed_verify(case: Case, facts: Facts) -> Due:
+    base_name, name = facts.base_name, case.record.identifier
+    if case.change.failed_with_base:
+        problem = (
+            f"repository.verify fails on {base_name} itself, so no agent is woken for it. Repair {base_name}, and the "
+            "changes that wait are tried again. `symphonyctl merge ID` tries one again at once."
+        )
+        return in_trouble(Stage.MERGING, problem, is_shared=True)
+    problem = (
+        f"It fails repository.verify together with {base_name}, and its agent has handed in the same commit again. "
+        f"Run `symphonyctl rework {name} TEXT`, or `symphonyctl merge {name}` to try once more."
+    )
+    return in_trouble(Stage.REVIEW, problem)

@@ -1,0 +1,95 @@
+"""What decisions about changes rest on. The journal's part lasts, and the rest is read again after a restart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from symphony.issue import Issue, Rules
+from symphony.model.change import Check, Protection, PullRequest
+from symphony.model.entries.handing import Submitted
+from symphony.model.progress import Change, Size, Verification
+from symphony.model.record import Record
+from symphony.workflow.settings import RepositorySettings
+
+
+@dataclass(frozen=True)
+class Case:
+    """One issue that has a change, with the settings that hold for it."""
+
+    key: str
+    record: Record
+    change: Change
+    policy: RepositorySettings
+    rules: Rules
+    issue: Issue | None  # None until the tracker has answered, and for one that is gone
+    is_fresh: bool = True  # it has been read since Symphony or its agent could last have changed it
+    is_gone: bool = False
+
+    @property
+    def submission(self) -> Submitted:
+        assert self.change.submission
+        return self.change.submission
+
+
+@dataclass(frozen=True)
+class Position:
+    """How a change's head stands to the base, as git in the mirror has it."""
+
+    head: str
+    base: str
+    tip: str | None  # of its branch on the remote
+    has_landed: bool = False
+    is_behind: bool = False
+    conflicts: tuple[str, ...] = ()
+    guarded: Mapping[str, str] = field(default_factory=dict)  # looked for only under `merge: auto`
+    tip_only_merges_base: bool = False  # these two for a tip that is not the head
+    tip_size: Size | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """These heads were put on the base in order, and `command` was run on the result. With none, on the base alone."""
+
+    base: str
+    heads: tuple[str, ...]
+    commits: tuple[str, ...]  # for each head, the one that holds it and all before it
+    command: str | None
+    result: Verification
+    is_inferred: bool = False  # from a larger batch that failed, whose first part has landed
+
+
+@dataclass
+class Facts:
+    """What has been seen of one repository."""
+
+    name: str
+    forge: str | None = None  # its scope
+    base_name: str = ""
+    base: str | None = None
+    base_at: float = 0  # when it was first seen there
+    positions: dict[str, Position] = field(default_factory=dict)  # by issue key
+    protection: Protection | None = None
+    pulls: dict[int, PullRequest] = field(default_factory=dict)
+    checks: dict[str, tuple[Check, ...]] = field(default_factory=dict)  # by commit
+    logs: dict[str, str] = field(default_factory=dict)  # by the check's id
+    unreadable: Mapping[int | str, str] = field(default_factory=dict)  # pull requests and commits, and why
+    trials: list[Trial] = field(default_factory=list)
+    problem: str | None = None  # why the remote or the forge has not been heard from
+
+    def move_base(self, base: str, now: float) -> None:
+        """What was tried on another base proves nothing, unless that very trial is what has landed."""
+        if base == self.base:
+            return
+        trials, self.trials, self.base, self.base_at = self.trials, [], base, now
+        if landed := next((trial for trial in trials if trial.result.passed and trial.commits[-1:] == (base,)), None):
+            count = len(landed.heads)
+            self.trials = [
+                replace(trial, base=base, heads=trial.heads[count:], commits=(), is_inferred=True)
+                for trial in trials
+                if trial.heads[:count] == landed.heads and trial.command == landed.command
+            ]
+
+    def forget_trials_of(self, heads: Iterable[str]) -> None:
+        spent = set(heads)
+        self.trials = [trial for trial in self.trials if spent.isdisjoint(trial.heads)]

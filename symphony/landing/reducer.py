@@ -1,0 +1,71 @@
+"""Landing's one entry point. Call `decide`, record its entries, start its steps, and call it again on any news."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from msgspec import structs
+
+from symphony.landing import board, changes, queue
+from symphony.landing.due import Due
+from symphony.landing.facts import Case, Facts
+from symphony.landing.steps import Efforts, Failure, Land, Step
+from symphony.model.entries.base import IssueEntry
+from symphony.model.entries.landing import Assessed
+
+
+@dataclass
+class Plan:
+    """One decision about a repository's changes."""
+
+    entries: dict[str, list[IssueEntry]] = field(default_factory=dict)
+    steps: dict[tuple[str, str], Step] = field(default_factory=dict)  # by lane
+    awaited: set[str] = field(default_factory=set)  # the commits whose checks every poll must read
+
+
+def decide(cases: Sequence[Case], facts: Facts | None, efforts: Efforts, now: float) -> Plan:
+    """Changes none of its arguments. `facts` is None for the cases of a workflow that has no repository."""
+    dues = {case.key: changes.examine(case, facts, now) for case in cases}
+    plan = Plan(awaited={commit for due in dues.values() for commit in due.awaited})
+    if facts and not any(due.entries for due in dues.values()):  # the queue builds on settled facts
+        contenders = [(case, due) for case in cases if (due := dues[case.key]).is_ready or due.keeps_turn]
+        dues |= queue.arrange(contenders, facts, efforts)
+    landing = {key for step in efforts.under_way.values() if isinstance(step, Land) for key in step.keys}
+    for case in cases:
+        due = dues[case.key]
+        if not due.entries:
+            _go_on(case, due, facts, efforts, now, plan)
+        elif (case.key, Step.subject) not in efforts.under_way and case.key not in landing:
+            plan.entries[case.key] = [entry.stamped(now) for entry in due.entries]
+    return plan
+
+
+def _go_on(case: Case, due: Due, facts: Facts | None, efforts: Efforts, now: float, plan: Plan) -> None:
+    errands = list(board.errands(case, facts.forge if facts else None))
+    for step in (*errands, *([due.step] if due.step else [])):
+        if step.lane not in efforts.under_way and not efforts.is_put_off(step, now):
+            plan.steps.setdefault(step.lane, step)
+    change = case.change
+    before = Assessed(
+        change.stage, change.reason, change.checks, change.waits_for_person, change.trouble, change.trouble_is_shared
+    )
+    if due.stage is None and change.is_handed_in:
+        return
+    due = due if due.stage else replace(due, stage=change.stage, reason=change.reason)
+    assert due.stage
+    checks = facts.checks.get(change.head or "", change.checks) if facts and change.is_in_review else change.checks
+    after = Assessed(due.stage, due.reason, checks, due.waits_for_person, due.trouble, due.trouble_is_shared)
+    if due.step and (failure := efforts.failure(due.step)):
+        reason = failure.message if change.is_handed_in else after.reason
+        after = _troubled(structs.replace(after, reason=reason), failure)
+    for failure in filter(None, map(efforts.failure, errands)):
+        after = _troubled(after, failure)
+    if after != before:
+        plan.entries[case.key] = [after.stamped(now)]
+
+
+def _troubled(assessment: Assessed, failure: Failure) -> Assessed:
+    if assessment.trouble or not failure.needs_person:
+        return assessment
+    return structs.replace(assessment, trouble=failure.message, trouble_is_shared=failure.is_shared)

@@ -1,0 +1,49 @@
+"""An issue whose work is handed in: it takes no slot whatever its state, and its comments can send it back."""
+
+from __future__ import annotations
+
+from symphony.issue import Issue, normalized
+from symphony.model.entries.landing import ChangeEnded
+from symphony.model.progress import Stage
+from symphony.model.record import Record
+from symphony.scheduler import comments, reasons
+from symphony.scheduler.plan import Plan
+from symphony.scheduler.state import Now, State
+
+
+def is_unsettled(record: Record) -> bool:
+    """Whether landing has anything to watch or do for the issue."""
+    change = record.change
+    return bool(change and (change.move_due or (change.submission and not change.is_tidied)))
+
+
+def holds_issue(state: State, key: str, record: Record, issue: Issue | None, now: Now, plan: Plan) -> bool:
+    """Whether its change keeps the issue from running, and from being cleaned up."""
+    change, rules = record.change, state.config.rules
+    if change is None:
+        return False
+    has_ended = bool(issue and rules.is_terminal(issue.state))
+    if change.submission is None and not change.is_over:
+        is_taken_back = change.is_handed_in and issue and not rules.objection(issue)
+        if has_ended or is_taken_back or state.is_gone(key):
+            plan.record(key, ChangeEnded())
+            return True
+    if state.is_gone(key):
+        return False
+    if change.is_over:
+        # With no state for finished work, the issue stays active where it is, until a person moves it.
+        is_left = change.stage is Stage.MERGED and issue and normalized(issue.state) == normalized(change.left_in or "")
+        return is_unsettled(record) or bool(is_left and not has_ended)
+    if change.submission and change.is_handed_in:
+        if issue and not has_ended and not _awaits_announcer(state, key):
+            comments.listen_if_due(state, key, record, issue, now, plan)
+        return True
+    return bool(change.move_due or (change.submission and has_ended))
+
+
+def _awaits_announcer(state: State, key: str) -> bool:
+    """`hooks.on_attention` may comment on the issue, and must not pass for a reviewer."""
+    if not state.config.settings.hooks.on_attention:
+        return False
+    calls = (item.id for item in reasons.issue_attention(state, key) if item.key)
+    return key in state.jobs.announcing or any(name not in state.ledger.announced for name in calls)
