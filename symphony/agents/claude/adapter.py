@@ -1,0 +1,254 @@
+"""Claude Code as an agent."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import importlib.util
+import json
+import math
+import os
+import re
+import shlex
+import uuid
+from collections.abc import Sequence
+
+from symphony.agents import bubblewrap, events
+from symphony.agents.base import Abilities, Agent, History, Place, Readiness
+from symphony.agents.claude import checkout, installation
+from symphony.agents.claude.connection import NAME, Answer, Connection
+from symphony.agents.claude.policy import Policy
+from symphony.agents.claude.spending import Spending
+from symphony.agents.claude.stream import Stream
+from symphony.agents.codex.policy import grants_of, make_policy
+from symphony.agents.mcp import SERVER_NAME, ToolServer
+from symphony.agents.pipe import Json, pick
+from symphony.errors import RESUME_REFUSED, AgentError, AgentUnavailable, Refused
+from symphony.text import one_line
+from symphony.trackers.base import Tool
+from symphony.workspaces.sandbox import Sandbox
+from symphony.workspaces.temp import making_temp_folder
+
+# With a subscription, each question about usage may also ask Anthropic for the account's limits.
+SUBSCRIPTION_USAGE_PAUSE_S = 20.0
+NO_DOMAINS = "repository.verify has only a loopback of its own: sandbox.domains holds for Claude Code's commands alone."
+_PACKAGE = importlib.util.find_spec("claude_agent_sdk")
+_USAGE = {"subtype": "get_usage", "skip_behaviors": True}
+_STREAMING = (
+    *("--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
+    *("--include-partial-messages", "--replay-user-messages", "--permission-prompt-tool", "stdio"),
+    *("--mcp-config", json.dumps({"mcpServers": {SERVER_NAME: {"type": "sdk", "name": SERVER_NAME}}})),
+)
+_ENVIRONMENT = (
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",  # or a sub-agent outlives its turn, and starts another
+    'CLAUDE_CODE_TMPDIR="$TMPDIR"',
+    "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR=1",  # or the sandbox's placeholders follow a `cd`
+    f"MCP_TOOL_TIMEOUT={2**31 - 1}",  # our tools keep their own time
+    # The shell that starts the sandbox is outside it, and must not export what a start-up file holds.
+    'CLAUDE_CODE_SHELL="$BASH" SHLVL=2',
+)
+
+
+class Claude(Agent):
+    """One process, which is launched with its session."""
+
+    name = NAME
+    abilities = Abilities(steers=True, counts_tokens=True, reports_cost=True)
+    packaged_folders = tuple(
+        os.path.join(package, "_bundled") for package in (_PACKAGE and _PACKAGE.submodule_search_locations) or ()
+    )
+
+    def __init__(self, place: Place) -> None:
+        super().__init__(place)
+        self._wait_s = max(place.settings.codex.read_timeout_ms / 1000, installation.WAIT_S)
+        self._allowed = make_policy(place.settings.codex, place.workspace, place.git_roots)
+        self._stream = Stream(lambda event: self.on_event(event), self._ask_for_usage)
+        self._tools = ToolServer((), self.on_event)
+        self._connection: Connection | None = None
+        self._instructions = ""
+        self._usage_due_at = 0.0
+
+    @functools.cached_property
+    def _installation(self) -> installation.Installation:
+        return installation.survey(self.place)
+
+    @property
+    def _commands_temp(self) -> str:
+        """Claude Code's choice. The folder above has its settings and its sockets, which no command may touch."""
+        return f"{self.place.temp}/claude-{self._installation.user_id}"
+
+    @functools.cached_property
+    def _policy(self) -> Policy:
+        return Policy(self.place, self._sandbox(), self._installation.home)
+
+    def _sandbox(self, readable: Sequence[str] = ()) -> Sandbox | None:
+        host = self.place.shell.host
+        if not (grants := grants_of(self._allowed, host, self._commands_temp)):
+            return None
+        home = self._installation.home
+        usual = ("~/.claude/.credentials.json", "~/.claude.json", "~/.config/anthropic")
+        # An old installer put the program in `local`, and the sandbox runs parts of it.
+        grants = dataclasses.replace(grants, readable=(f"{home}/local", *readable))
+        return self.place.sandbox_for(grants, [home, *map(host.resolve, usual)])
+
+    def start(self) -> Readiness:
+        """The program and its login are checked as it is launched, which is still before any turn."""
+        settings, caveat = self.place.settings, self._allowed.turn_sandbox["type"]
+        if sandbox := self._policy.sandbox:
+            installation.require_sandbox_programs(self._installation)
+            bubblewrap.prove(self.place, sandbox)
+            caveat = NO_DOMAINS if sandbox.domains and settings.repository.verify else ""
+        status, output = self.run_script(checkout.PREPARE, self._wait_s)
+        if status != 0:
+            raise AgentError(f"The repository's instructions cannot be read: {one_line(output)[-300:]}")
+        self._instructions = checkout.instructions(output)
+        return Readiness("unknown", sandbox, caveat)
+
+    def check(self) -> Readiness:
+        return self.start()._replace(version=self._open_new("", (), ["--no-session-persistence"]))
+
+    def start_thread(self, tools: Sequence[Tool]) -> str:
+        thread = str(uuid.uuid4())
+        self._open_new(thread, tools, ["--session-id", thread])
+        return thread
+
+    def resume_thread(self, thread: str, tools: Sequence[Tool], *, has_spent: bool) -> History:
+        try:
+            self._open(thread, tools, [f"--resume={thread}"])
+        except AgentError as error:
+            if error.code != "port_exit":
+                raise
+            self.close()
+            refusal = self._stream.refusal or str(error)
+            if "No conversation found" in refusal:
+                return History.GONE
+            raise AgentError(f"{NAME} refused to resume session {thread}: {refusal}", RESUME_REFUSED) from None
+        return History.KEPT
+
+    def _open_new(self, thread: str, tools: Sequence[Tool], options: Sequence[str]) -> str:
+        """A program that cannot start a new session would fail every issue alike."""
+        try:
+            return self._open(thread, tools, options)
+        except AgentError as error:
+            if error.code != "port_exit":
+                raise
+            advice = f"Check claude.command, and that its version is {installation.OLDEST_VERSION} or later."
+            raise AgentUnavailable(f"{error} {advice}", "claude_start") from None
+
+    def _open(self, thread: str, tools: Sequence[Tool], options: Sequence[str]) -> str:
+        """Returns the program's version."""
+        place, policy, stream = self.place, self._policy, self._stream
+        self._tools = ToolServer(tools, lambda call: self.on_event(call))
+        # The settings may hold a key, so they come as the first line of input and not on a command line.
+        file = f"{place.temp}/settings.json"
+        saving = f'IFS= read -r settings && (umask 77; printf %s "$settings" >{shlex.quote(file)}) || exit; '
+        process = self.launch(saving + self._command([*_STREAMING, *policy.options(""), "--settings", file, *options]))
+        connection = Connection(process, place.shell.loop, place.wait, stream.on_message, self._on_request)
+        self._connection = connection
+        connection.pipe.write(self._installation.settings | policy.settings())
+        greeting = connection.call({"subtype": "initialize", "appendSystemPrompt": self._instructions}, self._wait_s)
+        version = installation.require_fit(greeting, self._installation, place)
+        if policy.sandbox:
+            policy.require_in_force(greeting, connection.call({"subtype": "get_sandbox_dialog"}, self._wait_s))
+        stream.spending = Spending(thread, pick(connection.call(_USAGE, self._wait_s), dict, "session", "model_usage"))
+        return version
+
+    def _command(self, arguments: Sequence[str]) -> str:
+        place = self.place
+        chosen = [f"--{name}={value}" for name, value in (("model", place.model), ("effort", place.effort)) if value]
+        longest_command = f"BASH_MAX_TIMEOUT_MS=${{BASH_MAX_TIMEOUT_MS:-{place.settings.codex.turn_timeout_ms}}}"
+        return (
+            f"{checkout.ignoring_placeholders(place)}export {' '.join(_ENVIRONMENT)} {longest_command}; "
+            f"{place.settings.claude.command.strip()} {shlex.join([*arguments, *chosen])}"
+        )
+
+    @property
+    def _running(self) -> Connection:
+        assert self._connection
+        return self._connection
+
+    def start_turn(self, text: str) -> str:
+        if self._stream.untaken:  # they are sent again with this text
+            self._running.call({"subtype": "interrupt", "cancel_queued": True}, self._wait_s)
+        self._stream.begin_turn()
+        return self._send(text)
+
+    def steer(self, text: str) -> None:
+        if self._stream.in_turn:
+            self._send(text)
+
+    def _send(self, text: str) -> str:
+        name = str(uuid.uuid4())
+        self._stream.untaken[name] = text
+        # Unless it is `client_composed`, an @path in the text attaches that file, and a leading / runs a command.
+        message = {"role": "user", "content": text}
+        self._running.pipe.write({"type": "user", "uuid": name, "client_composed": True, "message": message})
+        return name
+
+    def interrupt(self) -> None:
+        self._stream.is_interrupted = True
+        self._running.send({"subtype": "interrupt", "cancel_queued": True})
+
+    def _on_request(self, request: Json, answer: Answer) -> None:
+        match request.get("subtype"):
+            case "mcp_message":  # a notification wants an answer too
+                self._tools.handle(
+                    pick(request, dict, "message"),
+                    lambda reply: answer({"mcp_response": reply or {"jsonrpc": "2.0", "result": {}}}),
+                )
+            case "can_use_tool":
+                answer(self._policy.verdict(pick(request, str, "tool_name"), pick(request, dict, "input")))
+            case _:
+                answer({})
+
+    def _ask_for_usage(self) -> None:
+        """A turn's end brings the totals too, but the caps must hold before that, and a power cut must lose little."""
+        loop = self.place.shell.loop
+
+        def on_reply(reply: Json) -> None:
+            if pick(reply, bool, "response", "rate_limits_available"):
+                self._usage_due_at = loop.now() + SUBSCRIPTION_USAGE_PAUSE_S
+            self._stream.count(pick(reply, dict, "response", "session", "model_usage"))
+
+        if self._connection and loop.now() >= self._usage_due_at:
+            self._connection.send(_USAGE, on_reply)
+
+    def excused_silence_s(self) -> float:
+        """Claude Code times each command itself."""
+        return math.inf if self._stream.is_compacting or "Bash" in self._stream.open_calls.values() else 0
+
+    def is_broken(self) -> bool:
+        return self._running.pipe.is_broken()
+
+    def raise_if_broken(self) -> None:
+        self._running.pipe.raise_if_broken()
+
+    def close(self) -> None:
+        if connection := self._connection:
+            if self._stream.in_turn or self._stream.untaken:  # the end of its input stops no turn
+                self.interrupt()
+            connection.pipe.close()
+            self._connection = None
+
+    def delete_thread(self, thread: str) -> None:
+        if not re.fullmatch(r"[0-9a-f-]{36}", thread):
+            raise Refused(f"{thread} is not the id of a session of {NAME}.")
+        home = shlex.quote(self._installation.home)
+        installation.run(self.place, f"rm -rf -- {home}/{{projects/*,session-env,file-history}}/{thread}{{,.jsonl}}")
+
+    def attach_command(self, thread: str) -> str:
+        """A person answers for what the rules leave open, and so has their own settings too."""
+        place, policy = self.place, self._policy
+        arguments = [*policy.options("user"), "--settings", json.dumps(policy.settings()), "--resume", thread]
+        entering = f"{making_temp_folder(place.shell.host, place.temp)}cd {shlex.quote(place.workspace)} || exit; "
+        return f"({entering}{self._command(arguments)})"
+
+    def sandboxed(self, command: Sequence[str], readable: Sequence[str]) -> str:
+        if not (sandbox := self._sandbox(readable) if readable else self._policy.sandbox):
+            return f"(cd {shlex.quote(self.place.workspace)} && {shlex.join(command)})"
+        # Claude Code writes in its commands' folder from outside the sandbox, so a script gets another.
+        temp = f"{self.place.temp}/scripts"
+        writable = tuple(temp if path == self._commands_temp else path for path in sandbox.writable)
+        wrapped = bubblewrap.wrap(dataclasses.replace(sandbox, writable=writable), command)
+        forgotten = " ".join(self._policy.secret_variables())
+        return f'(unset -v {forgotten}; export TMPDIR={shlex.quote(temp)}; mkdir -p "$TMPDIR"; {wrapped})'
