@@ -69,6 +69,7 @@ class Pipe:
         self._lines, self._unsent, self._stderr = Lines(name), bytearray(), b""
         self._at_end = False
         self._fault: AgentError | None = None
+        self.on_stderr: Callable[[bytes], None] = lambda _: None
         os.set_blocking(self._stdin.fileno(), False)
         loop.on_readable(self._out, self._read)
         loop.on_readable(self._err, self._read_stderr)
@@ -144,5 +145,6 @@ class Pipe:
         with contextlib.suppress(BlockingIOError):
             if data := os.read(self._err, READ_BYTES):
                 self._stderr = (self._stderr + data)[-_STDERR_KEPT:]
+                self.on_stderr(data)
             else:
                 self._loop.forget(self._err)

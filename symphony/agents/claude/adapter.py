@@ -13,7 +13,7 @@ import shlex
 import uuid
 from collections.abc import Sequence
 
-from symphony.agents import bubblewrap, events
+from symphony.agents import bubblewrap
 from symphony.agents.base import Abilities, Agent, History, Place, Readiness
 from symphony.agents.claude import checkout, installation
 from symphony.agents.claude.connection import NAME, Answer, Connection
@@ -26,6 +26,7 @@ from symphony.agents.pipe import Json, pick
 from symphony.errors import RESUME_REFUSED, AgentError, AgentUnavailable, Refused
 from symphony.text import one_line
 from symphony.trackers.base import Tool
+from symphony.workflow.settings import Settings
 from symphony.workspaces.sandbox import Sandbox
 from symphony.workspaces.temp import making_temp_folder
 
@@ -41,7 +42,6 @@ _STREAMING = (
 )
 _ENVIRONMENT = (
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",  # or a sub-agent outlives its turn, and starts another
-    'CLAUDE_CODE_TMPDIR="$TMPDIR"',
     "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR=1",  # or the sandbox's placeholders follow a `cd`
     f"MCP_TOOL_TIMEOUT={2**31 - 1}",  # our tools keep their own time
     # The shell that starts the sandbox is outside it, and must not export what a start-up file holds.
@@ -68,13 +68,18 @@ class Claude(Agent):
         self._instructions = ""
         self._usage_due_at = 0.0
 
+    @classmethod
+    def read_only_names(cls, settings: Settings) -> Sequence[str]:
+        is_confined = make_policy(settings.codex, "/", ()).turn_sandbox["type"] == "workspaceWrite"
+        return checkout.READ_ONLY_NAMES if is_confined else ()
+
     @functools.cached_property
     def _installation(self) -> installation.Installation:
         return installation.survey(self.place)
 
     @property
     def _commands_temp(self) -> str:
-        """Claude Code's choice. The folder above has its settings and its sockets, which no command may touch."""
+        """Claude Code's choice. The folder above has its settings, which no command may touch."""
         return f"{self.place.temp}/claude-{self._installation.user_id}"
 
     @functools.cached_property
@@ -154,11 +159,12 @@ class Claude(Agent):
         return version
 
     def _command(self, arguments: Sequence[str]) -> str:
-        place = self.place
+        place, shown = self.place, self._policy.shown_folder
         chosen = [f"--{name}={value}" for name, value in (("model", place.model), ("effort", place.effort)) if value]
         longest_command = f"BASH_MAX_TIMEOUT_MS=${{BASH_MAX_TIMEOUT_MS:-{place.settings.codex.turn_timeout_ms}}}"
         return (
-            f"{checkout.ignoring_placeholders(place)}export {' '.join(_ENVIRONMENT)} {longest_command}; "
+            f'export CLAUDE_CODE_TMPDIR="$TMPDIR" TMPDIR={shlex.quote(shown)}; mkdir -p "$TMPDIR"; '
+            f"{checkout.ignoring_placeholders(place, shown)}export {' '.join(_ENVIRONMENT)} {longest_command}; "
             f"{place.settings.claude.command.strip()} {shlex.join([*arguments, *chosen])}"
         )
 

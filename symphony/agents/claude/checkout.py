@@ -6,20 +6,20 @@ import shlex
 
 from symphony.agents.base import Place
 
-# While a command runs, Claude Code's sandbox has a mount on each of these that is missing. A kill leaves them as files.
-_PLACEHOLDERS = (
+# Commands cannot write these. While one runs, each that is missing has a placeholder, which a kill leaves behind.
+READ_ONLY_NAMES = (
     *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile", ".ripgreprc"),
     *(".vscode", ".zprofile", ".zshrc", ".claude"),
 )
-_PATTERNS = " ".join(f"/{name}" for name in _PLACEHOLDERS)
+_PATTERNS = " ".join(f"/{name}" for name in READ_ONLY_NAMES)
 _MARK = "symphony-instructions"
 _MOST_BYTES = 56_000  # of a script's output, only the last 64 KiB are kept
 # It runs in the sandbox, since any of these files may be a symlink to a secret.
 PREPARE = f"""
-find {" ".join(_PLACEHOLDERS)} -type f -empty ! -perm -u+w -delete 2>/dev/null
+find {" ".join(READ_ONLY_NAMES)} -type f -empty ! -perm -u+w -delete 2>/dev/null
 if [[ -d .git && -w .git ]]; then
   mkdir -p .git/info
-  grep -qsxF /{_PLACEHOLDERS[0]} .git/info/exclude || printf '%s\\n' '' {_PATTERNS} >>.git/info/exclude
+  grep -qsxF /{READ_ONLY_NAMES[0]} .git/info/exclude || printf '%s\\n' '' {_PATTERNS} >>.git/info/exclude
 fi
 echo {_MARK}
 shopt -s globstar
@@ -42,20 +42,18 @@ def instructions(output: str) -> str:
     return _HEADING + text if text.strip() else ""
 
 
-def git_settings_folder(place: Place) -> str:
-    return f"{place.temp}/git"
+def ignoring_placeholders(place: Place, folder: str) -> str:
+    """Shell text for a worktree, or a repository yet to be made, where PREPARE has no list of its own to add to.
 
-
-def ignoring_placeholders(place: Place) -> str:
-    """Shell text for a worktree, or a repository yet to be made, where PREPARE has no list of its own to add to."""
+    It keeps two files in `folder`, which commands must be able to read.
+    """
     own = f"{place.workspace}/.git"
     if place.shell.host.kind(own) == "folder":
         return ""
-    listing, config = (shlex.quote(f"{git_settings_folder(place)}/{name}") for name in ("ignore", "config"))
+    listing, config = (shlex.quote(f"{folder}/git-{name}") for name in ("ignore", "config"))
     key = shlex.quote(f"includeIf.gitdir:{place.git_roots[0] if place.git_roots else own}.path")
     users = '"$(git -C / config --path core.excludesFile || echo "${XDG_CONFIG_HOME:-$HOME/.config}/git/ignore")"'
     return (
-        f"mkdir -p {shlex.quote(git_settings_folder(place))}; "
         f"{{ cat {users} 2>/dev/null; printf '%s\\n' '' {_PATTERNS}; }} >{listing}; "
         f"git -C / config --file {config} core.excludesFile {listing}; n=${{GIT_CONFIG_COUNT:-0}}; "
         f"export GIT_CONFIG_KEY_$n={key} GIT_CONFIG_VALUE_$n={config} GIT_CONFIG_COUNT=$((n + 1)); "

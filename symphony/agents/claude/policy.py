@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from symphony.agents.base import Place
-from symphony.agents.claude.checkout import git_settings_folder
 from symphony.agents.claude.stream import OUR_TOOLS
 from symphony.agents.pipe import Json, pick
 from symphony.agents.registry import LOGIN_VARIABLES
@@ -30,6 +29,11 @@ class Policy:
     place: Place
     sandbox: Sandbox | None
     home: str
+
+    @property
+    def shown_folder(self) -> str:
+        """Claude Code's TMPDIR. Commands must see it, since the sockets of the sandbox's proxy are there."""
+        return f"{self.place.temp}/shown"
 
     def options(self, sources: str) -> list[str]:
         """Nothing of the repository's is loaded, since hooks, plugins and MCP servers would run outside the sandbox."""
@@ -64,9 +68,9 @@ class Policy:
             "allowUnsandboxedCommands": False,
             "filesystem": {
                 "allowWrite": [*([sandbox.workspace] if self._may_edit() else []), *self._writable_beyond(sandbox)],
-                "denyWrite": closed if self._may_edit() else [sandbox.workspace, *closed],
+                "denyWrite": [*closed, f"{sandbox.workspace}/.claude" if self._may_edit() else sandbox.workspace],
                 "denyRead": list(map(_pattern, sandbox.hidden)),
-                "allowRead": [git_settings_folder(self.place)],
+                "allowRead": [self.shown_folder],
             },
             "network": {
                 "allowedDomains": ["*"] if is_open else _domains(sandbox.domains),
