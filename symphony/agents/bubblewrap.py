@@ -33,7 +33,7 @@ _FUNCTIONS = (
 
 
 def wrap(sandbox: Sandbox, command: Sequence[str], *, opens_network: bool = False) -> str:
-    """One bash command that runs `command` in the workspace and the sandbox. Nothing that it starts outlives it.
+    """A plain command that runs `command` in the workspace and the sandbox. Nothing that it starts outlives it.
 
     `opens_network` is for an agent that is wrapped whole, and must reach its model.
     """
@@ -59,9 +59,9 @@ def _wrap(sandbox: Sandbox, words: str, opens_network: bool) -> str:
         _FUNCTIONS,
         f'for path in {services}; do [[ ! -e $path ]] || cover "$(realpath "$path")"; done',
         *_mounts(sandbox),
-        f'exec bwrap {options} "${{mounts[@]}}" "${{seals[@]}}" --chdir {shlex.quote(sandbox.workspace)} -- {words}',
+        f'exec bwrap {options} "${{mounts[@]}}" "${{seals[@]}}" --chdir {shlex.quote(sandbox.workspace)} -- "$@"',
     ]
-    return f"({'; '.join(steps)})"
+    return f"bash --norc -c {shlex.quote('; '.join(steps))} bash {words}"
 
 
 def _mounts(sandbox: Sandbox) -> Iterator[str]:

@@ -1,0 +1,33 @@
+"""Scripts, such as `verify`, in bubblewrap."""
+
+import socket
+import sys
+
+CONNECT = "import socket; socket.create_connection(('127.0.0.1', {}))"
+SERVE = "import socket; server = socket.create_server(('127.0.0.1', 0)); socket.create_connection(server.getsockname())"
+
+
+def test_a_script_has_the_rules_for_files_and_no_login(bench):
+    hidden = ["state/other/file", "workspaces/TWO/file", "home/.netrc", "home/.local/share/opencode/auth.json"]
+    for path in [*hidden, "state/given/file"]:
+        bench.write(path, f"{path}\n")
+    (bench.workspace / ".git").symlink_to(bench.home)
+    agent = bench.scripted()
+    script = f"exec 2>/dev/null; cat >got; touch $TMPDIR/a && cd {bench.folder}; touch outside home/outside; "
+    script += f"cat {' '.join(hidden)} state/given/file; exit 3"
+    assert agent.run_script(script, 30, stdin=b"input") == (3, "")
+    assert agent.run_script(script, 30, stdin=b"input", readable=[str(bench.folder / "state/given")]) == (
+        3,
+        "state/given/file\n",
+    )
+    assert (bench.workspace / "got").read_text() == "input" and not list(bench.folder.rglob("outside"))
+
+
+def test_a_script_has_a_loopback_of_its_own_and_not_the_users_ssh_agent(bench, monkeypatch):
+    monkeypatch.chdir(bench.folder)
+    monkeypatch.setenv("SSH_AUTH_SOCK", str(bench.folder / "keys"))
+    agent = bench.scripted()
+    with socket.create_server(("127.0.0.1", 0)) as ours, socket.create_server("keys", family=socket.AF_UNIX):
+        refused = agent.run_script(f'{sys.executable} -c "{CONNECT.format(ours.getsockname()[1])}"', 30)
+        assert "ConnectionRefusedError" in refused.output
+        assert agent.run_script(f'[ ! -S "$SSH_AUTH_SOCK" ] && {sys.executable} -c "{SERVE}"', 30) == (0, "")
