@@ -34,7 +34,7 @@ class Configuration:
             prefix=key_prefix(StateFolder(self.settings.state.root), self.tracker),
             lease_s=SshHost.lease_s,
             prompt_version=short_hash(workflow.prompt_source),
-            agent_settings=self.settings.codex,
+            agent_settings=_agent_settings(self.settings),
             agents_reach_tracker=agents_reach_tracker(self.settings),
         )
 
@@ -47,6 +47,12 @@ class Configuration:
     def report_flaws(self) -> None:
         for sentence in (*self.workflow.ignored, *self.tracker.ignored()):
             log(logging.WARNING, sentence)
+
+
+def _agent_settings(settings: Settings) -> object:
+    """Those whose change may be the cure for an agent's hold."""
+    agent = settings.agent
+    return agent.kind, agent.model, agent.effort, settings.codex, settings.claude, settings.acp, settings.sandbox
 
 
 def agents_reach_tracker(settings: Settings) -> bool:

@@ -16,7 +16,7 @@ from symphony.model.words import Outcome, Phase, WaitKind
 if TYPE_CHECKING:
     from symphony.model.entries.base import ExtensionEntry, IssueEntry
     from symphony.model.entries.extension import Standing
-    from symphony.model.entries.handing import BatchVerified, WorkSaved
+    from symphony.model.entries.handing import BatchVerified, LeftByAgent, WorkSaved
     from symphony.model.entries.people import ApprovalRequested, Asked, Snoozed
     from symphony.model.entries.turns import RateLimits
     from symphony.model.entries.workspaces import ChoreFailed, Trashing
@@ -102,6 +102,7 @@ class Run:
     last_turn: bool = False  # the turn under way may finish, and no other may start
     intent: Asked | Snoozed | None = None  # how the agent ended the run itself
     answered: bool = False  # a person has spoken since then
+    left: LeftByAgent | None = None  # until its commits are handed in
     outcome: Outcome | None = None
     error: str | None = None
     last_comment: CommentCursor | None = None  # at its end, if there was no daemon to look
@@ -128,6 +129,7 @@ class Record:
     attempt: int | None = None  # for the next run
     misfires: int = 0  # runs in a row whose worker never started
     failures: int = 0  # runs in a row that failed with no turn completed
+    is_obstructed: bool = False  # the last run met something that only a person can remove
     failed_hook: FailedHook | None = None
     wait: Wait | None = None
     waits: int = 0
@@ -143,6 +145,7 @@ class Record:
     move_to: str | None = None
     workspace: str | None = None
     workspace_ready: bool = False
+    is_on_repository: bool = False
     git_roots: list[str] | None = None
     kept: bool = False  # restored from the trash, so the issue's terminal state does not remove it
     trash: list[Trashing] = field(default_factory=list)
@@ -152,6 +155,7 @@ class Record:
     prompt_version: str = ""
     briefed: str | None = None  # the version of the issue that the thread knows
     threads: list[tuple[str, str]] = field(default_factory=list)  # host and id of all that Symphony started
+    thread_kinds: dict[str, str] = field(default_factory=dict)  # the kind of agent that has each of them
     notes: dict[int, str] = field(default_factory=dict)  # what people said, until the agent has it
     notes_taken: int = 0
     last_certain_note: int = 0  # later ones may be the agent's own comments
@@ -197,7 +201,7 @@ class Record:
 
     @property
     def keeps_failing(self) -> bool:
-        return self.failures >= FAILURES_TOLERATED
+        return self.failures >= (1 if self.is_obstructed else FAILURES_TOLERATED)
 
     @property
     def has_open_submission(self) -> bool:
@@ -205,7 +209,7 @@ class Record:
 
     @property
     def may_have_unmerged_work(self) -> bool:
-        return self.is_live or self.has_open_submission
+        return self.is_live or self.unswept or self.has_open_submission
 
     @property
     def merged(self) -> Usage:

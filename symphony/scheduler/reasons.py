@@ -78,6 +78,8 @@ def _why_failing(record: Record) -> str:
     last = next(run for run in (record.run, *reversed(record.earlier_runs)) if run.outcome)
     cause = (last.error or "its worker did not start; see the log").rstrip(".")
     advice = f"It is tried again meanwhile; `symphonyctl logs {record.identifier}` has more"
+    if record.is_obstructed:
+        return f"{cause}. {advice}"
     return f"{record.failures} runs in a row have failed: {cause}. {advice}"
 
 

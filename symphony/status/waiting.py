@@ -47,13 +47,14 @@ def unqueued_rows(state: State, keys: Iterable[str]) -> list[WaitingRow]:
     rows = [explained(known_issue(state, key), _explain(state, key)) for key in keys if not is_running(state, key)]
     for row in rows:
         issue, record = state.board.issues.get(row["key"]), state.records.get(row["key"])
-        if issue and record and (hindrance := record.objection(state.config.rules, issue) or _blockers(issue)):
+        if issue and record and (hindrance := record.objection(state.config.rules, issue) or _blockers(state, issue)):
             row["hindrance"] = hindrance
     return sorted(rows, key=in_natural_order)
 
 
-def _blockers(issue: Issue) -> str | None:
-    return reasons.why_blocked(issue) if issue.open_blockers else None
+def _blockers(state: State, issue: Issue) -> str | None:
+    blockers = reasons.open_blockers(state, issue)
+    return reasons.why_blocked(issue, blockers) if blockers else None
 
 
 def _retrying(record: Record, reason: str) -> Explanation:
@@ -105,8 +106,8 @@ def _explain(state: State, key: str) -> Explanation:
         return row("blocked", "paused", f"it is paused. Run `symphonyctl resume {record.identifier}`")
     if record.wait and record.wait.until is None:
         return row("blocked", record.wait.kind, reasons.why_waiting(record))
-    if issue and issue.open_blockers and not objection:
-        return row("waiting", "blockers", reasons.why_blocked(issue))
+    if issue and not objection and (blocked := _blockers(state, issue)):
+        return row("waiting", "blockers", blocked)
     if record.wait:
         return {**_retrying(record, reasons.why_waiting(record)), "reason_time": clock_time(record.wait.until or 0)}
     if record.standing and record.standing.state in ("waiting", "review"):

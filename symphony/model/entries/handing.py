@@ -19,6 +19,22 @@ class BranchSeen(OptionalEntry, tag="branch_seen", frozen=True):
         record.branch_seen = self.tip
 
 
+class OnRepository(OptionalEntry, tag="on_repository", frozen=True):
+    """The workspace is on the repository's mirror. A thread from before that lacks `submit`, and is not resumed."""
+
+    def apply(self, record: Record) -> None:
+        record.is_on_repository, record.thread = True, None
+
+
+class LeftByAgent(OptionalEntry, tag="left_by_agent", frozen=True):
+    """The agent itself has moved its issue out of the active states, so its commits are to be handed in."""
+
+    ended: bool  # to a terminal state
+
+    def apply(self, record: Record) -> None:
+        record.run.left = self
+
+
 class Submitted(OptionalEntry, tag="submitted", frozen=True):
     """The agent's commits are in the mirror, for the daemon to publish. With no `head` it is a report."""
 
@@ -34,7 +50,7 @@ class Submitted(OptionalEntry, tag="submitted", frozen=True):
     problem: str | None = None  # why it cannot be published, where the agent was no longer there to be told
 
     def apply(self, record: Record) -> None:
-        record.submissions += 1
+        record.submissions, record.run.left = record.submissions + 1, None
         if record.change is None or record.change.is_over:
             record.change = Change(record.submissions, record.state)
         change = record.change

@@ -19,6 +19,7 @@ from symphony.model.words import (
 )
 
 RUNS_KEPT = 100
+FOREIGN_BRANCH = "foreign_branch"
 
 
 class Described(IssueEntry, tag="described", frozen=True):
@@ -146,6 +147,7 @@ class Ended(RunEntry, tag="ended", frozen=True):
 
     def _count_against_limits(self, record: Record) -> None:
         run = record.run
+        record.is_obstructed = self.code == FOREIGN_BRANCH
         record.misfires = record.misfires + 1 if self.outcome is Outcome.NOT_STARTED else 0
         if self.outcome in FAILED_OUTCOMES or record.misfires > 1:
             record.failures += 1

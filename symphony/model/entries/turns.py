@@ -14,9 +14,10 @@ class ThreadOpened(IssueEntry, tag="thread", frozen=True):
 
     id: str
     replaces: bool
+    kind: str = "codex"  # of agent
 
     def apply(self, record: Record) -> None:
-        record.run.thread = self.id
+        record.run.thread, record.thread_kinds[self.id] = self.id, self.kind
         if self.id != record.thread:
             record.thread, record.briefed, record.fruitless_runs = self.id, None, 0
             record.threads.append((record.run.host, self.id))

@@ -16,6 +16,7 @@ class WorkspaceMade(IssueEntry, tag="workspace", frozen=True):
     def apply(self, record: Record) -> None:
         if (record.workspace, record.host) != (self.path, self.host) or not self.ready:
             record.git_roots = record.thread = None
+            record.is_on_repository = False
         record.workspace, record.host, record.workspace_ready = self.path, self.host, self.ready
 
 
@@ -59,6 +60,7 @@ class MovedHost(IssueEntry, tag="moved", frozen=True):
 
     def apply(self, record: Record) -> None:
         record.host, record.move_to, record.unswept = self.host, None, False
+        record.is_on_repository = False
         record.workspace = record.git_roots = record.thread = record.chore_error = None
 
 
@@ -67,6 +69,7 @@ class Removed(IssueEntry, tag="removed", frozen=True):
 
     def apply(self, record: Record) -> None:
         record.workspace = record.host = record.git_roots = record.thread = record.chore_error = None
+        record.is_on_repository = False
 
 
 class Restored(IssueEntry, tag="restored", frozen=True):
