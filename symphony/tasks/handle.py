@@ -34,6 +34,7 @@ from symphony.tasks.wire import Invalid, Json
 from symphony.trackers.base import Tracker
 from symphony.trackers.gitlab.adapter import GitLab
 from symphony.trackers.options import Options, invalid
+from symphony.workflow import routes
 from symphony.workflow.settings import Settings
 
 Addition = Callable[[Task], list[ExtensionEntry]]
@@ -49,6 +50,12 @@ class TaskSetup:
         if not isinstance(tracker, GitLab) or not options.flag("task_workflow"):
             raise WorkflowError(
                 "Tasks need tracker.kind gitlab and tracker.provider.task_workflow: true.", "invalid_tracker_config"
+            )
+        if others := {each.agent.kind for each in routes.variants(settings)} - {"codex"}:
+            raise WorkflowError(
+                f"The task workflow runs only on Codex, and this file asks for the agent {min(others)}. "
+                "Set agent.kind to codex, or turn tracker.provider.task_workflow off.",
+                "invalid_tracker_config",
             )
         assignee = options.optional("assignee")
         self.gitlab, self.settings = TaskClient(tracker, assignee), settings

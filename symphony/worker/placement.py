@@ -9,7 +9,7 @@ import posixpath
 from collections.abc import Callable, Iterator, Sequence
 
 from symphony.agents.base import Agent, Place
-from symphony.agents.registry import agent_class
+from symphony.agents.registry import LOGIN_VARIABLES, agent_class, logins_of_others
 from symphony.hosts.base import Host
 from symphony.hosts.commands import Shell, Wait
 from symphony.loop import Loop
@@ -23,12 +23,14 @@ from symphony.workspaces.temp import temp_folder
 def open_shell(
     setup: Setup, host: Host, tag: str, loop: Loop, on_queue: Callable[[bool], None] = lambda _: None
 ) -> Shell:
-    return Shell(host, tag, loop, setup.access.hidden, agent_class().packaged_folders, on_queue)
+    packaged_folders = agent_class(setup.settings.agent.kind).packaged_folders
+    return Shell(host, tag, loop, setup.access.hidden, packaged_folders, on_queue)
 
 
 def place_agent(setup: Setup, shell: Shell, wait: Wait, workspace: str, git_roots: Sequence[str] = ()) -> Agent:
     """The agent is not started."""
     host, access, temp = shell.host, setup.access, temp_folder(shell.host, shell.tag)
+    chosen = setup.settings.agent
 
     def sandbox_for(grants: Grants, login: Sequence[str]) -> Sandbox:
         finder = PrivatePaths(host, setup.workflow_folder)
@@ -36,13 +38,14 @@ def place_agent(setup: Setup, shell: Shell, wait: Wait, workspace: str, git_root
             *login,
             posixpath.dirname(temp),
             *finder.of_symphony(setup.settings, workspace),
-            *finder.credentials(agent_pushes=grants.has_network),
-            *finder.holding(access.secrets, access.tracker.secret_names),
+            *finder.credentials(logins_of_others(chosen.kind).items(), agent_pushes=grants.has_network),
+            *finder.holding(access.secrets, {*access.tracker.secret_names, *LOGIN_VARIABLES}),
         ]
         grants = dataclasses.replace(grants, readable=(*grants.readable, *shared_git_folders(git_roots)))
         return make_sandbox(host, setup.settings.sandbox, workspace, grants, private)
 
-    return agent_class()(Place(setup.settings, shell, wait, workspace, temp, sandbox_for, git_roots))
+    place = Place(setup.settings, shell, wait, workspace, temp, sandbox_for, git_roots, chosen.model, chosen.effort)
+    return agent_class(chosen.kind)(place)
 
 
 @contextlib.contextmanager

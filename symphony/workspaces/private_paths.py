@@ -70,8 +70,9 @@ class PrivatePaths:
         for root in {self._host.resolve(settings.workspace.root), posixpath.dirname(workspace)}:
             yield from self._whole_or(root, self._workspace_names(root))
 
-    def credentials(self, *, agent_pushes: bool) -> Iterator[str]:
-        places = _CREDENTIALS if agent_pushes else _CREDENTIALS | _PUSH_CREDENTIALS
+    def credentials(self, logins: Iterable[tuple[str, str]] = (), *, agent_pushes: bool) -> Iterator[str]:
+        """`logins` are further places, each with its variable."""
+        places = (_CREDENTIALS if agent_pushes else _CREDENTIALS | _PUSH_CREDENTIALS) | dict(logins)
         paths = set(places)
         for place, variable in places.items():
             paths.update(filter(os.path.isabs, self._environment.get(variable, "").split(os.pathsep)))

@@ -33,7 +33,7 @@ class Janitor:
         self._setup, self._job, self._loop, self._state = setup, job, loop, setup.state
         self._doorbell = fifo.hold(job.files.doorbell)
         self._cleanup = contextlib.ExitStack()
-        self._agents: dict[str, Agent] = {}
+        self._agents: dict[tuple[str, str], Agent] = {}
         self._failed_hosts: set[str] = set()
 
     def perform(self) -> None:
@@ -92,18 +92,18 @@ class Janitor:
         for host in dict.fromkeys(host for host, _ in threads):
             try:
                 for thread in (thread for name, thread in threads if name == host):
-                    self._agent(host).delete_thread(thread)
+                    self._agent(host, context.record.thread_kinds[thread]).delete_thread(thread)
             except (SymphonyError, OSError) as error:
                 if not isinstance(error, Refused):
                     self._failed_hosts.add(host)  # one complaint for each host is enough
                 raise
             context.write(ThreadsDeleted(host=host))
 
-    def _agent(self, host: str) -> Agent:
-        if host not in self._agents:
-            scratch = scratch_agent(self._setup, self._setup.host(host), self._loop)
-            self._agents[host] = self._cleanup.enter_context(scratch)
-        return self._agents[host]
+    def _agent(self, host: str, kind: str) -> Agent:
+        if (host, kind) not in self._agents:
+            scratch = scratch_agent(self._setup.with_agent(kind), self._setup.host(host), self._loop)
+            self._agents[host, kind] = self._cleanup.enter_context(scratch)
+        return self._agents[host, kind]
 
     def _expire_history(self) -> None:
         state, horizon = self._state, time.time() - HISTORY_DAYS * DAY_S

@@ -24,6 +24,7 @@ from symphony.worker.process.job import Job, PromptCheck
 from symphony.worker.process.setup import Setup
 from symphony.worker.run.runner import Runner
 from symphony.worker.workspace import follow_moves
+from symphony.workflow import routes
 from symphony.workflow.prompt import Prompt
 from symphony.workflow.settings import Workflow
 
@@ -35,7 +36,8 @@ def prepare(workflow: Workflow, extension: Extension | None = None) -> Setup:
     """A worker imports nothing after it starts, so that an upgrade cannot change it mid-turn."""
     setup = Setup(workflow.path, workflow.settings)
     setup.prompt, setup.extension = Prompt(workflow), extension
-    agent_class()
+    for settings in routes.variants(workflow.settings):
+        agent_class(settings.agent.kind)
     with contextlib.suppress(SymphonyError):  # each worker meets it again, and reports it
         setup.access.tracker.preload()
     return setup

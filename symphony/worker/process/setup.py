@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import os
 from typing import NamedTuple
@@ -38,6 +39,11 @@ class Setup:
         self.state = StateFolder(settings.state.root)
         self._tracker = tracker
         self._hosts: dict[str, Host] = {}
+
+    def with_agent(self, kind: str) -> Setup:
+        """For a thread that an earlier run left with that kind of agent."""
+        agent = dataclasses.replace(self.settings.agent, kind=kind)
+        return Setup(self.workflow, dataclasses.replace(self.settings, agent=agent), self.access.tracker)
 
     def host(self, name: str) -> Host:
         if name not in self._hosts:

@@ -42,16 +42,19 @@ class Supervisor:
         context, record, tools = self._context, self._context.record, self.toolbox.offered()
         thread = recorded = record.thread or ""
         history, is_spoilt = History.GONE, record.fruitless_runs >= FRUITLESS_RUNS
-        if recorded and not is_spoilt:
+        kind = context.settings.agent.kind
+        is_foreign = record.thread_kinds.get(recorded, kind) != kind
+        if recorded and not is_spoilt and not is_foreign:
             history = self.agent.resume_thread(thread, tools, has_spent=record.baselines.get(thread, (0, 0))[0] > 0)
         if history is History.EMPTY:
             context.note(HistoryLost())
         elif history is History.GONE:
             if recorded:
                 why = "every run on it fails" if is_spoilt else f"{self.agent.name} no longer has it"
+                why = "another kind of agent has it" if is_foreign else why
                 context.log(logging.WARNING, f"thread resume failed, starting a new one: {why}")
             thread = self.agent.start_thread(tools)
-        context.write(ThreadOpened(id=thread, replaces=bool(recorded)))
+        context.write(ThreadOpened(id=thread, replaces=bool(recorded), kind=kind))
 
     def start_turn(self, text: str, *, notes: Collection[int], briefed: str) -> Turn:
         """The record's `notes` follow the text. `briefed` is the version of the issue that the text tells of."""
