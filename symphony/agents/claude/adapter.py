@@ -10,6 +10,7 @@ import math
 import os
 import re
 import shlex
+import shutil
 import uuid
 from collections.abc import Sequence
 
@@ -110,7 +111,18 @@ class Claude(Agent):
         return Readiness("unknown", sandbox, caveat)
 
     def check(self) -> Readiness:
-        return self.start()._replace(version=self._open_new("", (), ["--no-session-persistence"]))
+        try:
+            return self.start()._replace(version=self._open_new("", (), ["--no-session-persistence"]))
+        except AgentUnavailable as error:
+            raise AgentUnavailable(str(error).replace("`claude ", f"`{self._typed()} "), error.code) from None
+
+    def _typed(self) -> str:
+        """What a person types to run the program on its host. The packaged one is not on their PATH."""
+        command = self.place.settings.claude.command.strip()
+        if self.place.shell.host.name or shutil.which(command):
+            return command
+        packaged = shutil.which(command, path=os.pathsep.join(self.packaged_folders))
+        return shlex.quote(packaged) if packaged else command
 
     def start_thread(self, tools: Sequence[Tool]) -> str:
         thread = str(uuid.uuid4())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from symphony.agents.base import Place
@@ -12,6 +12,7 @@ from symphony.agents.claude.stream import OUR_TOOLS
 from symphony.agents.pipe import Json, pick
 from symphony.agents.registry import LOGIN_VARIABLES
 from symphony.errors import AgentUnavailable
+from symphony.workspaces.git_folders import shared_git_folders
 from symphony.workspaces.sandbox import Network, Sandbox, is_within
 
 PERMISSION_MODE = "acceptEdits"
@@ -60,8 +61,9 @@ class Policy:
 
     def _commands(self, sandbox: Sandbox) -> Json:
         is_open, secret = sandbox.network is Network.OPEN, self.secret_variables()
-        # Claude Code lets commands write the workspace and its repository unasked.
-        closed = [path for path in self.place.git_roots if path not in sandbox.writable]
+        # Claude Code lets commands write the workspace unasked, and all of the repository that it is a worktree of.
+        repositories = shared_git_folders(self.place.git_roots) or self.place.git_roots
+        closed = [path for folder in repositories for path in self._unwritable_parts(sandbox, folder)]
         return {
             "enabled": True,
             "failIfUnavailable": True,
@@ -80,6 +82,14 @@ class Policy:
             # The sandbox's own list of credentials has the workflow's exceptions.
             "credentials": {"preset": "none", "envVars": [{"name": name, "mode": "deny"} for name in secret]},
         }
+
+    def _unwritable_parts(self, sandbox: Sandbox, path: str) -> Iterator[str]:
+        if not any(is_within(root, path) for root in sandbox.writable):
+            yield path
+        elif path not in sandbox.writable:
+            for name in self.place.shell.host.names(path):
+                if not name.endswith(".lock"):  # another git is about to remove it, and a placeholder would stay
+                    yield from self._unwritable_parts(sandbox, f"{path}/{name}")
 
     def secret_variables(self) -> list[str]:
         kept = self.place.settings.codex.pass_env

@@ -3,11 +3,14 @@
 import json
 import subprocess
 
+import psutil
+
 from symphony.hosts.local import LocalHost
 from symphony.workflow.settings import CodexSettings, SandboxSettings
 from symphony.workspaces.git_folders import worktree_roots
 from tests.support.git import shell
 from tests.support.scripted_messages import API_KEY, call
+from tests.support.sshd import kill_all
 
 
 def bash(command):
@@ -83,9 +86,11 @@ def test_a_worktree_commits_no_placeholder_and_the_network_can_be_opened(bench):
     bench.write("home/.config/git/ignore", "*.mine\n")
     roots = worktree_roots(LocalHost(), str(bench.workspace))
     codex = CodexSettings(turn_sandbox_policy={"type": "workspaceWrite", "networkAccess": True})
-    work = f"touch new a.mine ../../main/.git/new; git add -A && git commit -qm Work; curl -s --noproxy '' {bench.model.base_url}"
+    work = "touch new a.mine; git add -A && git commit -qm Work; echo changed | tee ../../main/.git/{HEAD,index,config}"
+    work += f"; curl -s --noproxy '' {bench.model.base_url}"
     bench.turn(bench.started(git_roots=roots, codex=codex), bash(work))
     assert committed(bench.workspace) == ["new"] and "Unsupported method" in bench.outputs()[0]
+    assert bench.outputs()[0].count("Read-only file system") == 3
 
 
 def test_a_read_only_agent_reads_and_changes_nothing(bench):
@@ -99,3 +104,19 @@ def test_full_access_has_no_sandbox(bench):
     agent = bench.started(codex=CodexSettings(thread_sandbox="danger-full-access"))
     bench.turn(agent, bash(f"touch {bench.folder}/a"), write(bench.folder / "b"))
     assert (bench.folder / "a").exists() and (bench.folder / "b").exists()
+
+
+def test_what_a_kill_leaves_of_the_placeholders_is_ignored_and_then_removed(bench):
+    bench.steps = [bash("touch started; sleep 300")]
+    earlier = set(psutil.Process().children(recursive=True))
+    bench.started().start_turn("Work.")
+    bench.wait((bench.workspace / "started").exists)
+    kill_all([each for each in psutil.Process().children(recursive=True) if each not in earlier])
+    assert subprocess.check_output(["git", "status", "-s"], cwd=bench.workspace, text=True) == "?? started\n"
+    assert (bench.workspace / ".bashrc").exists()
+    agent = bench.agent()
+    agent.start()
+    assert [path.name for path in bench.workspace.rglob("*") if path.is_file() and not path.stat().st_size] == [
+        "started"
+    ]
+    assert agent.run_script("git config a.b c", 30) == (0, "")

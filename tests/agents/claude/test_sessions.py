@@ -84,7 +84,7 @@ def test_a_failed_turn_says_whose_fault_it_is(bench, monkeypatch):
 
 def test_a_login_in_the_users_settings_serves_and_their_other_settings_do_not(bench, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
-    with pytest.raises(AgentUnavailable, match="not logged in.*claude auth login"):
+    with pytest.raises(AgentUnavailable, match=r"not logged in.*_bundled/claude auth login"):
         bench.agent().check()
     own = {"env": {"ANTHROPIC_API_KEY": API_KEY, "OTHER": "made-up-secret"}, "sandbox": {"excludedCommands": ["env"]}}
     bench.write("home/.claude/settings.json", json.dumps(own))
