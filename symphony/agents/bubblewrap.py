@@ -23,7 +23,11 @@ _BASE = "--ro-bind / / --dev /dev --proc /proc --unshare-pid --unshare-ipc --new
 # A read-only mount does not close a socket, and these would run a command outside the sandbox.
 _SERVICES = (
     '"${XDG_RUNTIME_DIR-}" "/run/user/$UID" "/tmp/tmux-$UID" /tmp/.X11-unix /run/dbus /run/systemd/private '
-    "/run/screen /run/docker.sock /run/containerd /run/podman /run/libvirt /run/munge"
+    "/run/screen /run/docker.sock /run/containerd /run/podman /run/libvirt /run/munge "
+    '"${SSH_AUTH_SOCK-}"'
+)
+_KEEP_SSH_AGENT = (
+    '[[ ! -S ${SSH_AUTH_SOCK-} ]] || { path=$(realpath "$SSH_AUTH_SOCK"); mounts+=(--ro-bind "$path" "$path"); }'
 )
 # The host looks at each path as the command starts. That saves round trips, and a cluster's node has its own /tmp.
 _FUNCTIONS = (
@@ -52,12 +56,12 @@ def prove(place: Place, sandbox: Sandbox) -> None:
 
 def _wrap(sandbox: Sandbox, words: str, opens_network: bool) -> str:
     is_open = sandbox.network is Network.OPEN
-    services = _SERVICES if is_open else f'{_SERVICES} "${{SSH_AUTH_SOCK-}}"'  # an agent that pushes needs that one
     options = f"{_BASE} --cap-drop ALL" + ("" if is_open or opens_network else " --unshare-net")
     steps = [
         "mounts=() seals=()",
         _FUNCTIONS,
-        f'for path in {services}; do [[ ! -e $path ]] || cover "$(realpath "$path")"; done',
+        f'for path in {_SERVICES}; do [[ ! -e $path ]] || cover "$(realpath "$path")"; done',
+        *([_KEEP_SSH_AGENT] if is_open else []),  # such an agent pushes for itself
         *_mounts(sandbox),
         f'exec bwrap {options} "${{mounts[@]}}" "${{seals[@]}}" --chdir {shlex.quote(sandbox.workspace)} -- "$@"',
     ]

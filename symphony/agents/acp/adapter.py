@@ -102,6 +102,7 @@ class Acp(Agent):
         place, own = self.place, f"{self._folders}/{folder}"
         for path in (self._folders, own):
             place.shell.host.make_folder(path, private=True)
+        opencode.prepare_folders(place.shell.host)
         arguments = [place.shell.host.resolve(own), opencode.settings(place.workspace), command]
         launcher = ["bash", "--norc", "-c", _LAUNCHER, "bash", *arguments]
         return bubblewrap.wrap(self._proved(self._sandbox(own=own)), launcher, opens_network=True)

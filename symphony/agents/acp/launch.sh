@@ -9,7 +9,7 @@ mkdir -p "$XDG_CONFIG_HOME/opencode" "$XDG_DATA_HOME/opencode" "$XDG_STATE_HOME"
 link_entries() {
   local entry entries=()
   for entry in "$1"/*; do
-    [[ ! -e $entry || -e $2/${entry##*/} ]] || entries+=("$entry")
+    [[ ! -e $entry || -d $2/${entry##*/} ]] || entries+=("$entry")
   done
   ((${#entries[@]} == 0)) || ln -sf -- "${entries[@]}" "$2"
 }

@@ -14,6 +14,7 @@ NAME = "OpenCode"
 # It tells its client nothing while it retries, for an hour if the provider asks for that. Only its log does.
 LOG_ERRORS = "OPENCODE_PRINT_LOGS=1 OPENCODE_LOG_LEVEL=ERROR"
 _FAILED_REQUEST = re.compile(r'message="stream error".* small=false .*?error\S*=("(?:[^"\\]|\\.)*"|\S+)')
+_IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"
 _ACP_COMMAND = re.compile(r"(.*opencode\S*(?:\s.*?)?)\s+acp(?:\s.*)?", re.DOTALL)
 
 
@@ -29,8 +30,18 @@ def login(host: Host) -> Login:
     return Login(folder, f"{folder}/auth.json")
 
 
+def prepare_folders(host: Host) -> None:
+    """It exits if it cannot put this file in each folder of settings, and in the sandbox these are read-only."""
+    for folder in map(host.resolve, filter(None, ["~/.opencode", os.environ.get("OPENCODE_CONFIG_DIR")])):
+        if host.kind(folder) == "folder" and host.kind(f"{folder}/.gitignore") == "missing":
+            host.claim(f"{folder}/.gitignore", _IGNORED)
+
+
 def settings(workspace: str) -> str:
-    """With the repository's settings off, its instructions must be named. Snapshots would copy the workspace."""
+    """With the repository's settings off, its instructions must be named. Snapshots would copy the workspace.
+
+    Its plugins still load, in the sandbox. Only a mount would stop them, and git would take that for their deletion.
+    """
     return json.dumps({"instructions": [f"{workspace}/AGENTS.md", f"{workspace}/CLAUDE.md"], "snapshot": False})
 
 

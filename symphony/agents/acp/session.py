@@ -44,7 +44,7 @@ class Session:
         self.id = self.program = self.version = ""
         self._capabilities: Json = {}
         self._model: str | None = None
-        self._prompts_open = 0
+        self._prompts_open = self._failed_requests = 0
         self._is_cancelled = False
         self._error: AgentError | None = None
 
@@ -122,7 +122,7 @@ class Session:
         return reply.result
 
     def start_turn(self, text: str) -> None:
-        self._is_cancelled, self._error = False, None
+        self._is_cancelled, self._error, self._failed_requests = False, None, 0
         self._prompt(text)
 
     def steer(self, text: str) -> None:
@@ -151,7 +151,8 @@ class Session:
         if reason == "refusal":
             self._error = AgentError("The turn failed: the model refused to go on.", "turn_failed")
         elif reply.error and not self._is_cancelled:
-            self._error = self._error or failures.failure("The turn", reply.error, reply.code)
+            was_retried = self._failed_requests > 1
+            self._error = self._error or failures.failure("The turn", reply.error, reply.code, was_retried=was_retried)
         self._is_cancelled |= reason == "cancelled"
         self._prompts_open -= 1
         if not self._prompts_open:
@@ -173,6 +174,7 @@ class Session:
         if (cost := cost_usd(update)) is not None:
             self._emit(events.Spent(self.thread, 0, 0, model=self._model, cost_usd=cost))
         elif self._prompts_open:
+            self._failed_requests = 0
             self.stream.on_update(update)
 
     def _on_log(self, data: bytes) -> None:
@@ -184,6 +186,7 @@ class Session:
                 self._error = error
                 self.cancel()
             else:
+                self._failed_requests += 1
                 self._emit(events.Retrying(words))
 
 

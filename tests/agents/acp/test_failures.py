@@ -13,6 +13,7 @@ from symphony.errors import AgentUnavailable
         ("Internal error: Incorrect API key provided", "acp_logged_out", True),
         ("Internal error: model: claude-0", "acp_model", True),
         ("Internal error: Rate limit reached for requests", "model_unavailable", False),
+        ("You exceeded your current quota. Please retry in 7.5s.", "model_unavailable", False),
         ("Internal error: Cannot connect to API", "model_unavailable", False),
         ("Internal error: prompt is too long: 401429 tokens", "turn_failed", False),
         ("Internal error", "turn_failed", False),

@@ -37,6 +37,7 @@ def model(bench, monkeypatch):
         login = {"anthropic": {"type": "api", "key": settings["provider"]["anthropic"]["options"].pop("apiKey")}}
         bench.write("home/.config/opencode/opencode.json", json.dumps(settings))
         bench.write("home/.local/share/opencode/auth.json", json.dumps(login))
+        bench.write("home/.opencode/bin/opencode", "")  # as its installer leaves it
         for name, value in env.items():
             monkeypatch.setenv(name, value)
         yield model
@@ -106,6 +107,8 @@ def test_opencode_keeps_to_the_sandbox_and_its_traps_are_closed(bench, model, mo
     bench.wait(lambda: bench.of(events.Retrying))
     agent.interrupt()
     assert bench.finish(agent).status == "interrupted" and "Overloaded" in bench.of(events.Retrying)[0].reason
+    model.script = lambda request: http_error(503, "Oops", {"retry-after-ms": "1"})
+    assert bench.turn(agent, "Again.").error.code == "model_unavailable"
     model.script = lambda request: http_error(429, "You have reached your usage limit.", {"retry-after": "3600"})
     assert bench.turn(agent, "Again.").error.code == "usage_limit"
     model.script = lambda request: http_error(401, "invalid x-api-key")

@@ -3,6 +3,8 @@
 import socket
 import sys
 
+from symphony.workflow.settings import CodexSettings
+
 CONNECT = "import socket; socket.create_connection(('127.0.0.1', {}))"
 SERVE = "import socket; server = socket.create_server(('127.0.0.1', 0)); socket.create_connection(server.getsockname())"
 
@@ -31,3 +33,7 @@ def test_a_script_has_a_loopback_of_its_own_and_not_the_users_ssh_agent(bench, m
         refused = agent.run_script(f'{sys.executable} -c "{CONNECT.format(ours.getsockname()[1])}"', 30)
         assert "ConnectionRefusedError" in refused.output
         assert agent.run_script(f'[ ! -S "$SSH_AUTH_SOCK" ] && {sys.executable} -c "{SERVE}"', 30) == (0, "")
+        policy = {"type": "workspaceWrite", "networkAccess": True}
+        pushing = bench.scripted(codex=CodexSettings(turn_sandbox_policy=policy))
+        script = f'[ -S "$SSH_AUTH_SOCK" ] && {sys.executable} -c "{CONNECT.format(ours.getsockname()[1])}"'
+        assert pushing.run_script(script, 30) == (0, "")
