@@ -56,6 +56,10 @@ class WorkspaceError(SymphonyError):
     code = "workspace_error"
 
 
+class RepositoryUnavailable(WorkspaceError):
+    """No issue is at fault: git or the sandbox is unfit, or the remote is away, refuses us or lacks the base."""
+
+
 class HookError(SymphonyError):
     code = "hook_failed"
 

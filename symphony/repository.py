@@ -12,13 +12,15 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from symphony.errors import WorkflowError
+from symphony.http.addresses import may_carry_secrets
 from symphony.workflow import paths
 from symphony.workflow.settings import Settings
 
 if TYPE_CHECKING:
     from symphony.model.location import Location
     from symphony.trackers.base import Tracker
-    from symphony.workspaces.git.mirror import Mirror
+    from symphony.workspaces.git.checkout.spares import Spares
+    from symphony.workspaces.git.mirror import Identity, Mirror
     from symphony.workspaces.git.remote import Remote
 
 _INVALID = "invalid_repository_config"
@@ -38,7 +40,7 @@ class Repository:
         from symphony.forges.location import locate
         from symphony.workspaces.git.remote import Credential, Remote
 
-        self._settings, self._workflow_folder = settings, workflow_folder
+        self._settings, self._workflow_folder, self._tracker = settings, workflow_folder, tracker
         self.settings = own = settings.repository
         assert own.url
         # None for plain git.
@@ -52,10 +54,35 @@ class Repository:
         """Asking for it settles its place. Nothing is fetched."""
         return open_mirror(self._settings, self._workflow_folder, self.remote)
 
+    @functools.cached_property
+    def identity(self) -> Identity:
+        """Whom agents and Symphony commit as."""
+        from symphony.workspaces.git.mirror import user_identity
+
+        return user_identity(self._workflow_folder)
+
+    def guarded(self, head: str, workflow_path: str) -> dict[str, str]:
+        """The files of a change that `merge: auto` leaves to a person, each with what it is."""
+        from symphony.workspaces.git.guarded import guarded_files, paths_in_checkouts
+
+        scripts = [*vars(self._settings.hooks).values(), self.settings.verify]
+        board = self._tracker.scope.removeprefix("local:")
+        own = paths_in_checkouts(workflow_path, *filter(os.path.isabs, [board]))
+        return guarded_files(self.mirror, head, [script for script in scripts if isinstance(script, str)], own)
+
+    def keep_spares(self, base: str) -> None:
+        """For each tick, in a thread. It starts no process unless the base has moved or a spare was taken."""
+        self._spares.keep(base)
+
+    @functools.cached_property
+    def _spares(self) -> Spares:
+        from symphony.workspaces.git.checkout.spares import Spares
+
+        return Spares(self.mirror, self._settings)
+
     def _plain_login(self, tracker: Tracker) -> tuple[str, frozenset[str]]:
         """With no forge, a token serves git alone."""
         from symphony.forges.location import locate
-        from symphony.http.services import may_carry_secrets
 
         url, written = self.settings.url or "", self.settings.token
         if not written:

@@ -109,6 +109,11 @@ class Agent(ABC):
         self.on_event: Callable[[Event], None] = lambda _: None  # called while the loop spins, in its thread
         self.goals: Goals | None = None
 
+    @classmethod
+    def read_only_names(cls, settings: Settings) -> Sequence[str]:
+        """What its sandbox lets no command write at the top of a workspace, such as the agent's own settings."""
+        return ()
+
     @abstractmethod
     def start(self) -> Readiness:
         """Checks the program and its login, and proves the sandbox. It costs no token."""

@@ -47,7 +47,7 @@ class _Guard:
         self.sessions: list[subprocess.Popen[bytes]] = []
         self._boundary = os.urandom(12).hex().encode()
         self._lost = threading.Event()
-        self._sending = threading.Lock()
+        self._sending, self._asking = threading.Lock(), threading.Lock()
         self._shell = client.open(f"{_GUARD}serve {self._boundary.decode()} {SILENCE_S}")
         threading.Thread(target=self._renew, name="lease", daemon=True).start()
 
@@ -58,11 +58,12 @@ class _Guard:
     def ask(self, request: str, timeout_s: float) -> tuple[bytes, bytes | None]:
         """The output, and the complaint if it failed. Raises ConnectionError."""
         try:
-            if self.is_lost:
-                raise ConnectionError("the connection was cut")
-            with self._sending:
-                send(self._shell, request)
-            reply = receive(self._shell, lambda output: output.count(self._boundary) == 3, timeout_s)
+            with self._asking:  # git's work goes on in a thread
+                if self.is_lost:
+                    raise ConnectionError("the connection was cut")
+                with self._sending:
+                    send(self._shell, request)
+                reply = receive(self._shell, lambda output: output.count(self._boundary) == 3, timeout_s)
         except BaseException:  # an interrupted request too, whose answer the next one would get
             self.close()
             raise

@@ -84,6 +84,10 @@ class IssueFolder:
     def transcript(self) -> str:
         return f"{self.path}/transcript.log"
 
+    @property
+    def evidence(self) -> str:
+        return f"{self.path}/evidence"
+
 
 @dataclass(frozen=True)
 class StateFolder:
@@ -132,6 +136,10 @@ class StateFolder:
     def janitor(self) -> IssueFolder:
         """The lock and FIFOs of the one job that belongs to no issue."""
         return IssueFolder(f"{self.path}/janitor")
+
+    def saved(self, key: str) -> str:
+        """For an issue's unmerged work. Its own folder moves, which would break the command that gets the work back."""
+        return f"{self.path}/saved/{key}"
 
     def segment(self, number: int) -> str:
         """An earlier part of the daemon's journal."""

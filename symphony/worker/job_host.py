@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 
-from symphony.agents.base import Agent
-from symphony.errors import HookError
+from symphony.agents.base import Agent, Readiness
+from symphony.errors import AgentError, HookError
+from symphony.hosts.commands import AGENT
 from symphony.issue import Issue
 from symphony.model.entries.runs import HookFailed
 from symphony.model.entries.workspaces import GitRoots
@@ -13,6 +14,7 @@ from symphony.text import one_line
 from symphony.worker.placement import open_shell, place_agent
 from symphony.worker.process.context import Context
 from symphony.workspaces.git_folders import worktree_roots
+from symphony.workspaces.sandbox import Network
 from symphony.workspaces.temp import temp_folder
 
 # A hook that cleans up after a run is not cut short by the stop that ended the run.
@@ -45,6 +47,8 @@ class JobHost:
         self._context = context
         self.host = context.setup.host(host_name)
         self.shell = open_shell(context.setup, self.host, tag, context.loop, self._show_queue)
+        self._agent: Agent | None = None
+        self._readiness: Readiness | None = None
 
     def _show_queue(self, queued: bool) -> None:
         self._context.live.show(activity="waiting in the cluster's queue" if queued else None, at_once=True)
@@ -56,6 +60,34 @@ class JobHost:
             context.note(GitRoots(paths=(roots := worktree_roots(self.host, workspace))))
         roots = roots or ([own] if self.host.kind(own) in ("folder", "missing") else [])
         return place_agent(context.setup, self.shell, context.wait, workspace, roots)
+
+    def started_agent(self, workspace: str) -> tuple[Agent, Readiness]:
+        """Git's scripts and the turns share one, unless a hook runs between them."""
+        if not (self._agent and self._readiness):
+            self.dismiss_agent()
+            self._agent = self.agent(workspace)
+            try:
+                self._readiness = self._agent.start()
+            except AgentError:
+                self.shell.confirm_agents_host()
+                raise
+        return self._agent, self._readiness
+
+    @property
+    def agent_has_network(self) -> bool:
+        sandbox = self._readiness and self._readiness.sandbox
+        return not sandbox or sandbox.network is Network.OPEN
+
+    def close_agent(self) -> None:
+        if self._agent:
+            self._agent.close()
+
+    def dismiss_agent(self) -> None:
+        """Returns once none of its processes is left."""
+        if self._agent:
+            self.close_agent()
+            self.shell.end(AGENT)
+        self._agent = self._readiness = None
 
     def has_workspace(self) -> bool:
         record = self._context.record
@@ -70,6 +102,7 @@ class JobHost:
         script, workspace, is_cleanup = getattr(hooks, name), context.record.workspace, name in _CLEANUP_HOOKS
         if not script or not workspace or (is_cleanup and not self.has_workspace()):
             return
+        self.dismiss_agent()  # a hook may change what an agent reads as it starts
         context.log(logging.INFO, "hook started", hook=name)
         context.live.show(activity=f"running the {name} hook", at_once=True)
         context.live.publish()

@@ -10,13 +10,15 @@ from collections.abc import Callable, Iterator, Sequence
 
 from symphony.agents.base import Agent, Place
 from symphony.agents.registry import LOGIN_VARIABLES, agent_class, logins_of_others
+from symphony.errors import RepositoryUnavailable
 from symphony.hosts.base import Host
 from symphony.hosts.commands import Shell, Wait
 from symphony.loop import Loop
 from symphony.worker.process.setup import Setup
 from symphony.workspaces.git_folders import shared_git_folders
+from symphony.workspaces.mirror_folder import folder_on
 from symphony.workspaces.private_paths import PrivatePaths
-from symphony.workspaces.sandbox import Grants, Sandbox, make_sandbox
+from symphony.workspaces.sandbox import Grants, Sandbox, is_within, make_sandbox
 from symphony.workspaces.temp import temp_folder
 
 
@@ -39,13 +41,27 @@ def place_agent(setup: Setup, shell: Shell, wait: Wait, workspace: str, git_root
             posixpath.dirname(temp),
             *finder.of_symphony(setup.settings, workspace),
             *finder.credentials(logins_of_others(chosen.kind).items(), agent_pushes=grants.has_network),
-            *finder.holding(access.secrets, {*access.tracker.secret_names, *LOGIN_VARIABLES}),
+            *finder.holding(access.secrets, {*access.secret_names, *LOGIN_VARIABLES}),
         ]
-        grants = dataclasses.replace(grants, readable=(*grants.readable, *shared_git_folders(git_roots)))
-        return make_sandbox(host, setup.settings.sandbox, workspace, grants, private)
+        mirrors = [folder_on(host, os.path.dirname(access.repository.mirror.path))] if access.repository else []
+        grants = dataclasses.replace(grants, readable=(*grants.readable, *shared_git_folders(git_roots), *mirrors))
+        sandbox = make_sandbox(host, setup.settings.sandbox, workspace, grants, private)
+        for folder in mirrors:
+            _require_fit_for_repository(sandbox, folder)
+        return sandbox
 
     place = Place(setup.settings, shell, wait, workspace, temp, sandbox_for, git_roots, chosen.model, chosen.effort)
     return agent_class(chosen.kind)(place)
+
+
+def _require_fit_for_repository(sandbox: Sandbox, mirrors: str) -> None:
+    if not sandbox.may_write(sandbox.workspace):
+        problem = "With `repository`, an agent must be able to commit. Give it a sandbox that is not read-only."
+    elif open_paths := [path for path in sandbox.writable if is_within(mirrors, path) or is_within(path, mirrors)]:
+        problem = f"Agents may write {open_paths[0]}, and so the mirror in {mirrors}. Name narrower folders."
+    else:
+        return
+    raise RepositoryUnavailable(problem, "repository_sandbox")
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""Keeps the tracker's secrets out of an agent's environment, under whatever name they are found."""
+"""Keeps the tracker's and the forge's secrets out of an agent's environment, under whatever name they are found."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import shlex
 import string
 
 from symphony.hosts.commands import Hidden
-from symphony.trackers.base import Tracker
+from symphony.repository import Logins
 from symphony.workflow.settings import CodexSettings
 
 # Every variable's name. `compgen` would need a second process.
@@ -17,12 +17,12 @@ _ALL_NAMES = " ".join(f'"${{!{letter}@}}"' for letter in string.ascii_letters + 
 _START_UP_VARIABLES = ("BASH_ENV", "ENV", "SSH_CLIENT", "SSH2_CLIENT")
 
 
-def hidden_from_agents(tracker: Tracker, settings: CodexSettings) -> Hidden:
+def hidden_from_agents(logins: Logins, settings: CodexSettings) -> Hidden:
     kept = {*settings.pass_env, "PATH", "HOME"}
-    copies = {name for name, value in os.environ.items() if any(secret in value for secret in tracker.secrets)}
-    names = (tracker.secret_names | copies) - kept
+    copies = {name for name, value in os.environ.items() if any(secret in value for secret in logins.secrets)}
+    names = (logins.secret_names | copies) - kept
     forget = f"unset -v {' '.join(name for name in _START_UP_VARIABLES if name not in kept)}; "
-    if not tracker.secrets:
+    if not logins.secrets:
         return Hidden(names, forget)
     skipped = "|".join(map(shlex.quote, ["__secret", *sorted(kept)]))
     search = (
@@ -30,4 +30,4 @@ def hidden_from_agents(tracker: Tracker, settings: CodexSettings) -> Hidden:
         f'[[ ${{!__name-}} != *"$__secret"* ]] || case $__name in {skipped}) ;; *) unset -v "$__name" ;; esac; '
         "done; done; "
     )
-    return Hidden(names, forget, search, os.fsencode("".join(f"{secret}\0" for secret in (*tracker.secrets, ""))))
+    return Hidden(names, forget, search, os.fsencode("".join(f"{secret}\0" for secret in (*logins.secrets, ""))))

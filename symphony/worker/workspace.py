@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from symphony.errors import WorkspaceError
 from symphony.hosts.base import Host
@@ -14,12 +14,13 @@ from symphony.journal.layout import safe_name
 from symphony.model.entries.workspaces import Purged, Removed, Restored, Trashing, WorkspaceMade
 from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context
+from symphony.worker.run.addon import Addon
 from symphony.workspaces.ownership import claim, may_own, owner_of, release
 from symphony.workspaces.relocation import Relocation
 
 
-def prepare(context: Context, job_host: JobHost, fill: Sequence[Callable[[str], None]] = ()) -> str:
-    """A workspace that exists stays where it is, also after `workspace.root` has changed. `fill` is for a new one."""
+def prepare(context: Context, job_host: JobHost, addons: Sequence[Addon] = ()) -> str:
+    """A workspace that exists stays where it is, also after `workspace.root` has changed."""
     record, host = context.record, job_host.host
     follow_moves(context, host)
     path = record.workspace
@@ -29,12 +30,14 @@ def prepare(context: Context, job_host: JobHost, fill: Sequence[Callable[[str], 
         path = _claim(context, host)
     if host.kind(path) == "missing":
         context.note(WorkspaceMade(path=path, host=host.name, ready=False))
-        if fill or context.settings.hooks.after_create:
+        if context.settings.repository.url or context.settings.hooks.after_create:
             context.await_disk()
         host.make_folder(path)
-        for step in fill:
-            step(path)
+        for addon in addons:
+            addon.fill_workspace(path)
         job_host.run_hook("after_create")
+        for addon in addons:
+            addon.complete_workspace(path)
         context.write(WorkspaceMade(path=path, host=host.name, ready=True))
     elif path != record.workspace and job_host.is_real_folder(path):
         context.write(WorkspaceMade(path=path, host=host.name, ready=True))
@@ -71,9 +74,13 @@ def remove(context: Context, job_host: JobHost) -> None:
     host, path = job_host.host, context.record.workspace
     assert path
     if may_own(owner_of(host, path), context.job.files.key, context.setup.workflow):
+        if context.setup.access.repository:
+            from symphony.worker.repository.jobs import save_work
+
+            save_work(context, job_host)
         job_host.run_hook("before_remove")
         if job_host.shell.has_spawned:
-            job_host.shell.end()
+            job_host.clear()
         if host.kind(path) != "missing":
             _trash(context, host, path)
         release(host, path)

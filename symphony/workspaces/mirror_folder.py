@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 
+from symphony.hosts.base import Host
 from symphony.journal import durable
 
 USUAL_HOME = "~/.local/share/symphony/mirrors"
@@ -39,3 +40,8 @@ def mirror_folder(state_root: str) -> str:
         os.replace(draft, link)
         durable.sync(private_folder(state_root))
     return os.path.realpath(link)
+
+
+def folder_on(host: Host, folder: str) -> str:
+    """Where that host has what this machine has in a workflow's `folder`."""
+    return host.resolve(f"{USUAL_HOME}/{os.path.basename(folder)}") if host.name else folder

@@ -13,6 +13,7 @@ from symphony.journal.layout import SECTIONS
 from symphony.journal.registry import Registry
 from symphony.workflow.project.location import state_home
 from symphony.workflow.settings import Settings
+from symphony.workspaces.mirror_folder import PRIVATE_NAME, USUAL_HOME, mirrors_home
 from symphony.workspaces.sandbox import is_within
 
 SEARCHED_BYTES = 1024 * 1024  # of each file that may hold a secret
@@ -49,7 +50,11 @@ _START_UP_FOLDERS = (
     ".config/systemd/user",
 )
 _SOURCED = re.compile(r"""(?:^|\s)(?:\.|source)\s+["']?(~|\$HOME|\$\{HOME\})?"?(/[^\s"';&|)\0]+)""")
-_STATE_ENTRIES = (*SECTIONS, "journal.jsonl", "history", "logs", "tokens", "status.json", "board.json", "spool.log")
+_STATE_ENTRIES = (
+    *SECTIONS,
+    *("journal.jsonl", "history", "logs", "tokens", "status.json", "board.json", "spool.log"),
+    *(PRIVATE_NAME, "saved", "queues", "agents"),
+)
 
 
 class PrivatePaths:
@@ -62,10 +67,11 @@ class PrivatePaths:
         self._environment = {} if host.name else os.environ
 
     def of_symphony(self, settings: Settings, workspace: str) -> Iterator[str]:
-        """Its state for every workflow, and all workspaces with their trash."""
+        """Its state and mirrors for every workflow, and all workspaces with their trash."""
         others = (state.path for state in Registry(state_home()).all().values())
         for root in self._resolved({"~/.local/state/symphony", state_home(), settings.state.root, *others}):
             yield from self._whole_or(root, _STATE_ENTRIES)
+        yield from self._resolved({USUAL_HOME} if self._host.name else {USUAL_HOME, mirrors_home()})
         # A workspace stays where it is after `workspace.root` has changed.
         for root in {self._host.resolve(settings.workspace.root), posixpath.dirname(workspace)}:
             yield from self._whole_or(root, self._workspace_names(root))
@@ -119,7 +125,7 @@ class PrivatePaths:
         return any(is_within(path, folder) for path in needed)
 
     def _workspace_names(self, root: str) -> Iterator[str]:
-        yield from (".trash", ".owners")
+        yield from (".trash", ".owners", ".spare", ".outbox")
         yield from (name for name in self._names(f"{root}/.owners") if self._host.kind(f"{root}/{name}") == "folder")
 
     def _linked_files(self, folder: str) -> Iterator[str]:

@@ -10,10 +10,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from symphony.workspaces.git.host_mirror import HostMirror
+from symphony.workspaces.git.checkout.host_mirror import HostMirror
+from symphony.workspaces.git.checkout.workspace import Workspace
 from symphony.workspaces.git.mirror import Identity, Mirror, branch_name
 from symphony.workspaces.git.remote import Remote
-from symphony.workspaces.git.workspace import Workspace
 
 STARTS = 10
 

@@ -10,7 +10,7 @@ MORE = "\n\n[This goes on in the next message.]"
 
 def test_a_small_turn_is_one_input():
     (parcel,) = pack_turn("Work.", {3: "One.", 4: "Two."}, "v1", INPUT_CHARACTERS)
-    assert parcel.text == "Work.\n\nFrom the people who own this issue:\n\nOne.\n\nTwo."
+    assert parcel.text == "Work.\n\nFrom the people who own this issue, or from Symphony:\n\nOne.\n\nTwo."
     assert (parcel.opens_turn, parcel.notes, parcel.briefed) == (True, [3, 4], "v1")
     assert pack_notes({}, INPUT_CHARACTERS) == []
 

@@ -15,12 +15,13 @@ from symphony.agents.base import INTERRUPT_WAIT_S, Abilities, Agent, History, Pl
 from symphony.agents.codex import proof, requests, startup
 from symphony.agents.codex.connection import Connection
 from symphony.agents.codex.goals import CodexGoals
-from symphony.agents.codex.policy import grants_of, home_paths, keep_mount_points, make_policy
+from symphony.agents.codex.policy import PROTECTED_NAMES, grants_of, home_paths, keep_mount_points, make_policy
 from symphony.agents.codex.protocol import Reply, Request
 from symphony.agents.codex.stream import Stream
 from symphony.agents.pipe import Json, pick
 from symphony.errors import RESUME_REFUSED, AgentError, AgentUnavailable, Refused
 from symphony.trackers.base import Tool
+from symphony.workflow.settings import Settings
 from symphony.workspaces.sandbox import Network, Sandbox
 
 STARTUP_WAIT_S = 60.0
@@ -52,11 +53,19 @@ class Codex(Agent):
         self.stream = Stream(lambda event: self.on_event(event))
         self.goals = CodexGoals(self)
         self._poll_ms = min(max(settings.stall_timeout_ms, SHORTEST_POLL_MS), LONGEST_POLL_MS)
-        self._policy = make_policy(settings, place.workspace, place.git_roots)
+        self._policy = make_policy(
+            settings, place.workspace, place.git_roots, commits=bool(place.settings.repository.url)
+        )
         self._connection: Connection | None = None
         self._server = startup.Server("unknown", "")
         self._program = ""  # the one that `codex.command` runs
         self._is_proved = False
+
+    @classmethod
+    def read_only_names(cls, settings: Settings) -> Sequence[str]:
+        turn = make_policy(settings.codex, "/", ()).turn_sandbox
+        names = [name for name in PROTECTED_NAMES if name != ".git"] if turn["type"] == "workspaceWrite" else []
+        return [name for name in names if f"/{name}" not in turn["writableRoots"]]
 
     @property
     def connection(self) -> Connection:

@@ -91,14 +91,20 @@ class ThreadPolicy:
         }
 
 
-def make_policy(settings: CodexSettings, workspace: str, git_roots: Sequence[str]) -> ThreadPolicy:
-    """The `codex` settings with safe defaults. `git_roots` are what an agent must be able to write to commit."""
+def make_policy(
+    settings: CodexSettings, workspace: str, git_roots: Sequence[str], *, commits: bool = False
+) -> ThreadPolicy:
+    """The `codex` settings with safe defaults. `git_roots` are what an agent must be able to write to commit.
+
+    An agent that `commits` may write them even where `writableRoots` leaves them out.
+    """
     given = settings.turn_sandbox_policy or {}
     turn = {"type": given} if isinstance(given, str) else {k: v for k, v in given.items() if v is not None}
     turn["type"] = _camel_case(str(turn.get("type") or settings.thread_sandbox or "workspaceWrite"))
     if turn["type"] == "workspaceWrite":
         turn = {"networkAccess": False, "excludeSlashTmp": True, "excludeTmpdirEnvVar": False, **turn}
-        turn["writableRoots"] = _writable_roots(turn.get("writableRoots", [".git"]), workspace, git_roots)
+        roots = _writable_roots(turn.get("writableRoots", [".git"]), workspace, git_roots)
+        turn["writableRoots"] = roots + [root for root in git_roots if commits and root not in roots]
     mode = _camel_case(settings.thread_sandbox or turn["type"])
     thread_sandbox = _MODES.get(mode) or settings.thread_sandbox or "workspace-write"
     return ThreadPolicy(workspace, _approval(settings.approval_policy), thread_sandbox, turn)

@@ -30,9 +30,10 @@ class LeftByAgent(OptionalEntry, tag="left_by_agent", frozen=True):
     """The agent itself has moved its issue out of the active states, so its commits are to be handed in."""
 
     ended: bool  # to a terminal state
+    is_undone: bool = False  # it has moved it back
 
     def apply(self, record: Record) -> None:
-        record.run.left = self
+        record.run.left = None if self.is_undone else self
 
 
 class Submitted(OptionalEntry, tag="submitted", frozen=True):

@@ -6,6 +6,7 @@ import logging
 import os
 
 from symphony.hosts.local import LocalHost
+from symphony.journal.transcript import clipped
 from symphony.loop import Loop
 from symphony.text import redacted
 from symphony.worker.job_host import hook_environment, hook_problem
@@ -19,7 +20,7 @@ def announce(setup: Setup, job: Job, loop: Loop) -> None:
     hooks, attention = setup.settings.hooks, job.attention
     assert hooks.on_attention and attention
     env = hook_environment(setup.workflow_folder, job.workspace, job.issue) | {
-        "SYMPHONY_REASON": attention.reason,
+        "SYMPHONY_REASON": clipped(attention.reason, 16_000),
         "SYMPHONY_ATTENTION": attention.kind,
         "SYMPHONY_ISSUE_URL": (job.issue and job.issue.url) or "",
     }

@@ -37,6 +37,10 @@ def _sweep(context: Context) -> None:
     if context.record.unswept:
         job_host = JobHost(context, run.host, run.tag)
         job_host.shell.end()
+        if context.setup.access.repository:
+            from symphony.worker.repository.jobs import settle_lost_run
+
+            settle_lost_run(context, job_host)
         job_host.run_hook("after_run")
         job_host.clear()
         context.write(Swept())
@@ -47,7 +51,7 @@ def _remove(context: Context) -> None:
     if record.workspace and not record.kept and not record.unswept:
         # The same tag every time, so that this try ends the hook of one that died.
         job_host = JobHost(context, record.host or "", short_hash(context.job.files.path, length=20))
-        if context.settings.hooks.before_remove:
+        if context.settings.hooks.before_remove or context.settings.repository.url:
             job_host.shell.end()
         job_host.shell.adopt_orphans()
         workspace.remove(context, job_host)

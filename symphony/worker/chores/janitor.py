@@ -76,6 +76,7 @@ class Janitor:
             for name in (files.transcript, f"{files.transcript}.1", files.live, files.alive, files.doorbell):
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(name)
+            shutil.rmtree(files.evidence, ignore_errors=True)
             durable.move(files.path, self._state.issue(files.key, ENDED).path)
         finally:
             os.close(lock)
@@ -110,6 +111,7 @@ class Janitor:
         ended = self._oldest_first(ENDED)
         expired = [files for place, (at, files) in enumerate(ended) if at < horizon or place < len(ended) - ENDED_KEPT]
         for files in expired:
+            shutil.rmtree(state.saved(files.key), ignore_errors=True)
             shutil.rmtree(files.path, ignore_errors=True)
         for link in os.scandir(state.names) if expired else ():
             if not any(map(state.find, linked_keys(link.path))):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from symphony.errors import JournalError, StorageError, Unsynced
@@ -45,10 +46,10 @@ class Context:
 
     def __init__(self, setup: Setup, job: Job, loop: Loop) -> None:
         self.setup, self.job, self.settings, self.loop = setup, job, setup.settings, loop
-        self.tracker, self._secrets, _ = setup.access
+        self.tracker, self._secrets = setup.access.tracker, setup.access.secrets
         self._journal = Journal(job.files.journal, IssueEntry)
         self._unwritten: list[IssueEntry] = []
-        self._told_to_stop = self._is_behind = False
+        self._told_to_stop = self._is_signalled = self._outlasts_tracker = self._is_behind = False
         self._damage: JournalError | None = None
         self._meter = Meter(setup.state.path)
         self._left_today: int | None = None
@@ -62,8 +63,12 @@ class Context:
         doorbell = fifo.hold(self.job.files.doorbell)
         self.loop.on_readable(doorbell, lambda: self._on_ring(fifo.drain(doorbell)))
         for number in (signal.SIGTERM, signal.SIGINT):
-            self.loop.on_signal(number, lambda: self._on_ring(STOP_BYTE))
+            self.loop.on_signal(number, self._on_signal)
         self.refresh()
+
+    def _on_signal(self) -> None:
+        self._is_signalled = True
+        self._on_ring(STOP_BYTE)
 
     def _on_ring(self, message: bytes) -> None:
         self._told_to_stop |= STOP_BYTE in message
@@ -142,11 +147,28 @@ class Context:
         if self._damage:
             return Stopped(Outcome.STOPPED, str(self._damage))
         run = self.record.run
+        if self._outlasts_tracker and self.is_stopped_by_tracker:
+            return Stopped(Outcome.SUSPENDED, "its worker was told to stop") if self._is_signalled else None
         if self.job.kind == JobKind.RUN and run.stop:
             return Stopped(run.stop_outcome, run.stop)
         if self.job.kind == JobKind.RUN and self.record.paused:
             return Stopped(Outcome.STOPPED, "it was paused")
         return Stopped(Outcome.SUSPENDED, "its worker was told to stop") if self._told_to_stop else None
+
+    @property
+    def is_stopped_by_tracker(self) -> bool:
+        record = self.record
+        is_stopped = record.run.stop is not None and record.run.stop_outcome == Outcome.STOPPED
+        return is_stopped and not record.paused and record.move_to is None
+
+    @contextlib.contextmanager
+    def despite_tracker(self) -> Iterator[None]:
+        """For what follows from an agent's move of its own issue, which the daemon answers with a stop."""
+        self._outlasts_tracker = True
+        try:
+            yield
+        finally:
+            self._outlasts_tracker = False
 
     def raise_if_stopped(self) -> None:
         if stop := self.stop:

@@ -23,3 +23,5 @@ class Job(NamedTuple):
     attention: Attention | None = None
     workspace: str | None = None  # for the announcer, which reads no journal
     live_with_trash: tuple[str, ...] = ()  # for the janitor: the keys of issues that were reopened, say
+    commit: str | None = None  # for a `verify` job: the batch, in the mirror
+    queue: str = ""  # and the name of its queue

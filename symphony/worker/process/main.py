@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import logging
 import time
 import traceback
@@ -22,6 +23,7 @@ from symphony.worker.process import log
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.process.job import Job, PromptCheck
 from symphony.worker.process.setup import Setup
+from symphony.worker.run.hand_off import HandOff
 from symphony.worker.run.runner import Runner
 from symphony.worker.workspace import follow_moves
 from symphony.workflow import routes
@@ -40,6 +42,9 @@ def prepare(workflow: Workflow, extension: Extension | None = None) -> Setup:
         agent_class(settings.agent.kind)
     with contextlib.suppress(SymphonyError):  # each worker meets it again, and reports it
         setup.access.tracker.preload()
+        if repository := setup.access.repository:
+            importlib.import_module("symphony.worker.repository.jobs")
+            _ = repository.identity
     return setup
 
 
@@ -82,10 +87,17 @@ def _check_prompt(setup: Setup) -> None:
 
 
 def _perform(context: Context, extension: Extension | None) -> None:
-    if context.job.kind != JobKind.RUN:
+    if context.job.kind == JobKind.VERIFY:
+        from symphony.worker.repository.jobs import verify_batch
+
+        verify_batch(context)
+    elif context.job.kind != JobKind.RUN:
         perform_chore(context, extension.before_chore if extension else lambda _: None)
     elif context.record.is_live and context.record.run.pid is None:
         if extension:
             extension.run(context)
         else:
-            Runner(context).perform()
+            runner = Runner(context)
+            if not context.setup.access.repository:
+                runner.addons.append(HandOff(context, runner))
+            runner.perform()

@@ -11,6 +11,7 @@ from symphony.hosts.base import Host
 from symphony.hosts.commands import Hidden
 from symphony.hosts.registry import open_host
 from symphony.journal.layout import StateFolder
+from symphony.repository import Repository, all_logins, open_repository
 from symphony.text import known_secrets
 from symphony.trackers.base import Tracker
 from symphony.trackers.registry import open_tracker
@@ -21,10 +22,12 @@ from symphony.workflow.settings import Settings
 
 
 class Access(NamedTuple):
-    """The tracker, and what of its login is kept from logs and from agents."""
+    """The tracker and the repository, and what of their logins is kept from logs and from agents."""
 
     tracker: Tracker
+    repository: Repository | None
     secrets: tuple[str, ...]
+    secret_names: frozenset[str]
     hidden: Hidden
 
 
@@ -54,4 +57,7 @@ class Setup:
     def access(self) -> Access:
         """Raises each time for as long as the tracker cannot be opened, so that the job which needs it can say so."""
         tracker = self._tracker or open_tracker(self.settings.tracker, self.workflow_folder)
-        return Access(tracker, known_secrets(tracker.secrets), hidden_from_agents(tracker, self.settings.codex))
+        repository = open_repository(self.settings, self.workflow_folder, tracker)
+        logins = all_logins(tracker, repository)
+        hidden = hidden_from_agents(logins, self.settings.codex)
+        return Access(tracker, repository, known_secrets(logins.secrets), logins.secret_names, hidden)

@@ -23,11 +23,14 @@ class Addon:
     def fill_workspace(self, path: str) -> None:
         """For a new, empty workspace, before `after_create`. If it is cut short, the next run starts afresh."""
 
+    def complete_workspace(self, path: str) -> None:
+        """Likewise, after `after_create`."""
+
     def prepare_workspace(self, path: str) -> None:
         """For every run, before `before_run`."""
 
     def after_turns(self, outcome: Outcome) -> Outcome:
-        """After a last turn that raised nothing, while the agent is still there."""
+        """While the agent is still there, after a last turn that raised nothing, or that the tracker has STOPPED."""
         return outcome
 
     def before_cleanup(self, outcome: Outcome, error: Exception | None) -> None:

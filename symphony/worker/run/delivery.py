@@ -12,7 +12,7 @@ from symphony.agents.events import InputTaken
 from symphony.model.entries.turns import Told
 from symphony.worker.process.context import Context
 
-_NOTES_HEADING = "From the people who own this issue:"
+_NOTES_HEADING = "From the people who own this issue, or from Symphony:"
 _MORE_FOLLOWS = "\n\n[This goes on in the next message.]"
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from symphony.issue import Issue, short_hash
 from symphony.model.entries.people import Snoozed
+from symphony.model.progress import Stage
 from symphony.model.record import Record
-from symphony.model.words import FAILED_OUTCOMES
+from symphony.model.words import FAILED_OUTCOMES, Outcome
 
 _GO_ON = "Continue from where the workspace and this conversation stand, and do not redo finished work."
 _NO_PROCESSES = "Processes that you started earlier have ended."
@@ -37,10 +38,11 @@ def opening(record: Record, issue: Issue, prompt: RenderedPrompt) -> str:
     return text
 
 
-def continuation(record: Record, issue: Issue, max_turns: int) -> str:
+def continuation(record: Record, issue: Issue, max_turns: int, *, submits: bool) -> str:
+    ending = "commit it and call `submit`" if submits else "hand the issue off as your instructions say"
     text = (
         f"{issue.identifier} is still in the state {issue.state}, so this is turn {record.run.turns + 1} of at most "
-        f"{max_turns}. {_GO_ON} When the work is done, hand the issue off as your instructions say. If you can only "
+        f"{max_turns}. {_GO_ON} When the work is done, {ending}. If you can only "
         "wait, call `snooze`; if you need a person, call `ask_human`."
     )
     if (record.briefed or "").partition(".")[0] != version_of(issue).partition(".")[0]:
@@ -53,6 +55,9 @@ def _why_resumed(record: Record) -> str:
     if last and last.intent:
         over = "Your snooze is over." if isinstance(last.intent, Snoozed) else "Your wait for a person is over."
         return f"{over} Your call took effect, even if it shows as aborted."
+    if last and last.outcome is Outcome.HANDED_OFF and record.change and record.change.stage is Stage.WORKING:
+        again = " Call `submit` again when you are done." if record.has_open_submission else ""
+        return f"Your work was sent back.{again}"
     if last and last.outcome in FAILED_OUTCOMES:
         return f"Your last turn did not finish ({last.error}), so check what it left half done."
     return "Your work on this issue was interrupted."
@@ -60,4 +65,5 @@ def _why_resumed(record: Record) -> str:
 
 def _with_old_notes(text: str, record: Record) -> str:
     """For a thread that replaces the one which was told them."""
-    return "\n\n".join([text, "Earlier, from the people who own this issue:", *record.told]) if record.told else text
+    heading = "Earlier, from the people who own this issue, or from Symphony:"
+    return "\n\n".join([text, heading, *record.told]) if record.told else text

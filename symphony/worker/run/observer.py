@@ -41,6 +41,7 @@ class Observer:
         self.goal_turns: deque[Turn] = deque()  # started by a Goal, and not yet followed
         self.allowance = events.Allowance({})
         self.delivery, self.answers = Delivery(context), Answers(context, toolbox)
+        self.last_words = ""
         self._totals = dict(context.record.baselines)
         self._has_progressed = False
 
@@ -54,6 +55,8 @@ class Observer:
                     context.live.show()
             case events.Activity(kind, text):
                 context.tell(kind, text)
+                if kind == "message" and not text.startswith("[sub-agent]"):
+                    self.last_words = text
             case events.Spent():
                 before = (0, 0) if event.is_total else self._totals.get(event.counter, (0, 0))
                 totals = self._totals[event.counter] = before[0] + event.input, before[1] + event.output

@@ -12,10 +12,10 @@ from symphony.errors import (
     AgentError,
     AgentUnavailable,
     HostUnreachable,
+    RepositoryUnavailable,
     SymphonyError,
     TemplateError,
 )
-from symphony.hosts.commands import AGENT
 from symphony.model.entries.runs import Ended, Started
 from symphony.model.record import HoldCause
 from symphony.model.words import Outcome
@@ -71,30 +71,41 @@ class Runner:
     def _work(self) -> Outcome:
         context, job_host = self._context, self.job_host
         context.raise_if_stopped()
+        if context.setup.access.repository:
+            from symphony.worker.repository.jobs import join_run
+
+            join_run(context, self)
         for addon in self.addons:
             addon.admit()
         prompt = self._render_prompt()
         if job_host.host.name:
             self._require_disk()
-        path = workspace.prepare(context, job_host, [addon.fill_workspace for addon in self.addons])
+        path = workspace.prepare(context, job_host, self.addons)
         for addon in self.addons:
             addon.prepare_workspace(path)
         job_host.run_hook("before_run")
         if context.settings.hooks.before_run:
             workspace.require_real_folder(job_host, path)
-        self.supervisor = Supervisor(context, job_host.agent(path), self.toolbox)
         context.raise_if_stopped()
+        agent, readiness = job_host.started_agent(path)
+        self.supervisor = Supervisor(context, agent, self.toolbox)
+        if readiness.sandbox and readiness.caveat:
+            context.log(logging.WARNING, f"sandbox narrowed: {readiness.caveat}")
         try:
-            readiness = self.supervisor.agent.start()
-            if readiness.sandbox and readiness.caveat:
-                context.log(logging.WARNING, f"sandbox narrowed: {readiness.caveat}")
             outcome = self.turns.run(self.supervisor, prompt)
-            for addon in self.addons:
-                outcome = addon.after_turns(outcome)
-            return outcome
         except AgentError:
             job_host.shell.confirm_agents_host()
             raise
+        except Stopped:
+            if self.supervisor.is_stopped_by_tracker() and self._after_turns(Outcome.STOPPED) is Outcome.HANDED_OFF:
+                return Outcome.HANDED_OFF
+            raise
+        return self._after_turns(outcome)
+
+    def _after_turns(self, outcome: Outcome) -> Outcome:
+        for addon in self.addons:
+            outcome = addon.after_turns(outcome)
+        return outcome
 
     def _render_prompt(self) -> RenderedPrompt:
         """Comes before the hooks, so that a faulty template costs nothing."""
@@ -117,7 +128,7 @@ class Runner:
         if isinstance(error, Stopped):
             return {"outcome": error.outcome, "reason": f"Stopped because {str(error).rstrip('.')}."}
         text = describe_failure(self._context, error)
-        if isinstance(error, AgentUnavailable | HostUnreachable):
+        if isinstance(error, AgentUnavailable | HostUnreachable | RepositoryUnavailable):
             until = self.supervisor.observer.allowance.resets_at if self.supervisor else None
             return {"outcome": Outcome.HELD, "error": text, "hold": HoldCause(error.code, until)}
         if isinstance(error, SymphonyError):
@@ -131,11 +142,8 @@ class Runner:
         """Whether every process of the run is proved gone. If not, the daemon has a sweep try again."""
         context, job_host = self._context, self.job_host
         try:
-            if self.supervisor:
-                self.supervisor.agent.close()
-                context.flush()
-                if context.settings.hooks.after_run:
-                    job_host.shell.end(AGENT)
+            job_host.close_agent()
+            context.flush()
             if runs_hook:
                 job_host.run_hook("after_run")
             if job_host.shell.has_spawned:

@@ -168,9 +168,7 @@ class Supervisor:
         return min(self.toolbox.tracker_used_at, self._stopped_at) + HANDOFF_GRACE_S
 
     def is_stopped_by_tracker(self) -> bool:
-        record = self._context.record
-        is_stopped = record.run.stop is not None and record.run.stop_outcome == Outcome.STOPPED
-        return self.allows_handoff and is_stopped and not record.paused and not self._context.spent_cap()
+        return self.allows_handoff and self._context.is_stopped_by_tracker and not self._context.spent_cap()
 
     def _stall_at(self, turn: Turn) -> float:
         if (limit_s := self._settings.stall_timeout_ms / 1000) <= 0:

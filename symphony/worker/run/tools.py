@@ -11,17 +11,19 @@ from collections.abc import Callable
 
 from symphony.agents.pipe import pick
 from symphony.hosts.commands import Wait
-from symphony.issue import Issue
+from symphony.issue import STATE, Issue
 from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.people import Asked, Snoozed
 from symphony.model.entries.turns import TrackerWrite
-from symphony.trackers.base import Tool, ToolResult
+from symphony.trackers.base import Tool, ToolResult, Write
 from symphony.worker.process.context import Context
 from symphony.worker.run.filing import file_within_limit
 
 Reply = Callable[[ToolResult], None]
+AroundTracker = Callable[[str, object, Write, Callable[[], ToolResult]], ToolResult]
 QUESTION_CHARACTERS = 10_000
 LONGEST_CALL_S = 300
+NOTICED_WITHIN_S = 15
 LONGEST_SNOOZE_MINUTES = 7 * 24 * 60
 ASK_HUMAN = Tool(
     "ask_human",
@@ -50,7 +52,9 @@ class Toolbox:
         self.slow_calls: deque[Callable[[Wait], None]] = deque()  # for the supervisor to make
         self.ask: Callable[[str], ToolResult] = self._ask  # takes every question, from `ask_human` or not
         self.ends_run = False  # a tool may set it, before it replies
-        self.tracker_used_at = -math.inf
+        self.tracker_used_at = self._moved_at = -math.inf
+        # Makes each call of the tracker's tools, in that call's thread.
+        self.around_tracker: AroundTracker = lambda name, arguments, write, call: call()
         for tool in context.tracker.tools:
             self.add(tool, functools.partial(self._call_tracker, tool.name))
         self.add(ASK_HUMAN, lambda given, then: then(self.ask(pick(given, str, "question"))))
@@ -66,6 +70,11 @@ class Toolbox:
 
     def keep_only(self, *tools: Tool) -> None:
         self._tools = {tool.name: self._tools[tool.name] for tool in tools}
+
+    @property
+    def has_just_moved(self) -> bool:
+        """Whether the agent has set a state so lately that the daemon may only now have seen it."""
+        return time.monotonic() - self._moved_at < self._context.settings.polling.interval_ms / 1000 + NOTICED_WITHIN_S
 
     def offered(self) -> list[Tool]:
         return [tool for tool, _ in self._tools.values()]
@@ -90,12 +99,14 @@ class Toolbox:
 
         def finish(result: ToolResult) -> None:
             note_write(0)
+            if result.success and STATE in write.parts:
+                self._moved_at = time.monotonic()
             then(result)
 
         # On disk before the call, or the daemon could see the change first and take it for a person's.
         note_write(LONGEST_CALL_S)
         context.flush()
-        self.start_call(work, finish)
+        self.start_call(functools.partial(self.around_tracker, name, arguments, write, work), finish)
 
     def start_call(self, work: Callable[[], ToolResult], then: Reply) -> None:
         """For a tool that waits on the tracker."""

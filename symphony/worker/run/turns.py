@@ -27,6 +27,7 @@ class Turns:
     def __init__(self, context: Context, issue: Issue) -> None:
         self._context, self._issue = context, issue
         self._fingerprint: str | None = None  # of the issue, if it has been read since the agent last acted
+        self._last_read: Issue | None = None
 
     def run(self, supervisor: Supervisor, prompt: messages.RenderedPrompt) -> Outcome:
         context, record = self._context, self._context.record
@@ -40,13 +41,16 @@ class Turns:
             context.await_disk()
             if outcome := self._outcome(supervisor):
                 return outcome
-            text = messages.continuation(record, self._issue, context.settings.agent.max_turns)
+            submits = bool(context.settings.repository.url)
+            text = messages.continuation(record, self._issue, context.settings.agent.max_turns, submits=submits)
 
     def _outcome(self, supervisor: Supervisor) -> Outcome | None:
         """None if another turn follows."""
         record = self._context.record
         if record.run.intent:
             return Outcome.ASKED if isinstance(record.run.intent, Asked) else Outcome.SNOOZED
+        if supervisor.toolbox.ends_run:
+            return Outcome.HANDED_OFF
         try:
             supervisor.raise_if_stopped()
             issue = self._read_issue() if self._is_last() else self._await_issue()
@@ -56,7 +60,7 @@ class Turns:
             if supervisor.is_stopped_by_tracker():
                 return Outcome.HANDED_OFF
             raise
-        if issue is None or self._context.tracker.rules.objection(issue):
+        if issue is None or record.objection(self._context.tracker.rules, issue):
             return Outcome.HANDED_OFF
         if supervisor.ask_what_it_last_said():
             return Outcome.ASKED
@@ -73,8 +77,12 @@ class Turns:
         if not update.issues and not update.gone:
             raise TrackerError(" ".join(update.problems.values()) or "The issue is unreadable.", UNREADABLE)
         issue = next(iter(update.issues), None)
-        self._fingerprint = issue.fingerprint if issue else None
+        self._fingerprint, self._last_read = issue.fingerprint if issue else None, issue
         return issue
+
+    def as_left(self) -> Issue | None:
+        """The issue as the agent has left it, or None if it is gone."""
+        return self._last_read if self._fingerprint else self._read_issue()
 
     def _await_issue(self) -> Issue | None:
         """No turn is paid for on a guess. The agent waits, and a run that gives up keeps its thread."""

@@ -10,5 +10,5 @@ and LFS files reach the remote; all else works on what was last fetched.
     Each tick     Mirror.poll; where a tip has moved, merges.has_landed and merges.conflicts
     Merging       merges.build_batch, Workspace.put, verify, publishing.land, publishing.delete_branch
     The trash     handing.save
-    When idle     HostMirror.stock, Mirror.tidy
+    When idle     Spares.keep, Mirror.tidy
 """

@@ -1,31 +1,31 @@
 """What can go wrong with a repository. Each message names the cause and the fix, and holds no token."""
 
-from symphony.errors import WorkspaceError
+from symphony.errors import RepositoryUnavailable, WorkspaceError
 
 
 class GitError(WorkspaceError):
     code = "git_failed"
 
 
-class GitUnusable(GitError):
+class GitUnusable(GitError, RepositoryUnavailable):
     """Git or git-lfs is missing or too old. No issue is at fault."""
 
     code = "git_unusable"
 
 
-class RemoteUnreachable(GitError):
+class RemoteUnreachable(GitError, RepositoryUnavailable):
     """It may pass by itself. A push that fails so may still have arrived."""
 
     code = "remote_unreachable"
 
 
-class AccessRefused(GitError):
+class AccessRefused(GitError, RepositoryUnavailable):
     """The remote does not know the repository, or does not take the token or key."""
 
     code = "remote_refused"
 
 
-class BaseMissing(GitError):
+class BaseMissing(GitError, RepositoryUnavailable):
     code = "base_missing"
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import posixpath
 import re
 from collections.abc import Collection, Iterator
+from pathlib import Path
 
 from symphony.workspaces.git.merges import fork_point, merge_trees
 from symphony.workspaces.git.mirror import Mirror
@@ -73,6 +75,15 @@ def guarded_files(
             why = _SCRIPT if _scripts_in(mirror, fork, path) != _scripts_in(mirror, head, path) else None
         if why:
             found[path] = why
+    return found
+
+
+def paths_in_checkouts(*paths: str) -> list[str]:
+    """Each relative to the top of the checkout that holds it, with links followed and not."""
+    found = []
+    for path in map(Path, {*paths, *map(os.path.realpath, paths)}):
+        if top := next((folder for folder in path.parents if (folder / ".git").exists()), None):
+            found.append(str(path.relative_to(top)))
     return found
 
 

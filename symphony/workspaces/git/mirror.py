@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
-import shutil
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -117,20 +115,6 @@ class Mirror(Store):
         self._polled = signature, tips
         return tips
 
-    def take_over(self, earlier: str) -> None:
-        """Call it where the mirror's path has changed: workspaces may borrow what only the earlier one holds."""
-        if earlier == self.path or not os.path.isfile(f"{earlier}/config"):
-            return
-        with self.writing(), durable.writing(self.path):
-            if self.exists:
-                for part in ("objects", "lfs", "modules"):
-                    with contextlib.suppress(FileNotFoundError):
-                        shutil.copytree(f"{earlier}/{part}", f"{self.path}/{part}", **_ADDING)
-            else:
-                shutil.rmtree(draft := f"{self.path}.draft", ignore_errors=True)
-                shutil.copytree(earlier, draft, **_ADDING)
-                durable.move(draft, self.path)
-
     def _is_as_on_remote(self, tips: Tips) -> bool:
         ours = {tips.base_name: tips.base, **({} if self.remote.is_checkout else tips.branches)}
         patterns = (HEADS + tips.base_name, *([] if self.remote.is_checkout else [f"{BRANCHES}/*"]))
@@ -177,13 +161,3 @@ class Mirror(Store):
         with open(f"{self.path}/HEAD", "rb") as file:
             if file.read() != head:
                 durable.replace_file(f"{self.path}/HEAD", head)
-
-
-def _add_file(source: str, target: str) -> None:
-    if not os.path.exists(target):
-        shutil.copy2(source, f"{target}.draft")
-        durable.sync(f"{target}.draft")
-        os.rename(f"{target}.draft", target)
-
-
-_ADDING: dict[str, Any] = {"copy_function": _add_file, "dirs_exist_ok": True}

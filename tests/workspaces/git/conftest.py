@@ -4,11 +4,12 @@ import subprocess
 
 import pytest
 
-from symphony.workspaces.git import handing, publishing
-from symphony.workspaces.git.host_mirror import HostMirror
+from symphony.workspaces.git import publishing
+from symphony.workspaces.git.checkout import handing
+from symphony.workspaces.git.checkout.host_mirror import HostMirror
+from symphony.workspaces.git.checkout.workspace import Workspace
 from symphony.workspaces.git.mirror import Identity, Mirror, branch_name
 from symphony.workspaces.git.remote import Remote
-from symphony.workspaces.git.workspace import Workspace
 
 BOT = Identity('The "Bot" #1', "bot@example.com")
 needs_lfs = pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs the package git-lfs")

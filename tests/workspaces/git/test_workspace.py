@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 
 from symphony.hosts.ssh import SshHost
-from symphony.workspaces.git import handing, merges, publishing
+from symphony.workspaces.git import merges, publishing
+from symphony.workspaces.git.checkout import handing
+from symphony.workspaces.git.checkout.host_mirror import HostMirror
+from symphony.workspaces.git.checkout.secrets import Leak, find_secrets
+from symphony.workspaces.git.checkout.workspace import Refreshed
 from symphony.workspaces.git.commands import on_host
 from symphony.workspaces.git.errors import BadCommits, BranchMoved, ForeignBranch, GitError
-from symphony.workspaces.git.host_mirror import HostMirror
-from symphony.workspaces.git.secrets import Leak, find_secrets
-from symphony.workspaces.git.workspace import Refreshed
 from tests.support.sshd import Sshd
 from tests.workspaces.git.conftest import BOT, needs_lfs
 
@@ -116,9 +117,7 @@ def test_moved_mirror_and_workspace_are_repaired(project):
     project.agent(project.start(), "put mine")
     earlier = project.mirror.path
     project.person("git commit -q --amend -m Rewritten; git push -qf origin main")
-    project.use(project.origin, name="moved.git").fetch()
-    project.mirror.take_over(earlier)
-    shutil.rmtree(earlier)
+    os.rename(earlier, project.use(project.origin, name="moved.git").path)
     project.root = project.root.rename(project.folder / "elsewhere")
     project.open().refresh(project.mirror.fetch(), None)
     assert project.agent(project.open(), "git fetch -q; git log --format=%s") == "Write mine\nWrite README"

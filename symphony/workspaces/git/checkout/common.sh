@@ -1,5 +1,6 @@
 # Functions for a checkout, inside the sandbox or outside. Written for bash 3.2 and the common POSIX tools.
-# The caller sets: mirror (its path on this host), base (a commit) and settings (the text of a git config file).
+# The caller sets: mirror (its path on this host), base (a commit) and settings (the text of a git config file),
+# and read_only (names at the top of a workspace that its sandbox lets nothing write).
 set -e -o pipefail
 unset CDPATH GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_LFS_SKIP_SMUDGE
 export LC_ALL=C GIT_TERMINAL_PROMPT=0 GIT_DEFAULT_REF_FORMAT=files GIT_NO_REPLACE_OBJECTS=1
@@ -39,6 +40,33 @@ replace() { # FILE TEXT
   [[ -d ${1%/*} ]] || mkdir -p "${1%/*}"
   printf '%s\n' "$2" >"$1.draft"
   mv -f "$1.draft" "$1"
+}
+
+# A merge would fail on a file that git cannot write. So git is told to leave those alone, and `update_read_only` keeps
+# them up to date from outside.
+leave_read_only() { # COMMIT that is about to be checked out
+  local name note=.git/info/read-only was=
+  [[ ! -f $note ]] || was=$(<"$note")
+  if [[ $was && $was != "$read_only" ]]; then # the agent or its sandbox has changed
+    git config core.sparseCheckout false
+    rm -f .git/info/sparse-checkout
+    for name in $was; do
+      replace .git/info/exclude "$(grep -vxF "/$name" .git/info/exclude)"
+      git ls-files -z -- "$name" | git update-index -z --no-skip-worktree --stdin
+      git checkout -q -- "$name" 2>/dev/null || true
+    done
+    rm "$note"
+  fi
+  [[ $read_only ]] || return 0
+  [[ -f $note || $(for name in HEAD "$base" $1; do git ls-tree "$name" -- $read_only; done) ]] || return 0
+  [[ -f .git/info/sparse-checkout ]] || replace .git/info/sparse-checkout "$(echo '/*' && printf '!/%s\n' $read_only)"
+  if [[ ! -f $note ]]; then
+    git config core.sparseCheckout true
+    git config sparse.expectFilesOutsideOfPatterns true
+    printf '\n/%s\n' $read_only >>.git/info/exclude
+    echo "$read_only" >"$note"
+  fi
+  git ls-files -z -- $read_only | git update-index -z --skip-worktree --stdin || true # not during a conflict in them
 }
 
 # Sets up a submodule. One that exists follows its parent only if `moved` is set, and never leaves commits behind.

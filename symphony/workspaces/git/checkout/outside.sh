@@ -11,6 +11,7 @@ survey() { # MIRROR
 # Reads refs, shallow commits and a pack. All refs are replaced by one rename, so a kill leaves no lock behind.
 receive() { # MIRROR OBJECT_FORMAT CONFIG MOST_PACKS
   local refs= shallow= line packs
+  umask 077
   while IFS= read -r line && [[ $line ]]; do refs+=$line$'\n'; done
   while IFS= read -r line && [[ $line ]]; do shallow+=$line$'\n'; done
   if [[ ! -f $1/packed-refs ]]; then
@@ -55,6 +56,28 @@ replace_git() { # WORKSPACE
   mv "$1/.git-own" "$1/.git"
 }
 
+# Gives the read-only folders the base's files, or TIP's where that has changed them. Files that git never had stay.
+update_read_only() { # WORKSPACE TIP
+  local note=${1%/*}/.outbox/.written/${1##*/} draft=${1%/*}/.outbox/.draft/${1##*/} now=$base was names name
+  export GIT_DIR=$mirror GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
+  [[ -z $2 || -z $(git diff-tree --merge-base "$base" "$2" -- $read_only) ]] || now=$2
+  was=$(cat "$note" 2>/dev/null) && names=$(git diff-tree --name-only "$was" "$now" -- $read_only 2>/dev/null) ||
+    { was=$now && names=$(git ls-tree --name-only "$now" -- $read_only); }
+  [[ $names ]] || return 0
+  rm -rf "$draft"
+  mkdir -p "$draft/files"
+  cd "$draft/files"
+  for name in $names; do [[ ! -e $1/$name && ! -L $1/$name ]] || cp -RPp "$1/$name" .; done
+  GIT_INDEX_FILE=$draft/index git --work-tree=. read-tree "$was"
+  GIT_INDEX_FILE=$draft/index git --work-tree=. restore --source="$now" --worktree -- $names
+  for name in $names; do
+    rm -rf "${1:?}/$name"
+    [[ ! -e $name && ! -L $name ]] || mv "$name" "$1/"
+  done
+  replace "$note" "$now"
+  rm -rf "$draft"
+}
+
 # Moves a spare checkout to DRAFT. Of many that try for one, the rename lets one win.
 take_spare() { # DRAFT PATTERN
   local spare
@@ -68,7 +91,8 @@ take_spare() { # DRAFT PATTERN
 check_out() { # DRAFT
   local was
   if [[ -d $1 ]]; then
-    was=$(cat "$1/.git/HEAD") && borrow "$1/.git" "$mirror" "$settings" && git -C "$1" diff-files --quiet && {
+    # Git reads every file that is as new as its index again and again. Nothing has written these since.
+    touch "$1/.git/index" && was=$(<"$1/.git/HEAD") && borrow "$1/.git" "$mirror" "$settings" && git -C "$1" diff-files --quiet && {
       [[ $was == "$base" ]] || {
         git -C "$1" diff-tree -r --quiet "$was" "$base" -- '*.gitattributes' && git -C "$1" read-tree -mu "$was" "$base"
       }
@@ -88,7 +112,7 @@ drop_lfs_links() { [[ ! -d $1/lfs ]] || rm -rf "$1/lfs"; }
 
 # The workspace appears whole or not at all. Prints whether it was made. The caller defines `submodules`.
 create() { # WORKSPACE BRANCH BASE_NAME
-  local spares=${1%/*}/.spare/${mirror##*/} draft
+  local spares=${1%/*}/.spare/$stock_name note=${1%/*}/.outbox/.written/${1##*/} draft name
   draft=$spares/for.${1##*/}
   [[ ! -e $1 && ! -L $1 ]] || rmdir "$1" 2>/dev/null || return 0
   [[ -d $spares ]] || mkdir -p "$spares"
@@ -103,6 +127,10 @@ create() { # WORKSPACE BRANCH BASE_NAME
   mkdir -p .git/refs/remotes/origin .git/hooks .git/info
   echo "ref: refs/remotes/origin/$3" >.git/refs/remotes/origin/HEAD
   echo "ref: refs/heads/$2" >.git/HEAD
+  [[ ! -e $note ]] || rm "$note"
+  for name in $read_only; do
+    [[ ! -e $name && ! -L $name ]] || { leave_read_only; replace "$note" "$base"; break; }
+  done
   submodule_made() { [[ ! -d $1/$2/.git ]] || drop_lfs_links "$1/$2/.git"; }
   submodules submodule
   submodules submodule_made
@@ -113,48 +141,36 @@ create() { # WORKSPACE BRANCH BASE_NAME
 
 # Prints how many spares there are. Each is named ready.COMMIT.NUMBER, and is renamed while it is worked on.
 stock() { # ROOT COUNT MOST_KB
-  local spares=$1/.spare/${mirror##*/} draft size_kb=0 wanted ready spare step
+  local spares=$1/.spare/$stock_name draft size_kb=0 is_measured= wanted ready spare step
   draft=$spares/stocking
   mkdir -p "$spares"
+  touch "$spares"
   rm -rf "$draft"
-  renice -n 19 -p $$ >/dev/null 2>&1 || true
+  # Linux shares the processors among sessions first, and this is one of its own.
+  { renice -n 19 -p $$; echo 19 >/proc/self/autogroup; } &>/dev/null || true
   shopt -s nullglob
   [[ ! -s $spares/size ]] || size_kb=$(<"$spares/size")
-  find "$spares" -maxdepth 1 -name 'for.*' -cmin +1440 -exec rm -rf {} + || true # what killed starts left
+  # What killed starts left, and the spares of repositories that are no longer in use.
+  find "$spares" -maxdepth 1 -name 'for.*' -cmin +1440 -exec rm -rf {} + || true
+  find "$1/.spare" -mindepth 1 -maxdepth 1 -mtime +14 -exec rm -rf {} + || true
   for ((step = 0; step < 1000; step++)); do
     wanted=$2 ready=("$spares"/ready.*)
     ((size_kb * wanted <= $3)) || wanted=$(($3 / size_kb))
     if ((${#ready[@]} > wanted)); then
       ! take_spare "$draft" 'ready.*' || rm -rf "$draft"
-    elif ((${#ready[@]} < wanted)); then
-      check_out "$draft"
-      shelve new
-    else
+      continue
+    elif ((${#ready[@]} == wanted)); then
       for spare in "${ready[@]}" ''; do [[ ${spare##*/} == ready.$base.* ]] || break; done
       [[ $spare ]] || break
       take_spare "$draft" "${spare##*/}" || continue
-      # Git reads every file that is as new as its index again and again, until the index is written a second later.
-      if [[ $(<"$draft/.git/HEAD") != "$base" ]]; then
-        check_out "$draft"
-        shelve new
-      else
-        [[ $settled ]] || sleep 1
-        settled=1
-        git -C "$draft" update-index -q --refresh --force-write-index || true
-        shelve "$base"
-      fi
     fi
+    check_out "$draft"
+    if [[ -z $is_measured ]]; then
+      is_measured=1 size_kb=$(du -sk "$draft")
+      size_kb=${size_kb%%[!0-9]*}
+      replace "$spares/size" "$size_kb"
+    fi
+    mv "$draft" "$spares/ready.$base.$$-$RANDOM$RANDOM"
   done
   echo ${#ready[@]}
-}
-
-shelve() { # LABEL
-  if [[ $1 == new ]]; then
-    settled=
-    size_kb=$(du -sk "$draft")
-    size_kb=${size_kb%%[!0-9]*}
-    replace "$spares/size" "$size_kb"
-  fi
-  # "new" sorts after every commit, so all are brought up to date before the one wait.
-  mv "$draft" "$spares/ready.$1.$$-$RANDOM$RANDOM"
 }

@@ -9,13 +9,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
+from symphony.hosts.base import Host
 from symphony.issue import short_hash
 from symphony.workspaces.git import lfs
-from symphony.workspaces.git.commands import TRANSFER_S, Execute, Finished, call, here, require_git
-from symphony.workspaces.git.contents import Part, fetch_contents
+from symphony.workspaces.git.checkout.contents import Part, fetch_contents
+from symphony.workspaces.git.commands import TRANSFER_S, Execute, Finished, call, here, on_host, require_git
 from symphony.workspaces.git.errors import GitError, GitUnusable
 from symphony.workspaces.git.mirror import LANDING, PUSHED, Mirror
 from symphony.workspaces.git.store import CONFIG, MOST_PACKS, Store
+from symphony.workspaces.mirror_folder import folder_on
 
 COMMON = Path(__file__).with_name("common.sh").read_text("utf-8")
 _OUTSIDE = COMMON + Path(__file__).with_name("outside.sh").read_text("utf-8")
@@ -42,6 +44,16 @@ class HostMirror:
     def __init__(self, mirror: Mirror, run: Execute = here, host: str = "", path: str | None = None) -> None:
         self.mirror, self.host, self.path = mirror, host, path or mirror.path
         self._run = run
+
+    @classmethod
+    def on(cls, host: Host, mirror: Mirror, tag: str) -> HostMirror:
+        """The processes that it starts on an SSH host carry `tag`."""
+        if not host.name:
+            return cls(mirror)
+        folder, name = os.path.split(mirror.path)
+        # Machines may share a home folder.
+        path = f"{folder_on(host, folder)}/hosts/{short_hash(host.name)}/{name}"
+        return cls(mirror, on_host(host, tag), host.name, path)
 
     def path_of(self, store: Store) -> str:
         return self.path + store.path.removeprefix(self.mirror.path)
@@ -90,6 +102,7 @@ class HostMirror:
     def variables(self, base: str, part: Part, settings: str = "") -> str:
         """What the functions of common.sh expect to be set."""
         values = {"mirror": self.path, "base": base, "settings": self.settings(part) + settings}
+        values["stock_name"] = short_hash(self.path)  # workflows may share a root and a repository
         return (
             "".join(f"{name}={shlex.quote(value)}\n" for name, value in values.items()) + "need_lfs\n" * part.uses_lfs
         )

@@ -53,13 +53,13 @@ def _objects_with(mirror: Mirror, contents: IO[bytes], needles: list[bytes]) -> 
             start, end = view.tell(), view.tell() + int(size)
             pointer = lfs.POINTER.match(view[start : min(end, start + 1024)])
             if any(view.find(needle, start, end) >= 0 for needle in needles) or (
-                pointer and _file_holds(f"{mirror.path}/{lfs.file_of(pointer[1].decode())}", needles)
+                pointer and file_holds(f"{mirror.path}/{lfs.file_of(pointer[1].decode())}", needles)
             ):
                 yield name, kind
             view.seek(end + 1)
 
 
-def _file_holds(path: str, needles: list[bytes]) -> bool:
+def file_holds(path: str, needles: list[bytes]) -> bool:
     if not os.path.exists(path) or not os.path.getsize(path):
         return False
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as view:

@@ -61,6 +61,8 @@ refresh() { # TIP SEEN LANDED
   local head tree merged=1
   drop_stale_locks
   mend
+  put_back
+  leave_read_only "$1"
   git fetch -q --prune --no-prune-tags --force --update-shallow --no-recurse-submodules "$mirror" \
     '+refs/heads/*:refs/remotes/origin/*'
   git fetch -q --no-prune --no-recurse-submodules "$mirror" '+refs/tags/*:refs/tags/*'
@@ -95,7 +97,8 @@ put() { # COMMIT
   drop_stale_locks
   mend
   rm -f .git/info/sparse-checkout .git/info/attributes
-  [[ -z $(git ls-files -v | grep -v '^H' || true) ]] || rm .git/index
+  [[ -z $(git ls-files -v -- . ${read_only:+$(printf ':!%s ' $read_only)} | grep -v '^H' || true) ]] || rm .git/index
+  leave_read_only "$1"
   git update-ref "refs/remotes/origin/$base_name" "$base"
   git checkout -q --force -B "$branch" "$1"
   git clean -qffd || [[ -z $(git ls-files --others --exclude-standard) ]] # a sandbox's mount points cannot go
@@ -103,9 +106,11 @@ put() { # COMMIT
   submodules submodule
 }
 
+as_patterns() { sed 's/[][\\*? ]/\\&/g'; }
+
 ignore_untracked() {
   mkdir -p .git/info
-  git ls-files -z --others --directory --exclude-standard | tr '\0' '\n' | sed 's/[][\\*? ]/\\&/g; s|^|/|' >.git/untracked
+  git ls-files -z --others --directory --exclude-standard | tr '\0' '\n' | as_patterns | sed 's|^|/|' >.git/untracked
   cat .git/untracked >>.git/info/exclude
   rm .git/untracked
 }
@@ -113,6 +118,7 @@ ignore_untracked() {
 start_outbox() { # NAME
   rm -rf "$1" .git/outbox
   mend
+  put_back
   mkdir .git/outbox
   export GIT_OPTIONAL_LOCKS=0
 }
@@ -140,16 +146,53 @@ close_outbox() { # NAME LFS_FILES
   rm -rf .git/outbox
 }
 
-# Leaves HEAD, the state of the files, and the commits that the mirror lacks.
-hand_in() { # OUTBOX KNOWN...
-  local commit
+# Leaves HEAD, the state of the files, the commits that the mirror lacks, and the evidence.
+hand_in() { # OUTBOX KNOWN MOST_EVIDENCE_BYTES EVIDENCE...
+  local commit file number=0 left=$3 shown=()
   start_outbox "$1"
+  for file in "${@:4}"; do
+    number=$((number + 1))
+    is_plain "$file" && ((left >= 0)) || continue
+    head -c $((left + 1)) "./$file" >.git/outbox/evidence-$number
+    left=$((left - $(wc -c <.git/outbox/evidence-$number)))
+    shown+=(-x "/$(printf %s "$file" | as_patterns)")
+  done
   git rev-parse HEAD >.git/outbox/head
   unfinished >.git/outbox/unfinished
   git status --porcelain -z --no-renames --untracked-files=normal --ignore-submodules=none >.git/outbox/status
-  { cat .git/outbox/head && for commit in "${@:2}"; do echo "^$commit"; done; } |
+  git ls-files -z --others --directory --no-empty-directory --exclude-standard "${shown[@]}" >.git/outbox/untracked
+  { cat .git/outbox/head && for commit in $2; do echo "^$commit"; done; } |
     git pack-objects -q --revs --stdout --delta-base-offset >.git/outbox/pack
   close_outbox "$1" new_lfs_files
+}
+
+is_plain() { # FILE, to which no link may lead
+  local path=./$1
+  [[ -f $path ]] || return 1
+  while [[ $path != . ]]; do
+    [[ ! -L $path ]] || return 1
+    path=${path%/*}
+  done
+}
+
+# Evidence need not be committed, so nothing may pass `verify` thanks to it.
+set_aside() { # FILE...
+  local file
+  git --literal-pathspecs ls-files -z --others --exclude-standard -- "$@" | while IFS= read -rd '' file; do
+    mkdir -p "$(dirname ".git/aside/$file")"
+    mv -f "./$file" ".git/aside/$file"
+  done
+}
+
+put_back() {
+  [[ ! -d .git/aside ]] || { cp -Rpn .git/aside/. . || true; rm -rf .git/aside; }
+}
+
+# Ends with HEAD, and the first tracked files that differ from it.
+differences() {
+  put_back
+  printf '\nsymphony-head:%s\n' "$(git rev-parse HEAD)"
+  GIT_OPTIONAL_LOCKS=0 git status --porcelain --no-renames --untracked-files=no | sed -n '1,50s/^.../symphony-changed:/p'
 }
 
 # Leaves a bundle of all that is in neither the base nor LANDED, and an archive of repositories inside with changes.

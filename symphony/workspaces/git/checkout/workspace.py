@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from symphony.workspaces.git.checkout.contents import Part
+from symphony.workspaces.git.checkout.host_mirror import COMMON, HostMirror, config_value
 from symphony.workspaces.git.commands import LOCAL_S, Finished, Sandboxed, call
-from symphony.workspaces.git.contents import Part
-from symphony.workspaces.git.host_mirror import COMMON, HostMirror, config_value
 from symphony.workspaces.git.merges import has_landed
 from symphony.workspaces.git.mirror import COLLECTED, Identity, Tips
 from symphony.workspaces.git.publishing import require_ours
@@ -31,6 +32,7 @@ class Refreshed:
 class Workspace:
     """`path` is absolute, on the host. `push_url` is for workflows whose agent or hooks push for themselves.
 
+    `read_only` names what the sandbox lets nothing write at the workspace's top, such as an agent's own settings.
     Its folder's siblings `.spare` and `.outbox` are Symphony's, and no agent may write them.
     """
 
@@ -42,9 +44,12 @@ class Workspace:
         identity: Identity,
         sandboxed: Sandboxed,
         push_url: str | None = None,
+        read_only: Sequence[str] = (),
     ) -> None:
         self.host, self.mirror, self.path, self.branch = host, host.mirror, path, branch
         self._identity, self._sandboxed, self._push_url = identity, sandboxed, push_url
+        self.read_only = read_only
+        self.read_only_note = "{}/.outbox/.written/{}".format(*os.path.split(path))  # as outside.sh names it
 
     def create(self, tips: Tips) -> bool:
         """Makes it on the base, from a spare checkout if there is one, and without the sandbox.
@@ -87,7 +92,18 @@ class Workspace:
         """For the queue's workspace: leaves exactly this commit's files, and those that git ignores."""
         tips = self.mirror.tips()
         self.mirror.set_refs({COLLECTED + self.branch: commit})  # hosts are fed by ref
-        self.inside("check out the batch", tips, self.host.provide(tips.base, commit), "put", object_id(commit))
+        parts = self.host.provide(tips.base, commit)
+        self._update_read_only(tips, parts, commit)
+        self.inside("check out the batch", tips, parts, "put", object_id(commit))
+
+    def set_aside(self, tips: Tips, files: Sequence[str]) -> None:
+        """Takes those that are untracked out of the way, until `differences`, `refresh` or a hand-in."""
+        self.inside("set the evidence aside", tips, [Part(self.mirror, False)], "set_aside", *files)
+
+    def differences(self, tips: Tips, head: str) -> list[str]:
+        """`HEAD` if that is another commit by now, and the first tracked files that differ from it."""
+        output = self.inside("compare the files", tips, [Part(self.mirror, False)], "differences")
+        return ["HEAD"] * (f"symphony-head:{head}" not in output) + re.findall(r"^symphony-changed:(.+)", output, re.M)
 
     def keep_untracked(self) -> None:
         """For the queue's workspace, after `after_create`: what that left is not cleaned away by `put`."""
@@ -106,9 +122,15 @@ class Workspace:
 
     def _refresh(self, tips: Tips, tip: str | None, seen: str | None, landed: str | None) -> bool:
         parts = self.host.provide(tips.base, *([tip] if tip and tip != seen else []))
+        self._update_read_only(tips, parts, tip)
         commits = (object_id(commit) if commit else "" for commit in (tip, seen, landed))
         output = self.inside("update the branch", tips, parts, "refresh", *commits)
         return bool(re.search(r"^symphony-refreshed:1", output, re.M))
+
+    def _update_read_only(self, tips: Tips, parts: list[Part], tip: str | None) -> None:
+        if self.read_only:
+            script = self._prelude(tips, parts) + call("update_read_only", self.path, object_id(tip) if tip else "")
+            self.host.perform(f"update {', '.join(self.read_only)} in {self.path}", script)
 
     def _prelude(self, tips: Tips, parts: list[Part]) -> str:
         name, email = config_value(self._identity.name), config_value(self._identity.email)
@@ -122,5 +144,6 @@ class Workspace:
         return (
             f"{self.host.variables(tips.base, parts[0], user + pushing)}moved=\n"
             f"branch={shlex.quote(self.branch)} base_name={shlex.quote(tips.base_name)}\n"
+            f"read_only={shlex.quote(' '.join(self.read_only))}\n"
             f"submodules() {{ :\n{submodules}}}\n"
         ) + "need_lfs\n" * any(part.uses_lfs for part in parts[1:])

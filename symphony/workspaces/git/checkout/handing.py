@@ -10,21 +10,22 @@ import os
 import shlex
 import shutil
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO
 
 from symphony.journal import durable
 from symphony.workspaces.git import lfs
+from symphony.workspaces.git.checkout.contents import Part, stray_repositories, unpublished_submodules
+from symphony.workspaces.git.checkout.workspace import Workspace
 from symphony.workspaces.git.commands import call
-from symphony.workspaces.git.contents import Part, stray_repositories, unpublished_submodules
 from symphony.workspaces.git.errors import BadCommits, GitError
-from symphony.workspaces.git.merges import fork_point
+from symphony.workspaces.git.merges import fork_point, merge_trees
 from symphony.workspaces.git.mirror import COLLECTED, Mirror, Tips
 from symphony.workspaces.git.store import object_id
-from symphony.workspaces.git.workspace import Workspace
 
 MOST_HANDED_IN_MB = 2048
+MOST_EVIDENCE_MB = 100
 _OUTBOX = ".symphony-outbox"
 _MOST_LISTED_BYTES = 1 << 20
 
@@ -48,28 +49,34 @@ class Saved:
     command: str  # gets the work back, when run in any clone of the repository
 
 
-def collect(workspace: Workspace) -> Collected:
-    """Brings the commits of the workspace's HEAD into the mirror, and publishes nothing. The agent may be at work."""
-    mirror, ref = workspace.mirror, COLLECTED + workspace.branch
+def collect(workspace: Workspace, evidence: Mapping[str, str] | None = None) -> Collected:
+    """Brings the commits of the workspace's HEAD into the mirror, and publishes nothing. The agent may be at work.
+
+    `evidence` has files by their paths in the workspace, each with the path on this machine that it is copied to.
+    They need not be committed.
+    """
+    mirror, ref, evidence = workspace.mirror, COLLECTED + workspace.branch, evidence or {}
     tips = mirror.tips()
-    known = list(filter(None, [tips.base, tips.branches.get(workspace.branch), mirror.refs(ref).get(ref)]))
-    with _outbox(workspace, tips, "hand_in", *known) as files:
-        texts = {name: _read(files, name) for name in ("head", "status", "unfinished")}
+    tip = tips.branches.get(workspace.branch)
+    known = list(filter(None, [tips.base, tip, mirror.refs(ref).get(ref)]))
+    with _outbox(workspace, tips, "hand_in", " ".join(known), str(MOST_EVIDENCE_MB << 20), *evidence) as files:
+        texts = {name: _read(files, name) for name in ("head", "status", "untracked", "unfinished")}
         if (size_mb := sum(member.size for member in files) >> 20) > MOST_HANDED_IN_MB:
             raise BadCommits(f"The commits add {size_mb} MB, over {MOST_HANDED_IN_MB}. Take the large files out.")
+        _take_evidence(files, evidence)
         _take_pack(mirror, _open(files, "outbox/pack"))
         for member in files:
             if member.name.startswith("lfs/"):
                 lfs.take(mirror, _open(files, member.name))
     head = object_id(texts["head"].strip())
     _require_whole(mirror, head, tips.base, known)
+    _require_read_only_unchanged(workspace, head, tips.base, tip)
     mirror.set_refs({ref: head})
-    rows = texts["status"].split("\0")[:-1]
     return Collected(
         head,
         int(mirror.git("rev-list", "--count", head, f"^{tips.base}")),
-        tuple(row[3:] for row in rows if not row.startswith("??")),
-        tuple(row[3:] for row in rows if row.startswith("??")),
+        tuple(row[3:] for row in texts["status"].split("\0")[:-1] if not row.startswith("??")),
+        tuple(texts["untracked"].split("\0")[:-1]),
         texts["unfinished"].strip()[:20],
     )
 
@@ -142,6 +149,31 @@ def _replacing(path: str) -> Iterator[IO[bytes]]:
         file.flush()
         os.fsync(file.fileno())
     durable.move(f"{path}.draft", path)
+
+
+def _take_evidence(files: tarfile.TarFile, evidence: Mapping[str, str]) -> None:
+    sizes, total = {member.name: member.size for member in files}, 0
+    for number, (name, target) in enumerate(evidence.items(), 1):
+        if (member := f"outbox/evidence-{number}") not in sizes:
+            raise BadCommits(f"The evidence {name} is not a plain file in the workspace. No link is followed.")
+        if (total := total + sizes[member]) > MOST_EVIDENCE_MB << 20:
+            raise BadCommits(f"With {name}, the evidence is over {MOST_EVIDENCE_MB} MB. Show less, or smaller files.")
+        with _replacing(target) as file:
+            shutil.copyfileobj(_open(files, member), file)
+
+
+def _require_read_only_unchanged(workspace: Workspace, head: str, base: str, tip: str | None) -> None:
+    """Symphony writes them outside the sandbox, so what an agent cannot write must not come back in its commits."""
+    mirror = workspace.mirror
+
+    def changed(since: str) -> set[str]:
+        return set(mirror.git("diff-tree", "-r", "--name-only", since, head, "--", *workspace.read_only).splitlines())
+
+    if workspace.read_only and (paths := changed(fork := fork_point(mirror, base, head))):
+        if tip:
+            paths &= changed(merge_trees(mirror, tip, fork)[0])
+        if paths:
+            raise BadCommits(f"The commits change {min(paths)}, which is read-only for you. Take that change out.")
 
 
 def _take_pack(mirror: Mirror, content: IO[bytes]) -> None:

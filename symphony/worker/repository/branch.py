@@ -1,0 +1,99 @@
+"""Puts a run's workspace on the issue's branch, and saves what it holds before the trash."""
+
+from __future__ import annotations
+
+import dataclasses
+import logging
+import os
+import time
+
+from symphony.errors import AgentError
+from symphony.model.entries.handing import BranchSeen, OnRepository, WorkSaved
+from symphony.model.entries.people import Said
+from symphony.worker.job_host import JobHost
+from symphony.worker.process.context import Context
+from symphony.worker.repository.checkout import Checkout
+from symphony.worker.run.addon import Addon
+from symphony.workspaces.git.checkout import handing
+from symphony.workspaces.git.checkout.workspace import Refreshed
+from symphony.workspaces.git.errors import GitError
+from symphony.workspaces.git.mirror import Tips, branch_name
+
+
+def open_checkout(context: Context, job_host: JobHost) -> Checkout:
+    """An issue keeps the branch of its change when its identifier changes."""
+    record, repository = context.record, context.setup.access.repository
+    assert repository
+    submission = record.change.submission if record.change and record.has_open_submission else None
+    branch = submission.branch if submission else branch_name(record.identifier)
+    return Checkout(context, job_host, branch, repository.remote.url if context.setup.extension else None)
+
+
+class Branch(Addon):
+    """Makes and refreshes the workspace. Under an extension the agent publishes for itself, and owns its branch."""
+
+    def __init__(self, context: Context, job_host: JobHost) -> None:
+        self._context, self.checkout = context, open_checkout(context, job_host)
+        self._lands, self._is_new = not context.setup.extension, False
+        self._tips: Tips
+
+    def admit(self) -> None:
+        live, since = self._context.live, self._context.record.run.started_at
+        live.show(activity="fetching the repository")
+        self._tips = self.checkout.call(lambda: self.checkout.mirror.fetch(since))
+        live.show(activity=None)
+
+    def fill_workspace(self, path: str) -> None:
+        self.checkout.create(self._tips)
+
+    def complete_workspace(self, path: str) -> None:
+        checkout, tips = self.checkout, self._tips
+        seen = self._context.record.branch_seen if self._lands else tips.branches.get(checkout.branch)
+        self._note(checkout.call(lambda: checkout.workspace.take_up(tips, seen)))
+        self._context.note(OnRepository())
+        self._is_new = True
+
+    def prepare_workspace(self, path: str) -> None:
+        checkout, record = self.checkout, self._context.record
+        if self._is_new or not (self._lands or record.is_on_repository):
+            return
+        tips = self._tips if self._lands else dataclasses.replace(self._tips, branches={})
+        self._note(checkout.call(lambda: checkout.workspace.refresh(tips, record.branch_seen, record.landed_head)))
+        if not record.is_on_repository:
+            self._context.note(OnRepository())
+        self._context.await_disk()
+
+    def _note(self, refreshed: Refreshed) -> None:
+        context, branch = self._context, self.checkout.branch
+        if self._lands and refreshed.seen != context.record.branch_seen:
+            context.note(BranchSeen(refreshed.seen))
+        if refreshed.behind:
+            text = (
+                f"Symphony: origin/{branch} has commits that your branch lacks, up to {refreshed.behind[:12]}, and "
+                f"they could not be merged for you. Commit your work, and run `git merge origin/{branch}`."
+            )
+            if text not in context.record.notes.values():
+                context.note(Said(text, doubtful=True))
+
+
+def save_work(context: Context, job_host: JobHost) -> None:
+    """Raises if work may be lost, which keeps the workspace out of the trash."""
+    record = context.record
+    if not job_host.has_workspace() or job_host.host.kind(f"{record.workspace}/.git") == "missing":
+        return
+    name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
+    checkout, target = open_checkout(context, job_host), f"{context.setup.state.saved(context.job.files.key)}/{name}"
+    try:
+        saved = checkout.call(lambda: handing.save(checkout.workspace, target, record.landed_head))
+    except (GitError, AgentError) as error:
+        if record.is_on_repository:
+            raise
+        # It may be a clone of any repository.
+        context.log(logging.WARNING, f"work not saved, it is only in the trash: {error}")
+        return
+    finally:
+        job_host.dismiss_agent()
+    job_host.host.remove(checkout.workspace.read_only_note)
+    if saved:
+        context.write(WorkSaved(saved.files, saved.command))
+        context.tell("run", f"Unmerged work was saved. In any clone, run: {saved.command}")

@@ -1,0 +1,192 @@
+"""The `submit` tool, and the hand-in for an agent that moves its issue away in its place."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import posixpath
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from symphony.agents.pipe import pick
+from symphony.errors import Refused, SymphonyError, TrackerError
+from symphony.hosts.commands import AGENT, Wait
+from symphony.issue import LABELS, STATE, Issue
+from symphony.journal.transcript import clipped
+from symphony.model.entries.handing import LeftByAgent, Submitted
+from symphony.model.record import Record
+from symphony.model.words import Outcome
+from symphony.text import one_line, printable
+from symphony.trackers.base import Tool, ToolResult, Write
+from symphony.worker.process.context import Context, Stopped
+from symphony.worker.repository.checkout import Checkout
+from symphony.worker.repository.hand_in import Request, hand_in
+from symphony.worker.run.addon import Addon
+from symphony.worker.run.runner import Runner
+from symphony.workspaces.git.checkout.handing import MOST_EVIDENCE_MB
+
+TITLE_CHARACTERS, SUMMARY_CHARACTERS, MOST_EVIDENCE = 200, 20_000, 20
+SUBMIT = Tool(
+    "submit",
+    "Hand in your committed work for review. If it is accepted, your run ends at once, and this conversation resumes "
+    "only if something needs changing. If it is refused, the result says what to put right before you call it again.",
+    {
+        "type": "object",
+        "properties": {
+            "title": {"type": "string", "description": "One line, for the pull request and the merged commit."},
+            "summary": {"type": "string", "description": "For the reviewer: what changed, why, and how you checked."},
+            "evidence": {
+                "type": "array",
+                "items": {"type": "string"},
+                "description": f"Up to {MOST_EVIDENCE} files in the workspace and {MOST_EVIDENCE_MB} MB in all, "
+                "such as screenshots or a video. They need not be committed.",
+            },
+        },
+        "required": ["title", "summary"],
+    },
+)
+
+
+class Submission(Addon):
+    """Has a run end with its work handed in."""
+
+    def __init__(self, context: Context, runner: Runner, checkout: Checkout) -> None:
+        self._context, self._runner, self._checkout = context, runner, checkout
+        self._interrupted: Request | None = None
+        self._is_move_unsure = self._is_settled = False
+        runner.toolbox.add_slow(SUBMIT, self._submit)
+        runner.toolbox.around_tracker = self._call_tracker
+
+    def instructions(self) -> str:
+        checkout = self._checkout
+        verify, base = checkout.repository.settings.verify, checkout.mirror.base_name
+        checked = (
+            f" It first runs this in your sandbox, and gives you any failure:\n\n{verify.strip()}" if verify else ""
+        )
+        return (
+            f"How your work lands: you are on the branch {checkout.branch}, cut from origin/{base}, which Symphony "
+            "keeps up to date. Commit there. Do not push, open a pull request, merge, or move the issue to review or "
+            "done: Symphony does those, and waits for checks and reviewers at no cost. If a check fails, a reviewer "
+            "wants a change, or the base no longer merges, this conversation resumes. Your next summary is then your "
+            "reply. When you are done and no file is left uncommitted, call `submit`. With no commits, its summary "
+            f"is your report.{checked}"
+        )
+
+    def _submit(self, arguments: object, wait: Wait) -> ToolResult:
+        context, toolbox, checkout = self._context, self._runner.toolbox, self._checkout
+        if toolbox.ends_run:
+            return ToolResult(False, "This run is already ending. Call the tool again once you are resumed.")
+        checkout.wait = wait
+        try:
+            self._interrupted = request = _read_request(arguments, context.record.workspace or "")
+            submitted = hand_in(context, checkout, request)
+        except Refused as refusal:
+            self._interrupted = None
+            return ToolResult(False, f"Nothing was handed in. {context.redact(str(refusal))}")
+        finally:
+            checkout.wait = context.wait
+        context.refresh()
+        left = context.record.run.left
+        told = "Your work is handed in. Stop now: you are resumed if anything needs changing."
+        return toolbox.end_run(told, replace(submitted, ended_issue=bool(left and left.ended)))
+
+    def _call_tracker(self, name: str, arguments: object, write: Write, call: Callable[[], ToolResult]) -> ToolResult:
+        """In the call's thread. Only a look before and after tells the agent's move from a person's."""
+        context, issue, tracker = self._context, self._runner.issue, self._context.tracker
+        if refusal := tracker.refusal_of(name, arguments):
+            return refusal
+        named = {each.casefold() for each in write.issues or ()} & {issue.id.casefold(), issue.identifier.casefold()}
+        if not (write.parts & {STATE, LABELS} and (named or write.issues is None)):
+            return call()
+        before, result, after = self._look(), call(), self._look()
+        if not (before and after):
+            self._is_move_unsure = True
+        elif context.record.objection(tracker.rules, after):
+            was_ended, is_ended = tracker.rules.is_terminal(before.state), tracker.rules.is_terminal(after.state)
+            if not context.record.objection(tracker.rules, before) or (is_ended and not was_ended):
+                context.loop.post(lambda: context.note(LeftByAgent(is_ended)))
+        elif context.record.run.left:
+            context.loop.post(lambda: context.note(LeftByAgent(False, is_undone=True)))
+        return result
+
+    def _look(self) -> Issue | None:
+        with contextlib.suppress(TrackerError):
+            return next(iter(self._context.tracker.fetch([self._runner.issue.id]).issues), None)
+        return None
+
+    def after_turns(self, outcome: Outcome) -> Outcome:
+        context, runner, run = self._context, self._runner, self._context.record.run
+        assert runner.supervisor
+        if runner.toolbox.ends_run or outcome not in (Outcome.HANDED_OFF, Outcome.STOPPED):
+            return outcome
+        # Where its moves cannot be seen, an agent that has finished its turn is taken to have made this one.
+        is_unseen = self._is_move_unsure or run.used_mcp or runner.job_host.agent_has_network
+        if not run.left and outcome is Outcome.HANDED_OFF and is_unseen:
+            context.note(LeftByAgent(ended=False))
+        context.await_disk()
+        if not run.left:
+            return outcome
+        runner.job_host.close_agent()
+        runner.job_host.shell.end(AGENT)  # nothing may spend tokens or edit files meanwhile
+        request = self._interrupted or _request_for(context, runner.supervisor.observer.last_words)
+        with context.despite_tracker():
+            hand_in_for_absent_agent(context, self._checkout, request)
+        self._is_settled = True
+        return Outcome.HANDED_OFF
+
+    def after_cleanup(self, is_clean: bool) -> bool:
+        """A hand-in that is still owed is left to a sweep."""
+        return is_clean and (self._is_settled or not is_owed(self._context.record))
+
+
+def is_owed(record: Record) -> bool:
+    """An agent that has asked or snoozed is not done, wherever it has put its issue."""
+    return bool(record.run.left and not record.run.intent)
+
+
+def hand_in_for_absent_agent(context: Context, checkout: Checkout, request: Request | None = None) -> None:
+    """For an issue that its agent has moved away. What the agent would have been told, a person is."""
+    record, rules, left = context.record, context.tracker.rules, context.record.run.left
+    assert left
+    request, is_ended = request or _request_for(context, ""), left.ended
+    with contextlib.suppress(TrackerError):  # the journal's word then stands
+        update = context.call(lambda: context.tracker.fetch([record.id]))
+        for issue in update.issues:
+            is_ended = rules.is_terminal(issue.state)
+            if not record.objection(rules, issue):
+                return
+        if update.gone or (is_ended and not left.ended):
+            return  # a person has ended it since
+    try:
+        submitted = hand_in(context, checkout, request)
+    except Stopped:
+        raise
+    except (SymphonyError, OSError) as error:
+        problem = f"Its agent moved it away, and its work cannot be published. {context.redact(str(error))}"
+        context.log(logging.WARNING, f"hand-in failed: {one_line(problem)[:500]}")
+        title, summary = context.redact(request.title), context.redact(request.summary)
+        submitted = Submitted(title, summary, checkout.branch, None, problem=clipped(problem, 4000))
+    if submitted.head or submitted.problem or not is_ended:  # an issue may well end with no change
+        context.write(replace(submitted, ended_issue=is_ended))
+
+
+def _request_for(context: Context, last_words: str) -> Request:
+    title = one_line(context.redact(context.record.title))[:TITLE_CHARACTERS] or context.record.identifier
+    summary = clipped(context.redact(printable(last_words)).strip(), SUMMARY_CHARACTERS)
+    return Request(title, summary or "The agent gave no summary.")
+
+
+def _read_request(arguments: object, workspace: str) -> Request:
+    title, summary = one_line(pick(arguments, str, "title")), printable(pick(arguments, str, "summary")).strip()
+    for name, text, most in (("title", title, TITLE_CHARACTERS), ("summary", summary, SUMMARY_CHARACTERS)):
+        if not 0 < len(text) <= most:
+            raise Refused(f"`{name}` must be text of 1 to {most} characters.")
+    given = pick(arguments, dict).get("evidence") or []
+    if not isinstance(given, list) or len(given) > MOST_EVIDENCE or not all(isinstance(each, str) for each in given):
+        raise Refused(f"`evidence` must be a list of at most {MOST_EVIDENCE} paths.")
+    paths = [posixpath.normpath(each).removeprefix(f"{workspace}/") for each in given]
+    for path in paths:
+        if not path.isprintable() or len(path) > 1000 or {"", ".", "..", ".git"} & set(path.split("/")):
+            raise Refused(f"The evidence {one_line(path)[:200]} is not among the workspace's files. Copy it there.")
+    return Request(title, summary, tuple(dict.fromkeys(paths)))
