@@ -10,6 +10,8 @@ from symphony.daemon.logs import log
 from symphony.hosts.ssh import SshHost
 from symphony.issue import short_hash
 from symphony.journal.layout import StateFolder
+from symphony.model.record import Record
+from symphony.repository import Repository, all_logins, open_repository
 from symphony.scheduler.state import Config
 from symphony.status.keys import key_prefix
 from symphony.trackers.base import Tracker
@@ -27,7 +29,8 @@ class Configuration:
         self.workflow, self.settings, self.extension = workflow, workflow.settings, extension
         self.tracker = tracker = tracker or open_tracker(self.settings.tracker, workflow.folder)
         self.reconciler = extension.reconciler(tracker, self.settings) if extension else Reconciler(tracker)
-        logs.hide(self.tracker.secrets)
+        self._repository = open_repository(self.settings, workflow.folder, tracker)
+        logs.hide(all_logins(tracker, self._repository).secrets)
         self.scheduling = Config(
             self.settings,
             self.tracker.rules,
@@ -43,6 +46,18 @@ class Configuration:
         """The folder of a tracker that keeps its issues in files."""
         checkout = getattr(self.tracker, "checkout", None)
         return checkout if isinstance(checkout, Checkout) else None
+
+    @property
+    def repositories(self) -> list[Repository]:
+        return [self._repository] if self._repository else []
+
+    def settings_of(self, record: Record) -> Settings:
+        """Those that hold for the issue's change."""
+        return self.settings
+
+    def repository_of(self, record: Record) -> Repository | None:
+        """One of `repositories`, opened with the issue's settings."""
+        return self._repository
 
     def report_flaws(self) -> None:
         for sentence in (*self.workflow.ignored, *self.tracker.ignored()):

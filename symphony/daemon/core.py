@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import time
+from typing import TYPE_CHECKING
 
 from symphony import __version__
 from symphony.daemon import logs
@@ -36,6 +37,9 @@ from symphony.scheduler.state.conditions import Configured, ModeEntered
 from symphony.scheduler.state.jobs import DeadlineWaived
 from symphony.status.shapes import Restart, Services
 
+if TYPE_CHECKING:
+    from symphony.daemon.landing.driver import Landing
+
 TRIAL_FLAG = "--trial"
 TRIAL_WAIT_S = 60
 CHORE_WAIT_S = 4
@@ -57,6 +61,7 @@ class Daemon:
         self._project = ProjectWatch(reloader.current, store.folder)
         self._publisher = Publisher(store, state, self._about)
         self._poller.after_full_poll = lambda: self._unowned.search(self._configuration)
+        self._landing: Landing | None = None
         self._rings = b""
         self._started_at = clock_time(time.time())
         self._restart: Restart | None = None
@@ -107,6 +112,8 @@ class Daemon:
             if loop.frozen_s > frozen_s:
                 for key in list(state.jobs.kill_at):
                     state.apply(DeadlineWaived(key))
+        if self._landing:
+            self._landing.stop()
         self._on_ring()
         self._project.record(self._configuration)  # a local board may have been made since the start
         if not self.restart_request:
@@ -129,7 +136,15 @@ class Daemon:
         upkeep_due = self._upkeep.tick(now, self._configuration)
         decision_due = self._decide_until_quiet()
         poll_due = math.inf if state.mode is Mode.STOPPING else self._poller.tick(time.monotonic())
-        return min(upkeep_due, decision_due, poll_due, self._publisher.tick(clock()))
+        return min(upkeep_due, decision_due, poll_due, self._land(), self._publisher.tick(clock()))
+
+    def _land(self) -> float:
+        state = self._state
+        if not self._landing and (state.config.has_repository or state.index.landing):
+            from symphony.daemon.landing.driver import Landing
+
+            self._landing = Landing(state, self._store, self._loop, self._spawner)
+        return self._landing.tick(self._configuration) if self._landing else math.inf
 
     def _decide_until_quiet(self) -> float:
         for _ in range(_DECISIONS_PER_STEP):
@@ -194,6 +209,8 @@ class Daemon:
     def _on_request(self, request: str, argument: str) -> None:
         if request == "refresh":
             self._poller.refresh()
+            if self._landing:
+                self._landing.refresh()
         elif request == "stop" or (request == "drain" and self._state.mode is Mode.SERVING):
             self._enter(Mode.STOPPING if request == "stop" else Mode.DRAINING)
         elif request == "wait-for":

@@ -22,6 +22,7 @@ from symphony.model import usage
 from symphony.model.words import JobKind
 from symphony.scheduler import holds
 from symphony.scheduler.state import Attention, State
+from symphony.scheduler.state.index import AttentionKind
 from symphony.scheduler.state.jobs import AnnouncerEnded, AnnouncerStarted, JobEnded, JobStarted
 from symphony.worker.process.job import Job, PromptCheck
 from symphony.worker.process.log import fields_of
@@ -78,7 +79,8 @@ class Workers:
 
     def announce(self, attention: Attention, configuration: Configuration) -> None:
         issue = self._issue(attention.key) if attention.key in self._state.records else None
-        log(logging.WARNING, f"needs you: {attention.reason}", **fields_of(issue), kind=attention.kind)
+        level = logging.INFO if attention.kind is AttentionKind.REVIEW else logging.WARNING
+        log(level, f"needs you: {attention.reason}", **fields_of(issue), kind=attention.kind)
         if configuration.settings.hooks.on_attention:
             workspace = self._state.records[attention.key].workspace if issue and attention.key else None
             job = Job(JobKind.ANNOUNCE, self._folder.janitor, issue, attention=attention, workspace=workspace)
@@ -127,10 +129,7 @@ class Workers:
 
     def _issue(self, key: str | None) -> Issue:
         assert key
-        record = self._state.records[key]
-        return self._state.board.issues.get(key) or Issue(
-            record.id, record.identifier, record.title, record.state, url=record.url
-        )
+        return self._state.board.issues.get(key) or self._state.records[key].as_issue()
 
     def _watch(self, key: str, kind: JobKind) -> bool:
         descriptor = fifo.watch(self._folder.issue(key).alive)

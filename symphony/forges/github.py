@@ -9,7 +9,6 @@ from urllib.parse import quote, urlsplit
 from symphony.errors import TrackerError
 from symphony.forges.base import Repository
 from symphony.forges.github_queue import MergeQueue
-from symphony.forges.location import Location
 from symphony.forges.pulls import PullsForge, login_of
 from symphony.forges.rest import check_id, segment
 from symphony.http.addresses import may_carry_secrets
@@ -28,6 +27,7 @@ from symphony.model.change import (
     Queued,
     Rerun,
 )
+from symphony.model.location import Location
 
 CHANGES_PAGE = 10  # a row has some 15 kB
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from symphony.errors import RateLimited, TrackerError
-from symphony.forges.location import Location
 from symphony.http.payload import Node, name, rows, text
 from symphony.http.services import GitHubClient
 from symphony.model.change import QueueRemoval
+from symphony.model.location import Location
 
 _EXISTS = """query($owner: String!, $name: String!, $base: String!) {
   repository(owner: $owner, name: $name) { mergeQueue(branch: $base) { id } }

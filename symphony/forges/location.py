@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
 from symphony.errors import WorkflowError
 from symphony.http.addresses import may_carry_secrets
+from symphony.model.location import Location
 
 TOKEN_VARIABLES = {
     "github": ("GITHUB_TOKEN", "GH_TOKEN"),
@@ -24,17 +25,6 @@ _HOST_ALIASES = {
 _PORTS = {"http": 80, "https": 443}
 _SCP_LIKE = re.compile(r"(?:[^@/]+@)?(\[[^]/]+\]|[^:/]+):(.*)")
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)\}?", re.ASCII)
-
-
-@dataclass(frozen=True)
-class Location:
-    """A repository on a forge, and the way in. A tracker that lives on a forge has one too."""
-
-    kind: str
-    api_url: str
-    project: str  # owner/name, or GitLab's whole path
-    token: str = field(repr=False)
-    token_variables: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import cast
 
 from symphony.forges.base import Forge
-from symphony.forges.location import Location
+from symphony.model.location import Location
 
 _CLASSES = {"github": "GitHubForge", "gitlab": "GitLabForge", "gitea": "GiteaForge"}
 

@@ -11,7 +11,6 @@ from urllib.parse import quote
 
 from symphony.errors import TokenRefused, TrackerError
 from symphony.forges.base import LOG_CHARS, Forge, GitLogin, News, Repository
-from symphony.forges.location import Location
 from symphony.forges.watch import Sighting, Stamp, Watch
 from symphony.http.client import Client, Reply, Unavailable
 from symphony.http.payload import MALFORMED, Node, fault, name, text, utc
@@ -30,6 +29,7 @@ from symphony.model.change import (
     Rerun,
     Role,
 )
+from symphony.model.location import Location
 from symphony.model.signature import is_signed, reference_in, reference_of, signed
 from symphony.text import one_line, printable, redacted
 

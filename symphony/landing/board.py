@@ -5,11 +5,11 @@ from __future__ import annotations
 import uuid
 from collections.abc import Iterator
 
-from symphony.issue import Issue, Rules, normalized
+from symphony.issue import Issue, normalized
 from symphony.landing import texts
 from symphony.landing.facts import Case
 from symphony.landing.steps import Link, Move, Step
-from symphony.model.progress import Destination, Stage
+from symphony.model.progress import Stage
 
 
 def is_ended_by_person(case: Case) -> bool:
@@ -34,7 +34,7 @@ def _current(case: Case) -> Issue | None:
 def errands(case: Case, forge: str | None) -> Iterator[Step]:
     """In order. None of them holds up a merge."""
     change, record, submission = case.change, case.record, case.change.submission
-    if record.is_live:
+    if record.is_live or case.issue is None:
         return
     if submission and change.is_published and not change.is_linked and change.stage is not Stage.ENDED:
         # One comment for a branch or a pull request, however often it is updated, and one for each report.
@@ -42,21 +42,6 @@ def errands(case: Case, forge: str | None) -> Iterator[Step]:
         marker = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{case.key} {subject}"))
         pull = change.pull_request if change.owes_reply and change.forge == forge else None
         yield Link(case.key, record.submissions, texts.issue_comment(case), marker, pull, submission.summary)
-    is_left_active = case.issue is None or case.rules.is_active(case.issue.state)
+    is_left_active = case.rules.is_active(case.issue.state)
     if change.move_due and not (change.stage is Stage.PUBLISHING and is_left_active and not case.submission.problem):
-        yield Move(case.key, change.move_due, change.work_state, change.is_ended_by_agent)
-
-
-def target(move: Move, issue: Issue, rules: Rules, review_state: str | None, done_state: str | None) -> str | None:
-    """The state to move the issue to, as it has just been read. None leaves it where it is."""
-    if rules.is_terminal(issue.state):
-        if move.to is Destination.DONE or not move.may_reopen:
-            return None
-        return (review_state if move.to is Destination.REVIEW else None) or move.work_state
-    is_active = rules.is_active(issue.state)
-    wanted = {
-        Destination.REVIEW: review_state if is_active else None,
-        Destination.WORK: None if is_active else move.work_state,
-        Destination.DONE: done_state,
-    }[move.to]
-    return wanted if wanted and normalized(wanted) != normalized(issue.state) else None
+        yield Move(case.key, change.move_due, change.is_ended_by_agent)

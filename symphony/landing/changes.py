@@ -25,7 +25,7 @@ def examine(case: Case, facts: Facts | None, now: float) -> Due:
         head = case.record.landed_head if change.head else None
         tidy = Due(step=Tidy(case.key, case.submission.branch, head, number))
         return tidy if facts else recording(Tidied(kept=True))
-    if not case.record.is_live and board.is_ended_by_person(case):
+    if not (case.record.is_live or case.record.unswept) and board.is_ended_by_person(case):
         close = Due(change.stage, "its issue has ended", step=Close(case.key, change.head, number))
         return close if facts else recording(ChangeEnded())
     if change.is_handed_in and not case.record.is_live and board.is_moved_back(case):
@@ -55,8 +55,7 @@ def _landing(case: Case, facts: Facts, pull: PullRequest | None) -> Due | None:
     if pull and pull.state is PullState.MERGED:
         return recording(Landed(pull.head, pull.merge_commit))
     position = position_of(case, facts)
-    is_whole = position and position.has_landed and position.tip in (position.head, None)
-    return recording(Landed(case.change.head)) if is_whole else None
+    return recording(Landed(case.change.head)) if position and position.has_landed else None
 
 
 def _while_at_work(case: Case, facts: Facts, pull: PullRequest | None) -> Due:
@@ -88,6 +87,7 @@ def _publish(case: Case, number: int | None) -> Due:
         texts.pull_request_body(case),
         number,
         record.last_pull_request,
+        waking.push_fact(head) in change.heard,
     )
     return Due(Stage.PUBLISHING, "it is being published", step=step)
 
@@ -104,6 +104,8 @@ def _in_review(case: Case, facts: Facts, pull: PullRequest | None, now: float) -
     position = position_of(case, facts)
     if position is None or (facts.forge and not (pull and facts.protection)) or not (case.issue or case.is_gone):
         return _unknown(case, facts)
+    if position.problem:
+        return in_trouble(change.stage, position.problem)
     if position.tip not in (position.head, None):
         return recording(HeadMoved(position.tip, position.tip_only_merges_base, position.tip_size))
     if pull and (problem := _misuse(case, facts, pull)):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from symphony.issue import Issue, Rules
 from symphony.model.change import Check, Protection, PullRequest
+from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.handing import Submitted
+from symphony.model.entries.landing import HeadVerified
 from symphony.model.progress import Change, Size, Verification
 from symphony.model.record import Record
 from symphony.workflow.settings import RepositorySettings
@@ -45,6 +47,7 @@ class Position:
     guarded: Mapping[str, str] = field(default_factory=dict)  # looked for only under `merge: auto`
     tip_only_merges_base: bool = False  # these two for a tip that is not the head
     tip_size: Size | None = None
+    problem: str | None = None  # why git cannot tell
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,18 @@ class Trial:
     command: str | None
     result: Verification
     is_inferred: bool = False  # from a larger batch that failed, whose first part has landed
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a step has done, and what it has seen on the way."""
+
+    entries: Mapping[str, Sequence[IssueEntry]] = field(default_factory=dict)  # by issue key
+    pull: PullRequest | None = None
+    checks: Mapping[str, tuple[Check, ...]] = field(default_factory=dict)
+    logs: Mapping[str, str] = field(default_factory=dict)
+    trial: Trial | None = None
+    base: str | None = None
 
 
 @dataclass
@@ -90,6 +105,24 @@ class Facts:
                 if trial.heads[:count] == landed.heads and trial.command == landed.command
             ]
 
-    def forget_trials_of(self, heads: Iterable[str]) -> None:
-        spent = set(heads)
-        self.trials = [trial for trial in self.trials if spent.isdisjoint(trial.heads)]
+    def learn(self, outcome: Outcome, now: float) -> None:
+        self.pulls |= {outcome.pull.number: outcome.pull} if outcome.pull else {}
+        self.checks |= outcome.checks
+        self.logs |= outcome.logs
+        if outcome.trial and outcome.trial.base == self.base:
+            self.trials.append(outcome.trial)
+        if outcome.base:
+            self.move_base(outcome.base, now)
+
+    def note(self, entry: IssueEntry) -> None:
+        """Once a head has been blamed, another try at it starts afresh."""
+        if isinstance(entry, HeadVerified) and not entry.passed:
+            self.trials = [trial for trial in self.trials if entry.head not in trial.heads]
+
+    def keep(self, keys: Collection[str], numbers: Collection[int], commits: Collection[str]) -> None:
+        """The rest is no longer read, and would go stale."""
+        self.positions = {key: position for key, position in self.positions.items() if key in keys}
+        self.pulls = {number: pull for number, pull in self.pulls.items() if number in numbers}
+        self.checks = {commit: checks for commit, checks in self.checks.items() if commit in commits}
+        shown = {check.id for checks in self.checks.values() for check in checks} if self.logs else ()
+        self.logs = {name: log for name, log in self.logs.items() if name in shown}

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 from symphony.landing import texts, waking
 from symphony.landing.due import Due, recording
+from symphony.landing.efforts import Efforts
 from symphony.landing.facts import Case, Facts, Trial
-from symphony.landing.steps import Efforts, Land, Merge, MergeBaseIn, Verify
+from symphony.landing.steps import Land, Merge, MergeBaseIn, Verify
 from symphony.model.change import Method
 from symphony.model.entries.landing import HeadVerified, SentBack, TurnTaken
 from symphony.model.progress import Stage
@@ -42,7 +43,8 @@ def _as_batch(ready: list[Case], facts: Facts, efforts: Efforts) -> dict[str, Du
         return dues | {cases[head].key: _in_batch(found, facts) for head in found.messages or cases}
     if not found.result.passed:
         return {cases[found.heads[0]].key: _blame(cases[found.heads[0]], found, facts)}
-    land = Land(facts.name, found, tuple(cases[head].key for head in found.heads))
+    passed = [cases[head] for head in found.heads]
+    land = Land(facts.name, found, tuple(case.key for case in passed), tuple(case.submission.branch for case in passed))
     return dues | dict.fromkeys(land.keys, _in_batch(land, facts))
 
 
@@ -57,7 +59,9 @@ def _next_trial(cases: dict[str, Case], facts: Facts) -> Verify | Trial:
 
     def verify(heads: Sequence[str]) -> Verify:
         messages = {head: texts.commit_message(cases[head]) for head in heads}
-        return Verify(facts.name, front.key, messages, front.policy.verify, Method(front.policy.method))
+        return Verify(
+            facts.name, front.key, facts.base or "", messages, front.policy.verify, Method(front.policy.method)
+        )
 
     known = [trial for trial in facts.trials if (trial.base, trial.command) == (facts.base, front.policy.verify)]
     alone = next((trial for trial in known if not trial.heads), None)
@@ -119,7 +123,7 @@ def _take_turn(case: Case, facts: Facts) -> Due | None:
 
 def _catch_up(case: Case, facts: Facts) -> Due | None:
     position = facts.positions[case.key]
-    step = MergeBaseIn(case.key, case.submission.branch, position.head, case.record.branch_seen)
+    step = MergeBaseIn(case.key, case.submission.branch, position.head)
     return Due(Stage.MERGING, f"{facts.base_name} is being merged into it", step=step) if position.is_behind else None
 
 

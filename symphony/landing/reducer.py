@@ -9,8 +9,9 @@ from msgspec import structs
 
 from symphony.landing import board, changes, queue
 from symphony.landing.due import Due
+from symphony.landing.efforts import Efforts, Failure
 from symphony.landing.facts import Case, Facts
-from symphony.landing.steps import Efforts, Failure, Land, Step
+from symphony.landing.steps import Land, Step
 from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.landing import Assessed
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar
 
 from symphony.landing.facts import Trial
@@ -31,16 +31,15 @@ class Link(Step):
     comment: str
     marker: str
     pull_request: int | None = None
-    reply: str | None = None
+    reply: str = ""
 
 
 @dataclass(frozen=True)
 class Move(Step):
-    """Moves the issue, if a fresh read shows that it still should."""
+    """Moves the issue, unless a person has ended it."""
 
     subject = "issue"
     to: Destination
-    work_state: str
     may_reopen: bool  # it was the agent that ended the issue
 
 
@@ -56,6 +55,7 @@ class Publish(Step):
     body: str
     pull_request: int | None
     after: int
+    was_overtaken: bool  # its agent has been told before that somebody pushed over this head
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,6 @@ class MergeBaseIn(Step):
 
     branch: str
     head: str
-    seen: str | None
 
 
 @dataclass(frozen=True)
@@ -120,6 +119,7 @@ class Verify(Step):
     """Puts the heads on the base as one batch, and runs `command` on that. It changes nothing but its workspace."""
 
     front: str  # the key of the issue whose settings hold
+    base: str
     messages: dict[str, str]  # by head, in order
     command: str | None
     method: Method
@@ -130,30 +130,5 @@ class Land(Step):
     """Moves the base to a batch that has passed. After a crash, the next look at the base finds its changes there."""
 
     trial: Trial
-    keys: tuple[str, ...]  # for each of its heads
-
-
-@dataclass(frozen=True)
-class Failure:
-    """Why a step did not work the last time."""
-
-    message: str
-    retry_at: float
-    count: int = 1
-    needs_person: bool = False
-    is_shared: bool = False  # it is the repository's, not one change's
-
-
-@dataclass
-class Efforts:
-    """The steps that are under way, and those that have failed."""
-
-    under_way: dict[tuple[str, str], Step] = field(default_factory=dict)  # by lane
-    failures: dict[tuple[str, type[Step]], Failure] = field(default_factory=dict)
-
-    def failure(self, step: Step) -> Failure | None:
-        return self.failures.get((step.key, type(step)))
-
-    def is_put_off(self, step: Step, now: float) -> bool:
-        failure = self.failure(step)
-        return failure is not None and now < failure.retry_at
+    keys: tuple[str, ...]  # these two for each of its heads
+    branches: tuple[str, ...]

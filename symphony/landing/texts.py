@@ -77,9 +77,7 @@ def of_removal(reason: str, base_name: str) -> str:
 
 
 def pull_request_body(case: Case) -> str:
-    record, submission = case.record, case.submission
-    name = one_line(record.identifier)
-    proof = []
+    submission, proof = case.submission, []
     if submission.verify and submission.head:
         proof.append(f"- `verify` passed on {submission.head[:12]}, in {submission.verify.seconds:.0f} s.")
     if submission.evidence:
@@ -88,10 +86,7 @@ def pull_request_body(case: Case) -> str:
     if submission.guarded:
         names = listed(submission.guarded, MOST_NAMED).replace("`", "'")
         proof.append(f"- Look first at what decides what is checked, run or allowed: `{names}`")
-    is_linkable = (record.url or "").startswith(("https://", "http://"))
-    issue = f"Issue {name}: {record.url}" if is_linkable else f"Issue {name}"
-    # The issue comes first, since a forge cuts a long description at its end.
-    return "\n\n".join(filter(None, [issue, submission.summary.strip(), "\n".join(proof)]))
+    return "\n\n".join(filter(None, [submission.summary.strip(), "\n".join(proof)]))
 
 
 def issue_comment(case: Case) -> str:

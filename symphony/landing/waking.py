@@ -37,6 +37,14 @@ def for_review(case: Case, pull: PullRequest | None) -> SentBack | None:
     )
 
 
+def for_push(head: str, problem: str) -> SentBack:
+    return SentBack("somebody pushed to its branch", f"Your change was not published. {problem}", (push_fact(head),))
+
+
+def push_fact(head: str) -> str:
+    return f"push:{head}"
+
+
 def together(*causes: SentBack | None) -> Due:
     found = [cause for cause in causes if cause]
     return recording(
@@ -120,5 +128,5 @@ def _await_base(case: Case, facts: Facts, position: Position, names: list[str], 
         return in_trouble(Stage.CHECKS, problem, is_shared=True, awaited=awaited)
     if CheckState.PENDING in states or (None in states and now < facts.base_at + checks.PATIENCE_S):
         return Due(Stage.CHECKS, f"it waits for {texts.listed(names)} to pass on {base_name}", awaited=awaited)
-    step = MergeBaseIn(case.key, case.submission.branch, position.head, case.record.branch_seen)
+    step = MergeBaseIn(case.key, case.submission.branch, position.head)
     return Due(Stage.CHECKS, f"{base_name} passes again, and is being merged in", step=step, awaited=awaited)

@@ -67,7 +67,6 @@ class Change:
     """One piece of work from its first hand-in to its merge, through every round of rework."""
 
     number: int  # that of its first submission
-    work_state: str  # the issue's state while its agent last worked
     summary: str = ""
     submission: Submitted | None = None  # the latest. None for a hand-off in a workflow with no repository
     handed_in_at: float = 0

@@ -230,6 +230,10 @@ class Record:
             rules = replace(rules, active_states=frozenset({state}))
         return rules.objection(issue)
 
+    def as_issue(self) -> Issue:
+        """For while the tracker does not show it."""
+        return Issue(self.id, self.identifier, self.title, self.state, url=self.url)
+
     def add_note(self, text: str, *, by_person: bool = True) -> None:
         """One that the agent must have before its work can count as done."""
         self.notes_taken += 1

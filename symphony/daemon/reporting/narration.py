@@ -6,6 +6,7 @@ import logging
 
 from symphony.daemon.logs import log
 from symphony.model.entries.base import IssueEntry, LedgerEntry
+from symphony.model.entries.landing import ChangeEnded, IssueMoved, Landed, Published, SentBack
 from symphony.model.entries.ledger import Lifted
 from symphony.model.entries.people import Said
 from symphony.model.entries.runs import Dispatched, Ended, StopRequested
@@ -31,6 +32,16 @@ def narrate_issue(record: Record, entries: list[IssueEntry]) -> None:
                 log(logging.INFO, f"retrying: {reasons.why_waiting(record)}", **about)
             case Said():
                 log(logging.INFO, "comment received", **about)
+            case Published():
+                log(logging.INFO, "published", **about, head=item.head, pull_request=item.url)
+            case SentBack():
+                log(logging.INFO, f"sent back, because {item.reason}", **about)
+            case IssueMoved():
+                log(logging.INFO, "issue moved", **about, to=item.state)
+            case Landed():
+                log(logging.INFO, "merged" if item.head else "report accepted", **about, head=item.head)
+            case ChangeEnded() if record.change and record.change.submission:
+                log(logging.INFO, "change closed without a merge", **about)
             case MovedHost():
                 log(logging.INFO, "moved", **about, host=item.host)
 

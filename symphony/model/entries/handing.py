@@ -53,7 +53,7 @@ class Submitted(OptionalEntry, tag="submitted", frozen=True):
     def apply(self, record: Record) -> None:
         record.submissions, record.run.left = record.submissions + 1, None
         if record.change is None or record.change.is_over:
-            record.change = Change(record.submissions, record.state)
+            record.change = Change(record.submissions)
         change = record.change
         change.submission, change.summary, change.handed_in_at = self, self.summary, self.at
         change.is_published = change.is_linked = False
@@ -72,7 +72,7 @@ class HandedOff(OptionalEntry, tag="handed_off", frozen=True):
 
     def apply(self, record: Record) -> None:
         record.submissions += 1
-        record.change = Change(record.submissions, record.state, self.summary, None, self.at, record.thread)
+        record.change = Change(record.submissions, self.summary, None, self.at, record.thread)
         record.change.reason, record.change.waits_for_person = "it waits for a person's review", True
 
 

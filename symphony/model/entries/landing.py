@@ -69,13 +69,14 @@ class IssueMoved(ChangeEntry, tag="issue_moved", frozen=True):
     to: Destination
     state: str
     updated_at: str | None = None
+    is_terminal: bool = False
 
     def fits(self, change: Change, record: Record) -> bool:
         return True
 
     def update(self, change: Change, record: Record) -> None:
         change.left_in, change.left_at, record.has_unread_move = self.state, self.updated_at, True
-        change.is_ended_by_agent = False
+        change.is_ended_by_agent &= self.is_terminal
         if change.move_due is self.to:
             change.move_due = None
 

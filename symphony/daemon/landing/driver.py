@@ -1,0 +1,177 @@
+"""Joins landing's reducer to the journals, the tracker and the repositories: it decides, records and acts."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from symphony.daemon import logs
+from symphony.daemon.configuration import Configuration
+from symphony.daemon.landing import issues
+from symphony.daemon.landing.failures import failure_of
+from symphony.daemon.logs import log
+from symphony.daemon.spawner import Spawner
+from symphony.daemon.store import RETRY_S, Store
+from symphony.issue import Issue
+from symphony.journal import fifo, transcript
+from symphony.landing import reducer
+from symphony.landing.efforts import Efforts, Failure
+from symphony.landing.facts import Case, Outcome
+from symphony.landing.steps import Link, Move, Step, Verify
+from symphony.loop import Loop
+from symphony.model.entries.base import IssueEntry
+from symphony.model.entries.landing import SentBack
+from symphony.repository import Repository
+from symphony.scheduler.state import Mode, State
+from symphony.scheduler.state.conditions import Trouble, TroubleChecked
+from symphony.worker.process.log import fields_of
+
+if TYPE_CHECKING:
+    from symphony.daemon.landing.watcher import Watcher
+
+STEPS_AT_ONCE = 6  # of each kind
+DECIDE_S = 30.0  # for what the clock alone makes due
+
+
+class Landing:
+    """Takes every change from its hand-in to its merge."""
+
+    def __init__(self, state: State, store: Store, loop: Loop, spawner: Spawner) -> None:
+        self._state, self._store, self._loop, self._spawner = state, store, loop, spawner
+        self._configuration: Configuration | None = None
+        self._watchers: dict[object, Watcher] = {}
+        self._efforts = Efforts()
+        self._revision = -1
+        self._decide_at = 0.0
+
+    def tick(self, configuration: Configuration) -> float:
+        """Returns the monotonic time of the next tick, unless something happens sooner."""
+        state = self._state
+        if state.mode is not Mode.SERVING:
+            return math.inf
+        if configuration is not self._configuration:
+            self._configure(configuration)
+        revision = state.index.revision
+        if self._revision != revision or time.monotonic() >= self._decide_at:
+            self._revision = revision
+            self._decide(configuration)
+        interval_s = configuration.settings.polling.interval_ms / 1000
+        dues = [watcher.tick(time.monotonic(), interval_s) for watcher in self._watchers.values()]
+        problems = (watcher.facts.problem for watcher in self._watchers.values() if watcher.has_changes)
+        state.apply(TroubleChecked(Trouble.REPOSITORY, " ".join(filter(None, problems)) or None))
+        is_news = state.index.stale or state.index.revision != revision
+        return 0 if is_news else min([self._decide_at, *dues])
+
+    def refresh(self) -> None:
+        for watcher in self._watchers.values():
+            watcher.refresh()
+
+    def stop(self) -> None:
+        """Nobody would read the result of a `verify` job."""
+        for watcher in self._watchers.values():
+            watcher.verifier.stop()
+
+    def _configure(self, configuration: Configuration) -> None:
+        self._configuration, self._efforts.failures = configuration, {}
+        earlier, self._watchers = self._watchers, {}
+        for repository in configuration.repositories:
+            from symphony.daemon.landing.verifier import Verifier
+            from symphony.daemon.landing.watcher import Watcher
+
+            if (place := _place_of(repository)) not in self._watchers:
+                verifier = Verifier(self._store.folder, self._spawner)
+                self._watchers[place] = earlier.get(place) or Watcher(str(place), verifier, self._loop, self._on_news)
+                self._watchers[place].use(repository, configuration.workflow.path)
+        self._on_news()
+
+    def _on_news(self) -> None:
+        self._decide_at = 0
+
+    def _decide(self, configuration: Configuration) -> None:
+        state, now = self._state, time.time()
+        self._decide_at = time.monotonic() + DECIDE_S
+        groups: dict[object, list[tuple[Case, Repository | None]]] = defaultdict(list)
+        for key in sorted(state.index.landing) if state.board.polled else ():
+            record = state.records[key]
+            if record.change and key.startswith(state.config.prefix):
+                repository = configuration.repository_of(record)
+                is_gone, is_fresh = state.is_gone(key), key not in state.board.unread
+                policy, issue = configuration.settings_of(record).repository, state.board.issues.get(key)
+                case = Case(key, record, record.change, policy, state.config.rules, issue, is_fresh, is_gone)
+                groups[repository and _place_of(repository)].append((case, repository))
+        for place in {*groups, *self._watchers}:
+            watcher, cases = self._watchers.get(place), [case for case, _ in groups[place]]
+            plan = reducer.decide(cases, watcher.facts if watcher else None, self._efforts, now)
+            for step in plan.steps.values():
+                self._start(step, configuration, watcher)
+            for key, entries in plan.entries.items():
+                self._record(key, entries, watcher)
+            if watcher:
+                watcher.follow([(case, each) for case, each in groups[place] if each], plan.awaited)
+        self._efforts.keep({*state.index.landing, *(watcher.facts.name for watcher in self._watchers.values())})
+        self._decide_at = min(self._decide_at, time.monotonic() + self._efforts.next_retry(now) - now)
+
+    def _record(self, key: str, entries: Sequence[IssueEntry], watcher: Watcher | None) -> bool:
+        if key not in self._state.records or not self._store.append(key, list(entries)):
+            self._decide_at = min(self._decide_at, time.monotonic() + RETRY_S)
+            return False
+        files = self._store.folder.issue(key)
+        for entry in entries:
+            if watcher:
+                watcher.facts.note(entry)
+            if isinstance(entry, SentBack):
+                transcript.append(files.transcript, "operator", entry.text)
+                fifo.ring(files.doorbell, b"\n")
+        self._on_news()
+        return True
+
+    def _start(self, step: Step, configuration: Configuration, watcher: Watcher | None) -> None:
+        if sum(type(other) is type(step) for other in self._efforts.under_way.values()) >= STEPS_AT_ONCE:
+            return
+        issue = self._issue(step.front if isinstance(step, Verify) else step.key)
+        work: Callable[[], Outcome]
+        if isinstance(step, Link | Move):
+            assert issue
+            work = functools.partial(issues.perform, step, issue, configuration.tracker, watcher and watcher.forge)
+        else:
+            assert watcher
+            work = functools.partial(watcher.performer(configuration.tracker).perform, step, issue)
+        self._efforts.under_way[step.lane] = step
+        self._loop.in_thread(work, lambda result: self._finish(step, result, watcher))
+
+    def _issue(self, key: str) -> Issue | None:
+        record = self._state.records.get(key)
+        return self._state.board.issues.get(key) or (record and record.as_issue())
+
+    def _finish(self, step: Step, result: Outcome | Exception, watcher: Watcher | None) -> None:
+        del self._efforts.under_way[step.lane]
+        failure = failure_of(step, result) if isinstance(result, Exception) else None
+        if not isinstance(result, Exception):
+            if watcher:
+                watcher.learn(result)
+            if not all([self._record(key, entries, watcher) for key, entries in result.entries.items()]):  # noqa: C419
+                failure = Failure(step, "storage", "its last step could not be recorded", patience=math.inf)
+        if failure:
+            self._fail(failure, watcher)
+        else:
+            self._efforts.succeed(step)
+        self._on_news()
+
+    def _fail(self, failure: Failure, watcher: Watcher | None) -> None:
+        step = failure.step
+        if self._efforts.fail(failure, time.time()).count == 1:
+            about = fields_of(self._state.records.get(step.key))
+            level = logging.INFO if failure.is_routine else logging.WARNING
+            log(level, f"landing step failed, retrying: {logs.without_secrets(failure.message)}", **about)
+        if watcher and not isinstance(step, Link | Move):
+            watcher.refresh()  # it may have failed for a change that is not known yet
+
+
+def _place_of(repository: Repository) -> object:
+    """Changes that land on one branch share a queue, whatever their other settings."""
+    return repository.remote.url, repository.settings.base

@@ -1,0 +1,62 @@
+"""Asks git, in the mirror, how each change stands to the base. It runs in a thread."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from symphony.landing.facts import Position
+from symphony.model.progress import Size
+from symphony.workspaces.git import diffs, merges
+from symphony.workspaces.git.errors import GitError
+from symphony.workspaces.git.mirror import Mirror, Tips
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A change to look at, and what the last look found."""
+
+    branch: str
+    head: str
+    known: Position | None
+    guarded: Callable[[str], dict[str, str]] | None  # for a change that could merge with nobody asked
+
+
+def survey(mirror: Mirror, subjects: Mapping[str, Subject]) -> tuple[Tips, dict[str, Position]]:
+    """A change for which neither its branch nor the base has moved costs nothing."""
+    tips = mirror.poll()
+    positions = {}
+    for key, subject in subjects.items():
+        known, blank = subject.known, Position(subject.head, tips.base, tips.branches.get(subject.branch))
+        if known and not known.problem and (known.head, known.base, known.tip) == (blank.head, blank.base, blank.tip):
+            positions[key] = known
+            continue
+        try:
+            positions[key] = _examine(mirror, subject, blank)
+        except GitError as error:
+            positions[key] = replace(blank, problem=str(error))
+    return tips, positions
+
+
+def has_landed(mirror: Mirror, head: str, base: str) -> bool:
+    """Commits that change nothing are not merged just because the base has their files."""
+    return merges.has_landed(mirror, head, base) and (
+        mirror.contains(base, head) or bool(diffs.stats(mirror, head).files)
+    )
+
+
+def _examine(mirror: Mirror, subject: Subject, blank: Position) -> Position:
+    head, base, tip = blank.head, blank.base, blank.tip
+    if tip and tip != head:
+        stats = diffs.stats(mirror, tip)
+        size = Size(len(stats.files), stats.insertions, stats.deletions)
+        return replace(blank, tip_only_merges_base=merges.only_merges_base(mirror, tip, head), tip_size=size)
+    if mirror.contains(head, base):
+        position = replace(blank, has_landed=head == base)
+    else:
+        tree, conflicts = merges.merge_trees(mirror, base, head)
+        # The full search is dear, and a change that still adds something to the base cleanly has not landed since.
+        is_open = subject.known and not conflicts and tree != mirror.git("rev-parse", f"{base}^{{tree}}")
+        landed = not is_open and has_landed(mirror, head, base)
+        position = replace(blank, has_landed=landed, is_behind=True, conflicts=conflicts)
+    return replace(position, guarded=subject.guarded(head)) if subject.guarded else position

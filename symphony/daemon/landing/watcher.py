@@ -1,0 +1,199 @@
+"""Keeps the facts about one repository up to date: from its remote, and from its forge."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import math
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from symphony.daemon import logs
+from symphony.daemon.landing.failures import PASSING_TRIES
+from symphony.daemon.landing.performer import Performer
+from symphony.daemon.landing.positions import Subject, survey
+from symphony.daemon.landing.verifier import Verifier
+from symphony.daemon.logs import log
+from symphony.daemon.poller import describe
+from symphony.errors import RateLimited
+from symphony.forges.base import Forge, News
+from symphony.forges.registry import open_forge
+from symphony.landing.changes import position_of, pull_request_of
+from symphony.landing.facts import Case, Facts, Outcome, Position
+from symphony.loop import Loop
+from symphony.model.change import Protection
+from symphony.repository import Repository
+from symphony.scheduler.backoff import backoff_s
+from symphony.trackers.base import Tracker
+from symphony.workspaces.git.mirror import Tips
+
+PROTECTION_S = 120.0
+TIDY_S = 600.0
+LONGEST_RETRY_S = 60.0
+
+
+@dataclass
+class Pace:
+    """When a recurring piece of work is due. One thread does it at a time."""
+
+    began_at: float = -math.inf
+    not_before: float = -math.inf
+    is_wanted: bool = True
+    is_under_way: bool = False
+    failures: int = 0
+    problem: str | None = None
+
+    def due(self, interval_s: float) -> float:
+        regular = -math.inf if self.is_wanted else self.began_at + interval_s
+        return math.inf if self.is_under_way else max(regular, self.not_before)
+
+    def begin(self, now: float) -> None:
+        self.began_at, self.is_wanted, self.is_under_way = now, False, True
+
+    def end(self, what: str, error: Exception | None) -> None:
+        self.is_under_way = False
+        if error is None:
+            self.failures, self.problem = 0, None
+            return
+        self.failures, self.is_wanted, text = self.failures + 1, True, logs.without_secrets(describe(error))
+        wait_s = error.wait_s if isinstance(error, RateLimited) else backoff_s(self.failures, 1, LONGEST_RETRY_S)
+        self.not_before = time.monotonic() + wait_s
+        if self.failures == 1:
+            log(logging.WARNING, f"{what} failed, retrying: {text}")
+        if self.failures > PASSING_TRIES:
+            self.problem = self.problem or text
+
+
+class Watcher:
+    """With no change waiting, it asks the remote once and the forge never."""
+
+    def __init__(self, name: str, verifier: Verifier, loop: Loop, on_news: Callable[[], None]) -> None:
+        self.facts, self.verifier, self._loop, self._on_news = Facts(name), verifier, loop, on_news
+        self.forge: Forge | None = None
+        self._forge_settings: object = None
+        self._remote, self._forge, self._chores = Pace(), Pace(), Pace()
+        self._subjects: dict[str, Subject] = {}
+        self._numbers: set[int] = set()
+        self._awaited: set[str] = set()
+        self._failed: Collection[int | str] = ()
+        self._protection_at = self._tidied_at = -math.inf
+        self.has_changes = False
+
+    def use(self, repository: Repository, workflow_path: str) -> None:
+        self._repository, self._workflow_path = repository, workflow_path
+        settings = repository.location, repository.settings.reviewers
+        if settings != self._forge_settings:  # a new adapter reads every pull request again
+            self._forge_settings = settings
+            self.forge = repository.location and open_forge(repository.location, repository.settings.reviewers)
+            self.facts.forge, self.facts.pulls, self.facts.protection = self.forge and self.forge.scope, {}, None
+        self.facts.positions = {}  # what is guarded depends on the settings
+        self._remote.not_before = self._forge.not_before = self._protection_at = -math.inf
+        self.refresh()
+
+    def performer(self, tracker: Tracker) -> Performer:
+        return Performer(self._repository, self.forge, tracker, self.verifier)
+
+    def refresh(self) -> None:
+        self._remote.is_wanted = self._forge.is_wanted = True
+
+    def learn(self, outcome: Outcome) -> None:
+        self.facts.learn(outcome, time.time())
+
+    def follow(self, cases: Sequence[tuple[Case, Repository]], awaited: set[str]) -> None:
+        """What is new among these is read at once, and what is no longer among them is forgotten."""
+        facts, subjects, numbers = self.facts, {}, set()
+        for case, repository in cases:
+            if case.change.is_over or not case.change.submission:
+                continue
+            if number := pull_request_of(case, facts):
+                numbers.add(number)
+            if head := case.change.head:
+                guarded = functools.partial(repository.guarded, workflow_path=self._workflow_path)
+                known, is_auto = facts.positions.get(case.key), case.policy.merge == "auto"
+                subjects[case.key] = Subject(case.submission.branch, head, known, guarded if is_auto else None)
+                self._remote.is_wanted |= position_of(case, facts) is None
+        self._forge.is_wanted |= bool(numbers - self._numbers or awaited - self._awaited - facts.checks.keys())
+        self._subjects, self._numbers, self._awaited, self.has_changes = subjects, numbers, awaited, bool(subjects)
+        facts.keep(subjects, numbers, {*awaited, *(subject.head for subject in subjects.values())})
+
+    def tick(self, now: float, interval_s: float) -> float:
+        """Starts what is due, and returns when the next thing is."""
+        duties: list[tuple[Pace, float, Callable[[], None]]] = []
+        if self._subjects or self.facts.base is None:
+            duties.append((self._remote, interval_s, self._look))
+        if self.forge and self._numbers:
+            duties.append((self._forge, max(interval_s, self.forge.allowance.pause_s), self._poll))
+        if self.facts.base:
+            duties.append((self._chores, interval_s, self._tend))
+        for pace, every_s, start in duties:
+            if now >= pace.due(every_s):
+                pace.begin(now)
+                start()
+        return min((pace.due(every_s) for pace, every_s, _ in duties), default=math.inf)
+
+    def _look(self) -> None:
+        facts, repository, subjects, base = self.facts, self._repository, self._subjects, self.facts.base
+
+        def finish(found: tuple[Tips, dict[str, Position]] | Exception) -> None:
+            self._end(self._remote, "fetch", found)
+            if isinstance(found, Exception):
+                return
+            tips, positions = found
+            if facts.base != base or repository is not self._repository:  # a step has brought something newer
+                self._remote.is_wanted = True
+            elif (tips.base, tips.base_name, positions) != (base, facts.base_name, facts.positions):
+                facts.base_name, facts.positions = tips.base_name, positions
+                facts.move_base(tips.base, time.time())
+                self._remote.is_wanted = False  # `follow` asks again for what this has not covered
+                self._on_news()
+
+        self._loop.in_thread(lambda: survey(repository.mirror, subjects), finish)
+
+    def _poll(self) -> None:
+        forge, numbers, awaited, repository = self.forge, self._numbers, self._awaited, self._repository
+        began, assumed = time.monotonic(), self.facts.protection
+        assert forge
+
+        def ask() -> tuple[News, Protection]:
+            known = assumed if began < self._protection_at + PROTECTION_S else None
+            return forge.poll(numbers, awaited), known or forge.protection(repository.mirror.base_name)
+
+        def finish(found: tuple[News, Protection] | Exception) -> None:
+            self._end(self._forge, "forge poll", found)
+            if not isinstance(found, Exception) and forge is self.forge:
+                self._protection_at = self._protection_at if found[1] is assumed else began
+                self._take(*found)
+
+        self._loop.in_thread(ask, finish)
+
+    def _take(self, news: News, protection: Protection) -> None:
+        facts = self.facts
+        pulls, checks = facts.pulls | {pull.number: pull for pull in news.pull_requests}, facts.checks | {**news.checks}
+        # One failure is no news. The words of the first stay, since those of the next may differ.
+        unreadable = {
+            name: facts.unreadable.get(name, why) for name, why in news.problems.items() if name in self._failed
+        }
+        self._failed = news.problems.keys()
+        if (pulls, checks, unreadable, protection) != (facts.pulls, facts.checks, facts.unreadable, facts.protection):
+            facts.pulls, facts.checks, facts.unreadable, facts.protection = pulls, checks, unreadable, protection
+            self._on_news()
+
+    def _end(self, pace: Pace, what: str, result: object) -> None:
+        pace.end(what, result if isinstance(result, Exception) else None)
+        if (problem := self._remote.problem or self._forge.problem) != self.facts.problem:
+            self.facts.problem = problem
+            self._on_news()
+
+    def _tend(self) -> None:
+        repository, base, is_untidy = self._repository, self.facts.base, time.monotonic() > self._tidied_at + TIDY_S
+        assert base
+        if is_untidy:
+            self._tidied_at = time.monotonic()
+
+        def tend() -> None:
+            repository.keep_spares(base)
+            if is_untidy:
+                repository.mirror.tidy()
+
+        self._loop.in_thread(tend, lambda error: self._chores.end("upkeep of the mirror", error))
