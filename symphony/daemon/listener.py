@@ -43,6 +43,7 @@ class Listener:
                 state.apply(ListenEnded(key, self._retry_time(key, "comments", record, found)))
                 return
             self._failures.pop((key, "comments"), None)
+            self._store.refresh(key)  # the turn may have ended, and a hook commented
             # What a comment means depends on the situation, so one that has changed meanwhile needs a new read.
             if state.records.get(key) is not record or _situation(record) != situation:
                 state.apply(ListenEnded(key, read_again_at=time.monotonic()))

@@ -94,7 +94,7 @@ class Run:
     worked: bool = False  # a turn had a command, an edit or a tool call
     used_mcp: bool = False
     asked_approval: bool = False
-    edited_in_turn: bool = False  # by a person, so the turn is not an idle one
+    edited_in_turn: bool = False  # by a person since the last turn began, so the agent does not know of it
     input_tokens: int = 0
     output_tokens: int = 0
     stop: str | None = None

@@ -95,7 +95,8 @@ def _is_doubtful(state: State, record: Record, comment: Comment) -> bool:
     is_unsigned = record.comment_cursor is None or edits.agent_may_write_unseen(state, record)
     may_be_own = is_unsigned or edits.hooks_may_write(state, record)
     if wait is None:
-        return may_be_own
+        may_predate_run = record.earlier_runs and comment.created_at < exact_time(run.started_at + CLOCK_MARGIN_S)
+        return may_be_own or bool(may_predate_run and state.config.settings.hooks.after_run)
     if wait.has_read_comments:
         return False
     ended_at = run.ended_at or wait.at

@@ -54,7 +54,8 @@ def agent_may_write_unseen(state: State, record: Record) -> bool:
 def hooks_may_write(state: State, record: Record) -> bool:
     hooks = state.config.settings.hooks
     was_announced = record.run.asked_approval or record.keeps_failing or record.failed_hook
-    return bool(hooks.before_run or hooks.after_run or (hooks.on_attention and was_announced))
+    may_be_after_run = hooks.after_run and not record.run.in_turn
+    return bool(hooks.before_run or may_be_after_run or (hooks.on_attention and was_announced))
 
 
 def _doubtful_parts(state: State, record: Record) -> set[str]:

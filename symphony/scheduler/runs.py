@@ -116,7 +116,7 @@ def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
             plan.record(key, WaitBegan(kind=WaitKind.QUESTION, reason=intent.question, marker=intent.marker))
     elif intent:
         attempt = 1
-        if record.last_certain_note not in record.notes:
+        if record.last_certain_note not in record.notes and not run.edited_in_turn:
             until = intent.until - max(intent.at - now.wall, 0)  # the clock may have gone back since
             plan.record(key, WaitBegan(kind=WaitKind.SNOOZE, reason=intent.reason, until=until))
     elif run.outcome in FAILED_OUTCOMES or is_own_fault:

@@ -181,3 +181,60 @@ def test_a_blocker_that_was_added_during_a_run_is_the_reason():
     bench.add("a", blocked_by=(Blocker("z", "Z-1", "Todo"),))
     bench.end("a", "completed")
     assert bench.tick(60) == [] and "blocked by Z-1" in bench.reason("a")
+
+
+AFTER_RUN = {"hooks": HookSettings(after_run="true")}  # as `symphonyctl init` writes it
+
+
+@pytest.mark.parametrize("in_turn", [True, False], ids=["during a turn", "while after_run may be at work"])
+@pytest.mark.parametrize("act", ["edit", "comment"])
+def test_after_run_casts_no_doubt_on_what_comes_during_a_turn(act, in_turn):
+    bench = started("a", max_runs=2, sections=AFTER_RUN)
+    bench.end("a", "completed")
+    assert bench.tick(1) == ["a"]
+    bench.note("a", "turn_started")
+    if not in_turn:
+        bench.note("a", "turn_ended", status="completed", worked=True)
+    if act == "edit":
+        bench.add("a", priority=1)
+    bench.tick(100)
+    read_comments(bench, "a", *["Use port 8080."] * (act == "comment"))
+    bench.end("a", "completed")
+    assert bench.tick(1) == ["a"] * in_turn
+
+
+def test_the_last_after_runs_comment_releases_nothing_in_the_next_turn():
+    bench = started("a", max_runs=2, sections=AFTER_RUN)
+    bench.end("a", "completed")
+    assert bench.tick(1) == ["a"]
+    bench.note("a", "turn_started")
+    read_comments(bench, "a", "Run finished.", at=NOON + 0.5)
+    bench.end("a", "completed")
+    assert bench.tick(1) == []
+
+
+@pytest.mark.parametrize("in_turn", [True, False], ids=["before the call", "while the run winds down"])
+def test_a_persons_edit_that_the_agent_has_not_seen_forestalls_its_snooze(in_turn):
+    bench = started("a")
+    bench.note("a", "turn_started")
+    if in_turn:
+        bench.add("a", description="Do not wait for CI.")
+        bench.tick(1)
+    bench.note("a", "snoozed", until=NOON + 86400, reason="CI")
+    bench.note("a", "turn_ended", status="interrupted", worked=True)
+    bench.add("a", description="Do not wait for CI.")
+    bench.tick(1)
+    bench.note("a", "ended", outcome="snoozed", clean=True)
+    bench.state.apply(JobEnded("a", bench.now.mono))
+    assert bench.tick(1) == ["a"]
+
+
+def test_paid_runs_that_end_in_a_refusal_of_their_own_count_against_max_runs():
+    bench = started("a", max_runs=3)
+    for _ in range(8):
+        if bench.state.records["a"].is_live:
+            bench.note("a", "progressed")
+            bench.tick(1)
+            bench.end("a", "held", error="403", hold={"kind": "codex_refused"})
+        bench.tick(400)
+    assert bench.state.records["a"].run.number == 4 and "agent.max_runs" in bench.reason("a")

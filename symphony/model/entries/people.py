@@ -67,7 +67,7 @@ class Edited(IssueEntry, tag="edited", frozen=True):
 
     def apply(self, record: Record) -> None:
         record.renew_limits(ENDED_BY_EDIT)
-        record.run.edited_in_turn = record.run.in_turn
+        record.run.edited_in_turn = record.is_live
         if not record.is_live:
             record.outdate_briefing()
 
@@ -109,12 +109,15 @@ class Resumed(IssueEntry, tag="resumed", frozen=True):
     """`symphonyctl resume ID`: lifts `only` the pause, or else the issue's limits too."""
 
     only: Resumable | None = None
+    only_hook: bool = False  # it dismisses the notice of a failed after_run, and lifts nothing
 
     def apply(self, record: Record) -> None:
         was_paused, record.paused = record.paused, False
         if self.only:
             return
         record.failed_hook = None
+        if self.only_hook:
+            return
         if record.is_over_token_cap(record.token_cap) or (record.wait and record.wait.kind is WaitKind.TOKENS):
             record.tokens_forgiven = record.tokens
         # Lifting a pause does not answer the question that the issue had before it.

@@ -169,6 +169,7 @@ class Judged(RunEntry, tag="judged", frozen=True):
         super().apply(record)
         record.attempt = self.attempt
         record.failures += self.failed
+        record.runs_counted += self.failed and record.run.progressed
 
 
 class HookFailed(IssueEntry, tag="hook_failed", frozen=True):
