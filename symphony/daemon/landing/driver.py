@@ -137,7 +137,9 @@ class Landing:
         work: Callable[[], Outcome]
         if isinstance(step, Link | Move):
             assert issue
-            work = functools.partial(issues.perform, step, issue, configuration.tracker, watcher and watcher.forge)
+            work = functools.partial(
+                issues.perform, step, issue, configuration.tracker, watcher.forge if watcher else None
+            )
         else:
             assert watcher
             work = functools.partial(watcher.performer(configuration.tracker).perform, step, issue)
@@ -146,7 +148,7 @@ class Landing:
 
     def _issue(self, key: str) -> Issue | None:
         record = self._state.records.get(key)
-        return self._state.board.issues.get(key) or (record and record.as_issue())
+        return self._state.board.issues.get(key) or (record.as_issue() if record else None)
 
     def _finish(self, step: Step, result: Outcome | Exception, watcher: Watcher | None) -> None:
         del self._efforts.under_way[step.lane]
@@ -154,7 +156,8 @@ class Landing:
         if not isinstance(result, Exception):
             if watcher:
                 watcher.learn(result)
-            if not all([self._record(key, entries, watcher) for key, entries in result.entries.items()]):  # noqa: C419
+            recorded = [self._record(key, entries, watcher) for key, entries in result.entries.items()]
+            if not all(recorded):
                 failure = Failure(step, "storage", "its last step could not be recorded", patience=math.inf)
         if failure:
             self._fail(failure, watcher)

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 import select
-import time
 
 from symphony.daemon.spawner import Spawner
 from symphony.errors import SymphonyError
 from symphony.issue import Issue, short_hash
 from symphony.journal import durable, fifo
 from symphony.journal.layout import STOP_BYTE, IssueFolder, StateFolder
-from symphony.journal.reader import JournalReader
-from symphony.journal.writer import Journal
+from symphony.journal.reader import HEADER, JournalReader, encode
 from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.handing import BatchVerified
 from symphony.model.progress import Verification
@@ -70,5 +68,4 @@ def _drop_old_results(files: IssueFolder) -> None:
     """Every job reads the whole journal, of which only the workspace's entries still matter."""
     if os.path.exists(files.journal) and os.path.getsize(files.journal) > JOURNAL_BYTES:
         kept = [entry for entry in JournalReader(files.journal, IssueEntry).read() if type(entry) is not BatchVerified]
-        Journal(draft := f"{files.journal}.{time.time_ns()}", IssueEntry).append(kept)
-        durable.move(draft, files.journal)
+        durable.replace_file(files.journal, HEADER + encode(kept))

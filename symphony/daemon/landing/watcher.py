@@ -82,11 +82,12 @@ class Watcher:
 
     def use(self, repository: Repository, workflow_path: str) -> None:
         self._repository, self._workflow_path = repository, workflow_path
-        settings = repository.location, repository.settings.reviewers
+        location, reviewers = settings = repository.location, repository.settings.reviewers
         if settings != self._forge_settings:  # a new adapter reads every pull request again
             self._forge_settings = settings
-            self.forge = repository.location and open_forge(repository.location, repository.settings.reviewers)
-            self.facts.forge, self.facts.pulls, self.facts.protection = self.forge and self.forge.scope, {}, None
+            self.forge = open_forge(location, reviewers) if location else None
+            self.facts.forge = self.forge.scope if self.forge else None
+            self.facts.pulls, self.facts.protection = {}, None
         self.facts.positions = {}  # what is guarded depends on the settings
         self._remote.not_before = self._forge.not_before = self._protection_at = -math.inf
         self.refresh()
@@ -123,7 +124,7 @@ class Watcher:
         if self._subjects or self.facts.base is None:
             duties.append((self._remote, interval_s, self._look))
         if self.forge and self._numbers:
-            duties.append((self._forge, max(interval_s, self.forge.allowance.pause_s), self._poll))
+            duties.append((self._forge, max(interval_s, self.forge.allowance.pause_s()), self._poll))
         if self.facts.base:
             duties.append((self._chores, interval_s, self._tend))
         for pace, every_s, start in duties:

@@ -104,7 +104,8 @@ class Approved(OptionalEntry, tag="approved", frozen=True):
 
     def is_in_time(self, record: Record) -> bool:
         change = record.change
-        return bool(change and change.submission and change.is_in_review and self.head in (change.heads or [None]))
+        is_shown = change and (self.head == change.head or self.head in change.heads)
+        return bool(change and change.submission and change.is_in_review and is_shown)
 
     def apply(self, record: Record) -> None:
         assert record.change
