@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import importlib.util
@@ -24,7 +25,7 @@ from symphony.agents.claude.stream import Stream
 from symphony.agents.codex.policy import grants_of, make_policy
 from symphony.agents.mcp import SERVER_NAME, ToolServer
 from symphony.agents.pipe import Json, pick
-from symphony.errors import RESUME_REFUSED, AgentError, AgentUnavailable, Refused
+from symphony.errors import RESUME_REFUSED, AgentError, AgentUnavailable, Refused, SymphonyError
 from symphony.text import one_line
 from symphony.trackers.base import Tool
 from symphony.workflow.settings import Settings
@@ -247,6 +248,14 @@ class Claude(Agent):
                 self.interrupt()
             connection.pipe.close()
             self._connection = None
+            if "Bash" in self._stream.open_calls.values():
+                with contextlib.suppress(SymphonyError, OSError):
+                    self.clear_leftovers()
+
+    def clear_leftovers(self) -> None:
+        """One of them is .git/config.lock, on which a hook's `git config` would fail for ever."""
+        place = dataclasses.replace(self.place, wait=self.place.shell.loop.wait)  # also after a stop
+        installation.run(place, checkout.removing_placeholders(place))
 
     def delete_thread(self, thread: str) -> None:
         if not re.fullmatch(r"[0-9a-f-]{36}", thread):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 
 from symphony.agents.base import Place
+from symphony.workspaces.git_folders import shared_git_folders
 
 # Commands cannot write these. While one runs, each that is missing has a placeholder, which a kill leaves behind.
 READ_ONLY_NAMES = (
@@ -16,7 +17,6 @@ _MARK = "symphony-instructions"
 _MOST_BYTES = 56_000  # of a script's output, only the last 64 KiB are kept
 # It runs in the sandbox, since any of these files may be a symlink to a secret.
 PREPARE = f"""
-find {" ".join(READ_ONLY_NAMES)} -type f -empty ! -perm -u+w -delete 2>/dev/null
 if [[ -d .git && -w .git ]]; then
   mkdir -p .git/info
   grep -qsxF /{READ_ONLY_NAMES[0]} .git/info/exclude || printf '%s\\n' '' {_PATTERNS} >>.git/info/exclude
@@ -40,6 +40,13 @@ def instructions(output: str) -> str:
     """For the system prompt, from the output of PREPARE."""
     text = output.partition(f"{_MARK}\n")[2]
     return _HEADING + text if text.strip() else ""
+
+
+def removing_placeholders(place: Place) -> str:
+    """Shell text. Git's own lock is writable, and a file that git checks out is too. No symlink is followed."""
+    own = [f"{place.workspace}/{name}" for name in (*READ_ONLY_NAMES, ".git")]
+    paths = shlex.join([*own, *shared_git_folders(place.git_roots)])
+    return f"find {paths} -maxdepth 1 -type f -empty ! -perm -u+w -delete 2>/dev/null; true"
 
 
 def ignoring_placeholders(place: Place, folder: str) -> str:

@@ -16,6 +16,7 @@ from symphony.workspaces.temp import making_temp_folder
 
 WAIT_S = 60.0
 OLDEST_VERSION = "2.1.358"
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _PACKAGES = {"bwrap": "bubblewrap", "socat": "socat"}
 _MARK = "symphony-survey"
 _SURVEY = f"""
@@ -60,7 +61,7 @@ def run(place: Place, script: str) -> str:
     preamble = making_temp_folder(shell.host, place.temp, is_shared=shell.has_agent)
     status, output = shell.run_confined(preamble, command, b"", WAIT_S, place.wait)
     if status != 0:
-        raise AgentError(f"A command in Claude Code's home failed: {one_line(output)[-300:] or 'it took too long'}")
+        raise AgentError(f"A command for Claude Code failed: {one_line(output)[-300:] or 'it took too long'}")
     return output
 
 
@@ -86,6 +87,9 @@ def require_fit(greeting: Json, installation: Installation, place: Place) -> str
             "Export CLAUDE_CONFIG_DIR before Symphony starts, or in the host's login profile.",
             "claude_sandbox",
         )
+    if place.effort and place.effort not in _EFFORTS:  # Claude Code would ignore it
+        problem = f"agent.effort is {place.effort}, which Claude Code does not know. Use one of: {', '.join(_EFFORTS)}."
+        raise AgentUnavailable(problem, "claude_model")
     account = pick(greeting, dict, "account")
     is_direct = account.get("apiProvider", "firstParty") == "firstParty"  # a cloud's own login shows only in a turn
     if is_direct and account.get("tokenSource") == "none" and not account.get("apiKeySource"):

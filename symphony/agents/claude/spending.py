@@ -30,9 +30,9 @@ class Spending:
         """A report may repeat, or be overtaken by a later one."""
         for model, usage in by_model.items():
             before = self._counted.get(model, _Totals())
-            now = self._counted[model] = _Totals(*map(max, before, _totals(usage)))
+            now = self._counted[model] = _Totals._make(map(max, before, _totals(usage)))
             if now != before:
-                more = _Totals(*map(operator.sub, now, before))
+                more = _Totals._make(map(operator.sub, now, before))
                 yield Spent(self._thread, more.input, more.output, False, more.cached_input, model, more.cost_usd)
 
 

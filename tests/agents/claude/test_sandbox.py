@@ -109,14 +109,14 @@ def test_full_access_has_no_sandbox(bench):
 def test_what_a_kill_leaves_of_the_placeholders_is_ignored_and_then_removed(bench):
     bench.steps = [bash("touch started; sleep 300")]
     earlier = set(psutil.Process().children(recursive=True))
-    bench.started().start_turn("Work.")
+    agent = bench.started()
+    agent.start_turn("Work.")
     bench.wait((bench.workspace / "started").exists)
     kill_all([each for each in psutil.Process().children(recursive=True) if each not in earlier])
     assert subprocess.check_output(["git", "status", "-s"], cwd=bench.workspace, text=True) == "?? started\n"
     assert (bench.workspace / ".bashrc").exists()
-    agent = bench.agent()
-    agent.start()
-    assert [path.name for path in bench.workspace.rglob("*") if path.is_file() and not path.stat().st_size] == [
-        "started"
+    agent.close()
+    assert not [
+        path for path in bench.workspace.rglob("*") if not path.stat().st_size and not path.stat().st_mode & 0o200
     ]
-    assert agent.run_script("git config a.b c", 30) == (0, "")
+    shell("git config a.b c", bench.workspace)

@@ -3,8 +3,8 @@
 import dataclasses
 import json
 import os
-import shlex
 import shutil
+import subprocess
 import threading
 import time
 
@@ -40,8 +40,10 @@ def test_tokens_and_cost_count_once_with_sub_agents_and_across_resumes(bench):
     ]
     assert sum(each.cost_usd for each in spent) == pytest.approx((400 * 3 + 900 * 0.3 + 50 * 3.75 + 40 * 15) / 1e6)
     assert {(each.counter, each.model, each.is_total) for each in spent} == {(bench.thread, MODEL, False)}
-    assert shlex.split(second.attach_command(bench.thread)[1:-1])[-2:] == ["--resume", bench.thread]
     second.close()
+    attach = bench.agent(claude=ClaudeSettings(f"{claude.program()} -p Hello")).attach_command(bench.thread)
+    subprocess.run(["bash", "--norc", "-c", attach], stdin=subprocess.DEVNULL, check=True)
+    assert bench.model.requests[-1].user_text == "Hello" and "Go on." in json.dumps(bench.model.requests[-1].messages)
     second.delete_thread(bench.thread)
     assert not list(bench.home.glob(f".claude/**/{bench.thread}*"))
     assert bench.agent().resume_thread(bench.thread, [], has_spent=True) is History.GONE
@@ -105,6 +107,11 @@ def test_a_login_in_the_users_settings_serves_and_their_other_settings_do_not(be
 def test_check_refuses_a_command_that_cannot_work_safely(bench, command, complaint):
     with pytest.raises(AgentUnavailable, match=complaint):
         bench.agent(claude=ClaudeSettings(command.format(claude.program()))).check()
+
+
+def test_check_refuses_an_effort_that_would_be_ignored(bench):
+    with pytest.raises(AgentUnavailable, match=r"agent\.effort.*low, medium"):
+        bench.agent(agent=AgentSettings(kind="claude", effort="minimal")).check()
 
 
 def test_check_names_the_packages_that_the_sandbox_lacks(bench, monkeypatch):
