@@ -14,7 +14,7 @@ from werkzeug.routing import PathConverter
 from symphony.daemon.logs import log, without_secrets
 from symphony.errors import Refused, StorageError, SymphonyError, UnknownIssue, WorkflowError, WorkspaceError
 from symphony.journal.layout import StateFolder
-from symphony.web import changes, controls, guard, page, reads
+from symphony.web import changes, controls, guard, page, reads, source
 from symphony.web.messages import BadRequest, reply
 
 # The longest message fits even with every character escaped as a surrogate pair.
@@ -65,7 +65,7 @@ def create_app(folder: StateFolder, workflow_path: str, *, is_loopback: bool) ->
     app.before_request(lambda: guard.check(folder, is_loopback=is_loopback))
     app.after_request(_finish)
     app.register_error_handler(Exception, _error_reply)
-    of_workflow = changes.routes(folder, workflow_path), controls.routes(folder, workflow_path)
+    of_workflow = [part.routes(folder, workflow_path) for part in (changes, source, controls)]
     for routes in (reads.routes(folder), *of_workflow, page.routes()):
         app.register_blueprint(routes)
     _warm_up(app)

@@ -15,14 +15,15 @@ _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".
 def routes() -> Blueprint:
     page = Blueprint("page", __name__)
     # Read once, so that an upgrade on disk does not put a new page in front of the old API.
+    static = Path(__file__).with_name("static")
     files = {
-        path.name: (path.read_bytes(), _TYPES[path.suffix])
-        for path in Path(__file__).with_name("static").iterdir()
+        path.relative_to(static).as_posix(): (path.read_bytes(), _TYPES[path.suffix])
+        for path in static.rglob("*")
         if path.suffix in _TYPES
     }
 
     @page.get("/")
-    @page.get("/static/<name>")
+    @page.get("/static/<path:name>")
     @public
     def file(name: str = "index.html") -> Response:
         content, mimetype = files.get(name) or abort(404)

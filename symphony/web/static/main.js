@@ -1,30 +1,36 @@
 // Picks the page from the address, and draws it whenever the store changes.
 
-import { keepToken } from "./api.js";
-import { h, render } from "./dom.js";
-import { header, notices, projectName, toasts } from "./header.js";
-import { issueView } from "./issue.js";
-import { overview } from "./overview.js";
-import { issuePage, pollNow, startPolling } from "./polling.js";
-import { events, store, update } from "./store.js";
-import { following } from "./transcript.js";
+import { changePage } from "./change/page.js";
+import { offerToken } from "./core/api.js";
+import { h, render } from "./core/dom.js";
+import { pollNow, startPolling } from "./core/polling.js";
+import { steadily } from "./core/steadiness.js";
+import { events, store, update } from "./core/store.js";
+import { boardPage } from "./fleet/board.js";
+import { overviewPage } from "./fleet/overview.js";
+import { issuePage } from "./issue/issue.js";
+import { header, projectName } from "./parts/header.js";
+import { notices, toasts } from "./parts/notices.js";
+
+// A page is {view(status), read(), close(), keys, identifier}. It holds all that it has read, and needs only `view`.
+const PAGES = { "": overviewPage, board: boardPage, issue: issuePage, change: changePage };
 
 const root = document.getElementById("app");
-let leftAt = { top: 0, link: null }; // of the overview, for the way back
+let leftAt = { top: 0, link: null }; // of the last list, for the way back
 let isDrawDue = false;
 
 function draw() {
-  const { status, issue, trouble } = store;
-  const content = status && (issue ? issueView(issue, status) : overview(status));
-  const page = h("main", { key: issue?.identifier, tabindex: -1, "data-stale": Boolean(trouble) }, content);
-  following(() => render(root, header(), notices(), page, toasts()));
+  const { status, page, trouble } = store;
+  const attributes = { key: page.address, tabindex: -1, "data-stale": Boolean(trouble) };
+  const content = h("main", attributes, status && page.view(status));
+  steadily(() => render(root, header(), notices(), content, toasts()));
   labelTab();
 }
 
 function labelTab() {
   const needs = store.status?.attention.length;
   const lead = store.trouble ? "(offline) " : needs ? `(${needs}) ` : "";
-  const title = lead + [store.issue?.identifier, projectName(), "Symphony"].filter(Boolean).join(" · ");
+  const title = lead + [store.page.identifier, projectName(), "Symphony"].filter(Boolean).join(" · ");
   const icon = document.querySelector("link[rel=icon]");
   const address = lead ? "/static/icon-attention.svg" : "/static/icon.svg";
   if (document.title !== title) document.title = title;
@@ -34,38 +40,47 @@ function labelTab() {
 /** A fragment is never sent to a server, and this keeps the token out of bookmarks and copied links too. */
 function takeToken() {
   if (!location.hash.startsWith("#token=")) return;
-  keepToken(location.hash);
+  offerToken(location.hash);
   history.replaceState(null, "", "/");
 }
 
-function pageOfAddress() {
-  const name = location.hash.match(/^#\/issue\/(.+)/)?.[1];
+function decoded(name) {
   try {
-    return name ? issuePage(decodeURIComponent(name)) : null;
+    return decodeURIComponent(name);
   } catch {
-    return issuePage(name); // typed by hand, with a bare %
+    return name; // typed by hand, with a bare %
   }
 }
 
-function navigate() {
+function openPage() {
   takeToken();
-  if (!store.issue) leftAt = { top: scrollY, link: location.hash };
-  store.issue = pageOfAddress();
+  const [, kind = "", name = ""] = location.hash.match(/^#\/(board$|(?:issue|change)(?=\/.))\/?(.*)/) ?? [];
+  store.page?.close?.();
+  store.page = Object.assign(PAGES[kind](decoded(name)), { address: `#/${kind}${name && `/${name}`}` });
+  if (!name) store.home = store.page.address;
+}
+
+function navigate() {
+  const { home, page: left } = store;
+  if (!left.identifier) leftAt = { top: scrollY, link: location.hash };
+  openPage();
   draw();
-  const link = !store.issue && [...root.querySelectorAll("main a")].find(({ hash }) => hash === leftAt.link);
+  const isBack = left.identifier && store.page.address === home;
+  const link = isBack && [...root.querySelectorAll("main a")].find(({ hash }) => hash === leftAt.link);
   (link || root.querySelector("main")).focus({ preventScroll: true });
-  scrollTo(0, store.issue ? 0 : leftAt.top);
+  scrollTo(0, isBack ? leftAt.top : 0);
   pollNow();
 }
 
 function onKey(event) {
-  if (event.target.matches("input, textarea") || event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.key === "/") {
-    event.preventDefault();
-    root.querySelector(".search input, .steering textarea")?.focus();
-  } else if (event.key === "Escape" && store.issue && !root.querySelector(":popover-open")) {
-    location.hash = "#/";
-  }
+  const isTaken = event.target.matches("input, textarea, video") || root.querySelector(":popover-open, dialog[open]");
+  if (isTaken || event.defaultPrevented || event.metaKey || event.ctrlKey !== event.altKey) return; // both are AltGr
+  const leave = () => store.page.identifier && location.assign(store.home);
+  const write = () => root.querySelector(".search input, .steering textarea")?.focus();
+  const action = { Escape: leave, "/": write, ...store.page.keys }[event.key];
+  if (!action) return;
+  event.preventDefault();
+  action(event);
 }
 
 events.addEventListener("change", () => {
@@ -76,9 +91,13 @@ events.addEventListener("change", () => {
     draw();
   });
 });
+events.addEventListener("revoked", () => {
+  openPage();
+  update({ status: null, toast: null });
+});
 addEventListener("hashchange", navigate);
 addEventListener("keydown", onKey);
 history.scrollRestoration = "manual";
-takeToken();
-update({ issue: pageOfAddress() });
+openPage();
+update();
 startPolling();

@@ -43,7 +43,7 @@ class Stats:
 def stats(mirror: Mirror, head: str, since: str | None = None) -> Stats:
     """The change against its base, or against the earlier head `since`. What came with the base is left out."""
     base = mirror.tips().base
-    words = ("diff-tree", "-r", "-z", "-M", "--raw", "--numstat", _before(mirror, base, head, since), head)
+    words = ("diff-tree", "-r", "-z", "-M", "--raw", "--numstat", tree_before(mirror, base, head, since), head)
     fields = iter(mirror.git(*words).split("\0")[:-1])
     names: list[tuple[str, str, str | None]] = []
     counts: list[list[str]] = []
@@ -72,7 +72,7 @@ def patch(mirror: Mirror, head: str, since: str | None = None, first: tuple[str,
 
     It is an agent's text: make it printable before a terminal gets it.
     """
-    before = _before(mirror, mirror.tips().base, head, since)
+    before = tree_before(mirror, mirror.tips().base, head, since)
     with mirror.scratch() as text, tempfile.NamedTemporaryFile(dir=mirror.private) as order:
         literal = ("".join(f"\\{letter}" if letter in "\\*?[#" else letter for letter in path) for path in first)
         order.write(os.fsencode("".join(f"{path}\n" for path in literal)))
@@ -82,7 +82,8 @@ def patch(mirror: Mirror, head: str, since: str | None = None, first: tuple[str,
         return text.read(MOST_PATCH_BYTES).decode(errors="replace"), not text.read(1)
 
 
-def _before(mirror: Mirror, base: str, head: str, since: str | None) -> str:
+def tree_before(mirror: Mirror, base: str, head: str, since: str | None) -> str:
+    """What `head` is compared with."""
     fork = fork_point(mirror, base, head)
     # The earlier head is brought up to the same base. Conflict markers stay, to show how they were resolved.
     return merge_trees(mirror, object_id(since), fork)[0] if since else fork
