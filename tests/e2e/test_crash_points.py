@@ -12,7 +12,7 @@ from tests.support.paths import ROOT
 from tests.support.stage import until
 
 TYPES = "dispatched started git_roots thread turn_started told progressed tokens turn_ended ended judged"
-TYPES += " trashing removed booked"
+TYPES += " writes trashing removed booked"
 WRITES = [*(f'"type":"{name}"' for name in TYPES.split()), '"ready":false', '"ready":true']
 # A run also writes these, if a poll or another issue's crash falls at the right moment.
 BY_CHANCE = ['"stop"', '"described"', '"released"']
@@ -36,7 +36,7 @@ def test_a_kill_at_any_write_loses_and_doubles_nothing(stage, moment):
             stage.start()
         return len(stage.state.issue_keys("trashed")) == len(names)
 
-    until("every issue is done and shelved", is_done, timeout=120)
+    until("every issue is done and archived", is_done, timeout=120)
     stage.daemon.terminate()
     assert stage.daemon.wait() == 0
     until("no process is left", lambda: not stage.processes())

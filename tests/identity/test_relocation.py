@@ -33,7 +33,7 @@ def test_a_moved_worktree_is_found_by_its_owner_only_and_git_keeps_it(tmp_path, 
     assert relocated(tmp_path, record) is None
     (tmp_path / "old").rename(tmp_path / "new")
     assert relocated(tmp_path, record, "another issue") is None
-    assert relocated(tmp_path, record)["workspace"] == f"{tmp_path}/new/ENG-1"
+    assert relocated(tmp_path, record).workspace == f"{tmp_path}/new/ENG-1"
     git(tmp_path / "repo", "worktree", "prune")
     assert f"{tmp_path}/new/ENG-1" in git(tmp_path / "repo", "worktree", "list")
 
@@ -41,7 +41,7 @@ def test_a_moved_worktree_is_found_by_its_owner_only_and_git_keeps_it(tmp_path, 
 def test_a_repository_behind_a_new_symlink_is_followed(tmp_path, record):
     (tmp_path / "repo").rename(tmp_path / "disk")
     (tmp_path / "repo").symlink_to("disk")
-    assert relocated(tmp_path, record)["git_roots"][0] == f"{tmp_path}/disk/.git/worktrees/ENG-1"
+    assert relocated(tmp_path, record).git_roots[0] == f"{tmp_path}/disk/.git/worktrees/ENG-1"
 
 
 def test_no_symlink_that_an_agent_could_have_made_is_followed(tmp_path, record):
