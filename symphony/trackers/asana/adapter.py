@@ -292,10 +292,10 @@ class Asana(Hosted):
         sections = self._rows(f"{self._root}/sections", {"opt_fields": "name"})
         return {name(section["name"]): name(section["gid"]) for section in sections}
 
-    def _states(self, issue: Issue | None) -> list[str]:
+    def _board_states(self, issue: Issue | None) -> list[str]:
         return list(self._section_gids())
 
-    def _move(self, issue: Issue, state: str) -> None:
+    def _set_state(self, issue: Issue, state: str) -> None:
         """The mark comes first: a repeat goes by the section, and would skip what follows that."""
         is_done = self.rules.is_terminal(state)
         steps: list[tuple[str, str, Node]] = [
@@ -317,7 +317,7 @@ class Asana(Hosted):
     def _check(self) -> Iterator[Finding]:
         user, project = self._ask("/users/me", {}).body["data"], self._project()
         yield Finding("ok", "tracker", f"Asana: project {project['name']}, logged in as {user['name']}.")
-        yield from self._options.state_findings(self.rules, self._states(None))
+        yield from self._options.state_findings(self.rules, self._board_states(None))
 
 
 def _comment(story: Node) -> Comment:

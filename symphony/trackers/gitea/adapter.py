@@ -197,7 +197,7 @@ class Gitea(NumberedTracker):
     def _require_allowed(self, arguments: object) -> None:
         github_tool.require_allowed(read_call(arguments), self.client, self._is_known_issue)
 
-    def _move(self, issue: Issue, state: str) -> None:
+    def _set_state(self, issue: Issue, state: str) -> None:
         path = f"{self._root}/issues/{issue.id}"
         reply = self.client.request("PATCH", path, body={"state": state}, allow=REFUSED_MOVE)
         if reply.status == 412:

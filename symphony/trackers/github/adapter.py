@@ -232,7 +232,7 @@ class GitHub(NumberedTracker):
     def _require_allowed(self, arguments: object) -> None:
         github_tool.require_allowed(github_tool.TOOL.read(arguments), self.client, self._is_known_issue)
 
-    def _move(self, issue: Issue, state: str) -> None:
+    def _set_state(self, issue: Issue, state: str) -> None:
         body = {"state": state, "state_reason": "completed" if state == "closed" else "reopened"}
         reply = self.client.request("PATCH", f"{self._root}/issues/{issue.id}", body=body, allow=REFUSED_MOVE)
         self._require_moved(reply, issue, state)

@@ -259,7 +259,7 @@ class GitLab(NumberedTracker):
     def _require_allowed(self, arguments: object) -> None:
         gitlab_tool.require_allowed(API_TOOL.read(arguments))
 
-    def _move(self, issue: Issue, state: str) -> None:
+    def _set_state(self, issue: Issue, state: str) -> None:
         body = {"state_event": "close" if state == "closed" else "reopen"}
         self._require_moved(self.request("PUT", f"/issues/{issue.id}", body=body, allow=REFUSED_MOVE), issue, state)
 

@@ -84,12 +84,12 @@ class Hosted(Tracker):
     def _require_allowed(self, arguments: object) -> None:
         """Raises NotAllowed if the call would write more than issues, comments and labels."""
 
-    def _states(self, issue: Issue | None) -> Sequence[str]:
+    def _board_states(self, issue: Issue | None) -> Sequence[str]:
         """The states that the issue can have, or those of the project, in the board's order. Empty if none can move."""
         return ()
 
-    def _move(self, issue: Issue, state: str) -> None:
-        """Sets one of `_states`, with one try."""
+    def _set_state(self, issue: Issue, state: str) -> None:
+        """Sets one of `_board_states`, with one try."""
         raise NotImplementedError
 
     def _write(self, arguments: object, issue: Issue) -> Write:
@@ -207,18 +207,18 @@ class Hosted(Tracker):
     def move_to(self, issue_id: str, stage: Stage, *, reopen: bool = False) -> Issue | None:
         issue = self._present(issue_id)
         with self.well_formed():
-            if not (states := self._states(issue)):
+            if not (states := self._board_states(issue)):
                 return None
             if not (state := self._stages.destination(stage, issue.state, states, reopen=reopen)):
                 return issue
-            self._move(issue, state)
+            self._set_state(issue, state)
         if (moved := self._present(issue_id)).state == issue.state:
             raise self._refused_move(issue, state, "it took the request, and changed nothing")
         return moved
 
     def check_stages(self) -> list[Finding]:
         with self.well_formed():
-            states = self._states(None)
+            states = self._board_states(None)
         return self._stages.findings(states) if states else super().check_stages()
 
     def _present(self, issue_id: str) -> Issue:

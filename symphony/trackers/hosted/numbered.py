@@ -91,7 +91,7 @@ class NumberedTracker(Hosted):
             return super().link_words(issue, forge)
         return f"Closes {'' if forge.project.lower() == own.project.lower() else own.project}#{issue.id}"
 
-    def _states(self, issue: Issue | None) -> Sequence[str]:
+    def _board_states(self, issue: Issue | None) -> Sequence[str]:
         return self.open_state, "closed"
 
     def _is_known_issue(self, root: str, number: str) -> bool:

@@ -300,7 +300,7 @@ class Jira(Hosted):
         usable = [one for one in found if one.get("isAvailable", True)]
         return {self._state(one["to"]): name(one["id"]) for one in reversed(usable)}
 
-    def _states(self, issue: Issue | None) -> list[str]:
+    def _board_states(self, issue: Issue | None) -> list[str]:
         """A status that the workflow does not name counts only if the issue can reach it: types of issue differ."""
         kinds = self.client.request("GET", f"{API}/project/{self._key}/statuses").body
         states = [self._state(status) for kind in kinds for status in kind["statuses"]]
@@ -308,7 +308,7 @@ class Jira(Hosted):
             return states
         return [*reversed(self._transitions(issue)), *(one for one in states if normalized(one) in self._named_states)]
 
-    def _move(self, issue: Issue, state: str) -> None:
+    def _set_state(self, issue: Issue, state: str) -> None:
         if not (transition := self._transitions(issue).get(state)):
             fix = "Move it by hand, or add such a transition to the project's workflow."
             raise self._refused_move(issue, state, f"no transition leads there from {issue.state}", fix)

@@ -296,7 +296,7 @@ class Linear(Hosted):
         """Each team has its own, and a project can span several."""
         return _states_of(self._ask(queries.STATES, {"id": issue.id})[0]["issue"]["team"])
 
-    def _states(self, issue: Issue | None) -> list[str]:
+    def _board_states(self, issue: Issue | None) -> list[str]:
         """A state that cancels is never the default for a merged issue, whatever it is called."""
         return [
             name(state["name"])
@@ -304,7 +304,7 @@ class Linear(Hosted):
             if state["type"] not in _FINISHED[1:] or normalized(state["name"]) == self._done_state
         ]
 
-    def _move(self, issue: Issue, state: str) -> None:
+    def _set_state(self, issue: Issue, state: str) -> None:
         ids = {one["name"]: one["id"] for one in self._team_states(issue)}
         body = {"query": queries.MOVE, "variables": {"id": issue.id, "state": ids[state]}}
         reply = self.client.request("POST", "", body=body, allow=REFUSED_MOVE)
