@@ -104,13 +104,13 @@ def test_launcher_that_fails_counts_against_no_issue(stage, cluster):
 
 
 def test_shipped_workflow_runs_as_it_is(stage, cluster, model_for_jobs):
-    subprocess.run(["git", "init", "--quiet", stage.folder / "origin"], check=True)
-    stage.env |= {"REPOSITORY": str(stage.folder / "origin"), "PATH": f"{cluster.bin}:{stage.env['PATH']}"}
+    start = "git init -qb main origin; git -C origin -c user.name=T -c user.email=t@t commit -qm Start --allow-empty"
+    subprocess.run(["bash", "-ec", start], cwd=stage.folder, check=True)
+    stage.env |= {"REPOSITORY_URL": str(stage.folder / "origin"), "PATH": f"{cluster.bin}:{stage.env['PATH']}"}
     stage.write_workflow((Path(__file__).parents[2] / "etc/workflows/slurm.md").read_bytes())
-    move = call("board", {"action": "move", "state": "Review"})
-    model_for_jobs.script = lambda request: say("Finished.") if request.tool_output else move
+    submit = call("submit", {"title": "Try the cluster", "summary": "The cluster works."})
+    model_for_jobs.script = lambda request: say("Finished.") if request.tool_output else submit
     assert stage.ctl("issue", "add", "Try the cluster").returncode == 0
     stage.start()
-    until("the run has ended", lambda: "run ended" in stage.output())
-    assert "outcome=handed_off" in stage.output()
+    until("it waits for review", lambda: "The cluster works." in stage.ctl("review").stdout)
     assert (stage.folder / "home/symphony-workspaces/TASK-1/.git").is_dir()
