@@ -174,5 +174,8 @@ def test_the_demo_ends_with_its_commits(stage):
     done = subprocess.run([PROGRAMS / "symphony", "--demo"], env=stage.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "The model is scripted" in done.stdout and "retrying" in done.stderr
-    for subject in ("Link the pancakes", "Time the bread", "Add a recipe for soup", "Ignore backup files"):
-        assert subject in done.stdout
+    assert "$ symphonyctl rework TASK-5" in done.stdout
+    merged = done.stdout.partition("The main branch:")[2].strip().splitlines()
+    # The last three are there only after a failed verify, a conflict and a rework.
+    for subject in ("for pancakes", "with syrup", "Time the bread", "at 220 C", "for soup", "backup and swap files"):
+        assert sum(subject in line for line in merged) == 1
