@@ -36,9 +36,7 @@ def run_demo(port: int | None) -> int:
         env = _environment(folder, model.base_url)
         sample.lay_out(folder, env)
         _say(f"Symphony demo, in the scratch folder {folder}")
-        _say(
-            "The daemon, Codex, its sandbox and git are real. The model is scripted, as is the reviewer: no cost.\n"
-        )
+        _say("The daemon, Codex, its sandbox and git are real. The model is scripted, as is the reviewer: no cost.\n")
         for identifier, (title, _, description) in sample.ISSUES.items():
             _say(f"  {identifier}  {title}. {description}")
         _say("")
