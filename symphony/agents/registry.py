@@ -6,7 +6,6 @@ import pkgutil
 
 from symphony.agents.base import Agent
 
-DEFAULT_KIND = "codex"
 _ADAPTERS = {
     "codex": "symphony.agents.codex.adapter:Codex",
     "claude": "symphony.agents.claude.adapter:Claude",
@@ -42,7 +41,7 @@ LOGIN_VARIABLES = (
 )
 
 
-def agent_class(kind: str = DEFAULT_KIND) -> type[Agent]:
+def agent_class(kind: str) -> type[Agent]:
     """The fork server calls this first, since a worker imports nothing."""
     adapter: type[Agent] = pkgutil.resolve_name(_ADAPTERS[kind])
     return adapter

@@ -91,15 +91,17 @@ def test_its_thread_outlives_the_daemon_a_power_cut_and_a_question_and_a_stop_en
 
 def test_its_change_is_verified_in_the_sandbox_and_merged(stage, agent):
     origin, outside = stage.folder / "origin.git", stage.folder / "outside"
-    seed = "git init -qb main seed; cd seed; echo start >README; git add .; git commit -qm Start"
-    shell(f"{seed}; git clone -q --bare . {origin}", stage.folder)
+    seed = "git init -qb main seed; cd seed; mkdir .claude; echo {} | tee .claude/settings.json .mcp.json >README"
+    shell(f"{seed}; git add .; git commit -qm Start; git clone -q --bare . {origin}", stage.folder)
     verify = f"touch {outside}; test -e fixed || {{ echo It is not fixed.; exit 1; }}"
     agent.configure(repository={"url": str(origin), "merge": "auto", "verify": verify})
     issue, submit = stage.linear.add(), ("submit", {"title": "The change", "summary": "Done as asked."})
     for name in ("draft", "fixed"):
         agent.plan(f"touch {name} && git add -A && git commit -qm 'Write {name}'", submit)
     stage.start()
-    until("the change is merged", lambda: files_of(origin, "main") == ["README", "draft", "fixed"])
+    until(
+        "the change is merged", lambda: files_of(origin, "main") == [".claude", ".mcp.json", "README", "draft", "fixed"]
+    )
     until("the issue is done", lambda: stage.linear.issues[issue]["state"]["name"] == "Done")
     assert "It is not fixed." in agent.conversation() and not outside.exists()
 
