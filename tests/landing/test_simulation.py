@@ -1,0 +1,12 @@
+import pytest
+
+from tests.landing.simulation import Simulation
+
+
+@pytest.mark.parametrize("first", range(0, 36, 12))
+def test_every_change_lands_on_evidence_and_the_base_stays_green(first):
+    for seed in range(first, first + 12):
+        try:
+            Simulation(seed).run()
+        except Exception as error:
+            raise AssertionError(f"Simulation({seed}) failed") from error
