@@ -55,12 +55,21 @@ def resume(folder: StateFolder, identifier: str | None = None, only: str | None 
     """Lifts one thing at a time, so that nobody grants tokens who meant to end a pause, nor the reverse."""
     if identifier is None:
         return _resume_all(folder, only)
-    before = tell_issue(folder, identifier, lambda record: Resumed(Resumable.PAUSE if record.paused else None))
+    before = tell_issue(folder, identifier, _one_lifting)
     name = before.identifier
     is_limited = before.is_over_token_cap(before.token_cap) or (before.wait and before.wait.kind in LIMIT_WAITS)
+    if _one_lifting(before).only_hook:
+        return f"The failed after_run is dismissed, but {name} waits. `symphonyctl resume {name}` again ends that."
     if before.paused and is_limited:
         return f"{name} is no longer paused, but it is at a limit. `symphonyctl resume {name}` again lifts that."
     return promise(folder, identifier, f"{name} is resumed", f"{name} is resumed")
+
+
+def _one_lifting(record: Record) -> Resumed:
+    if record.paused:
+        return Resumed(Resumable.PAUSE)
+    is_waiting = record.is_over_token_cap(record.token_cap) or (record.wait and record.wait.kind != WaitKind.RETRY)
+    return Resumed(only_hook=bool(record.failed_hook and is_waiting))
 
 
 def _resume_all(folder: StateFolder, only: str | None) -> str:

@@ -94,12 +94,14 @@ class Catalogue:
             entries = JournalReader(files.journal, IssueEntry).read()
         except JournalError:  # the status names the damage
             return None
-        if not (record := Record().fold(entries)).id:  # it has moved to another section meanwhile
+        record, ended = Record(), {}
+        for entry in entries:  # a record keeps only its last runs
+            if record.fold([entry]).run.ended_at:
+                ended[record.run.number] = record.run
+        if not record.id:  # it has moved to another section meanwhile
             return None
         key, since = files.key, time.time() - DAY_S
-        runs = [
-            recent_run(key, record, run) for run in (*record.earlier_runs, record.run) if (run.ended_at or 0) > since
-        ]
+        runs = [recent_run(key, record, run) for run in ended.values() if (run.ended_at or 0) > since]
         merges = (item for item in reversed(entries) if isinstance(item, Landed) and item.head)
         merge = next((merged_row(key, record, item.at) for item in merges), None)
         self._digests[key] = digest = _Digest(written, ended_row(key, record), runs, merge)

@@ -77,7 +77,11 @@ def test_watch_fits_the_screen_and_gives_it_back(fleet):
         watch.process.send_signal(signal.SIGTERM)
         text = watch.finish()
     frame = printable(text.partition("\x1b[J")[0]).splitlines()
-    assert len(frame) <= 22 and frame[-1].startswith("Tracker") and "Queued (2)" in frame
+    assert (
+        len(frame) <= 22
+        and frame[-1].startswith("Tracker")
+        and {"Queued (1)", "Waiting for blockers (1)"} <= set(frame)
+    )
     assert text.endswith("\x1b[?25h\x1b[?1049l") and watch.process.returncode == 130
 
 

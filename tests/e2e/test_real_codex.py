@@ -179,3 +179,19 @@ def test_the_demo_ends_with_its_commits(stage):
     # The last three are there only after a failed verify, a conflict and a rework.
     for subject in ("for pancakes", "with syrup", "Time the bread", "at 220 C", "for soup", "backup and swap files"):
         assert sum(subject in line for line in merged) == 1
+    for subject in ("Link the pancakes", "Time the bread", "Add a recipe for soup", "Ignore backup files"):
+        assert subject in done.stdout
+
+
+def test_an_edit_is_approved_with_its_paths_and_diff_in_view(stage, model):
+    name = stage.linear.add()
+    patch = "*** Begin Patch\n*** Update File: old\n@@\n-before\n+after\n*** Add File: new\n+fresh\n*** End Patch"
+    model.script = in_order(code(f"text(await tools.apply_patch({json.dumps(patch)}))"))
+    stage.configure(codex={"approval_policy": "untrusted"}, hooks={"after_create": "echo before >old"})
+    stage.start()
+    (row,) = until("an approval is wanted", lambda: stage.status()["attention"])
+    assert row["expires_at"] and row["request"] in stage.record(name).approvals
+    shown = stage.ctl("show", name).stdout
+    assert all(
+        part in shown for part in (f"{name}/old", f"{name}/new", "-before", "+after", "+fresh", "is declined in")
+    )

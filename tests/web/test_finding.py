@@ -36,9 +36,9 @@ def test_an_issue_that_ended_long_ago_is_found_by_its_identifier(folder, operato
 
 
 def test_a_day_has_all_its_runs(folder, operator):
-    issues = [add_issue(folder, f"A-{number}") for number in range(21)]
+    issues = [add_issue(folder, f"A-{number}") for number in range(2)]
     run(issues[0], outcome=Outcome.COMPLETED, at=time.time() - 90_000)
-    for files in issues * 10:
+    for files in issues * 105:
         run(files, outcome=Outcome.COMPLETED)
     end(folder, issues.pop())
     assert len(operator.get("/api/v1/-/runs").json["rows"]) == 210

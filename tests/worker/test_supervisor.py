@@ -13,6 +13,7 @@ from symphony.model.record import Record
 from symphony.model.words import Outcome
 from symphony.trackers.base import Tool, ToolResult
 from symphony.worker.process.context import Stopped
+from symphony.worker.run.answers import APPROVAL_CHARACTERS
 from symphony.worker.run.supervisor import Supervisor
 from symphony.worker.run.tools import QUESTION_CHARACTERS, Toolbox
 from symphony.workflow.settings import Settings
@@ -129,6 +130,15 @@ def test_an_approval_is_no_stall_and_is_declined_when_nobody_answers(world):
     verdicts = []
     world.play(events.Approval("May I?", verdicts.append), 599, 1, DONE)
     assert verdicts == [False]
+    assert [request.text for request in world.record.lapsed.values()] == ["May I?"]
+
+
+def test_an_approval_is_shown_whole_or_not_asked_for(world):
+    verdicts, long = [], "x" * 50_000
+    hidden = events.Approval(f"{long}\x1b]; rm -rf ~\x07", verdicts.append)
+    world.play(events.Approval("x" * (APPROVAL_CHARACTERS + 1), verdicts.append), hidden, DONE)
+    (request,) = (world.record.approvals | world.record.lapsed).values()
+    assert verdicts[0] is False and request.text == f"{long}\\x1b]; rm -rf ~\\x07"
 
 
 @pytest.mark.parametrize("is_stopped", [False, True])

@@ -206,7 +206,7 @@ def activity(row: RunningRow) -> Span:
     if row["activity"] or not row["last_event"]:
         return Span(row["activity"] or "starting", DIM)
     prefix = {"message": "", "run": "", "command": "$ "}.get(row["last_event"], f"{row['last_event']}: ")
-    return Span(prefix + (row["last_message"] or ""))
+    return Span(prefix + one_line(row["last_message"] or ""))
 
 
 def _obstacle(row: WaitingRow) -> str:
