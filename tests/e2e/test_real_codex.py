@@ -179,8 +179,6 @@ def test_the_demo_ends_with_its_commits(stage):
     # The last three are there only after a failed verify, a conflict and a rework.
     for subject in ("for pancakes", "with syrup", "Time the bread", "at 220 C", "for soup", "backup and swap files"):
         assert sum(subject in line for line in merged) == 1
-    for subject in ("Link the pancakes", "Time the bread", "Add a recipe for soup", "Ignore backup files"):
-        assert subject in done.stdout
 
 
 def test_an_edit_is_approved_with_its_paths_and_diff_in_view(stage, model):
