@@ -12,6 +12,11 @@ def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
 
 
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
 def let_polls_pass(page):
     for _ in range(2):
         page.wait_for_event("requestfinished", lambda request: "/state" in request.url)

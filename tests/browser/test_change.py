@@ -10,7 +10,7 @@ from symphony.model.entries.handing import HandedOff
 from symphony.model.entries.landing import Landed
 from symphony.model.progress import Verification
 from symphony.status.detail import find_folder
-from tests.browser.pages import MARKUP, PHONE, button, fits_its_window, let_polls_pass, panel
+from tests.browser.pages import MARKUP, PHONE, button, fits_its_window, let_polls_pass, panel, press
 from tests.browser.project import Project
 from tests.support.stage import until
 from tests.web.changes import run, write
@@ -31,11 +31,6 @@ RECORD_A_VIDEO = """() => new Promise((done) => {
 @pytest.fixture
 def project(stage, visit_journals):
     return Project(stage, {"tax.py": TAX})
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
 
 
 def open_change(page, name):
@@ -90,6 +85,7 @@ def test_a_large_change_is_all_there_and_costs_only_what_is_on_the_screen(projec
 
     button(page.get_by_role("navigation", name="Files"), re.compile("^uv.lock")).click()
     press(page, "x")
+    expect(page.locator(".links [aria-current]")).to_contain_text("uv.lock")
     expect(panel(page, "uv.lock").locator(".row")).to_have_text(["locked"] * 3)
     press(page, "[", ".")
     tax = panel(page, "tax.py")
@@ -124,9 +120,11 @@ def test_a_verdict_names_the_head_that_was_shown(stage, project, visit_journals)
     page.route("**/change?*", lambda route: route.fulfill(json=body))
     let_polls_pass(page)
     third = project.hand_in("A-1", {"tax.py": "RATE = 1\n"})
+    page.keyboard.type("m ")  # as in a sentence that was meant for a remark
+    expect(page.get_by_role("dialog")).to_have_count(0)
     press(page, "m")
     expect(page.get_by_role("dialog")).to_contain_text("What you have written about it is not sent.")
-    press(page, "Enter")
+    press(page, "Control+Enter")
     expect(page.get_by_role("status")).to_contain_text(f"has moved on to {third[:12]}")
     assert not stage.record("A-1").change.is_approved
     page.unroute_all(behavior="wait")

@@ -18,6 +18,8 @@ function cursor() {
   return [...(block?.children ?? [])].find(isInView) ?? file;
 }
 
+export const fileAtCursor = () => cursor()?.closest(".file");
+
 function neighbour(selector, step) {
   const from = cursor();
   const side = step > 0 ? Node.DOCUMENT_POSITION_FOLLOWING : Node.DOCUMENT_POSITION_PRECEDING;
@@ -36,7 +38,7 @@ export function visit(file) {
 }
 
 function fold() {
-  const file = cursor()?.closest(".file");
+  const file = fileAtCursor();
   if (file?.getBoundingClientRect().top < topEdge()) visit(file);
   file?.querySelector(".fold").focus({ preventScroll: true });
   file?.querySelector(".fold").click();

@@ -2,25 +2,25 @@
 
 import { Refusal, read } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { count, plural, shortHead } from "../core/format.js";
+import { plural, shortHead } from "../core/format.js";
 import { update } from "../core/store.js";
-import { revealed } from "../parts/code.js";
-import { empty, limited, lineCounts, sentence } from "../parts/parts.js";
-import { visit } from "./cursor.js";
+import { empty, limited, sentence } from "../parts/parts.js";
 import { FileDiff } from "./file.js";
+import { fileList } from "./list.js";
 
 const OPEN_LINES = 12_000; // files past these start folded
 const FIRST_FILES = 500;
 
 export class Diff {
   files = null;
+  #list = fileList();
   #error = null;
   #isLoading = false;
   #isClosed = false;
   #sources = Promise.resolve();
 
-  constructor({ issue, head, since }, remarks) {
-    Object.assign(this, { issue, head, since, remarks });
+  constructor({ issue, head, since, isMerged }, remarks) {
+    Object.assign(this, { issue, head, since, isMerged, remarks });
   }
 
   /** Called at each poll, so that a read that got no answer is tried again. */
@@ -61,18 +61,18 @@ export class Diff {
   view() {
     if (!this.files) return h("div.panel", empty(this.#error ? sentence(this.#error.message) : "Reading the diff…"));
     const since = this.since && ` since ${shortHead(this.since)}`;
-    if (!this.files.length) return h("div.panel", empty("No file has changed", since, "."));
+    const none = this.isMerged ? "The base has all of it." : ["No file has changed", since, "."];
+    if (!this.files.length) return h("div.panel", empty(none));
     const [files, more] = limited(`files ${this.issue}`, this.files, FIRST_FILES);
     const remarks = Map.groupBy(
       this.remarks.draft.lines.filter(({ head }) => head === this.head),
       ({ path }) => path,
     );
-    const links = files.map((file, index) => link(file, index, remarks.get(file.path)?.length));
-    const heading = h("header", h("h2", plural(this.files.length, "file"), since), lineCounts(this.size));
+    const title = [plural(this.files.length, "file"), since];
     return h(
       "section.diff",
       { key: `${this.head} ${this.since}`, "aria-label": "Diff" },
-      h("nav.panel", { "aria-label": "Files" }, heading, h("div.links", links)),
+      this.#list(title, this.size, files, remarks),
       h(
         "div.stack",
         files.map((file) => file.view(remarks.get(file.path) ?? [])),
@@ -80,13 +80,4 @@ export class Diff {
       ),
     );
   }
-}
-
-function link(file, index, remarks) {
-  const onclick = () => visit(document.querySelectorAll(".file")[index]);
-  const attributes = { key: file.path, onclick, tabindex: -1, title: file.path, "data-folded": !file.isOpen };
-  const mark = remarks
-    ? h("span.badge", { "data-tone": "live" }, count(remarks))
-    : file.guarded && h("span.dot", { "data-tone": "warn" });
-  return h("button", attributes, h("span.path", h("bdi", revealed(file.path))), mark, !file.binary && lineCounts(file));
 }

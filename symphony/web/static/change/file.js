@@ -37,7 +37,7 @@ export class FileDiff {
     ];
     return h(
       "section.file",
-      { key: this.path, "aria-label": this.path },
+      { key: this.path, "aria-label": this.path, "data-path": this.path },
       h("header", h("button.fold.stop", fold, name), h("div.marks", notes)),
       this.guarded && h("p.remarked", { "data-tone": "warn" }, `Look closely: ${this.guarded}`),
       this.isOpen && this.#content(remarks),

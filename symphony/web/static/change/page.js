@@ -2,9 +2,9 @@
 
 import { hasToken } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { count, plural, shortHead } from "../core/format.js";
+import { count, shortHead } from "../core/format.js";
 import { store } from "../core/store.js";
-import { isReady, nextToReview, size } from "../fleet/review.js";
+import { hasFailed, isReady, nextToReview, size } from "../fleet/review.js";
 import {
   backLink,
   badge,
@@ -94,14 +94,18 @@ function toolbar(review, status, go) {
   };
   const views = [view("Whole change", false), view("Since last review", true)];
   const about = [
+    h("span.identifier", shown.issue_identifier),
     shown.head && [h("samp", { title: shown.head }, shortHead(shown.head)), size(shown)],
     review.wasReviewed && h("div.choice", { role: "group", "aria-label": "Compare" }, views),
   ];
-  const rework = remarks.count ? `Send back ${plural(remarks.count, "remark")}` : "Send back";
+  const rework = remarks.count ? `Send back (${count(remarks.count)})` : "Send back";
   const actions = [
     keyed(rework, "r", () => review.ask("rework"), { disabled: !review.may("rework") }),
-    keyed(review.mergeVerb, "m", () => review.ask("merge"), { disabled: !review.may("merge"), "data-look": "primary" }),
-    keyed(others ? `Next of ${count(others)}` : "Done", "n", go(1)),
+    keyed(review.mergeVerb, "m", () => review.ask("merge"), {
+      disabled: !review.may("merge"),
+      "data-look": !hasFailed(shown) && "primary",
+    }),
+    keyed(others ? `Next (${count(others)})` : "Done", "n", go(1)),
     h("button.help", { "aria-label": "Keys", onclick: () => review.ask("keys") }, "?"),
   ];
   const news = h(

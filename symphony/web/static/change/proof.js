@@ -3,12 +3,14 @@
 import { h } from "../core/dom.js";
 import { count, duration, moment } from "../core/format.js";
 import { store } from "../core/store.js";
-import { TONES } from "../fleet/review.js";
+import { TONES, hasFailed } from "../fleet/review.js";
 import { costFacts } from "../parts/cost.js";
 import { badge, empty, externalLink, facts, panel } from "../parts/parts.js";
 
-export function summaryPanel({ change_title: title, summary }) {
-  const text = summary ? h("div.prose", title && h("h3", title), h("p", summary)) : empty("The agent left no words.");
+export function summaryPanel({ title: issueTitle, change_title: title, summary }) {
+  const text = summary
+    ? h("div.prose", title && title !== issueTitle && h("h3", title), h("p", summary))
+    : empty("The agent left no words.");
   return panel("Summary", {}, text);
 }
 
@@ -30,8 +32,7 @@ export function proofPanel({ head, verify, verify_output: output, checks }) {
       return result(name, state, (description || url) && h("p.muted", description, " ", externalLink(url, "Details")));
     }),
   ];
-  const hasFailed = verify === "failed" || sorted[0]?.state === "failed";
-  return panel("Proof", { tone: hasFailed && "bad" }, h("ul.rows", rows));
+  return panel("Proof", { tone: hasFailed({ verify, checks }) && "bad" }, h("ul.rows", rows));
 }
 
 function result(name, state, details) {

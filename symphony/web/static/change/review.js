@@ -40,7 +40,7 @@ export class Review {
   get #isBeingJudged() {
     const { stage, approved } = this.shown;
     const isOpen = ["review", "checks"].includes(stage) && !approved;
-    return this.live.stage !== "merged" && (isOpen || this.dialog || this.remarks.count > 0);
+    return this.live.stage !== "merged" && (isOpen || this.dialog || this.remarks.draft.lines.length > 0);
   }
 
   get wasReviewed() {
@@ -70,14 +70,16 @@ export class Review {
     const since = this.isSinceReview ? reviewed : null;
     if (this.diff?.head !== head || this.diff.since !== since) {
       this.diff?.close();
-      this.diff = head && new Diff({ issue: this.issue, head, since }, this.remarks);
+      this.diff =
+        head && new Diff({ issue: this.issue, head, since, isMerged: this.shown.stage === "merged" }, this.remarks);
     }
     this.diff?.load();
     update();
   }
 
   may(command) {
-    return Boolean(this.shown) && !this.isOutdated && this.live[`can_${command}`];
+    const isUnseen = command === "merge" && this.diff && !this.diff.files;
+    return Boolean(this.shown) && !this.isOutdated && !isUnseen && this.live[`can_${command}`];
   }
 
   ask(dialog) {

@@ -41,7 +41,7 @@ function entry(row) {
 }
 
 export const age = (at) => duration(store.now - Date.parse(at));
-const hasFailed = (row) => row.verify === "failed" || row.checks?.some((check) => check.state === "failed");
+export const hasFailed = (row) => row.verify === "failed" || row.checks?.some((check) => check.state === "failed");
 
 export const size = (change) => h("span.size", `${plural(change.files, "file")} `, lineCounts(change));
 
