@@ -160,6 +160,9 @@ class Agent(ABC):
     def close(self) -> None:
         """Lets the program report its last tokens and exit. Safe at any time; the caller ends whatever is left."""
 
+    def clear_leftovers(self) -> None:  # noqa: B027 - most leave nothing
+        """Removes what the program leaves in a workspace when it is killed. It needs no `start`."""
+
     @abstractmethod
     def delete_thread(self, thread: str) -> None:
         """Needs no `start`, and accepts a thread that is gone. Raises Refused if only this thread is at fault."""

@@ -223,5 +223,5 @@ def test_a_whole_tree_of_issues_shares_one_limit_on_filing(tmp_path):
         return file_within_limit(state, parent, len(children) or 1, lambda: ToolResult(success, "", children))
 
     assert file("root", "child").success and not file("child", success=False).success
-    assert file("child", *(f"part-{number}" for number in range(MOST_FILED - 1))).success
+    assert file("child", *(f"part-{number}" for number in range(MOST_FILED - 2))).success
     assert [file(parent, "more").success for parent in ("root", "part-3", "unrelated")] == [False, False, True]

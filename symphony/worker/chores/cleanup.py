@@ -12,6 +12,7 @@ from symphony.model.entries.workspaces import ChoreFailed, Swept
 from symphony.model.words import JobKind
 from symphony.worker import workspace
 from symphony.worker.job_host import JobHost
+from symphony.worker.placement import place_agent
 from symphony.worker.process.context import Context
 
 FIRST_RETRY_S = 2
@@ -33,14 +34,17 @@ def perform_chore(context: Context, precondition: Callable[[Context], None] = la
 
 def _sweep(context: Context) -> None:
     """Does for a run what its worker did not live to do, or could not prove done."""
-    run = context.record.run
-    if context.record.unswept:
+    record, run = context.record, context.record.run
+    if record.unswept:
         job_host = JobHost(context, run.host, run.tag)
         job_host.shell.end()
         if context.setup.access.repository:
             from symphony.worker.repository.jobs import settle_lost_run
 
             settle_lost_run(context, job_host)
+        if run.thread and (path := record.workspace):
+            setup = context.setup.with_agent(record.thread_kinds[run.thread])
+            place_agent(setup, job_host.shell, context.wait, path, record.git_roots or ()).clear_leftovers()
         job_host.run_hook("after_run")
         job_host.clear()
         context.write(Swept())

@@ -16,7 +16,7 @@ MOST_FILED = 50
 
 
 class Filed(Entry, tag="filed", frozen=True):
-    """Issues that a call may file, or with a negative count, those that it did not."""
+    """Issues that a call may file. One that fails counts too, since it may have filed them all the same."""
 
     count: int
 
@@ -39,6 +39,4 @@ def file_within_limit(state: StateFolder, parent_id: str, count: int, call: Call
     for child in result.filed:
         with contextlib.suppress(FileExistsError):
             os.symlink(os.path.basename(tree.path), f"{folder}/{safe_name(child)}")
-    if not result.success and len(result.filed) < count:
-        tree.append([Filed(len(result.filed) - count)])
     return result
