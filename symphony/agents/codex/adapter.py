@@ -228,7 +228,8 @@ class Codex(Agent):
 
     def attach_command(self, thread: str) -> str:
         self._find_program()
-        return self._own_program(["resume", *proof.profile_options(self._policy), "-C", self.place.workspace, thread])
+        options = proof.config_options(self._policy.thread_params()["config"])  # as in a run: no login shell, say
+        return self._own_program(["resume", *options, "-C", self.place.workspace, thread])
 
     def sandboxed(self, command: Sequence[str], readable: Sequence[str]) -> str:
         self._find_program()

@@ -31,7 +31,10 @@ def program(connection: Connection, temp: str, wait_s: float) -> str:
 
 
 def profile_options(policy: ThreadPolicy) -> list[str]:
-    config = policy.profile_config() if policy.sandbox else {}
+    return config_options(policy.profile_config() if policy.sandbox else {})
+
+
+def config_options(config: Mapping[str, object]) -> list[str]:
     return [word for key, value in config.items() for word in ("-c", f"{key}={_toml(value)}")]
 
 
