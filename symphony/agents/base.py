@@ -10,6 +10,7 @@ from enum import Enum
 from typing import ClassVar, NamedTuple
 
 from symphony.agents.events import Event
+from symphony.agents.proofs import Proofs
 from symphony.hosts.commands import Finished, Shell, Wait
 from symphony.trackers.base import Tool
 from symphony.workflow.settings import Settings
@@ -43,6 +44,7 @@ class Place:
     git_roots: Sequence[str] = ()  # what a commit writes
     model: str | None = None  # None: the agent's own
     effort: str | None = None
+    proofs: Proofs | None = None  # for a workspace that no agent has had
 
 
 class Readiness(NamedTuple):
@@ -144,6 +146,10 @@ class Agent(ABC):
     def excused_silence_s(self) -> float:
         """How much longer than the stall timeout it may now be silent: infinity while a command runs, say."""
         return 0
+
+    def owes_tokens(self) -> bool:
+        """Whether it is about to count a reply, and would not after an interrupt."""
+        return False
 
     def take_question(self, *, is_idle: bool) -> str:
         """What the model put to its user that no Question has carried yet. If it is idle, a Remark counts too."""

@@ -137,6 +137,10 @@ class StateFolder:
         """The lock and FIFOs of the one job that belongs to no issue."""
         return IssueFolder(f"{self.path}/janitor")
 
+    @property
+    def proofs(self) -> str:
+        return f"{self.path}/proofs"
+
     def saved(self, key: str) -> str:
         """For an issue's unmerged work. Its own folder moves, which would break the command that gets the work back."""
         return f"{self.path}/saved/{key}"

@@ -200,6 +200,11 @@ class Record:
         return self.phase is Phase.RUNNING or self.phase is Phase.STOPPING
 
     @property
+    def is_stopped_by_tracker(self) -> bool:
+        is_stopped = self.run.stop is not None and self.run.stop_outcome == Outcome.STOPPED
+        return is_stopped and not self.paused and self.move_to is None
+
+    @property
     def keeps_failing(self) -> bool:
         return self.failures >= (1 if self.is_obstructed else FAILURES_TOLERATED)
 

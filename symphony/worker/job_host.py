@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 
 from symphony.agents.base import Agent, Readiness
+from symphony.agents.proofs import Proofs
 from symphony.errors import AgentError, HookError
 from symphony.hosts.commands import AGENT
 from symphony.issue import Issue
@@ -47,6 +48,7 @@ class JobHost:
         self._context = context
         self.host = context.setup.host(host_name)
         self.shell = open_shell(context.setup, self.host, tag, context.loop, self._show_queue)
+        self.has_new_workspace = False  # this job has made it
         self._agent: Agent | None = None
         self._readiness: Readiness | None = None
 
@@ -59,7 +61,10 @@ class JobHost:
         if (roots := context.record.git_roots) is None:
             context.note(GitRoots(paths=(roots := worktree_roots(self.host, workspace))))
         roots = roots or ([own] if self.host.kind(own) in ("folder", "missing") else [])
-        return place_agent(context.setup, self.shell, context.wait, workspace, roots)
+        # A cluster's next job may be on another node.
+        shares_proof = self.has_new_workspace and not self.host.queues
+        proofs = Proofs(context.setup.state.proofs, self.host.name) if shares_proof else None
+        return place_agent(context.setup, self.shell, context.wait, workspace, roots, proofs)
 
     def started_agent(self, workspace: str) -> tuple[Agent, Readiness]:
         """Git's scripts and the turns share one, unless a hook runs between them."""

@@ -9,6 +9,7 @@ import posixpath
 from collections.abc import Callable, Iterator, Sequence
 
 from symphony.agents.base import Agent, Place
+from symphony.agents.proofs import Proofs
 from symphony.agents.registry import LOGIN_VARIABLES, agent_class, logins_of_others
 from symphony.errors import RepositoryUnavailable
 from symphony.hosts.base import Host
@@ -29,7 +30,9 @@ def open_shell(
     return Shell(host, tag, loop, setup.access.hidden, packaged_folders, on_queue)
 
 
-def place_agent(setup: Setup, shell: Shell, wait: Wait, workspace: str, git_roots: Sequence[str] = ()) -> Agent:
+def place_agent(
+    setup: Setup, shell: Shell, wait: Wait, workspace: str, git_roots: Sequence[str] = (), proofs: Proofs | None = None
+) -> Agent:
     """The agent is not started."""
     host, access, temp = shell.host, setup.access, temp_folder(shell.host, shell.tag)
     chosen = setup.settings.agent
@@ -50,7 +53,9 @@ def place_agent(setup: Setup, shell: Shell, wait: Wait, workspace: str, git_root
             _require_fit_for_repository(sandbox, folder)
         return sandbox
 
-    place = Place(setup.settings, shell, wait, workspace, temp, sandbox_for, git_roots, chosen.model, chosen.effort)
+    place = Place(
+        setup.settings, shell, wait, workspace, temp, sandbox_for, git_roots, chosen.model, chosen.effort, proofs
+    )
     return agent_class(chosen.kind)(place)
 
 

@@ -33,6 +33,7 @@ def prepare(context: Context, job_host: JobHost, addons: Sequence[Addon] = ()) -
         if context.settings.repository.url or context.settings.hooks.after_create:
             context.await_disk()
         host.make_folder(path)
+        job_host.has_new_workspace = True
         for addon in addons:
             addon.fill_workspace(path)
         job_host.run_hook("after_create")

@@ -53,7 +53,7 @@ _SOURCED = re.compile(r"""(?:^|\s)(?:\.|source)\s+["']?(~|\$HOME|\$\{HOME\})?"?(
 _STATE_ENTRIES = (
     *SECTIONS,
     *("journal.jsonl", "history", "logs", "tokens", "status.json", "board.json", "spool.log"),
-    *(PRIVATE_NAME, "saved", "queues", "agents"),
+    *(PRIVATE_NAME, "saved", "queues", "agents", "proofs"),
 )
 
 

@@ -15,14 +15,21 @@ from symphony.agents.base import INTERRUPT_WAIT_S, Abilities, Agent, History, Pl
 from symphony.agents.codex import proof, requests, startup
 from symphony.agents.codex.connection import Connection
 from symphony.agents.codex.goals import CodexGoals
-from symphony.agents.codex.policy import PROTECTED_NAMES, grants_of, home_paths, keep_mount_points, make_policy
+from symphony.agents.codex.policy import (
+    PROTECTED_NAMES,
+    ThreadPolicy,
+    grants_of,
+    home_paths,
+    keep_mount_points,
+    make_policy,
+)
 from symphony.agents.codex.protocol import Reply, Request
 from symphony.agents.codex.stream import Stream
 from symphony.agents.pipe import Json, pick
 from symphony.errors import RESUME_REFUSED, AgentError, AgentUnavailable, Refused
 from symphony.trackers.base import Tool
 from symphony.workflow.settings import Settings
-from symphony.workspaces.sandbox import Network, Sandbox
+from symphony.workspaces.sandbox import Sandbox
 
 STARTUP_WAIT_S = 60.0
 REPLAY_WAIT_S = 0.3
@@ -86,10 +93,19 @@ class Codex(Agent):
             if self._settings.turn_sandbox_policy:
                 proof.check_written_policy(connection, policy, self.wait_s)
             keep_mount_points(place.shell.host, sandbox, place.temp)
-            policy = proof.proved(connection, dataclasses.replace(policy, sandbox=sandbox), place.temp, self.wait_s)
-            caveat = NO_LOOPBACK if policy.sandbox and policy.sandbox.network is Network.NONE else ""
+            policy, caveat = self._proved(dataclasses.replace(policy, sandbox=sandbox))
         self._policy, self._is_proved = policy, True
         return Readiness(self._server.version, policy.sandbox, caveat)
+
+    def _proved(self, policy: ThreadPolicy) -> tuple[ThreadPolicy, str]:
+        place, proofs = self.place, self.place.proofs
+        conditions = self._settings.command + proof.conditions(policy, self._server, place.temp)
+        if proofs and proofs.has(conditions):
+            return policy, ""
+        policy, complaint = proof.proved(self.connection, policy, place.temp, self.wait_s)
+        if proofs and not complaint:
+            proofs.add(conditions)
+        return policy, complaint and f"{NO_LOOPBACK} It said: {complaint}"
 
     def _sandbox(self, readable: Sequence[str] = ()) -> Sandbox | None:
         host = self.place.shell.host
@@ -201,6 +217,9 @@ class Codex(Agent):
             return math.inf
         # Nothing shows that a model is polling a background command until the poll returns.
         return self._poll_ms / 1000 if self.stream.background_commands else 0
+
+    def owes_tokens(self) -> bool:
+        return self.stream.owes_tokens
 
     def take_question(self, *, is_idle: bool) -> str:
         return self.stream.questions.take(is_idle=is_idle)

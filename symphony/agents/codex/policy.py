@@ -32,6 +32,7 @@ class OwnConfig:
     has_connectors: bool = False
     domains: tuple[str, ...] = ()
     unix_sockets: tuple[str, ...] = ()
+    digest: str = ""  # of all of them
 
 
 @dataclass(frozen=True)

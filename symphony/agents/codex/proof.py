@@ -11,11 +11,13 @@ from collections.abc import Mapping, Sequence
 from symphony.agents.codex.connection import Connection
 from symphony.agents.codex.policy import ThreadPolicy
 from symphony.agents.codex.protocol import Reply
+from symphony.agents.codex.startup import Server
 from symphony.agents.pipe import Json, pick
 from symphony.errors import AgentError, AgentUnavailable
 from symphony.text import one_line
 from symphony.workspaces.sandbox import Network, Sandbox
 
+_TRIES = 3  # on a busy machine a sandbox can fail to start once, which says nothing of the next time
 _BREACH = "The sandbox does not hold:"
 _NAMESPACE = "$(readlink /proc/self/ns/net 2>/dev/null)"
 # `command/exec` knows no profile that a thread defines, and `codex.command` is any shell text, which takes no more
@@ -44,16 +46,27 @@ def sandbox_arguments(policy: ThreadPolicy, command: Sequence[str]) -> list[str]
     return ["sandbox", *options, "--include-managed-config", "-P", policy.profile, "-C", policy.cwd, "--", *command]
 
 
-def proved(connection: Connection, policy: ThreadPolicy, temp: str, wait_s: float) -> ThreadPolicy:
-    """The policy, or the same with no network where commands cannot have a loopback of their own."""
+def proved(connection: Connection, policy: ThreadPolicy, temp: str, wait_s: float) -> tuple[ThreadPolicy, str]:
+    """The policy. Where commands cannot have a loopback of their own, the same with no network, and the reason."""
     assert policy.sandbox
-    reply = _try(connection, policy, temp, wait_s)
-    if _complaint(reply) and policy.sandbox.network is Network.PRIVATE:
-        policy = dataclasses.replace(policy, sandbox=dataclasses.replace(policy.sandbox, network=Network.NONE))
-        reply = _try(connection, policy, temp, wait_s)
-    if complaint := _complaint(reply):
+    for _ in range(_TRIES):
+        if not (complaint := _complaint(_try(connection, policy, temp, wait_s))):
+            return policy, ""
+    if policy.sandbox.network is not Network.PRIVATE:
         raise _failure(complaint, policy.cwd)
-    return policy
+    policy = dataclasses.replace(policy, sandbox=dataclasses.replace(policy.sandbox, network=Network.NONE))
+    if still := _complaint(_try(connection, policy, temp, wait_s)):
+        raise _failure(still, policy.cwd)
+    return policy, one_line(complaint)[-300:]
+
+
+def conditions(policy: ThreadPolicy, server: Server, temp: str) -> str:
+    """All that a proof depends on, in words that are the same for every new workspace."""
+    assert policy.sandbox
+    # Codex's own files come and go as it runs.
+    hidden = tuple(path for path in policy.sandbox.hidden if posixpath.dirname(path) != server.home)
+    text = repr((server, dataclasses.replace(policy.sandbox, hidden=hidden), policy.own_config))
+    return text.replace(policy.cwd, "WORKSPACE").replace(temp, "TEMP")
 
 
 def check_written_policy(connection: Connection, policy: ThreadPolicy, wait_s: float) -> None:

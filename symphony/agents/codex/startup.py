@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from symphony.agents.codex.connection import Connection
 from symphony.agents.codex.policy import OwnConfig
 from symphony.agents.pipe import pick
 from symphony.errors import AgentUnavailable
+from symphony.issue import short_hash
 
 OLDEST_VERSION = (0, 173, 0)
 LOGIN_ADVICE = "Run `codex login` as this user, and work goes on by itself. `symphonyctl check` tries the login."
@@ -63,6 +65,7 @@ def read_config(connection: Connection, cwd: str, wait_s: float) -> OwnConfig:
         has_connectors=any(pick(layer, bool, "config", "features", "apps") for layer in options),
         domains=tuple(name for proxy in proxies for name in pick(proxy, dict, "domains")),
         unix_sockets=tuple(path for proxy in proxies for path in pick(proxy, dict, "unix_sockets")),
+        digest=short_hash(json.dumps(layers, sort_keys=True).replace(cwd, "WORKSPACE"), length=32),
     )
 
 

@@ -21,7 +21,7 @@ class Stream:
         self._emit, self.questions = emit, Questions(emit)
         self.thread = self.turn = ""
         self.model: str | None = None
-        self.in_turn = self.has_tokens = self.has_goals = False
+        self.in_turn = self.has_tokens = self.owes_tokens = self.has_goals = False
         self.sub_agent_turns: dict[str, str] = {}  # under way, by thread
         self.quiet_items: dict[_ItemName, str] = {}  # the kinds of those that Codex waits for
         self.background_commands: set[_ItemName] = set()  # these outlive their turn
@@ -44,7 +44,7 @@ class Stream:
         elif method == "item/fileChange/patchUpdated":
             self.edits[thread, pick(params, str, "itemId")] = pick(params, list, "changes")
         elif method == "thread/tokenUsage/updated" and (totals := payloads.token_totals(params)):
-            self.has_tokens = True
+            self.has_tokens, self.owes_tokens = True, self.owes_tokens and thread != self.thread
             cached = pick(params, int, "tokenUsage", "total", "cachedInputTokens")
             # Sub-agents count too, each under its own thread.
             self._emit(events.Spent(thread or self.thread, *totals, cached_input=cached, model=self.model))
@@ -79,6 +79,7 @@ class Stream:
             self.edits.pop(name, None)
             self.background_commands.discard(name)
             if kind == "dynamicToolCall":
+                self.owes_tokens = is_own
                 self._emit(events.ResultTaken())
         if told := payloads.describe_start(item) if started else payloads.describe_end(item):
             self._emit(events.Activity(told[0], told[1] if is_own else f"[sub-agent] {told[1]}"))

@@ -38,13 +38,13 @@ def _sweep(context: Context) -> None:
     if record.unswept:
         job_host = JobHost(context, run.host, run.tag)
         job_host.shell.end()
+        if run.thread and (path := record.workspace):
+            setup = context.setup.with_agent(record.thread_kinds[run.thread])
+            place_agent(setup, job_host.shell, context.wait, path, record.git_roots or ()).clear_leftovers()
         if context.setup.access.repository:
             from symphony.worker.repository.jobs import settle_lost_run
 
             settle_lost_run(context, job_host)
-        if run.thread and (path := record.workspace):
-            setup = context.setup.with_agent(record.thread_kinds[run.thread])
-            place_agent(setup, job_host.shell, context.wait, path, record.git_roots or ()).clear_leftovers()
         job_host.run_hook("after_run")
         job_host.clear()
         context.write(Swept())

@@ -147,19 +147,13 @@ class Context:
         if self._damage:
             return Stopped(Outcome.STOPPED, str(self._damage))
         run = self.record.run
-        if self._outlasts_tracker and self.is_stopped_by_tracker:
+        if self._outlasts_tracker and self.record.is_stopped_by_tracker:
             return Stopped(Outcome.SUSPENDED, "its worker was told to stop") if self._is_signalled else None
         if self.job.kind == JobKind.RUN and run.stop:
             return Stopped(run.stop_outcome, run.stop)
         if self.job.kind == JobKind.RUN and self.record.paused:
             return Stopped(Outcome.STOPPED, "it was paused")
         return Stopped(Outcome.SUSPENDED, "its worker was told to stop") if self._told_to_stop else None
-
-    @property
-    def is_stopped_by_tracker(self) -> bool:
-        record = self.record
-        is_stopped = record.run.stop is not None and record.run.stop_outcome == Outcome.STOPPED
-        return is_stopped and not record.paused and record.move_to is None
 
     @contextlib.contextmanager
     def despite_tracker(self) -> Iterator[None]:

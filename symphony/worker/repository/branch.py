@@ -34,7 +34,7 @@ class Branch(Addon):
 
     def __init__(self, context: Context, job_host: JobHost) -> None:
         self._context, self.checkout = context, open_checkout(context, job_host)
-        self._lands, self._is_new = not context.setup.extension, False
+        self._job_host, self._lands = job_host, not context.setup.extension
         self._tips: Tips
 
     def admit(self) -> None:
@@ -51,11 +51,10 @@ class Branch(Addon):
         seen = self._context.record.branch_seen if self._lands else tips.branches.get(checkout.branch)
         self._note(checkout.call(lambda: checkout.workspace.take_up(tips, seen)))
         self._context.note(OnRepository())
-        self._is_new = True
 
     def prepare_workspace(self, path: str) -> None:
         checkout, record = self.checkout, self._context.record
-        if self._is_new or not (self._lands or record.is_on_repository):
+        if self._job_host.has_new_workspace or not (self._lands or record.is_on_repository):
             return
         tips = self._tips if self._lands else dataclasses.replace(self._tips, branches={})
         self._note(checkout.call(lambda: checkout.workspace.refresh(tips, record.branch_seen, record.landed_head)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import time
 from collections import deque
 from collections.abc import Callable
@@ -81,7 +82,9 @@ class Checkout:
             output += f"\n[It ran longer than repository.verify_timeout_ms ({timeout_ms}), and was ended.]"
         elif status:
             output += f"\n[It exited with {status}.]"
-        context.tell("hook", f"verify {'passed' if status == 0 else 'failed'}\n{output}".rstrip())
+        verdict = f"verify {'passed' if status == 0 else 'failed'}"
+        context.tell("hook", f"{verdict}\n{output}".rstrip())
+        context.log(logging.INFO, verdict)
         return Verification(status == 0, round(time.monotonic() - began, 1), output.strip())
 
     def _sandboxed(self, script: str, timeout_s: float) -> Finished:

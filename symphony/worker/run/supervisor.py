@@ -17,6 +17,7 @@ from symphony.worker.run.observer import Observer, Turn
 from symphony.worker.run.tools import Toolbox
 
 LAST_CHANCE_S = 0.3
+TOKENS_WAIT_S = 1.0
 # An agent that has just moved its own issue is usually one sentence from the end of its turn.
 HANDOFF_GRACE_S = 3.0
 # A model can refuse a history for good.
@@ -106,7 +107,8 @@ class Supervisor:
             status = turn.status or "interrupted"
             self._context.note(TurnEnded(status=status, worked=turn.worked))
             self._context.flush()
-            self._context.log(logging.INFO, "turn ended", status=status)
+            is_closed = self.toolbox.ends_run and status == "interrupted"
+            self._context.log(logging.INFO, "turn ended", status="closed_by_tool" if is_closed else status)
         if turn.status == "completed" or self.toolbox.ends_run:
             return
         raise turn.error or AgentError(f"{self.agent.name} interrupted the turn.", "turn_cancelled")
@@ -121,6 +123,7 @@ class Supervisor:
             if self.toolbox.ends_run:
                 # The thread should have the tool's result before it is put aside.
                 self._context.loop.wait(lambda: turn.status or self._answers.results_in_transit <= 0, INTERRUPT_WAIT_S)
+                self._context.loop.wait(lambda: turn.status or not self.agent.owes_tokens(), TOKENS_WAIT_S)
                 return
             if self.agent.is_broken() and turn.status is None:
                 self.agent.raise_if_broken()
@@ -168,7 +171,7 @@ class Supervisor:
         return min(self.toolbox.tracker_used_at, self._stopped_at) + HANDOFF_GRACE_S
 
     def is_stopped_by_tracker(self) -> bool:
-        return self.allows_handoff and self._context.is_stopped_by_tracker and not self._context.spent_cap()
+        return self.allows_handoff and self._context.record.is_stopped_by_tracker and not self._context.spent_cap()
 
     def _stall_at(self, turn: Turn) -> float:
         if (limit_s := self._settings.stall_timeout_ms / 1000) <= 0:
