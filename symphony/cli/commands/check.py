@@ -87,7 +87,7 @@ def _findings(project: Project) -> Iterator[Finding]:
         yield Finding("error", "repository", str(error))
         repository = None
     secrets = known_secrets(all_logins(tracker, repository).secrets)
-    if not repository:
+    if not repository:  # the agent is then tried without one
         workflow = dataclasses.replace(
             workflow, settings=dataclasses.replace(workflow.settings, repository=RepositorySettings())
         )
