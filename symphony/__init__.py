@@ -1,3 +1,3 @@
 """Symphony turns an issue tracker into the control plane for coding agents."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
