@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from symphony.landing.facts import Case, Facts
-from symphony.model.change import Check, CheckState
+from symphony.model.change import Check, CheckState, Protection
+from symphony.workflow.settings import RepositorySettings
 
 RERUN_SHOWS_S = 120  # a check that runs again may show its old failure for this long
 APPEAR_S = 600  # checks that nothing names are looked for at every poll for this long after a push
@@ -22,15 +23,15 @@ class Results:
     may_appear: bool = False
 
 
-def required(case: Case, facts: Facts) -> tuple[str, ...] | None:
+def required(policy: RepositorySettings, protection: Protection | None) -> tuple[str, ...] | None:
     """None if nothing names the checks. An empty list says that there is no CI."""
-    if case.policy.checks is not None:
-        return case.policy.checks
-    return (facts.protection and facts.protection.checks) or None
+    if policy.checks is not None:
+        return policy.checks
+    return (protection and protection.checks) or None
 
 
 def results(case: Case, facts: Facts, now: float) -> Results:
-    change, named = case.change, required(case, facts)
+    change, named = case.change, required(case.policy, facts.protection)
     checks = facts.checks.get(change.head or "", ())
     repeated = {name for name, at in change.reruns.items() if now < at + RERUN_SHOWS_S}
     failed = tuple(check for check in checks if check.state is CheckState.FAILED and check.id not in repeated)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from symphony.landing import checks, texts
 from symphony.landing.due import Due, for_review, in_trouble
 from symphony.landing.facts import Case, Facts, Position
-from symphony.model.change import PullRequest, Verdict
+from symphony.model.change import Protection, PullRequest, Verdict
 from symphony.model.progress import Stage
+from symphony.workflow.settings import RepositorySettings
 
 
 def weigh(case: Case, facts: Facts, position: Position, pull: PullRequest | None, now: float) -> Due:
@@ -31,15 +32,15 @@ def weigh(case: Case, facts: Facts, position: Position, pull: PullRequest | None
     return Due(is_ready=True)
 
 
-def refusal(case: Case, facts: Facts) -> str | None:
-    """Why `merge: approved` or `auto` has no evidence to go by."""
-    mode, by_hand = case.policy.merge, "Until then only `symphonyctl merge` merges."
-    if mode != "manual" and facts.forge and checks.required(case, facts) is None:
+def refusal(policy: RepositorySettings, protection: Protection | None, base_name: str) -> str | None:
+    """Why `merge: approved` or `auto` has no evidence to go by. With no forge there is no protection."""
+    mode, by_hand = policy.merge, "Until then only `symphonyctl merge` merges."
+    if mode != "manual" and protection and checks.required(policy, protection) is None:
         return (
             f"repository.merge is {mode}, but nothing names the checks that must pass. List them in repository.checks, "
-            f"or require them in the protection of {facts.base_name}; `checks: []` says that there is no CI. {by_hand}"
+            f"or require them in the protection of {base_name}; `checks: []` says that there is no CI. {by_hand}"
         )
-    if mode == "auto" and not facts.forge and not case.policy.verify:
+    if mode == "auto" and not protection and not policy.verify:
         return f"repository.merge is auto, but nothing tests a change. Set repository.verify. {by_hand}"
     return None
 
@@ -62,7 +63,7 @@ def _lack_of_leave(
         return in_trouble(Stage.REVIEW, f"Its branch was deleted. End the issue, or run {command} to merge it anyway.")
     if mode == "manual":
         return for_review(f"it waits for {command}" + (", or a merge on the forge" if pull else ""), awaited)
-    if problem := refusal(case, facts):
+    if problem := refusal(case.policy, facts.protection, facts.base_name):
         return in_trouble(Stage.REVIEW, problem, is_shared=True, awaited=awaited)
     if pull and any(review.head in change.heads for review in pull.verdicts(Verdict.APPROVED)):
         return None

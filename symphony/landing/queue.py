@@ -10,7 +10,7 @@ from symphony.landing import texts, waking
 from symphony.landing.due import Due, recording
 from symphony.landing.efforts import Efforts
 from symphony.landing.facts import Case, Facts, Trial
-from symphony.landing.steps import Land, Merge, MergeBaseIn, Verify
+from symphony.landing.steps import Land, Merge, MergeBaseIn, Step, Verify
 from symphony.model.change import Method
 from symphony.model.entries.landing import HeadVerified, SentBack, TurnTaken
 from symphony.model.progress import Stage
@@ -106,7 +106,7 @@ def _one_at_a_time(contenders: Contenders, facts: Facts, efforts: Efforts) -> di
     return dues
 
 
-def _merges_other(step: object, front: Case, facts: Facts) -> bool:
+def _merges_other(step: Step, front: Case, facts: Facts) -> bool:
     return isinstance(step, Merge) and step.key != front.key and step.key in facts.positions
 
 

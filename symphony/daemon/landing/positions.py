@@ -59,4 +59,9 @@ def _examine(mirror: Mirror, subject: Subject, blank: Position) -> Position:
         is_open = subject.known and not conflicts and tree != mirror.git("rev-parse", f"{base}^{{tree}}")
         landed = not is_open and has_landed(mirror, head, base)
         position = replace(blank, has_landed=landed, is_behind=True, conflicts=conflicts)
-    return replace(position, guarded=subject.guarded(head)) if subject.guarded else position
+    if not subject.guarded:
+        return position
+    known = subject.known  # those that are guarded pile up, and stay so
+    return replace(
+        position, guarded=known.guarded if known and known.head == head and known.guarded else subject.guarded(head)
+    )
