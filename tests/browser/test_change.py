@@ -170,4 +170,6 @@ def test_an_unknown_cost_is_never_shown_as_zero(stage, visit_journals):
     expect(panel(page, "Merges")).to_contain_text("900 tokens · $3.00; 450 tokens · $1.50 each")
     cost["cost_usd"] = 12.5
     expect(page.get_by_role("meter", name="cap in dollars")).to_have_attribute("aria-valuenow", "25")
+    cost |= {"total_tokens": None, "uncounted_turns": 1}
+    expect(page.locator(".figure").last).to_contain_text(re.compile(r"\(UTC\)unknown.*at least \$12.50"))
     page.unroute_all(behavior="wait")

@@ -28,7 +28,6 @@ def test_a_change_goes_through_remarks_and_rework_to_merged(stage, model, visit)
     expect(panel(page, "Proof")).to_contain_text("Verified: import os RATE = 19")
     expect(panel(page, "Evidence").locator("pre")).to_contain_text("tax.py")
     expect(page.locator("[data-token=keyword]")).to_have_text("import")
-    first = stage.record("ENG-1").change.head
 
     for keys, remark in (((".", "c"), "Keep this word."), ((".", "j", "c"), "Make it 7.")):
         press(page, *keys)
@@ -43,11 +42,8 @@ def test_a_change_goes_through_remarks_and_rework_to_merged(stage, model, visit)
     assert request.thread_id == model.requests[0].thread_id
     assert re.search(r"Nearly there.\s+README:1 .*removed.*Keep this word.\s+tax.py:2: Make it 7.", request.user_text)
 
-    # The page may have missed the time in which the agent had it, and then waits to be asked for the new head.
-    until("it is handed in again", lambda: stage.row("review", "ENG-1")["head"] != first)
-    expect(page.locator(".toolbar")).to_contain_text(stage.row("review", "ENG-1")["head"][:7])
-    press(page, "u", "s")
     expect(panel(page, "Summary")).to_contain_text("Now it is 7.")
+    press(page, "s")
     expect(page.locator(".row:not([data-kind=same])")).to_have_text(["RATE = 19", "RATE = 7"])
     expect(page.locator(".remark")).to_have_count(0)
     expect(page.get_by_role("button", name="Merge")).to_be_enabled()

@@ -49,6 +49,18 @@ def test_a_snooze_a_blocker_a_failed_restart_and_a_drain_are_called_what_they_ar
     assert stage.daemon.wait(PATIENCE_S) == 0
 
 
+def test_an_issue_whose_run_ends_in_a_tracker_outage_stays_listed(stage, visit):
+    stage.plan(stage.linear.add(), [["hold", "go"]])
+    stage.configure(agent={"max_turns": 1})
+    page = visit()
+    stage.wait("turn/start")
+    stage.linear.fault = lambda: (503, {}, b"down")
+    expect(page.get_by_role("banner")).to_contain_text("Tracker failing")
+    stage.open_gate("go")
+    expect(panel(page, "Agents")).to_contain_text("No agent is running")
+    expect(panel(page, "Waiting").get_by_role("listitem")).to_contain_text("ENG-1")
+
+
 def test_search_and_the_timeline_leave_nothing_out(stage, visit_journals):
     others = [add_issue(stage.state, f"A-{number}") for number in range(10, 125)]
     early, ended = add_issue(stage.state, "B-1"), add_issue(stage.state, "A-1", "Export invoices")

@@ -16,6 +16,7 @@ export class Review {
   evidence = null;
   dialog = null; // "merge", "rework" or "keys"
   isSinceReview = false;
+  #judged = null; // the version on which this page has sent a verdict
 
   constructor(issue) {
     this.issue = issue;
@@ -39,7 +40,7 @@ export class Review {
   /** Once it is approved or sent back, a new head is what the reader waits for. */
   get #isBeingJudged() {
     const { stage, approved } = this.shown;
-    const isOpen = ["review", "checks"].includes(stage) && !approved;
+    const isOpen = ["review", "checks"].includes(stage) && !approved && this.#judged !== versionOf(this.shown);
     return this.live.stage !== "merged" && (isOpen || this.dialog || this.remarks.draft.lines.length > 0);
   }
 
@@ -96,7 +97,10 @@ export class Review {
     if (await this.#send("rework", this.remarks.asFields(this.shown.head))) this.remarks.forget(sent);
   }
 
-  #send(command, fields) {
-    return send(command, { issue: this.issue, head: this.shown.head ?? "", ...fields }, `review ${this.issue}`);
+  async #send(command, fields) {
+    const { issue, shown } = this;
+    const isTaken = await send(command, { issue, head: shown.head ?? "", ...fields }, `review ${issue}`);
+    if (isTaken) this.#judged = versionOf(shown);
+    return isTaken;
   }
 }

@@ -3,13 +3,13 @@
 import { h } from "../core/dom.js";
 import { approval, steadyList } from "../parts/requests.js";
 import { commandButton, messageBox } from "../parts/controls.js";
-import { badge, issueLink, limited, panel, sentence, withButtons } from "../parts/parts.js";
+import { badge, changeAddress, issueLink, limited, panel, sentence, withButtons } from "../parts/parts.js";
 
 const FIRST_ROWS = 10;
 const LABELS = { cap: "limit reached" };
 const CALM_KINDS = ["question", "approval", "cap", "task"];
 // The daemon lifts these as soon as their cause is gone, and a resume does nothing for them.
-const SELF_LIFTING = ["workflow", "disk", "storage"];
+const SELF_LIFTING = ["workflow", "disk", "storage", "shared_cap", "shared_limits", "stale_limits"];
 
 /** Makes the panel's view, which remembers the order of its rows. */
 export function attentionPanel() {
@@ -25,7 +25,11 @@ export function attentionPanel() {
 function item(row, ending) {
   const kind = ending ?? badge(LABELS[row.kind] ?? row.kind, CALM_KINDS.includes(row.kind) ? "warn" : "bad");
   return [
-    h("div.line", kind, row.issue_identifier && issueLink(row)),
+    h(
+      "div.line",
+      kind,
+      row.issue_identifier && issueLink(row, row.kind === "landing" ? changeAddress(row) : undefined),
+    ),
     h("div.wish", { inert: Boolean(ending) }, request(row)),
   ];
 }
@@ -39,9 +43,10 @@ function request(row) {
 }
 
 function remedyButton({ kind, id }, issue) {
+  if (SELF_LIFTING.includes(id)) return null;
   if (kind === "cap")
     return commandButton("Resume", "resume", issue ? { issue } : { only: "cap" }, { look: "primary" });
   if (id.includes(" after_run ")) return commandButton("Dismiss", "resume", { issue });
   if (kind === "token_refused") return commandButton("Try again", "refresh");
-  return kind === "hold" && !SELF_LIFTING.includes(id) && commandButton("Try again", "resume", { only: "holds" });
+  return kind === "hold" && commandButton("Try again", "resume", { only: "holds" });
 }

@@ -3,13 +3,13 @@
 import { compact, count } from "../core/format.js";
 import { store } from "../core/store.js";
 import { SCALES, barChart } from "../parts/chart.js";
-import { cached, joined, price, spent, sumOf } from "../parts/cost.js";
+import { cached, joined, price, spent, sumOf, tokensOf } from "../parts/cost.js";
 import { choice, panel } from "../parts/parts.js";
 
 export function tokensPanel(status) {
   const describe = (rows, isOneBar) => {
     const sum = sumOf(rows);
-    return [(isOneBar ? count : compact)(sum.total_tokens), null, joined(price(sum), cached(sum))];
+    return [tokensOf(sum, isOneBar ? count : compact), null, joined(price(sum), cached(sum))];
   };
   const unit = store.choices.tokens;
   const chart = barChart({
@@ -25,8 +25,7 @@ export function tokensPanel(status) {
 export function mergesPanel({ merges }) {
   const describe = (rows) => {
     const merged = rows.reduce((sum, row) => sum + row.merged, 0);
-    const sum = sumOf(rows);
-    const each = { ...sum, total_tokens: sum.total_tokens / merged, cost_usd: sum.cost_usd && sum.cost_usd / merged };
+    const [sum, each] = [sumOf(rows), sumOf(rows, merged)];
     return [count(merged), "merged", merged > 0 && `${spent(sum)}${merged > 1 ? `; ${spent(each)} each` : ""}`];
   };
   const chart = barChart({ name: "Merges", rows: merges, scale: SCALES.days, measure: "merged", describe });

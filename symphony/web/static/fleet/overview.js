@@ -3,7 +3,7 @@
 import { h } from "../core/dom.js";
 import { compact, count, duration, plural } from "../core/format.js";
 import { store } from "../core/store.js";
-import { cached, dollars, joined, price } from "../parts/cost.js";
+import { cached, dollars, joined, price, tokensOf } from "../parts/cost.js";
 import { changeAddress, meter, toneOf } from "../parts/parts.js";
 import { agentsPanel } from "./agents.js";
 import { attentionPanel } from "./attention.js";
@@ -65,7 +65,7 @@ function figures(status) {
     figure("Running", count(counts.running), slots && `of ${plural(slots, "slot")}`),
     figure("Waiting", count(counts.retrying + counts.blocked + counts.queued), waits || "none queued"),
     figure("Runs today (UTC)", count(today.runs), work),
-    figure("Tokens today (UTC)", compact(today.total_tokens), allowances(today, limits)),
+    figure("Tokens today (UTC)", tokensOf(today), allowances(today, limits)),
   );
 }
 

@@ -10,7 +10,7 @@ import { empty, issueLink, limited, panel, sentence } from "../parts/parts.js";
 const FIRST_ROWS = 12;
 const QUEUE_IN_STATUS = 100;
 const PLACE = /^it is number \d+ in the queue, and /;
-const STANDINGS = { paused: "paused", snooze: "snoozed", blockers: "blocked", ended: "ended", review: "in review" };
+const STANDINGS = { paused: "paused", snooze: "snoozed", blockers: "blocked", ended: "ended" };
 
 /** The whole queue is costly for the daemon to read, so it is asked for only while it is looked at. */
 export async function readQueue() {

@@ -111,7 +111,14 @@ function runsPanel(body) {
   const rows = runs.map((run) => {
     const start = Date.parse(run.started_at);
     const time = duration((run.ended_at ? Date.parse(run.ended_at) : store.now) - start);
-    const figures = [moment(start, store.now), time, plural(run.turn_count, "turn"), spent(run.tokens), run.host];
+    const figures = [
+      moment(start, store.now),
+      time,
+      plural(run.turn_count, "turn"),
+      spent(run.tokens),
+      run.model,
+      run.host,
+    ];
     const head = h("div.line", h("span.name", `Run ${run.run}`), badge(run.outcome ?? "running", toneOf(run)));
     return h(
       "li.service",

@@ -1,21 +1,28 @@
-// What work has cost. Dollars are known only where the agent or a price says, and unknown is never shown as zero.
+// What work has cost. Not every agent reports tokens, and not every token has a price: unknown is never shown as zero.
 
 import { h } from "../core/dom.js";
 import { compact, count } from "../core/format.js";
 
 const money = new Intl.NumberFormat("en", { style: "currency", currency: "USD" }).format;
+const SUMMED = ["total_tokens", "cached_input_tokens", "cost_usd", "unpriced_tokens", "uncounted_turns"];
 
 export const dollars = (amount) => (amount > 0 && amount < 0.005 ? "<$0.01" : money(amount));
 
-export function price({ cost_usd: amount, isPartial }) {
-  return amount == null ? null : `${isPartial ? "at least " : ""}${dollars(amount)}`;
+/** Null if it is unknown. */
+export function price({ cost_usd: amount, unpriced_tokens: unpriced, uncounted_turns: uncounted }) {
+  return amount == null ? null : `${unpriced || uncounted ? "at least " : ""}${dollars(amount)}`;
+}
+
+export function tokensOf({ total_tokens: tokens, uncounted_turns: uncounted }, number = compact) {
+  return tokens == null ? "unknown" : `${number(tokens)}${uncounted ? "+" : ""}`;
 }
 
 export const cached = ({ cached_input_tokens: tokens }) => (tokens ? `${compact(tokens)} cached` : null);
 export const joined = (...texts) => texts.filter(Boolean).join(" · ");
 
 export function spent(usage, unit = "tokens", number = compact) {
-  return joined(`${number(usage.total_tokens)} ${unit}`, price(usage));
+  if (usage.total_tokens == null) return price(usage) ?? "cost unknown";
+  return joined(`${tokensOf(usage, number)} ${unit}`, price(usage));
 }
 
 /** For the end of a row. */
@@ -26,18 +33,17 @@ export function costFigure(usage) {
 /** For `facts`. */
 export function costFacts(usage) {
   return [
-    ["Tokens", joined(count(usage.total_tokens), cached(usage))],
+    ["Tokens", joined(tokensOf(usage, count), cached(usage))],
     ["Cost", "cost_usd" in usage && (price(usage) ?? "unknown")],
   ];
 }
 
-export function sumOf(usages) {
-  const total = (field) => usages.reduce((sum, usage) => sum + (usage[field] ?? 0), 0);
-  const priced = usages.filter((usage) => usage.cost_usd != null);
-  return {
-    total_tokens: total("total_tokens"),
-    cached_input_tokens: total("cached_input_tokens"),
-    cost_usd: priced.some((usage) => usage.total_tokens) ? total("cost_usd") : null,
-    isPartial: usages.some((usage) => usage.cost_usd == null && usage.total_tokens),
+/** The sum of what is known, or with `shares` one share of it. Where nothing is known, it is null and not zero. */
+export function sumOf(usages, shares = 1) {
+  const sum = (field) => {
+    const total = usages.reduce((sum, usage) => sum + (usage[field] ?? 0), 0);
+    const isUnknown = field === "cost_usd" || usages.some((usage) => usage[field] === null);
+    return !total && isUnknown ? null : total / shares;
   };
+  return Object.fromEntries(SUMMED.map((field) => [field, sum(field)]));
 }
