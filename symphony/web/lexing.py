@@ -45,7 +45,7 @@ def coloured_lines(path: str, text: str) -> list[Line]:
     lines: list[Line] = [[]]
     # Pygments would take a lone carriage return for the end of a line.
     for sort, value in lexer.get_tokens(text.replace("\r\n", "\n").replace("\r", " ")):
-        kind = next((kind for parent, kind in _KINDS.items() if sort in parent), "")
+        kind = next((kind for parent, kind in _KINDS.items() if sort[: len(parent)] == parent), "")
         first, *rest = value.split("\n")
         _extend(lines[-1], kind, first)
         lines += [[(kind, piece)] if piece else [] for piece in rest]
