@@ -111,6 +111,11 @@ class Agent(ABC):
         self.on_event: Callable[[Event], None] = lambda _: None  # called while the loop spins, in its thread
         self.goals: Goals | None = None
 
+    @property
+    def model(self) -> str | None:
+        """The one that its open thread names. One that is named only in a Spent cannot be priced ahead."""
+        return None
+
     @classmethod
     def read_only_names(cls, settings: Settings) -> Sequence[str]:
         """What its sandbox lets no command write at the top of a workspace, such as the agent's own settings."""

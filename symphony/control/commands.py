@@ -16,7 +16,7 @@ from symphony.model.entries.ledger import DispatchPaused, DispatchResumed
 from symphony.model.entries.people import ApprovalSettled, Paused, Resumed, Retried, Said
 from symphony.model.ledger import Ledger
 from symphony.model.record import Record
-from symphony.model.words import LIMIT_WAITS, Resumable, WaitKind
+from symphony.model.words import CAP_WAITS, LIMIT_WAITS, Resumable, WaitKind
 from symphony.status.detail import find_folder
 from symphony.status.issues import question_name
 from symphony.status.model import read_snapshot, read_status
@@ -26,12 +26,12 @@ THIS_MACHINE = "local"
 _LIFTED = {
     Resumable.PAUSE: "Dispatch is resumed",
     Resumable.HOLDS: "Each hold is tried again",
-    Resumable.CAP: "Today's tokens are granted again",
+    Resumable.CAP: "Today's cap is granted again",
 }
 _STANDS = {
     Resumable.PAUSE: "Dispatch is still paused",
     Resumable.HOLDS: "A hold still stands",
-    Resumable.CAP: "Today's token cap is still reached",
+    Resumable.CAP: "Today's cap is still reached",
 }
 
 
@@ -57,7 +57,7 @@ def resume(folder: StateFolder, identifier: str | None = None, only: str | None 
         return _resume_all(folder, only)
     before = tell_issue(folder, identifier, _one_lifting)
     name = before.identifier
-    is_limited = before.is_over_token_cap(before.token_cap) or (before.wait and before.wait.kind in LIMIT_WAITS)
+    is_limited = before.reached_caps(before.caps) or (before.wait and before.wait.kind in LIMIT_WAITS)
     if _one_lifting(before).only_hook:
         return f"The failed after_run is dismissed, but {name} waits. `symphonyctl resume {name}` again ends that."
     if before.paused and is_limited:
@@ -68,7 +68,7 @@ def resume(folder: StateFolder, identifier: str | None = None, only: str | None 
 def _one_lifting(record: Record) -> Resumed:
     if record.paused:
         return Resumed(Resumable.PAUSE)
-    is_waiting = record.is_over_token_cap(record.token_cap) or (record.wait and record.wait.kind != WaitKind.RETRY)
+    is_waiting = record.reached_caps(record.caps) or (record.wait and record.wait.kind != WaitKind.RETRY)
     return Resumed(only_hook=bool(record.failed_hook and is_waiting))
 
 
@@ -96,8 +96,8 @@ def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:
             raise Refused(f"{name} is running. To move or restart it, run `symphonyctl pause {name}` first.")
         if host is None and record.change and record.change.is_handed_in and record.has_open_submission:
             raise Refused(f"{name} is in review. `symphonyctl rework {name} TEXT` sends it back to its agent.")
-        if host is None and (record.paused or (record.wait and record.wait.kind == WaitKind.TOKENS)):
-            raise Refused(f"{name} is paused or at its token cap. Run `symphonyctl resume {name}`.")
+        if host is None and (record.paused or (record.wait and record.wait.kind in CAP_WAITS)):
+            raise Refused(f"{name} is paused or at its cap. Run `symphonyctl resume {name}`.")
         if host is None:
             return Retried()
         snapshot = read_snapshot(folder)

@@ -39,7 +39,7 @@ def _obstacles(folder: StateFolder, identifier: str) -> list[str]:
     name, wait = record.identifier, record.wait.kind if record.wait else None
     if record.paused:
         found.append(f"it is paused (`symphonyctl resume {name}` lifts that)")
-    if wait in LIMIT_WAITS or record.is_over_token_cap(record.token_cap):
+    if wait in LIMIT_WAITS or record.reached_caps(record.caps):
         found.append(f"it is at a limit (`symphonyctl resume {name}` lifts that)")
     if record.change and record.has_open_submission and record.change.is_handed_in:
         found.append(f"it stays in review (`symphonyctl rework {name} TEXT` sends it back)")

@@ -67,7 +67,8 @@ class Configuration:
 def _agent_settings(settings: Settings) -> object:
     """Those whose change may be the cure for an agent's hold."""
     agent = settings.agent
-    return agent.kind, agent.model, agent.effort, settings.codex, settings.claude, settings.acp, settings.sandbox
+    money = settings.prices, agent.max_usd_per_issue, agent.max_usd_per_day
+    return agent.kind, agent.model, agent.effort, money, settings.codex, settings.claude, settings.acp, settings.sandbox
 
 
 def agents_reach_tracker(settings: Settings) -> bool:

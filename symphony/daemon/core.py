@@ -18,6 +18,7 @@ from symphony.daemon.logs import log
 from symphony.daemon.poller import Poller
 from symphony.daemon.reload.reloader import Reloader
 from symphony.daemon.reporting.publisher import Publisher
+from symphony.daemon.sharing.membership import Membership
 from symphony.daemon.spawner import Spawner
 from symphony.daemon.startup.first_poll import FirstPoll
 from symphony.daemon.startup.handover import SIGNALS, Handover, own_command
@@ -58,6 +59,7 @@ class Daemon:
         self._listener = Listener(state, store, loop)
         self._unowned = UnownedWorkspaces(state, store, loop)
         self._upkeep = Upkeep(state, store, self._workers)
+        self._membership = Membership(state, loop, store.folder.path, reloader.current.workflow.path)
         self._project = ProjectWatch(reloader.current, store.folder)
         self._publisher = Publisher(store, state, self._about)
         self._poller.after_full_poll = lambda: self._unowned.search(self._configuration)
@@ -133,8 +135,9 @@ class Daemon:
             self._poller.use(self._configuration.reconciler)
             self._spawner.configure(self._configuration.workflow, self._configuration.extension)
             self._workers.check_prompt()
+        self._membership.follow_file(now)
         upkeep_due = self._upkeep.tick(now, self._configuration)
-        decision_due = self._decide_until_quiet()
+        decision_due = min(self._decide_until_quiet(), self._membership.tick())
         poll_due = math.inf if state.mode is Mode.STOPPING else self._poller.tick(time.monotonic())
         return min(upkeep_due, decision_due, poll_due, self._land(), self._publisher.tick(clock()))
 
@@ -173,7 +176,7 @@ class Daemon:
     def _perform(self, effect: effects.Effect, *, is_recorded: bool) -> None:
         """No run starts unless it is on disk. A stop, a chore and a call for help must work on a full disk too."""
         match effect:
-            case effects.Launch(key, job) if is_recorded or job != JobKind.RUN:
+            case effects.Launch(key, job) if job != JobKind.RUN or (is_recorded and self._membership.admit(key)):
                 self._workers.launch(key, job)
             case effects.Wake(key, stop):
                 self._workers.wake(key, stop=stop)

@@ -10,6 +10,7 @@ import time
 
 from symphony.daemon.configuration import Configuration
 from symphony.daemon.logs import log
+from symphony.daemon.sharing import membership
 from symphony.daemon.spawner import Spawner
 from symphony.daemon.store import Store, clock
 from symphony.errors import StorageError
@@ -18,9 +19,7 @@ from symphony.journal import fifo
 from symphony.journal.layout import STOP_BYTE
 from symphony.journal.meter import Balance, Meter
 from symphony.loop import Loop
-from symphony.model import usage
 from symphony.model.words import JobKind
-from symphony.scheduler import holds
 from symphony.scheduler.state import Attention, State
 from symphony.scheduler.state.index import AttentionKind
 from symphony.scheduler.state.jobs import AnnouncerEnded, AnnouncerStarted, JobEnded, JobStarted
@@ -69,9 +68,7 @@ class Workers:
             self._spawner.start(PromptCheck(), os.open(os.devnull, os.O_RDONLY))
 
     def share_balance(self) -> None:
-        now = clock()
-        cap = self._state.config.settings.agent.max_tokens_per_day
-        balance = Balance(usage.day_of(now.wall), cap, holds.tokens_left_today(self._state, now))
+        balance = membership.balance(self._state, clock())
         if balance != self._balance:
             with contextlib.suppress(StorageError):
                 Meter(self._folder.path).set(balance)

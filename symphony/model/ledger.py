@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from symphony.model.caps import Amounts, Unit
 from symphony.model.usage import Counts, Usage
 from symphony.model.words import Resumable
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from symphony.model.entries.ledger import Held
     from symphony.model.entries.turns import RateLimits
 
-DAY_CAP = "day_tokens"  # the id of the hold for agent.max_tokens_per_day
+DAY_CAPS = {"day_tokens": Unit.TOKENS, "day_usd": Unit.USD}  # by the id and kind of the hold for each
 
 
 @dataclass(slots=True)
@@ -24,11 +25,12 @@ class Ledger:
     segment: int = 0
     paused: bool = False
     holds: dict[str, Held] = field(default_factory=dict)
-    forgiven: dict[str, int] = field(default_factory=dict)  # tokens that a day's cap no longer counts
+    forgiven: dict[str, int] = field(default_factory=dict)  # what a day's cap no longer counts, by `grant_name`
     announced: list[str] = field(default_factory=list)
     usage: Usage = field(default_factory=dict)
     hours: Counts = field(default_factory=dict)
     merged: Usage = field(default_factory=dict)  # the part of `usage` that went on merged work, by the merge's day
+    unmerged: Usage = field(default_factory=dict)  # and the part of issues that ended with their work not merged
     # The last transfer of each issue's cost. With it, a crash before the issue's journal confirms cannot double it.
     receipts: dict[str, int] = field(default_factory=dict)
     rate_limits: RateLimits | None = None
@@ -38,10 +40,20 @@ class Ledger:
             entry.apply(self)
         return self
 
+    def reached_caps(self) -> list[Unit]:
+        return [unit for name, unit in DAY_CAPS.items() if name in self.holds]
+
+    def forgiven_on(self, day: str) -> Amounts:
+        return {unit: self.forgiven.get(grant_name(day, unit), 0) for unit in Unit}
+
     def standing(self) -> list[Resumable]:
         """What stops dispatch now."""
-        stands = self.paused, self.holds.keys() - {DAY_CAP}, DAY_CAP in self.holds
+        stands = self.paused, self.holds.keys() - DAY_CAPS.keys(), self.reached_caps()
         return [name for name, is_standing in zip(Resumable, stands, strict=True) if is_standing]
+
+
+def grant_name(day: str, unit: Unit) -> str:
+    return day if unit is Unit.TOKENS else f"{day} {unit}"
 
 
 def newest(limits: Iterable[RateLimits | None]) -> RateLimits | None:

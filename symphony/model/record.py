@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
 from symphony.issue import Comment, Issue, Rules, normalized
+from symphony.model.caps import Amounts, Unit, ceilings, reached
 from symphony.model.progress import Change, Stage
-from symphony.model.usage import Counts, Usage, summed
+from symphony.model.usage import Counts, Usage, amounts, summed, tokens
 from symphony.model.words import Outcome, Phase, WaitKind
 
 if TYPE_CHECKING:
@@ -46,6 +47,15 @@ class HoldCause(Struct, frozen=True):
 
     kind: str
     until: float | None = None
+
+
+class Totals(NamedTuple):
+    """What an agent has reported of one thread so far."""
+
+    input: int = 0
+    output: int = 0
+    cached: int | None = None
+    usd: float = 0  # its own figure
 
 
 @dataclass(slots=True)
@@ -95,8 +105,9 @@ class Run:
     used_mcp: bool = False
     asked_approval: bool = False
     edited_in_turn: bool = False  # by a person since the last turn began, so the agent does not know of it
-    input_tokens: int = 0
-    output_tokens: int = 0
+    model: str | None = None  # as its thread names it
+    counts_tokens: bool = True
+    spent: Counts = field(default_factory=dict)
     stop: str | None = None
     stop_outcome: Outcome = Outcome.STOPPED
     last_turn: bool = False  # the turn under way may finish, and no other may start
@@ -164,16 +175,17 @@ class Record:
     lapsed: dict[str, ApprovalRequested] = field(default_factory=dict)  # the last run's that nobody answered
     verdicts: dict[str, bool] = field(default_factory=dict)
 
-    baselines: dict[str, tuple[int, int]] = field(default_factory=dict)  # the agent's own totals, by thread
-    tokens: int = 0
-    tokens_forgiven: int = 0
-    token_cap: int = 0  # as the daemon last had it, for a worker that started under another
+    baselines: dict[str, Totals] = field(default_factory=dict)  # by thread
+    spent: Counts = field(default_factory=dict)  # ever
+    forgiven: Amounts = field(default_factory=dict)
+    caps: Amounts = field(default_factory=dict)  # as the daemon last had them, for a worker that started under others
     rate_limits: RateLimits | None = None
     usage: Usage = field(default_factory=dict)  # what has not yet been transferred to the ledger
     hours: Counts = field(default_factory=dict)  # the latest of those tokens, by hour
     transfers: int = 0
 
     change: Change | None = None
+    could_merge: bool = False  # it has had a workspace on a repository
     submissions: int = 0  # and hand-offs
     has_unread_move: bool = False  # Symphony has moved the issue since its edits were last accounted for
     branch_seen: str | None = None
@@ -203,6 +215,10 @@ class Record:
     def is_stopped_by_tracker(self) -> bool:
         is_stopped = self.run.stop is not None and self.run.stop_outcome == Outcome.STOPPED
         return is_stopped and not self.paused and self.move_to is None
+
+    @property
+    def tokens(self) -> int:
+        return tokens(self.spent)
 
     @property
     def keeps_failing(self) -> bool:
@@ -250,8 +266,8 @@ class Record:
         self.waits += 1
         self.change.wait = Wait(self.waits, WaitKind.REVIEW, call, at)
 
-    def is_over_token_cap(self, cap: int, unwritten: int = 0) -> bool:
-        return 0 < cap <= self.tokens + unwritten - self.tokens_forgiven
+    def reached_caps(self, caps: Amounts) -> list[Unit]:
+        return reached(ceilings(caps, self.forgiven), amounts(self.spent))
 
     def renew_limits(self, ending: Collection[WaitKind]) -> None:
         """A person has changed the issue or acted on it, which ends a wait of these kinds."""

@@ -51,11 +51,13 @@ class WaitKind(Word):
     QUESTION = "question"
     IDLE = "idle"
     RUNS = "runs"
-    TOKENS = "tokens"
+    TOKENS = "tokens"  # these two are named after the unit of the cap
+    USD = "usd"
     REVIEW = "review"  # that of a change, never of its record
 
 
-LIMIT_WAITS = frozenset({WaitKind.IDLE, WaitKind.RUNS, WaitKind.TOKENS})
+CAP_WAITS = frozenset({WaitKind.TOKENS, WaitKind.USD})
+LIMIT_WAITS = CAP_WAITS | {WaitKind.IDLE, WaitKind.RUNS}
 ENDED_BY_EDIT = frozenset({WaitKind.SNOOZE, WaitKind.IDLE, WaitKind.RUNS})
 ENDED_BY_REPLY = ENDED_BY_EDIT | {WaitKind.QUESTION}
 

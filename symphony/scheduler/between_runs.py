@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from symphony.issue import Issue
 from symphony.model import usage
+from symphony.model.caps import caps_of
 from symphony.model.entries.ledger import CostTransferred
 from symphony.model.entries.runs import Described, TransferConfirmed
 from symphony.model.entries.waits import Released, WaitBegan
 from symphony.model.entries.workspaces import MovedHost
 from symphony.model.record import Record, Wait
-from symphony.model.words import LIMIT_WAITS, JobKind, WaitKind
+from symphony.model.words import CAP_WAITS, LIMIT_WAITS, JobKind, WaitKind
 from symphony.scheduler import changes, comments, edits, reasons
 from symphony.scheduler.plan import Archive, Plan
 from symphony.scheduler.state import Mode, Now, State
@@ -69,7 +70,7 @@ def _awaits_announcer(state: State, key: str, wait: Wait) -> bool:
 def _review_wait(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:
     wait, wanted = record.wait, not record.objection(state.config.rules, issue)
     limit = reached_limit(record, state.config.settings.agent)
-    has_leftover = wait.kind not in (WaitKind.QUESTION, WaitKind.TOKENS) if wait else record.attempt or record.failures
+    has_leftover = wait.kind not in (WaitKind.QUESTION, *CAP_WAITS) if wait else record.attempt or record.failures
     if has_leftover and not wanted:
         plan.record(key, Released(attempt=None))
     elif wait and wait.kind in LIMIT_WAITS and wait.kind != limit:
@@ -94,8 +95,8 @@ def _review_wait(state: State, key: str, record: Record, issue: Issue, now: Now,
 
 
 def reached_limit(record: Record, agent: AgentSettings) -> WaitKind | None:
-    if record.is_over_token_cap(agent.max_tokens_per_issue):
-        return WaitKind.TOKENS
+    if units := record.reached_caps(caps_of(agent, "issue")):
+        return WaitKind(units[0].value)
     if 0 < agent.max_idle_turns <= record.idle_turns:
         return WaitKind.IDLE
     # An extension has its budget instead.
@@ -138,6 +139,7 @@ def _retire(key: str, record: Record, issue: Issue | None, plan: Plan) -> None:
                 hours=record.hours,
                 rate_limits=record.rate_limits,
                 merged_on=record.merged_on,
+                could_merge=record.could_merge,
             )
         )
         plan.record(key, TransferConfirmed())

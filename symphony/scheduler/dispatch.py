@@ -43,7 +43,7 @@ def _fill_slots(state: State, now: Now, plan: Plan) -> tuple[int, list[str]]:
         # The fault may lie with one workspace after all, so issues take turns at trying a hold.
         queue = sorted(queue, key=lambda key: _failed_probe_at(state.records.get(key)))
     for key in queue:
-        if slots.closed() or (slots.free <= 0 and not ahead) or placed == STARTS_AT_ONCE:
+        if slots.closed() or (min(slots.free, slots.spare) <= 0 and not ahead) or placed == STARTS_AT_ONCE:
             break
         placement = slots.take(key)
         if isinstance(placement, Placement):
@@ -91,5 +91,5 @@ def _start_run(state: State, key: str, placement: Placement, now: Now, plan: Pla
             probes=placement.probes,
         ),
     )
-    runs.pass_on_token_cap(state, key, record, plan)
+    runs.pass_on_caps(state, key, record, plan)
     plan.effects.append(Launch(key, JobKind.RUN))

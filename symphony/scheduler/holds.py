@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from symphony.model import usage
+from symphony.model import caps, usage
+from symphony.model.caps import Amounts
 from symphony.model.entries.ledger import Held, Lifted
 from symphony.model.holds import ACCOUNT_LIMITS, REFUSALS, is_about_agent_settings
-from symphony.model.ledger import DAY_CAP
+from symphony.model.ledger import DAY_CAPS
 from symphony.model.record import Record, Run
 from symphony.model.words import Outcome
 from symphony.scheduler.backoff import backoff_s
@@ -59,11 +60,11 @@ def lift_if_proved(state: State, run: Run, plan: Plan) -> None:
 
 def is_due(hold: Held, now: Now) -> bool:
     """Whether to try again. After the clock has gone back, trying early is better than waiting for days."""
-    return hold.kind != DAY_CAP and not hold.at - 1 <= now.wall < hold.until
+    return hold.kind not in DAY_CAPS and not hold.at - 1 <= now.wall < hold.until
 
 
 def review(state: State, now: Now, plan: Plan) -> None:
-    _review_day_cap(state, now, plan)
+    _review_day_caps(state, now, plan)
     board, jobs = state.board, state.jobs
     idle = board.polled and not (state.index.ready or board.unread or jobs.live or jobs.unswept_since)
     if state.agent_settings_changed:
@@ -74,30 +75,28 @@ def review(state: State, now: Now, plan: Plan) -> None:
             plan.record_ledger(Lifted(id=name))
 
 
-def ceiling_today(state: State, now: Now) -> int:
-    """The day's cap, with what `resume` has granted. 0 with no cap."""
-    cap = state.config.settings.agent.max_tokens_per_day
-    return cap and cap + state.ledger.forgiven.get(usage.day_of(now.wall), 0)
+def ceilings_today(state: State, now: Now) -> Amounts:
+    """The day's caps, with what `resume` has granted."""
+    forgiven = state.ledger.forgiven_on(usage.day_of(now.wall))
+    return caps.ceilings(caps.caps_of(state.config.settings.agent, "day"), forgiven)
 
 
-def tokens_left_today(state: State, now: Now) -> int | None:
-    ceiling = ceiling_today(state, now)
-    return ceiling - state.journals.spent_on(usage.day_of(now.wall)) if ceiling else None
-
-
-def _review_day_cap(state: State, now: Now, plan: Plan) -> None:
-    left, day = tokens_left_today(state, now), usage.day_of(now.wall)
-    standing, spent = state.ledger.holds.get(DAY_CAP), state.journals.spent_on(day)
-    if left is None or left > 0:
-        if standing:
-            plan.record_ledger(Lifted(id=DAY_CAP))
-    elif not standing or (standing.day, standing.spent) != (day, spent):
-        cap = state.config.settings.agent.max_tokens_per_day
-        reason = (
-            f"Today's tokens have reached agent.max_tokens_per_day ({cap:,}). "
-            "Work goes on at midnight UTC, or after `symphonyctl resume`, which grants as much again."
-        )
-        midnight = (now.wall // usage.DAY_S + 1) * usage.DAY_S
-        plan.record_ledger(
-            Held(id=DAY_CAP, kind=DAY_CAP, host=None, reason=reason, until=midnight, day=day, spent=spent)
-        )
+def _review_day_caps(state: State, now: Now, plan: Plan) -> None:
+    day = usage.day_of(now.wall)
+    spent = state.journals.spent_on(day)
+    reached = caps.reached(ceilings_today(state, now), spent)
+    for name, unit in DAY_CAPS.items():
+        standing = state.ledger.holds.get(name)
+        if unit not in reached:
+            if standing:
+                plan.record_ledger(Lifted(id=name))
+        elif not standing or (standing.day, standing.spent) != (day, spent[unit]):
+            cap = unit.worded(caps.caps_of(state.config.settings.agent, "day")[unit])
+            reason = (
+                f"Today's {unit.noun} have reached agent.{unit.setting('day')} ({cap}). "
+                "Work goes on at midnight UTC, or after `symphonyctl resume`, which grants as much again."
+            )
+            midnight = (now.wall // usage.DAY_S + 1) * usage.DAY_S
+            plan.record_ledger(
+                Held(id=name, kind=name, host=None, reason=reason, until=midnight, day=day, spent=spent[unit])
+            )

@@ -6,6 +6,7 @@ An effect is an event too: its `apply` notes that it is under way. `Daemon._perf
 from __future__ import annotations
 
 from msgspec import field
+from msgspec.structs import replace
 
 from symphony.model.entries.base import IssueEntry, LedgerEntry
 from symphony.model.words import JobKind
@@ -23,6 +24,8 @@ class Launch(IssueEvent, frozen=True):
         record = state.records.get(self.key)
         if self.job is JobKind.RUN and not (record and record.comment_cursor):  # earlier comments need no read
             state.comments.activity[self.key] = state.board.issues[self.key].activity
+        if self.job is JobKind.RUN and state.shared:
+            state.shared = replace(state.shared, spare=state.shared.spare - 1)
 
 
 class Wake(IssueEvent, frozen=True):

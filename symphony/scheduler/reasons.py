@@ -7,8 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from symphony.issue import Blocker, Issue, short_hash
+from symphony.model import usage
+from symphony.model.caps import Unit
 from symphony.model.entries.base import EXTENSION
-from symphony.model.ledger import DAY_CAP
+from symphony.model.ledger import DAY_CAPS
 from symphony.model.record import Record, Wait
 from symphony.model.words import LIMIT_WAITS, WaitKind
 from symphony.scheduler.state import State, Trouble
@@ -39,8 +41,9 @@ def why_waiting(record: Record) -> str:
         case WaitKind.RUNS:
             last = f", and the last failed: {wait.reason.rstrip('.')}" if wait.reason else ""
             return f"it has run {record.runs_counted} times since anyone changed it (agent.max_runs){last}. {release}"
-        case WaitKind.TOKENS:
-            used = f"it has used {record.tokens:,} tokens (agent.max_tokens_per_issue)"
+        case WaitKind.TOKENS | WaitKind.USD:
+            unit = Unit(wait.kind.value)
+            used = f"it has used {unit.worded(usage.amounts(record.spent)[unit])} (agent.{unit.setting('issue')})"
             return f"{used}. `symphonyctl resume {name}` grants as much again"
     until = clock_time(wait.until or 0)
     if wait.kind == WaitKind.SNOOZE:
@@ -145,6 +148,6 @@ def all_calls(state: State) -> list[Attention]:
     for trouble, reason in state.troubles.items():
         items.append(Attention(trouble.value, _KIND_OF.get(trouble, AttentionKind.HOLD), reason))
     for name, hold in state.ledger.holds.items():
-        items.append(Attention(name, AttentionKind.CAP if name == DAY_CAP else AttentionKind.HOLD, hold.reason))
+        items.append(Attention(name, AttentionKind.CAP if name in DAY_CAPS else AttentionKind.HOLD, hold.reason))
     of_issues = {item.id: item for issue_items in state.index.attention.values() for item in issue_items}
     return [*items, *of_issues.values()]

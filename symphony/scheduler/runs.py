@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from symphony.model.caps import Amounts, Unit, caps_of
 from symphony.model.entries.people import Asked
 from symphony.model.entries.runs import Ended, Judged, LastTurn, StopRequested
-from symphony.model.entries.turns import TokenCap
+from symphony.model.entries.turns import CapsSet
 from symphony.model.entries.waits import WaitBegan
-from symphony.model.ledger import DAY_CAP
 from symphony.model.progress import Stage
 from symphony.model.record import Record
 from symphony.model.words import FAILED_OUTCOMES, Outcome, Phase, WaitKind
 from symphony.scheduler import comments, edits, holds
 from symphony.scheduler.plan import Kill, Plan, Wake
-from symphony.scheduler.state import Mode, Now, State
+from symphony.scheduler.state import Mode, Now, State, Trouble
 from symphony.scheduler.state.jobs import DeadlineSet
 
 CONTINUATION_S = 1.0
@@ -36,24 +36,33 @@ def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> N
     if record.phase is Phase.STOPPING:
         return
     if reason := _reason_to_stop(state, key, record):
-        outcome = Outcome.SUSPENDED if state.mode is Mode.STOPPING or DAY_CAP in state.ledger.holds else Outcome.STOPPED
+        outcome = Outcome.SUSPENDED if state.mode is Mode.STOPPING or _reached_day_cap(state) else Outcome.STOPPED
         plan.record(key, StopRequested(run=run.number, reason=reason, outcome=outcome))
         plan.effects.append(Wake(key, stop=True))
     elif not run.last_turn and (state.ledger.paused or state.mode is Mode.DRAINING):
         plan.record(key, LastTurn(run=run.number))
         plan.effects.append(Wake(key))
-    elif pass_on_token_cap(state, key, record, plan):
+    elif pass_on_caps(state, key, record, plan):
         plan.effects.append(Wake(key))
     elif (issue := state.board.issues.get(key)) and record.parts and not record.standing:
         edits.review_during_run(state, key, record, issue, now, plan)
         comments.listen_if_due(state, key, record, issue, now, plan)
 
 
-def pass_on_token_cap(state: State, key: str, record: Record, plan: Plan) -> bool:
-    cap = state.config.settings.agent.max_tokens_per_issue
-    if record.token_cap != cap:
-        plan.record(key, TokenCap(tokens=cap))
-    return record.token_cap != cap
+def issue_caps(state: State, record: Record) -> Amounts:
+    return caps_of(state.config.settings.agent, "issue")
+
+
+def pass_on_caps(state: State, key: str, record: Record, plan: Plan) -> bool:
+    caps = issue_caps(state, record)
+    if record.caps != caps:
+        plan.record(key, CapsSet(caps.get(Unit.TOKENS, 0), caps.get(Unit.USD, 0)))
+    return record.caps != caps
+
+
+def _reached_day_cap(state: State) -> str | None:
+    shared = "shared cap" if Trouble.SHARED_CAP in state.troubles else None
+    return next((unit.cap_name for unit in state.ledger.reached_caps()), shared)
 
 
 def stop_unrecorded(state: State, key: str, plan: Plan) -> None:
@@ -93,10 +102,10 @@ def _reason_to_stop(state: State, key: str, record: Record) -> str | None:
         return "it is moving to another host"
     if state.is_gone(key):
         return "it is no longer on the board"
-    if DAY_CAP in state.ledger.holds:
-        return "today's token cap was reached"
-    if record.is_over_token_cap(state.config.settings.agent.max_tokens_per_issue):
-        return "its token cap was reached"
+    if cap := _reached_day_cap(state):
+        return f"today's {cap} was reached"
+    if units := record.reached_caps(issue_caps(state, record)):
+        return f"its {units[0].cap_name} was reached"
     issue = state.board.issues.get(key)
     return record.objection(state.config.rules, issue) if issue else None
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from typing import NamedTuple
 
 from symphony.issue import normalized
 from symphony.scheduler import holds, reasons
-from symphony.scheduler.state import Mode, Now, State, Trouble
+from symphony.scheduler.state import Mode, Now, State
 
 
 class Placement(NamedTuple):
@@ -27,6 +28,7 @@ class Slots:
         self.by_host: Counter[str] = Counter()
         self._probed: set[str] = set()
         self.free = self._agent.max_concurrent_agents
+        self.spare: float = state.shared.spare if state.shared else math.inf  # of those that workflows share
         for key in state.index.running:
             record = state.records[key]
             issue = state.board.issues.get(key)
@@ -39,8 +41,7 @@ class Slots:
             return f"the daemon is {state.mode.value}"
         if state.ledger.paused:
             return "all dispatch is paused. Run `symphonyctl resume`"
-        # A write that fails starts nothing, and only trying again shows that writes work.
-        troubles = (text for kind, text in state.troubles.items() if kind not in (Trouble.STORAGE, Trouble.REPOSITORY))
+        troubles = (text for kind, text in state.troubles.items() if kind.holds_dispatch)
         reason = next(troubles, None) or self._held(None)
         return f"all dispatch is held: {reason}" if reason else None
 
@@ -53,9 +54,22 @@ class Slots:
         if limit and self._by_state[normalized(name)] >= limit:
             return f"all {limit} slots for {name} are taken (agent.max_concurrent_agents_by_state)"
         placement = self._place(key)
-        if isinstance(placement, Placement):
-            self._occupy(name, placement)
+        if not isinstance(placement, Placement):
+            return placement
+        if obstacle := self._shared_obstacle(self._agent.kind):
+            return obstacle
+        self._occupy(name, placement)
+        self.spare -= 1
         return placement
+
+    def _shared_obstacle(self, agent_kind: str) -> str | None:
+        if not (shared := self._state.shared):
+            return None
+        if agent_kind in shared.held or self.spare > 0:
+            return shared.held.get(agent_kind)
+        if limit := shared.limits.max_concurrent_agents:
+            return f"all {limit} slots that your workflows share are taken (max_concurrent_agents in {shared.path})"
+        return f"it is being checked against the shared limits in {shared.path}"
 
     def _occupy(self, state_name: str, placement: Placement) -> None:
         self.free -= 1
@@ -92,3 +106,16 @@ class Slots:
             if hold.host == host and (name in self._probed or not holds.is_due(hold, self._now)):
                 return str(hold.reason)
         return None
+
+
+def demand(state: State, now: Now) -> int:
+    """How many runs would start if the shared slots allowed. While the tracker is away none would."""
+    if not state.index.ready or state.reloading or now.mono < state.board.read_after:
+        return 0
+    slots, count = Slots(state, now), 0
+    slots.spare = math.inf
+    for key in state.index.queue():
+        if slots.closed() or slots.free <= 0:
+            break
+        count += isinstance(slots.take(key), Placement)
+    return count

@@ -16,6 +16,7 @@ from symphony.status.names import find_key
 from symphony.status.replay import read_record
 from symphony.status.review.rows import review_row
 from symphony.status.shapes import IssueBody, RecentEvent, RunningRow, TranscriptEvent, WaitingRow
+from symphony.status.totals import spent
 
 __all__ = ["find_folder", "find_key", "issue_body", "read_issue", "read_transcript"]
 
@@ -70,7 +71,7 @@ def issue_body(row: RunningRow | WaitingRow, record: Record, files: IssueFolder)
         "recent_events": [_event_row(event) for event in events],
         "last_error": next((run.error for run in reversed(runs) if run.outcome), None),
         "thread_id": next((run.thread for run in reversed(runs) if run.thread), None),
-        "total_tokens": record.tokens,
+        **spent(record.spent),
         "runs": [run_row(run) for run in runs],
         "approvals": [approval_row(item) for item in record.approvals.values()],
         "lapsed_approvals": [approval_row(item) for item in record.lapsed.values()],

@@ -45,7 +45,8 @@ def run_row(run: Run) -> RunRow:
         "started_at": clock_time(run.started_at),
         "ended_at": None if run.ended_at is None else clock_time(run.ended_at),
         "turn_count": run.turns,
-        "tokens": token_counts(run.input_tokens, run.output_tokens),
+        "model": run.model,
+        "tokens": token_counts(run.spent),
         "outcome": run.outcome,
         "error": run.error,
     }

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from symphony.journal.layout import StateFolder, read_json
 
 if TYPE_CHECKING:
-    from symphony.status.shapes import Cost, LiveActivity, RunningRow, Snapshot, StartedRow, Status, WaitingRow
+    from symphony.status.shapes import Cost, LiveActivity, RunningRow, Snapshot, Spent, StartedRow, Status, WaitingRow
 
 RESTART_SHOWN_S = 600
+_Figure = TypeVar("_Figure", int, float)
 
 
 def read_snapshot(folder: StateFolder) -> Snapshot | None:
@@ -38,6 +39,10 @@ def read_status(folder: StateFolder) -> Status:
             body["daemon"]["exit"] = last["exit"] or "crashed"
     elif "review" not in body:
         _complete(body)
+    for run in body["recent_runs"]:
+        if "model" not in run:  # each daemon carries these on from the last
+            run["model"] = None
+            _leave_unpriced(run["tokens"])
     now = time.time()
     if (restart := body["daemon"].get("restart")) and now - restart.get("at", now) > RESTART_SHOWN_S:
         body["daemon"]["restart"] = None
@@ -51,6 +56,14 @@ def _complete(body: Snapshot) -> None:
     """Between an upgrade and its restart, the daemon publishes no more than its release did."""
     body["review"], body["merges"], body["stages"], body["waiting_kinds"] = [], [], {}, {}
     body["counts"]["review"] = 0
+    body["limits"] |= {"max_usd_per_day": None, "max_usd_today": None, "shared": None}
+    for cost in (body["codex_totals"], body["today"], *body["days"], *(run["tokens"] for run in body["running"])):
+        _leave_unpriced(cost)
+
+
+def _leave_unpriced(cost: Spent) -> None:
+    cost["cached_input_tokens"] = cost["cost_usd"] = None
+    cost["unpriced_tokens"], cost["uncounted_turns"] = cost["total_tokens"] or 0, 0
 
 
 def _running_row(folder: StateFolder, row: StartedRow, now: float) -> RunningRow:
@@ -71,14 +84,33 @@ def _read_activity(path: str, run: int) -> LiveActivity:
     }
 
 
+def _sum(figures: Iterable[_Figure | None]) -> _Figure | None:
+    """Unknown where some are, and the others add up to nothing."""
+    parts = list(figures)
+    known = sum(filter(None, parts))
+    return known if known or None not in parts else None
+
+
+def total_spent(figures: Iterable[Spent]) -> Spent:
+    parts = list(figures)
+    usd = _sum(part["cost_usd"] for part in parts)
+    return {
+        "total_tokens": _sum(part["total_tokens"] for part in parts),
+        "cached_input_tokens": _sum(part["cached_input_tokens"] for part in parts),
+        "cost_usd": usd and round(usd, 9),
+        "unpriced_tokens": sum(part["unpriced_tokens"] for part in parts),
+        "uncounted_turns": sum(part["uncounted_turns"] for part in parts),
+    }
+
+
 def total_cost(costs: Iterable[Cost]) -> Cost:
     parts, outcomes = list(costs), dict[str, float]()
     for part in parts:
         outcomes |= {name: outcomes.get(name, 0) + count for name, count in part["outcomes"].items()}
     return {
-        "input_tokens": sum(part["input_tokens"] for part in parts),
-        "output_tokens": sum(part["output_tokens"] for part in parts),
-        "total_tokens": sum(part["total_tokens"] for part in parts),
+        "input_tokens": _sum(part["input_tokens"] for part in parts),
+        "output_tokens": _sum(part["output_tokens"] for part in parts),
+        **total_spent(parts),
         "seconds_running": round(sum(part["seconds_running"] for part in parts), 1),
         "runs": sum(part["runs"] for part in parts),
         "outcomes": outcomes,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from typing import cast
 
 from symphony.errors import JournalError
 from symphony.issue import Rules
@@ -59,8 +60,7 @@ def rebuild(folder: StateFolder) -> tuple[Snapshot, list[WaitingRow]]:
     last = read_snapshot(folder)
     recent = recent_runs(last.get("recent_runs", []) if last else [], (found for found in ended if found[2].outcome))
     # No journal has the settings.
-    unknown: Limits = {"max_concurrent_agents": None, "max_tokens_per_day": None, "max_tokens_today": None}
-    limits = last.get("limits", unknown) if last else unknown
+    limits = cast("Limits", dict.fromkeys(Limits.__annotations__) | dict(last.get("limits", {}) if last else {}))
     services: Services = {"daemon": {"pid": None, "mode": "down"}, "tracker": None}
     summary = rows.summary(state, now, waiting)
     return {**summary, "limits": limits, "recent_runs": recent, **services}, waiting

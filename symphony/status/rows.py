@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
+from symphony.model.caps import NANOS, Unit
 from symphony.model.record import Record
 from symphony.model.words import WaitKind
 from symphony.scheduler import holds, reasons
@@ -12,7 +13,17 @@ from symphony.scheduler.state import Now, State
 from symphony.scheduler.state.index import AttentionKind
 from symphony.status.issues import approval_row, in_natural_order, is_running, known_issue, question_name, started_row
 from symphony.status.review.rows import review_row
-from symphony.status.shapes import Asking, AttentionRow, HoldRow, HostRow, StandingRow, StartedRow, Summary, WaitingRow
+from symphony.status.shapes import (
+    Asking,
+    AttentionRow,
+    HoldRow,
+    HostRow,
+    Limits,
+    StandingRow,
+    StartedRow,
+    Summary,
+    WaitingRow,
+)
 from symphony.status.totals import merged_ever, totals
 from symphony.status.waiting import unqueued_rows
 
@@ -32,7 +43,7 @@ def summary(state: State, now: Now, waiting: list[WaitingRow]) -> Summary:
     handed_in = ((row, state.records.get(row["key"])) for row in shown if row["status"] == "review")
     review = [listed for row, record in handed_in if record and (listed := review_row(row, record))]
     review.sort(key=lambda row: row["since"])
-    agent, in_checks = state.config.settings.agent, sum(row["stage"] == "checks" for row in review)
+    in_checks = sum(row["stage"] == "checks" for row in review)
     return {
         "counts": {
             "running": len(running),
@@ -63,12 +74,28 @@ def summary(state: State, now: Now, waiting: list[WaitingRow]) -> Summary:
         "holds": _hold_rows(state),
         "hosts": _host_rows(state, running),
         **totals(state, now),
-        "limits": {
-            "max_concurrent_agents": agent.max_concurrent_agents,
-            "max_tokens_per_day": agent.max_tokens_per_day,
-            "max_tokens_today": holds.ceiling_today(state, now),
-        },
+        "limits": _limits(state, now),
     }
+
+
+def _limits(state: State, now: Now) -> Limits:
+    agent, ceilings, shared = state.config.settings.agent, holds.ceilings_today(state, now), state.shared
+    limits: Limits = {
+        "max_concurrent_agents": agent.max_concurrent_agents,
+        "max_tokens_per_day": agent.max_tokens_per_day,
+        "max_tokens_today": ceilings.get(Unit.TOKENS, 0),
+        "max_usd_per_day": agent.max_usd_per_day,
+        "max_usd_today": ceilings.get(Unit.USD, 0) / NANOS,
+        "shared": None,
+    }
+    if shared:
+        limits["shared"] = {
+            "path": shared.path,
+            "max_concurrent_agents": shared.limits.max_concurrent_agents,
+            "max_tokens_per_day": shared.limits.max_tokens_per_day,
+            "max_usd_per_day": shared.limits.max_usd_per_day,
+        }
+    return limits
 
 
 def _standing_rows(state: State) -> list[StandingRow]:

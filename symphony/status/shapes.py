@@ -22,12 +22,21 @@ Stage = Literal["queued", "working", "checks", "review", "merged"]
 TrackerStatus = Literal["starting", "ok", "refused", "rate_limited", "failing"]
 
 
-class Tokens(TypedDict):
-    """Tokens spent."""
+class Spent(TypedDict):
+    """What work has cost. What nobody reported is None."""
 
-    input_tokens: int
-    output_tokens: int
-    total_tokens: int
+    total_tokens: int | None
+    cached_input_tokens: int | None  # a part of the input
+    cost_usd: float | None  # of all but the unpriced tokens
+    unpriced_tokens: int
+    uncounted_turns: int  # of agents that report no tokens
+
+
+class Tokens(Spent):
+    """The same, with the tokens by direction."""
+
+    input_tokens: int | None
+    output_tokens: int | None
 
 
 class Cost(Tokens):
@@ -50,6 +59,12 @@ class IssueCost(Cost):
     issue_identifier: str
 
 
+class ModelCost(Cost):
+    """The cost of one model, or of all work for which none was named."""
+
+    model: str | None
+
+
 class HourCost(TypedDict):
     """The tokens of one UTC hour."""
 
@@ -57,19 +72,28 @@ class HourCost(TypedDict):
     total_tokens: float
 
 
-class DayMerges(TypedDict):
+class DayMerges(Spent):
     """The changes that were merged on one UTC day, and all that their issues cost."""
 
     day: str
     merged: int
-    total_tokens: int
+
+
+class ChangeCosts(TypedDict):
+    """What became of the spending on a repository."""
+
+    merged: int
+    on_merged: Spent
+    on_never_merged: Spent  # issues that ended without a merge
+    on_open: Spent
 
 
 class UsageReport(TypedDict):
     """The body of `usage`."""
 
-    rows: list[DayCost] | list[IssueCost]
+    rows: list[DayCost] | list[IssueCost] | list[ModelCost]
     total: Cost
+    changes: ChangeCosts
 
 
 class IssueName(TypedDict):
@@ -98,6 +122,7 @@ class RunRow(TypedDict):
     started_at: str
     ended_at: str | None
     turn_count: int
+    model: str | None
     tokens: Tokens
     outcome: Outcome | None
     error: str | None
@@ -172,12 +197,11 @@ class CheckRow(TypedDict):
     state: CheckState
 
 
-class HandedIn(TypedDict):
+class HandedIn(Spent):
     """What an agent handed in. Without `repository`, it has only a summary."""
 
     summary: str
     since: str
-    total_tokens: int
     branch: str | None
     head: str | None
     pull_request_url: str | None
@@ -305,12 +329,24 @@ class Services(TypedDict):
     tracker: TrackerRow | None
 
 
+class SharedLimitsRow(TypedDict):
+    """What limits.yaml sets for all of the user's workflows."""
+
+    path: str
+    max_concurrent_agents: int | None
+    max_tokens_per_day: int
+    max_usd_per_day: float
+
+
 class Limits(TypedDict):
     """The limits in force, or None until a daemon has published them."""
 
     max_concurrent_agents: int | None
     max_tokens_per_day: int | None
     max_tokens_today: int | None
+    max_usd_per_day: float | None
+    max_usd_today: float | None
+    shared: SharedLimitsRow | None
 
 
 class Totals(TypedDict):
@@ -417,7 +453,7 @@ class Folder(TypedDict):
     host: str | None
 
 
-class IssueBody(IssueName):
+class IssueBody(IssueName, Spent):
     """The body of `symphonyctl show --json` and of GET /api/v1/<identifier>."""
 
     status: WaitingStatus | Literal["running"]
@@ -435,7 +471,6 @@ class IssueBody(IssueName):
     recent_events: list[RecentEvent]
     last_error: str | None
     thread_id: str | None
-    total_tokens: int
     runs: list[RunRow]
     approvals: list[ApprovalRow]
     lapsed_approvals: list[ApprovalRow]

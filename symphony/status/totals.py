@@ -5,23 +5,38 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from symphony.model import usage
+from symphony.model.caps import NANOS
 from symphony.model.ledger import newest
 from symphony.scheduler.state import Now, State
-from symphony.status.shapes import Cost, Tokens, Totals
+from symphony.status.shapes import Cost, Spent, Tokens, Totals
 
 DAYS_SHOWN = 30
 
 
-def token_counts(input_tokens: float, output_tokens: float) -> Tokens:
-    spent_in, spent_out = int(input_tokens), int(output_tokens)
-    return {"input_tokens": spent_in, "output_tokens": spent_out, "total_tokens": spent_in + spent_out}
+def spent(counts: Mapping[str, float]) -> Spent:
+    """Each figure is the sum of what was reported, and None if there was work and nothing was."""
+    tokens, uncounted = usage.tokens(counts), int(counts.get(usage.UNCOUNTED, 0))
+    nothing = None if tokens or uncounted else 0
+    return {
+        "total_tokens": tokens or nothing,
+        "cached_input_tokens": int(counts[usage.CACHED]) if usage.CACHED in counts else nothing,
+        "cost_usd": counts[usage.USD] / NANOS if usage.USD in counts else nothing,
+        "unpriced_tokens": usage.unpriced(counts),
+        "uncounted_turns": uncounted,
+    }
+
+
+def token_counts(counts: Mapping[str, float]) -> Tokens:
+    figures = spent(counts)
+    if figures["total_tokens"] is None:
+        return {"input_tokens": None, "output_tokens": None, **figures}
+    return {"input_tokens": int(counts.get("input", 0)), "output_tokens": int(counts.get("output", 0)), **figures}
 
 
 def cost(counts: Mapping[str, float]) -> Cost:
     outcomes = {name.removeprefix(usage.OUTCOME): n for name, n in counts.items() if name.startswith(usage.OUTCOME)}
-    spent = token_counts(counts.get("input", 0), counts.get("output", 0))
     return {
-        **spent,
+        **token_counts(counts),
         "seconds_running": round(counts.get("seconds", 0), 1),
         "runs": counts.get("runs", 0),
         "outcomes": outcomes,
@@ -49,7 +64,7 @@ def totals(state: State, now: Now) -> Totals:
         "days": [{"day": day, **cost(by_day[day])} for day in sorted(by_day)[-DAYS_SHOWN:]],
         "hours": [{"hour": hour, "total_tokens": by_hour[hour]} for hour in sorted(by_hour) if hour >= first_hour],
         "merges": [
-            {"day": day, "merged": int(counts[usage.MERGES]), "total_tokens": usage.tokens(merged.get(day))}
+            {"day": day, "merged": int(counts[usage.MERGES]), **spent(merged.get(day, {}))}
             for day, counts in sorted(by_day.items())
             if day >= first_day and counts.get(usage.MERGES)
         ],

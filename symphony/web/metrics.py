@@ -13,7 +13,7 @@ from symphony.status.shapes import Status
 from symphony.text import printable
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-# A name, what it means, and the samples by their labels. The limits are None until a daemon has published them.
+# A name, what it means, and the samples by their labels. One that is unknown is None, and is left out.
 _Family = tuple[str, str, Mapping[str, float | None]]
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
@@ -27,7 +27,7 @@ def render(status: Status) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _by(label: str, values: Mapping[str, float]) -> dict[str, float]:
+def _by(label: str, values: Mapping[str, float | None]) -> dict[str, float | None]:
     return {f'{{{label}="{printable(name).translate(_ESCAPES)}"}}': value for name, value in values.items()}
 
 
@@ -51,6 +51,11 @@ def _spending(status: Status) -> Iterator[_Family]:
     yield "tokens_total", "Tokens spent.", _by("direction", tokens)
     yield "tokens_today", "Tokens spent since midnight UTC.", {"": status["today"]["total_tokens"]}
     yield "tokens_per_day_limit", "agent.max_tokens_per_day; 0 is none.", {"": status["limits"]["max_tokens_per_day"]}
+    yield "cached_input_tokens_total", "The input tokens that were cached.", {"": totals["cached_input_tokens"]}
+    yield "cost_usd_total", "Dollars spent, where they are known.", {"": totals["cost_usd"]}
+    yield "unpriced_tokens_total", "Tokens whose cost is unknown.", {"": totals["unpriced_tokens"]}
+    yield "cost_usd_today", "Dollars spent since midnight UTC.", {"": status["today"]["cost_usd"]}
+    yield "usd_per_day_limit", "agent.max_usd_per_day; 0 is none.", {"": status["limits"]["max_usd_per_day"]}
     yield "runs_total", "Ended runs, by outcome.", _by("outcome", totals["outcomes"])
     # With the live runs' share this could fall by a moment when one ends, which Prometheus takes for a reset.
     ended_s = totals["seconds_running"] - sum(row["seconds_running"] for row in status["running"])

@@ -13,7 +13,7 @@ from symphony.status.shapes import IssueBody
 
 WITHHELD = "[needs a token]"
 _NAMES = ("key", "id", "issue_id", "issue_identifier", "session_id", "thread_id", "host", "worker_host", "name")
-_KINDS = ("state", "status", "kind", "outcome", "event", "last_event", "mode", "label", "restriction")
+_KINDS = ("state", "status", "kind", "outcome", "event", "last_event", "mode", "label", "restriction", "model")
 _CHANGES = ("stage", "branch", "head", "pull_request_url", "verify", "since", "merged_at")
 _PLACES = ("path", "workspace_path", "workflow", "logs", "url")
 _TIMES = ("at", "until", "generated_at", "started_at", "ended_at", "due_at", "blocked_at", "last_event_at")

@@ -7,11 +7,12 @@ import re
 from dataclasses import replace
 
 from symphony.errors import WorkflowError
+from symphony.model.caps import Unit
 from symphony.workflow import front_matter, routes
 from symphony.workflow.keys import Key
 from symphony.workflow.project import location
 from symphony.workflow.project.checkout import accepted_text
-from symphony.workflow.settings import CodexSettings, Settings, WorkerSettings, Workflow
+from symphony.workflow.settings import AgentSettings, CodexSettings, Settings, WorkerSettings, Workflow
 
 __all__ = ["Workflow", "load_workflow", "parse_workflow"]
 
@@ -51,6 +52,7 @@ def _read_settings(top: Key) -> Settings:
         raise top.below("worker", "launcher").error("cannot be used together with worker.ssh_hosts. Keep one of them")
     settings: Settings = replace(top, is_remote=bool(worker.ssh_hosts)).read(Settings, written)
     settings = _with_agent_settled(settings, top)
+    _refuse_uncountable_caps(settings, top)
     with top.below("state", "root").checking():
         state = settings.state.root or location.default_state_root(top.path)
     state_on_host = f"~/.local/state/symphony/{os.path.basename(state)}" if worker.ssh_hosts else state
@@ -58,6 +60,17 @@ def _read_settings(top: Key) -> Settings:
     return replace(
         settings, state=replace(settings.state, root=state), workspace=replace(settings.workspace, root=workspaces)
     )
+
+
+def _refuse_uncountable_caps(settings: Settings, top: Key) -> None:
+    """Only here can a token cap that was written be told from the default, which an ACP agent simply goes without."""
+    written = top.below("agent").read_keys(AgentSettings, top.document.fields.get("agent"))
+    names = [name for unit in Unit for name in (unit.setting("issue"), unit.setting("day"))]
+    for place, own in [((), written), *((("routes", str(n)), route.agent) for n, route in enumerate(settings.routes))]:
+        agent = {**written, **own}
+        for name in filter(agent.get, names if agent.get("kind") == "acp" else ()):
+            problem = "cannot be counted, since an agent of kind acp reports no tokens. Remove it, or set it to 0"
+            raise top.below(*(place if name in own else ()), "agent", name).error(problem)
 
 
 def _with_agent_settled(settings: Settings, top: Key) -> Settings:

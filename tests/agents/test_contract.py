@@ -58,7 +58,7 @@ def test_it_works_in_its_sandbox_is_steered_and_hands_off(stage, agent):
     transcript = stage.ctl("logs", issue).stdout
     assert "git add -A" in transcript and "linear_graphql" in transcript and "Finished." in transcript
     if agent.kind != "acp":
-        assert (run.input_tokens, run.output_tokens) == (
+        assert (run.spent["input"], run.spent["output"]) == (
             100 * len(agent.model.requests),
             10 * len(agent.model.requests),
         )

@@ -63,7 +63,7 @@ def test_the_last_releases_workers_obey_todays_daemon_and_commands(stage, replac
     replace_daemon(stage)
     until("all are adopted", lambda: stage.output().count("worker adopted") == 3)
     stage.configure(agent={"max_tokens_per_issue": 1000})
-    until("the cap is known", lambda: stage.record(capped).token_cap == 1000)
+    until("the cap is known", lambda: stage.record(capped).caps == {"tokens": 1000})
 
     run(stage, "say", steered, "Use port 8080.")
     wait_until_told(stage, steered, "Use port 8080.")

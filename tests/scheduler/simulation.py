@@ -10,11 +10,12 @@ from collections import Counter, defaultdict
 from symphony.issue import Blocker, Comment, Issue, Rules, normalized
 from symphony.journal.reader import encode
 from symphony.model import usage
+from symphony.model.caps import NANOS, Unit, caps_of, total
 from symphony.model.entries.base import IssueEntry, LedgerEntry
-from symphony.model.ledger import Ledger
+from symphony.model.ledger import DAY_CAPS, Ledger
 from symphony.model.record import Record
 from symphony.model.words import JobKind, Outcome
-from symphony.scheduler import comments
+from symphony.scheduler import comments, slots
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide, next_deadline
 from symphony.scheduler.reasons import exact_time
@@ -25,8 +26,10 @@ from symphony.scheduler.state.conditions import Configured
 from symphony.scheduler.state.index import PutOff, QueueTried
 from symphony.scheduler.state.jobs import JobEnded, JobStarted
 from symphony.scheduler.state.journals import JournalRead, JournalRemoved, LedgerRead
+from symphony.scheduler.state.shared import Shared, SharedChecked
 from symphony.status import rows
 from symphony.status.waiting import waiting_rows
+from symphony.workflow.limits import SharedLimits
 from symphony.workflow.settings import AgentSettings, Settings, WorkerSettings
 from tests.support.entries import entry, ledger_entry
 
@@ -55,7 +58,8 @@ class Simulation:
         self.journals, self.ledger, self.archived = defaultdict(list), [], set()
         self.jobs = {}  # key: [kind, steps taken]
         self.leftovers = set()  # issues with a live process, whether or not its worker lives
-        self.thread_tokens = Counter()
+        self.thread_tokens, self.billed = Counter(), 0
+        self.shares = self.random.random() < 0.3
         self.faults = True
         self.seen = Counter()
         self.start_daemon()
@@ -71,6 +75,8 @@ class Simulation:
             max_runs=MAX_RUNS,
             max_tokens_per_issue=self.random.choice([0, 2000]),
             max_tokens_per_day=self.random.choice([0, 0, 5000]),
+            max_usd_per_issue=self.random.choice([0, 0.5]),
+            max_usd_per_day=self.random.choice([0, 0, 2]),
         )
         worker = WorkerSettings(self.hosts, max_concurrent_agents_per_host=self.random.choice([None, 1]))
         return Config(Settings(agent=agent, worker=worker), RULES, PREFIX, lease_s=60)
@@ -80,9 +86,17 @@ class Simulation:
     def start_daemon(self):
         self.state = State(self.config, nonce=str(self.random.random()))
         self.offsets, self.ledger_offset, self.answers, self.polling = Counter(), 0, [], False
+        self.granted = 0
+        self.share(0)
         self.catch_up()
         for key, (kind, _) in self.jobs.items():
             self.state.apply(JobStarted(key, kind))
+
+    def share(self, most=None):
+        """The user's other workflows leave it this many slots."""
+        if self.shares:
+            self.granted = min(slots.demand(self.state, self.now), self.random.randint(0, 2) if most is None else most)
+            self.state.apply(SharedChecked(Shared("limits.yaml", SharedLimits(3), self.granted)))
 
     def refresh(self, key):
         if key not in self.archived and (new := self.journals[key][self.offsets[key] :]):
@@ -127,6 +141,7 @@ class Simulation:
                     self.state.apply(plan)
                 return
             self.state.apply(plan)
+            self.seen.update(item.kind for item in plan.ledger if getattr(item, "kind", None) in DAY_CAPS)
             self.ledger += as_stored(plan.ledger)
             self.refresh_ledger()
             failed = set()
@@ -254,8 +269,11 @@ class Simulation:
             self.note(key, "turn_started")
         elif step == 3:
             self.thread_tokens[key] += 100
+            price = self.random.choice([1000, 3000])
+            self.billed += (40 * price + 60 * 100) * NANOS // 10**6
+            totals = {"input": self.thread_tokens[key], "cached": self.thread_tokens[key] * 6 // 10, "output": 0}
             for _ in range(self.random.randint(1, 2)):  # Codex repeats itself
-                self.note(key, "tokens", thread=key, input=self.thread_tokens[key], output=0)
+                self.note(key, "tokens", thread=key, model="m", rates=[price, 100, 0], **totals)
             self.note(key, "progressed")
         else:
             self.finish_turn(key, record)
@@ -327,7 +345,12 @@ class Simulation:
         issue = state.board.issues[key]
         assert key not in self.leftovers, "a process of the last run still lives"
         assert not RULES.objection(issue) and not issue.open_blockers
-        assert record.runs_counted < MAX_RUNS and not record.is_over_token_cap(settings.agent.max_tokens_per_issue)
+        assert record.runs_counted < MAX_RUNS and not record.reached_caps(caps_of(settings.agent, "issue"))
+        today = usage.day_of(self.wall)
+        for unit, cap in caps_of(settings.agent, "day").items():
+            assert state.journals.spent_on(today)[unit] < cap + state.ledger.forgiven_on(today)[unit]
+        self.granted -= 1
+        assert self.granted >= 0 or not self.shares, "a run started without a shared slot"
         assert record.host in (None, record.run.host), "the issue left its host"
         live = {name: item for name, item in state.records.items() if item.is_live}
         assert len(live) <= settings.agent.max_concurrent_agents
@@ -345,12 +368,11 @@ class Simulation:
             remarks = re.findall(r"remark \d+", " ".join(record.notes.values()))
             assert len(remarks) == len(set(remarks)), "a comment was passed on twice"
         assert self.state.ledger == Ledger().fold(as_stored(self.ledger))
-        counted = sum(usage.tokens(day) for account in self.state.journals.accounts() for day in account.usage.values())
-        assert counted == sum(self.thread_tokens.values()), "tokens were lost or doubled"
-        today = usage.day_of(self.wall)
-        assert self.state.journals.spent_on(today) == sum(
-            usage.tokens(each.usage.get(today)) for each in self.state.journals.accounts()
-        )
+        accounts, today = self.state.journals.accounts(), usage.day_of(self.wall)
+        counted = total(*(usage.amounts(day) for account in accounts for day in account.usage.values()))
+        assert counted == {Unit.TOKENS: sum(self.thread_tokens.values()), Unit.USD: self.billed}, "lost or doubled"
+        assert self.state.journals.spent_on(today) == total(*(usage.amounts(a.usage.get(today)) for a in accounts))
+        self.seen.update(f"wait {record.wait.kind}" for record in self.state.records.values() if record.wait)
         self.settle()
         waiting = waiting_rows(self.state, self.now)
         shown = [*waiting, *rows.summary(self.state, self.now, waiting)["running"]]
@@ -363,6 +385,7 @@ class Simulation:
             self.deliver: 20,
             self.catch_up: 20,
             self.poll: 6,
+            self.share: 10 * self.shares,
             self.pass_time: 6,
             self.edit: 5,
             self.command: 2,
@@ -393,10 +416,12 @@ class Simulation:
                 self.work()
                 self.catch_up()
                 self.settle()
+                self.share(4)
+                self.settle()
             for key, record in self.state.records.items():
                 if record.paused or key in self.state.index.attention:
                     self.note(key, "resumed")
-            if any(hold.kind == "day_tokens" for hold in self.state.ledger.holds.values()):
+            if self.state.ledger.reached_caps():
                 self.pass_time(usage.DAY_S)
             self.catch_up()
             self.settle()

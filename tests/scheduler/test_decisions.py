@@ -153,7 +153,7 @@ def test_the_token_cap_follows_a_reload_and_a_resume_counts_while_the_run_stops(
     bench.tick()
     bench.state.apply(Configured(Bench(max_tokens_per_issue=100).state.config))
     bench.tick()
-    assert bench.effects == [effects.Wake("a")] and bench.state.records["a"].token_cap == 100
+    assert bench.effects == [effects.Wake("a")] and bench.state.records["a"].caps == {"tokens": 100}
     bench.note("a", "tokens", thread="t", input=120, output=0)
     bench.tick()
     bench.note("a", "resumed")

@@ -1,5 +1,6 @@
 """The supervisor with an agent that is no process, on a clock that moves only while it waits."""
 
+import contextlib
 import time
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -8,7 +9,8 @@ import pytest
 
 from symphony.agents import events
 from symphony.agents.base import Abilities, History
-from symphony.errors import AgentError
+from symphony.errors import AgentError, AgentUnavailable
+from symphony.model.caps import Unit
 from symphony.model.record import Record
 from symphony.model.words import Outcome
 from symphony.trackers.base import Tool, ToolResult
@@ -16,7 +18,7 @@ from symphony.worker.process.context import Stopped
 from symphony.worker.run.answers import APPROVAL_CHARACTERS
 from symphony.worker.run.supervisor import Supervisor
 from symphony.worker.run.tools import QUESTION_CHARACTERS, Toolbox
-from symphony.workflow.settings import Settings
+from symphony.workflow.settings import Price, Settings
 
 DONE = events.TurnOver("completed")
 
@@ -29,9 +31,11 @@ class World:
         self.live = self.log = self.tell = self.flush = self.raise_if_stopped = Mock()
         self.tracker = SimpleNamespace(tools=[])
         self.loop = SimpleNamespace(frozen_s=0, spin=lambda _: False, wait=self.wait)
-        self.agent = Mock(abilities=Abilities(steers=True, counts_tokens=True), goals=None)
+        self.agent = Mock(abilities=Abilities(steers=True, counts_tokens=True), goals=None, model=None)
         self.agent.is_broken.return_value, self.agent.take_question.return_value = False, ""
         self.agent.excused_silence_s.return_value, self.agent.start_thread.return_value = 0, "new"
+        self.caps = {}
+        self.written_caps = lambda: self.caps
         self.toolbox = Toolbox(self, Mock())
         self.supervisor = Supervisor(self, self.agent, self.toolbox)
 
@@ -171,3 +175,33 @@ def test_a_long_question_ends_the_run_with_its_ends_and_no_secret(world):
     assert len(question) <= QUESTION_CHARACTERS and "s3" not in question
     assert question.startswith("First.") and question.endswith("Shall I?")
     world.agent.interrupt.assert_called_once()
+
+
+@pytest.mark.parametrize(
+    "abilities, model, unit, refusal",
+    [
+        ({}, "Priced", "usd", None),
+        ({}, "other", "usd", "the model other has no price"),
+        ({}, "other", "tokens", None),
+        ({"reports_cost": True}, None, "usd", None),
+        ({"counts_tokens": False}, "priced", "usd", "reports no tokens"),
+        ({"counts_tokens": False}, "priced", "tokens", "reports no tokens"),
+    ],
+)
+def test_a_cap_that_cannot_be_counted_is_refused_before_a_turn(world, abilities, model, unit, refusal):
+    world.agent.abilities, world.agent.model = Abilities(True, **{"counts_tokens": True} | abilities), model
+    world.settings, world.caps = Settings(prices={"priced": Price(1, 1, 1)}), {Unit(unit): "the cap"}
+    with pytest.raises(AgentUnavailable, match=refusal) if refusal else contextlib.nullcontext():
+        world.supervisor.open_thread()
+    assert world.record.run.model == model
+
+
+@pytest.mark.parametrize("is_new, ending", [(False, AgentError), (True, Stopped)])
+def test_unpriced_tokens_end_a_run_under_a_cap_in_dollars(world, is_new, ending):
+    world.agent.abilities, cap = Abilities(True, True, reports_cost=True), {Unit.USD: "the cap"}
+    world.caps = {} if is_new else cap
+    world.supervisor.open_thread()
+    world.caps = cap
+    world.play(events.Spent("a", 1, 1, False, cost_usd=0.1), DONE)
+    with pytest.raises(ending, match="the cap"):
+        world.play(events.Spent("a", 1, 1, False, model="other", cost_usd=0))

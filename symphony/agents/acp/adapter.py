@@ -118,6 +118,10 @@ class Acp(Agent):
         return self._session
 
     @property
+    def model(self) -> str | None:
+        return self._session.model if self._session else None
+
+    @property
     def _open_session(self) -> Session:
         assert self._session
         return self._session

@@ -43,7 +43,7 @@ class Session:
         self.connection.may_proceed = lambda: not self._is_cancelled
         self.id = self.program = self.version = ""
         self._capabilities: Json = {}
-        self._model: str | None = None
+        self.model: str | None = None
         self._prompts_open = self._failed_requests = 0
         self._is_cancelled = False
         self._error: AgentError | None = None
@@ -106,7 +106,7 @@ class Session:
         for category, wanted in (("model", self._place.model), ("thought_level", self._place.effort)):
             if wanted:
                 state = self._choose(_option(state, category), wanted) or state
-        self._model = pick(_option(state, "model"), str, "currentValue") or None
+        self.model = pick(_option(state, "model"), str, "currentValue") or None
 
     def _choose(self, option: Json, wanted: str) -> Json:
         """A model may be named without its provider, if only one has it."""
@@ -172,7 +172,7 @@ class Session:
         if not self.id or params.get("sessionId") != self.id:
             return
         if (cost := cost_usd(update)) is not None:
-            self._emit(events.Spent(self.thread, 0, 0, model=self._model, cost_usd=cost))
+            self._emit(events.Spent(self.thread, 0, 0, model=self.model, cost_usd=cost))
         elif self._prompts_open:
             self._failed_requests = 0
             self.stream.on_update(update)

@@ -75,6 +75,10 @@ class Codex(Agent):
         return [name for name in names if f"/{name}" not in turn["writableRoots"]]
 
     @property
+    def model(self) -> str | None:
+        return self.stream.model
+
+    @property
     def connection(self) -> Connection:
         if not self._connection:
             process, loop = self.launch(self._settings.command), self.place.shell.loop

@@ -77,6 +77,11 @@ def token_totals(params: Json) -> tuple[int, int] | None:
     return None
 
 
+def cached_total(params: Json) -> int | None:
+    cached = pick(params, dict, "tokenUsage", "total").get("cachedInputTokens")
+    return cached if type(cached) is int and 0 <= cached < 2**63 else None
+
+
 def reset_time(rate_limits: object) -> int | None:
     """When the last of the spent windows opens again."""
     windows = [pick(rate_limits, dict, name) for name in ("primary", "secondary")]

@@ -45,7 +45,7 @@ class Stream:
             self.edits[thread, pick(params, str, "itemId")] = pick(params, list, "changes")
         elif method == "thread/tokenUsage/updated" and (totals := payloads.token_totals(params)):
             self.has_tokens, self.owes_tokens = True, self.owes_tokens and thread != self.thread
-            cached = pick(params, int, "tokenUsage", "total", "cachedInputTokens")
+            cached = payloads.cached_total(params)
             # Sub-agents count too, each under its own thread.
             self._emit(events.Spent(thread or self.thread, *totals, cached_input=cached, model=self.model))
             self._on_step_end(thread or self.thread)

@@ -13,6 +13,7 @@ import click
 from symphony.agents.base import Readiness
 from symphony.agents.registry import agent_class
 from symphony.cli import exit_codes
+from symphony.cli.caps_check import cap_findings
 from symphony.cli.extension import choose_extension
 from symphony.cli.output import terminal
 from symphony.cli.output.columns import paragraph
@@ -169,6 +170,7 @@ def _try_host(host: Host, workflow: Workflow, tracker: Tracker) -> Iterator[Find
     else:
         yield Finding("ok", f"{settings.agent.kind}{where}", f"Version {readiness.version} is ready to take a turn.")
         yield _sandbox_finding(f"sandbox{where}", readiness, settings.sandbox)
+        yield from cap_findings(agent, settings)
 
 
 def _sandbox_finding(subject: str, readiness: Readiness, settings: SandboxSettings) -> Finding:

@@ -10,11 +10,11 @@ import click
 from symphony.cli.arguments import identifier_argument, text_argument, text_of
 from symphony.cli.output import reviews as text
 from symphony.cli.output import terminal
-from symphony.cli.output.figures import amount
+from symphony.cli.output.figures import cost
 from symphony.cli.output.terminal import BLANK, BOLD, Line, Span
 from symphony.cli.project import Project, pass_project, read_each
 from symphony.errors import Refused
-from symphony.status.model import read_status
+from symphony.status.model import read_status, total_spent
 from symphony.text import one_line
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def review(project: Project, as_json: bool) -> None:
     statuses = [(project.path, read_status(project.state))] if project.found else read_each(read_status)
     lists = {workflow: status["review"] for workflow, status in statuses}
     rows = [row for listed in lists.values() for row in listed]
-    totals = {"review": len(rows), "total_tokens": sum(row["total_tokens"] for row in rows)}
+    totals = {"review": len(rows), **total_spent(rows)}
     if as_json:
         each = [{"workflow": workflow, "review": listed} for workflow, listed in lists.items()]
         terminal.echo_json({**({"review": rows} if project.found else {"workflows": each}), "totals": totals})
@@ -44,14 +44,14 @@ def review(project: Project, as_json: bool) -> None:
         if listed and not project.found:
             lines += [[Span(one_line(workflow), BOLD)], BLANK]
         lines += [line for row in listed for line in text.entry(row, terminal.width())]
-    terminal.show([*lines, [Span(_last_line(rows, totals["total_tokens"]))]])
+    terminal.show([*lines, [Span(_last_line(rows))]])
 
 
-def _last_line(rows: list[ReviewRow], tokens: int) -> str:
+def _last_line(rows: list[ReviewRow]) -> str:
     if not rows:
         return "Nothing waits for review."
     ready = sum(row["stage"] == "review" for row in rows)
-    return f"{len(rows):,} in review, {ready:,} ready for you. They took {amount(tokens)} tokens."
+    return f"{len(rows):,} in review, {ready:,} ready for you. They took {cost(total_spent(rows))}."
 
 
 @click.command()

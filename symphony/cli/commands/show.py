@@ -63,7 +63,7 @@ def _lines(body: IssueBody, needs: list[str], width: int | None) -> list[Line]:
     if review := body["review"]:
         pairs += [("Summary", review["summary"]), ("Size", reviews.size(review)), ("Proof", reviews.proof(review))]
     pairs += [("To be told", text) for text in body["pending_messages"]]
-    pairs += [("State", body["state"]), ("Tokens", f"{body['total_tokens']:,}" if body["total_tokens"] else None)]
+    pairs += [("State", body["state"]), *_spent(body)]
     # These get copied, so they stay in one piece however narrow the terminal is.
     places = [("Link", body["issue_url"]), ("Workspace", _place(body["workspace"])), ("Thread", body["thread_id"])]
     if review:
@@ -72,6 +72,13 @@ def _lines(body: IssueBody, needs: list[str], width: int | None) -> list[Line]:
     places += [("Saved work", f"In any clone, run: {item['command']}") for item in body["saved_work"]]
     title = paragraph([Span(f"{name}  ", BOLD)], one_line(body["title"]), width)
     return [*title, BLANK, *facts(pairs, width), *facts(places, None), *_runs(body["runs"], width)]
+
+
+def _spent(body: IssueBody) -> list[tuple[str, str]]:
+    if body["total_tokens"] == 0:
+        return []
+    cached = f" ({count:,} cached)" if (count := body["cached_input_tokens"]) else ""
+    return [("Tokens", figures.exact(body["total_tokens"]) + cached), ("Cost", figures.dollars(body))]
 
 
 def _place(place: Folder) -> str | None:
@@ -90,10 +97,11 @@ def _runs(runs: list[RunRow], width: int | None) -> list[Line]:
                 run["host"],
                 str(run["turn_count"]),
                 figures.amount(run["tokens"]["total_tokens"]),
+                figures.known_dollars(run["tokens"]),
                 Span((outcome or "under way").replace("_", " "), RED if outcome in FAILED_OUTCOMES else PLAIN),
                 run["error"],
             )
         )
-    header = "RUN", "STARTED", "TIME", "HOST", "TURNS", "TOKENS", "OUTCOME", "WHY"
-    lines = table(header, rows, width, prose=("WHY",), numbers=("RUN", "TIME", "TURNS", "TOKENS"))
+    header = "RUN", "STARTED", "TIME", "HOST", "TURNS", "TOKENS", "COST", "OUTCOME", "WHY"
+    lines = table(header, rows, width, prose=("WHY",), numbers=("RUN", "TIME", "TURNS", "TOKENS", "COST"))
     return [BLANK, *lines] if lines else []

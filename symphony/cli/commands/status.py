@@ -13,7 +13,7 @@ import click
 from symphony.cli import exit_codes
 from symphony.cli.output import terminal
 from symphony.cli.output.columns import fitted, table
-from symphony.cli.output.figures import amount
+from symphony.cli.output.figures import amount, known_dollars
 from symphony.cli.output.overview import Overview, condition
 from symphony.cli.output.terminal import ALARM, RED, Line, Span
 from symphony.cli.project import Project, all_workflows, pass_project
@@ -23,7 +23,7 @@ from symphony.status.model import read_status, total_cost
 from symphony.workflow.project.location import FILE_NAME
 
 if TYPE_CHECKING:
-    from symphony.status.shapes import AllWorkflows, Counts, Status, UnreadableWorkflow, WorkflowRow
+    from symphony.status.shapes import AllWorkflows, Cost, Counts, Status, UnreadableWorkflow, WorkflowRow
 
 WATCH_INTERVAL_S = 1.0
 _COUNTED: Final = ("running", "retrying", "blocked", "queued", "review")
@@ -103,23 +103,28 @@ def _lines(
     if not body:
         return [[Span(f"There is no {FILE_NAME} here or above, and you have run none. Try `symphonyctl init`.")]]
     totals = _totals(body)
-    last_row = ["Total", *_numbers(totals["counts"], totals["attention"], totals["today"]["total_tokens"]), ""]
-    header = "DAEMON", "NEEDS YOU", "REVIEW", "RUNNING", "WAITING", "TODAY", "WORKFLOW"
+    last_row = ["Total", *_numbers(totals["counts"], totals["attention"], totals["today"]), ""]
+    header = "DAEMON", "NEEDS YOU", "REVIEW", "RUNNING", "WAITING", "TODAY", "COST", "WORKFLOW"
     # A path is of no use once it is cut, so it may wrap instead.
-    return table(header, [*map(_workflow_row, body), last_row], None, numbers=header[1:6])
+    return table(header, [*map(_workflow_row, body), last_row], None, numbers=header[1:7])
 
 
 def _workflow_row(item: WorkflowRow | UnreadableWorkflow) -> list[Span | str]:
     if item["error"] is not None:
-        return [Span("unreadable", RED), "", "", "", "", "", f"{item['workflow']}: {item['error']}"]
-    numbers = _numbers(item["counts"], len(item["attention"]), item["today"]["total_tokens"])
+        return [Span("unreadable", RED), "", "", "", "", "", "", f"{item['workflow']}: {item['error']}"]
+    numbers = _numbers(item["counts"], len(item["attention"]), item["today"])
     return [condition(item), *numbers, item["workflow"]]
 
 
-def _numbers(counts: Counts, needs: int, tokens: int) -> list[Span | str]:
+def _numbers(counts: Counts, needs: int, today: Cost) -> list[Span | str]:
     waiting = counts["retrying"] + counts["blocked"] + counts["queued"]
     figures = counts["review"], counts["running"], waiting
-    return [Span(str(needs), ALARM if needs else ""), *map(str, figures), amount(tokens)]
+    return [
+        Span(str(needs), ALARM if needs else ""),
+        *map(str, figures),
+        amount(today["total_tokens"]),
+        known_dollars(today) or "",
+    ]
 
 
 def _watch(project: Project) -> NoReturn:

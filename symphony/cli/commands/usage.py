@@ -10,15 +10,16 @@ import re
 import click
 
 from symphony.cli.output import figures, terminal
-from symphony.cli.output.columns import table
-from symphony.cli.output.terminal import BOLD, PLAIN, Span
+from symphony.cli.output.columns import facts, table
+from symphony.cli.output.terminal import BLANK, BOLD, PLAIN, Span
 from symphony.cli.project import Project, pass_project, read_each
-from symphony.status.history import usage_by_day, usage_by_issue
-from symphony.status.model import total_cost
-from symphony.status.shapes import Cost, DayCost, IssueCost, UsageReport
+from symphony.status.history import usage_by_day, usage_by_issue, usage_by_model
+from symphony.status.model import total_cost, total_spent
+from symphony.status.shapes import ChangeCosts, Cost, DayCost, IssueCost, ModelCost, UsageReport
 from symphony.text import one_line
 
 ROWS_SHOWN = 2000
+_READERS = {"day": usage_by_day, "issue": usage_by_issue, "model": usage_by_model}
 _SPAN = re.compile(r"([1-9][0-9]{0,3}) ?([dw])")
 
 
@@ -35,33 +36,45 @@ def _first_day(_: click.Context, __: click.Parameter, since: str | None) -> str:
 
 
 @click.command()
-@click.option("--by", type=click.Choice(["day", "issue"]), default="day", help="What a row stands for. Default: day.")
+@click.option("--by", type=click.Choice(list(_READERS)), default="day", help="What a row stands for. Default: day.")
 @click.option("--since", callback=_first_day, metavar="WHEN", help="A date, or a span such as 7d, today included.")
 @terminal.json_option
 @pass_project
 def usage(project: Project, by: str, since: str, as_json: bool) -> None:
-    """Adds up tokens, time, runs and outcomes. Days are UTC.
+    """Adds up tokens, dollars, time, runs and outcomes, and what merged work cost. Days are UTC.
 
     Outside any project it covers every workflow that you have run.
     """
     gc.disable()  # it would search a long history again and again, and this process is about to end
-    read = functools.partial(usage_by_day if by == "day" else usage_by_issue, since=since)
+    read = functools.partial(_READERS[by], since=since)
     reports = {project.path: read(project.state)} if project.found else dict(read_each(read))
     total = total_cost(report["total"] for report in reports.values())
+    changes = _total_changes([report["changes"] for report in reports.values()])
+    heading = "DAY (UTC)" if by == "day" else by.upper()
     if as_json:
         each = [{"workflow": workflow, **report} for workflow, report in reports.items()]
-        body = reports[project.path] if project.found else {"workflows": each, "total": total}
+        body = reports[project.path] if project.found else {"workflows": each, "total": total, "changes": changes}
         terminal.echo_json({"by": by, "since": since or None, **body})
     elif not (spent := {workflow: report for workflow, report in reports.items() if report["rows"]}):
         terminal.echo(f"Nothing has been spent{f' since {since}' if since else ''}.")
     elif project.found:
-        _show(spent[project.path], "DAY (UTC)" if by == "day" else "ISSUE")
+        _show(spent[project.path], heading)
     else:
         for workflow, report in spent.items():
             terminal.show([[Span(one_line(workflow), BOLD)]])
-            _show(report, "DAY (UTC)" if by == "day" else "ISSUE")
+            _show(report, heading)
             terminal.echo("")
         _show_table("", [_cells("All workflows", total, BOLD)])
+        _show_changes(changes)
+
+
+def _total_changes(parts: list[ChangeCosts]) -> ChangeCosts:
+    return {
+        "merged": sum(part["merged"] for part in parts),
+        "on_merged": total_spent(part["on_merged"] for part in parts),
+        "on_never_merged": total_spent(part["on_never_merged"] for part in parts),
+        "on_open": total_spent(part["on_open"] for part in parts),
+    }
 
 
 def _show(report: UsageReport, heading: str) -> None:
@@ -69,20 +82,41 @@ def _show(report: UsageReport, heading: str) -> None:
     _show_table(heading, [*rows, _cells("Total", report["total"], BOLD)])
     if (hidden := len(report["rows"]) - ROWS_SHOWN) > 0:
         terminal.echo(f"The total includes {hidden:,} more rows, which --json lists.")
+    _show_changes(report["changes"])
+
+
+def _show_changes(changes: ChangeCosts) -> None:
+    count, merged, lost, under_way = (
+        changes["merged"],
+        changes["on_merged"],
+        changes["on_never_merged"],
+        changes["on_open"],
+    )
+    if count or lost["total_tokens"] != 0 or under_way["total_tokens"] != 0:
+        each = (
+            f"{figures.counted(count, 'change')} for {figures.cost(merged)}. Each: {figures.cost(merged, count or 1)}"
+        )
+        pairs = (
+            ("Merged", each if count else "nothing"),
+            ("Never merged", figures.cost(lost)),
+            ("Still open", figures.cost(under_way)),
+        )
+        terminal.show([BLANK, *facts(pairs, terminal.width())])
 
 
 def _show_table(heading: str, rows: list[list[Span]]) -> None:
-    header = heading, "TOKENS", "INPUT", "OUTPUT", "TIME", "RUNS", "OUTCOMES"
+    header = heading, "TOKENS", "INPUT", "CACHED", "OUTPUT", "COST", "TIME", "RUNS", "OUTCOMES"
     terminal.show(table(header, rows, terminal.width(), prose=header[-1:], numbers=header[1:-1]))
 
 
-def _name(row: DayCost | IssueCost) -> str:
-    return str(row.get("day") or row.get("issue_identifier"))
+def _name(row: DayCost | IssueCost | ModelCost) -> str:
+    return str(row.get("day") or row.get("issue_identifier") or row.get("model") or figures.UNKNOWN)
 
 
 def _cells(name: str, cost: Cost, style: str) -> list[Span]:
-    tokens = (f"{count:,}" for count in (cost["total_tokens"], cost["input_tokens"], cost["output_tokens"]))
+    tokens = cost["total_tokens"], cost["input_tokens"], cost["cached_input_tokens"], cost["output_tokens"]
     commonest = sorted(cost["outcomes"].items(), key=lambda item: -item[1])
     outcomes = ", ".join(f"{count:,} {outcome.replace('_', ' ')}" for outcome, count in commonest)
-    texts = name, *tokens, figures.duration(cost["seconds_running"]), f"{cost['runs']:,}", outcomes
+    spent = *map(figures.exact, tokens), figures.dollars(cost)
+    texts = name, *spent, figures.duration(cost["seconds_running"]), f"{cost['runs']:,}", outcomes
     return [Span(text, style) for text in texts]

@@ -4,13 +4,45 @@ from __future__ import annotations
 
 import time
 from datetime import datetime
+from typing import TYPE_CHECKING
+
+from symphony.model.caps import in_dollars
+
+if TYPE_CHECKING:
+    from symphony.status.shapes import Spent
+
+UNKNOWN = "unknown"
 
 
-def amount(number: float) -> str:
+def amount(number: float | None) -> str:
+    if number is None:
+        return UNKNOWN
     for unit, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
         if number >= size * 0.9995:
             return f"{number / size:.{1 if number < size * 99.95 else 0}f}".removesuffix(".0") + unit
     return f"{number:.0f}"
+
+
+def exact(number: int | None) -> str:
+    return UNKNOWN if number is None else f"{number:,}"
+
+
+def dollars(spent: Spent, shared_by: int = 1) -> str:
+    if (usd := spent["cost_usd"]) is None:
+        return UNKNOWN
+    return ("at least " if spent["unpriced_tokens"] or spent["uncounted_turns"] else "") + in_dollars(usd / shared_by)
+
+
+def known_dollars(spent: Spent) -> str | None:
+    """For a column that is left out where nobody has a cost."""
+    return dollars(spent) if spent["cost_usd"] else None
+
+
+def cost(spent: Spent, shared_by: int = 1) -> str:
+    """As in "1.2M tokens, $0.85"."""
+    tokens = spent["total_tokens"]
+    text = f"{amount(tokens and tokens / shared_by)} tokens"
+    return f"{text}, {dollars(spent, shared_by)}" if spent["cost_usd"] else text
 
 
 def duration(seconds: float) -> str:

@@ -10,6 +10,7 @@ from symphony.cli.output import figures
 from symphony.cli.output.columns import GAP, INDENT, Cell, facts, fitted, paragraph, table
 from symphony.cli.output.figures import amount, counted
 from symphony.cli.output.terminal import ALARM, BLANK, BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, Line, Span
+from symphony.model.caps import in_dollars
 from symphony.status.rate_limits import windows
 from symphony.text import one_line
 
@@ -129,6 +130,7 @@ class Overview:
                 figures.duration(row["seconds_running"]),
                 None if narrow else str(row["turn_count"]),
                 amount(row["tokens"]["total_tokens"]),
+                figures.known_dollars(row["tokens"]),
                 row["title"],
                 activity(row),
             )
@@ -136,7 +138,7 @@ class Overview:
         ]
         # With no daemon, the body's limits are only the defaults.
         slots = f" of {body['limits']['max_concurrent_agents']}" if body["tracker"] else ""
-        header = "ISSUE", "STATE", "HOST", "TIME", "TURN", "TOKENS", "TITLE", "NOW"
+        header = "ISSUE", "STATE", "HOST", "TIME", "TURN", "TOKENS", "COST", "TITLE", "NOW"
         return self._list(f"Running ({len(rows)}{slots})", header, rows[: self._most], len(rows))
 
     def _retrying(self) -> list[Line]:
@@ -193,6 +195,8 @@ class Overview:
             shown.append(Span(f"and {left_out:,} more", DIM))
         pairs: list[tuple[str, Cell | None]] = [
             ("Tokens", _tokens(body)),
+            ("Cost", _dollars(body)),
+            ("Shared", _shared_limits(body)),
             ("Rate limits", _rate_limits(body)),
             ("Tracker", _health(tracker) if tracker else None),
         ]
@@ -230,8 +234,31 @@ def _tokens(body: Status) -> str:
     totals, cap = body["codex_totals"], body["limits"].get("max_tokens_today") if body["tracker"] else None
     today = amount(body["today"]["total_tokens"]) + (f" of {amount(cap)}" if cap else "")
     split = f"{amount(totals['input_tokens'])} in, {amount(totals['output_tokens'])} out"
-    spent = f"{amount(totals['total_tokens'])} in all ({split})"
+    split += f", {amount(cached)} cached" if (cached := totals["cached_input_tokens"]) else ""
+    spent = f"{amount(totals['total_tokens'])} in all" + (f" ({split})" if totals["total_tokens"] is not None else "")
     return f"{today} today; {spent}; agent time {figures.duration(totals['seconds_running'])}"
+
+
+def _dollars(body: Status) -> str | None:
+    totals, cap = body["codex_totals"], body["limits"].get("max_usd_today") if body["tracker"] else None
+    if not (totals["cost_usd"] or cap):
+        return None if totals["total_tokens"] == 0 else f"{figures.UNKNOWN} (see `prices`)"
+    today = figures.dollars(body["today"]) + (f" of {in_dollars(cap)}" if cap else "")
+    return f"{today} today; {figures.dollars(totals)} in all"
+
+
+def _shared_limits(body: Status) -> str | None:
+    if not (shared := body["limits"].get("shared")):
+        return None
+    agents, tokens, usd = shared["max_concurrent_agents"], shared["max_tokens_per_day"], shared["max_usd_per_day"]
+    limits = (
+        agents and counted(agents, "agent"),
+        tokens and f"{amount(tokens)} tokens a day",
+        usd and f"{in_dollars(usd)} a day",
+    )
+    return (
+        f"{', '.join(str(limit) for limit in limits if limit) or 'no limit'} for all your workflows ({shared['path']})"
+    )
 
 
 def _rate_limits(body: Status) -> Span | None:

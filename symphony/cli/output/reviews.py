@@ -38,7 +38,7 @@ def proof(row: ReviewRow) -> str:
 
 def entry(row: ReviewRow, width: int | None) -> list[Line]:
     name, indent = one_line(row["issue_identifier"]), [Span(INDENT)]
-    cost, age = f"{figures.amount(row['total_tokens'])} tokens", f"{figures.since(row['since'])} ago"
+    cost, age = figures.cost(row), f"{figures.since(row['since'])} ago"
     summary = paragraph(indent, row["summary"].strip(), width) if row["summary"].strip() else []
     if len(summary) > SUMMARY_LINES:
         summary[SUMMARY_LINES - 1 :] = [[Span(f"{INDENT}… `symphonyctl show {name}` has more", DIM)]]

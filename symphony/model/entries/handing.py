@@ -23,7 +23,7 @@ class OnRepository(OptionalEntry, tag="on_repository", frozen=True):
     """The workspace is on the repository's mirror. A thread from before that lacks `submit`, and is not resumed."""
 
     def apply(self, record: Record) -> None:
-        record.is_on_repository, record.thread = True, None
+        record.is_on_repository, record.could_merge, record.thread = True, True, None
 
 
 class LeftByAgent(OptionalEntry, tag="left_by_agent", frozen=True):

@@ -11,7 +11,7 @@ import msgspec
 from symphony.model import usage
 from symphony.model.entries.base import LedgerEntry
 from symphony.model.entries.turns import RateLimits
-from symphony.model.ledger import DAY_CAP, Ledger, newest
+from symphony.model.ledger import DAY_CAPS, Ledger, grant_name, newest
 from symphony.model.usage import Counts, Usage
 from symphony.model.words import (
     Resumable,
@@ -37,10 +37,12 @@ class DispatchResumed(LedgerEntry, tag="resumed", frozen=True):
     def apply(self, ledger: Ledger) -> None:
         lifted = [self.only] if self.only else list(Resumable)
         ledger.paused &= Resumable.PAUSE not in lifted
-        if Resumable.CAP in lifted and (cap := ledger.holds.pop(DAY_CAP, None)):
-            ledger.forgiven = {cap.day: cap.spent}
+        for name, unit in DAY_CAPS.items():
+            if Resumable.CAP in lifted and (cap := ledger.holds.pop(name, None)):
+                that_day = {grant: spent for grant, spent in ledger.forgiven.items() if grant.startswith(cap.day)}
+                ledger.forgiven = that_day | {grant_name(cap.day, unit): cap.spent}
         if Resumable.HOLDS in lifted:
-            ledger.holds = {name: hold for name, hold in ledger.holds.items() if name == DAY_CAP}
+            ledger.holds = {name: hold for name, hold in ledger.holds.items() if name in DAY_CAPS}
 
 
 class Held(LedgerEntry, tag="held", frozen=True):
@@ -88,11 +90,14 @@ class CostTransferred(LedgerEntry, tag="booked", frozen=True):
     hours: Counts
     rate_limits: RateLimits | None
     merged_on: str | None = None  # the day on which its work merged, if it did
+    could_merge: bool = False  # Symphony would have known of a merge
 
     def apply(self, ledger: Ledger) -> None:
         usage.merge(ledger.usage, self.usage)
         if self.merged_on:
             usage.merge(ledger.merged, {self.merged_on: usage.summed(self.usage.values())})
+        elif self.could_merge:
+            usage.merge(ledger.unmerged, self.usage)
         usage.add_hours(ledger.hours, self.hours)
         ledger.receipts[self.key] = self.number
         ledger.rate_limits = newest([ledger.rate_limits, self.rate_limits])
@@ -111,6 +116,7 @@ class Checkpoint(LedgerEntry, tag="checkpoint", frozen=True):
     receipts: dict[str, int]
     rate_limits: RateLimits | None
     merged: Usage = msgspec.field(default_factory=dict)
+    unmerged: Usage = msgspec.field(default_factory=dict)
 
     @classmethod
     def of(cls, ledger: Ledger, live_keys: Collection[str]) -> Checkpoint:

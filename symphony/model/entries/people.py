@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from symphony.model import usage
+from symphony.model.caps import Unit
 from symphony.model.entries.base import IssueEntry
 from symphony.model.record import Record
 from symphony.model.words import (
+    CAP_WAITS,
     ENDED_BY_EDIT,
     ENDED_BY_REPLY,
     LIMIT_WAITS,
@@ -118,8 +121,9 @@ class Resumed(IssueEntry, tag="resumed", frozen=True):
         record.failed_hook = None
         if self.only_hook:
             return
-        if record.is_over_token_cap(record.token_cap) or (record.wait and record.wait.kind is WaitKind.TOKENS):
-            record.tokens_forgiven = record.tokens
+        waited_for = [Unit(record.wait.kind.value)] if record.wait and record.wait.kind in CAP_WAITS else []
+        for unit in (*record.reached_caps(record.caps), *waited_for):
+            record.forgiven[unit] = usage.amounts(record.spent)[unit]
         # Lifting a pause does not answer the question that the issue had before it.
         record.renew_limits(LIMIT_WAITS if was_paused else LIMIT_WAITS | ENDED_BY_REPLY)
 

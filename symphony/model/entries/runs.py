@@ -143,7 +143,7 @@ class Ended(RunEntry, tag="ended", frozen=True):
             record.thread = None
         seconds = round(max(run.ended_at - run.started_at, 0), 3)
         counts = {"runs": 1, "seconds": seconds, f"{usage.OUTCOME}{self.outcome}": 1}
-        usage.merge(record.usage, {usage.day_of(self.at): counts})
+        usage.merge(record.usage, {usage.day_of(self.at): usage.with_model(counts, run.model)})
 
     def _count_against_limits(self, record: Record) -> None:
         run = record.run

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from symphony.model import usage
+from symphony.model.caps import NANOS, Unit
 from symphony.model.entries.base import IssueEntry
-from symphony.model.record import Record
+from symphony.model.record import Record, Totals
 
 
 class ThreadOpened(IssueEntry, tag="thread", frozen=True):
@@ -15,9 +16,12 @@ class ThreadOpened(IssueEntry, tag="thread", frozen=True):
     id: str
     replaces: bool
     kind: str = "codex"  # of agent
+    model: str | None = None
+    counts_tokens: bool = True
 
     def apply(self, record: Record) -> None:
         record.run.thread, record.thread_kinds[self.id] = self.id, self.kind
+        record.run.model, record.run.counts_tokens = self.model, self.counts_tokens
         if self.id != record.thread:
             record.thread, record.briefed, record.fruitless_runs = self.id, None, 0
             record.threads.append((record.run.host, self.id))
@@ -40,6 +44,8 @@ class TurnStarted(IssueEntry, tag="turn_started", frozen=True):
         run = record.run
         run.turns, run.in_turn, run.last_entry_at, run.edited_in_turn = run.turns + 1, True, self.at, False
         run.turn_timeout_s = self.timeout_s or run.turn_timeout_s
+        if not run.counts_tokens:
+            _spend(record, {usage.UNCOUNTED: 1}, run.model, self.at)
 
 
 class Told(IssueEntry, tag="told", frozen=True):
@@ -77,34 +83,62 @@ class TurnEnded(IssueEntry, tag="turn_ended", frozen=True):
             record.failures = 0
 
 
+class Rates(NamedTuple):
+    """Dollars for a million tokens."""
+
+    input: float
+    cached: float
+    output: float
+
+
 class Tokens(IssueEntry, tag="tokens", frozen=True):
-    """A thread's totals so far. They are not differences, so one that comes twice counts once."""
+    """A thread's totals so far. They are not differences, so one that comes twice counts once.
+
+    What they add is charged to `model` at these `rates`, so a later change of prices leaves it as it is.
+    """
 
     thread: str
     input: int
     output: int
+    cached: int | None = None
+    usd: float = 0  # the agent's own figure, which serves where there are no rates
+    model: str | None = None
+    rates: Rates | None = None
 
     def apply(self, record: Record) -> None:
-        before = record.baselines.get(self.thread, (0, 0))
-        record.baselines[self.thread] = self.input, self.output
-        spent_in, spent_out = self.input - before[0], self.output - before[1]
+        before = record.baselines.get(self.thread, Totals())
+        record.baselines[self.thread] = Totals(self.input, self.output, self.cached, self.usd)
+        spent_in, spent_out = self.input - before.input, self.output - before.output
         if spent_in < 0 or spent_out < 0:
             return  # a full context window, or a history cut short, made the agent count from lower down
-        record.run.input_tokens += spent_in
-        record.run.output_tokens += spent_out
-        record.run.last_entry_at = self.at
-        record.tokens += spent_in + spent_out
-        usage.merge(record.usage, {usage.day_of(self.at): {"input": spent_in, "output": spent_out}})
-        usage.add_hours(record.hours, {usage.hour_of(self.at): spent_in + spent_out})
+        counts: usage.Counts = {"input": spent_in, "output": spent_out}
+        tokens, cached = spent_in + spent_out, 0
+        if tokens and self.cached is not None and (before.cached is not None or not before.input):
+            cached = counts[usage.CACHED] = min(max(self.cached - (before.cached or 0), 0), spent_in)
+        if tokens and (rates := self.rates):
+            usd = ((spent_in - cached) * rates.input + cached * rates.cached + spent_out * rates.output) / 1e6
+            counts |= {usage.USD: round(usd * NANOS), usage.PRICED: tokens}
+        elif self.usd > before.usd and not (self.rates and record.run.counts_tokens):  # 0 is an agent's "unknown"
+            counts |= {usage.USD: round(self.usd * NANOS) - round(before.usd * NANOS), usage.PRICED: tokens}
+        record.run.last_entry_at, record.run.model = self.at, record.run.model or self.model
+        _spend(record, counts, self.model, self.at)
+        usage.add_hours(record.hours, {usage.hour_of(self.at): tokens})
 
 
-class TokenCap(IssueEntry, tag="token_cap", frozen=True):
-    """Passes agent.max_tokens_per_issue on to the worker."""
+def _spend(record: Record, counts: usage.Counts, model: str | None, at: float) -> None:
+    usage.add(record.run.spent, counts)
+    usage.add(record.spent, counts)
+    usage.merge(record.usage, {usage.day_of(at): usage.with_model(counts, model)})
+
+
+class CapsSet(IssueEntry, tag="token_cap", frozen=True):
+    """Passes the caps for one issue on to the worker. 0 is none."""
 
     tokens: int
+    usd_nanos: int = 0
 
     def apply(self, record: Record) -> None:
-        record.token_cap = self.tokens
+        record.caps = {unit: cap for unit, cap in ((Unit.TOKENS, self.tokens), (Unit.USD, self.usd_nanos)) if cap}
 
 
 class RateLimits(IssueEntry, tag="rate_limits", frozen=True):

@@ -14,6 +14,7 @@ from symphony.scheduler.state.conditions import Config, Mode, Trouble
 from symphony.scheduler.state.index import Attention, Index
 from symphony.scheduler.state.jobs import Jobs
 from symphony.scheduler.state.journals import Journals
+from symphony.scheduler.state.shared import Shared
 
 __all__ = ["Attention", "Config", "Mode", "Now", "State", "Trouble"]
 
@@ -29,6 +30,7 @@ class State:
     reloading: bool = False  # the workflow file is unreadable, perhaps only while an editor saves it
     agent_settings_changed: bool = False  # since the holds were last reviewed
     clock_offset: float = 0
+    shared: Shared | None = None  # None without limits.yaml
 
     journals: Journals = field(default_factory=Journals)
     board: Board = field(default_factory=Board)

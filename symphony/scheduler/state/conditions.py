@@ -23,14 +23,22 @@ class Mode(Word):
 
 
 class Trouble(Word):
-    """A fault that the daemon sees for itself, and so does not store. Each but the last two holds all dispatch."""
+    """A fault that the daemon sees for itself, and so does not store. All but the last three hold all dispatch."""
 
     TOKEN_REFUSED = "token_refused"
     WORKFLOW = "workflow"
     BRANCH_SWITCHED = "branch_switched"
     DISK = "disk"
+    SHARED_LIMITS = "shared_limits"
+    SHARED_CAP = "shared_cap"
     STORAGE = "storage"
     REPOSITORY = "repository"
+    STALE_LIMITS = "stale_limits"
+
+    @property
+    def holds_dispatch(self) -> bool:
+        # A write that fails starts nothing, and only trying again shows that writes work.
+        return self not in (Trouble.STORAGE, Trouble.REPOSITORY, Trouble.STALE_LIMITS)
 
 
 @dataclass(frozen=True)
@@ -107,6 +115,8 @@ class TroubleChecked(Event, frozen=True):
             state.troubles.pop(self.kind, None)
             state.troubles |= {self.kind: self.reason} if self.reason else {}
             state.index.revision += 1
+            if self.kind is Trouble.SHARED_CAP:
+                state.index.stale |= state.index.running
 
 
 class ClockJumped(Event, frozen=True):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from symphony.model import usage
+from symphony.model.caps import Amounts, Unit
 from symphony.model.entries.base import IssueEntry, LedgerEntry
 from symphony.model.entries.landing import IssueMoved
 from symphony.model.entries.ledger import CostTransferred, DispatchPaused, DispatchResumed, Held
@@ -32,9 +33,9 @@ class Journals:
     damaged: dict[str, str] = field(default_factory=dict)
     answered_at: float = 0  # when the model last began to answer a run
     writes: AgentWrites = field(default_factory=AgentWrites)
-    # The tokens that records have and the ledger lacks, by day: of all issues, and of each.
-    _untransferred: Counter[str] = field(default_factory=Counter)
-    _shares: dict[str, dict[str, int]] = field(default_factory=dict)
+    # The spending that records have and the ledger lacks, by day and unit: of all issues, and of each.
+    _untransferred: Counter[tuple[str, Unit]] = field(default_factory=Counter)
+    _shares: dict[str, dict[tuple[str, Unit], int]] = field(default_factory=dict)
 
     def is_in_ledger(self, key: str) -> bool:
         """Whether the ledger already has the usage that the issue's record still shows."""
@@ -44,13 +45,15 @@ class Journals:
         """Between them, they have all usage once."""
         return [self.ledger, *(item for key, item in self.records.items() if item.usage and not self.is_in_ledger(key))]
 
-    def spent_on(self, day: str) -> int:
-        return usage.tokens(self.ledger.usage.get(day)) + self._untransferred[day]
+    def spent_on(self, day: str) -> Amounts:
+        booked = usage.amounts(self.ledger.usage.get(day))
+        return {unit: amount + self._untransferred[day, unit] for unit, amount in booked.items()}
 
     def _recount(self, key: str) -> None:
         self._untransferred.subtract(self._shares.pop(key, None))
         if key in self.records and not self.is_in_ledger(key):
-            self._shares[key] = {day: usage.tokens(counts) for day, counts in self.records[key].usage.items()}
+            days = self.records[key].usage.items()
+            self._shares[key] = {(day, unit): n for day, counts in days for unit, n in usage.amounts(counts).items()}
             self._untransferred.update(self._shares[key])
 
 

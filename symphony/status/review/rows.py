@@ -8,6 +8,7 @@ from symphony.scheduler.reasons import clock_time
 from symphony.status.issues import issue_row
 from symphony.status.review.shapes import MergedRow
 from symphony.status.shapes import CheckRow, HandedIn, IssueRow, ReviewRow, WaitingRow
+from symphony.status.totals import spent
 
 SUMMARY_CHARACTERS = 1000
 
@@ -25,7 +26,7 @@ def handed_in(record: Record, change: Change) -> HandedIn:
     return {
         "summary": change.summary,
         "since": clock_time(change.handed_in_at),
-        "total_tokens": record.tokens,
+        **spent(record.spent),
         "branch": submission.branch if submission else None,
         "head": head,
         "pull_request_url": change.pull_request_url,
@@ -72,6 +73,6 @@ def merged_row(key: str, record: Record, merged_at: float) -> MergedRow:
     return {
         **issue_row(key, record),
         "merged_at": clock_time(merged_at),
-        "total_tokens": record.tokens,
+        **spent(record.spent),
         "pull_request_url": url,
     }

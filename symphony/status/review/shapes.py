@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict
 
-from symphony.status.shapes import CheckRow, HandedIn, IssueRow, Stage
+from symphony.status.shapes import CheckRow, HandedIn, IssueRow, Spent, Stage
 
 FileStatus = Literal["added", "modified", "deleted", "renamed", "retyped"]
 
@@ -16,11 +16,10 @@ class CheckDetail(CheckRow):
     url: str | None
 
 
-class MergedRow(IssueRow):
+class MergedRow(IssueRow, Spent):
     """An issue whose change has landed."""
 
     merged_at: str
-    total_tokens: int
     pull_request_url: str | None
 
 

@@ -13,16 +13,15 @@ from typing import TypeVar
 from symphony.errors import JournalError, StorageError, Unsynced
 from symphony.journal import fifo, transcript
 from symphony.journal.layout import STOP_BYTE
-from symphony.journal.meter import Meter
 from symphony.journal.writer import Journal
 from symphony.loop import Loop
-from symphony.model import usage
+from symphony.model.caps import Unit
 from symphony.model.entries.base import IssueEntry
-from symphony.model.entries.turns import Tokens
 from symphony.model.record import Record
 from symphony.model.words import JobKind, Outcome
 from symphony.text import redacted
 from symphony.worker.process import log
+from symphony.worker.process.budget import Budget
 from symphony.worker.process.job import Job
 from symphony.worker.process.live import Live
 from symphony.worker.process.setup import Setup
@@ -51,11 +50,9 @@ class Context:
         self._unwritten: list[IssueEntry] = []
         self._told_to_stop = self._is_signalled = self._outlasts_tracker = self._is_behind = False
         self._damage: JournalError | None = None
-        self._meter = Meter(setup.state.path)
-        self._left_today: int | None = None
         self.record = Record()
         self.refresh()
-        self._metered = self.record.tokens
+        self._budget = Budget(setup.state.path, self.record)
         self.live = Live(job.files.live, self.record.run.number)
 
     def listen(self) -> None:
@@ -88,7 +85,7 @@ class Context:
     def flush(self) -> bool:
         if not (self._unwritten or self._is_behind):
             return True
-        self._charge()
+        self._budget.charge(self._unwritten)
         try:
             self._journal.append(self._unwritten)
         except StorageError as error:
@@ -122,25 +119,17 @@ class Context:
                 raise Stopped(Outcome.SUSPENDED, "its journal cannot be written")
             self.loop.spin(STORAGE_RETRY_S)
 
-    def unwritten_tokens(self) -> int:
-        """A full disk must not lift a cap."""
-        counts = [item for item in self._unwritten if isinstance(item, Tokens)]
-        return Record(baselines=dict(self.record.baselines)).fold(counts).tokens if counts else 0
-
-    def _charge(self) -> None:
-        if (tokens := self.record.tokens + self.unwritten_tokens()) > self._metered:
-            day = usage.day_of(time.time())
-            self._meter.charge(day, tokens - self._metered)
-            self._metered, self._left_today = tokens, self._meter.left(day)
-
     def spent_cap(self) -> Stopped | None:
-        """The stop that a token cap calls for. It needs no daemon."""
-        self._charge()
-        if self.record.is_over_token_cap(self.record.token_cap, self.unwritten_tokens()):
-            return Stopped(Outcome.STOPPED, "its token cap was reached")
-        if self._left_today is not None and self._left_today <= 0:
-            return Stopped(Outcome.SUSPENDED, "today's token cap was reached")
+        """The stop that a cap calls for."""
+        self._budget.charge(self._unwritten)
+        if units := self._budget.reached_by_issue():
+            return Stopped(Outcome.STOPPED, f"its {units[0].cap_name} was reached")
+        if cap := self._budget.reached_today:
+            return Stopped(Outcome.SUSPENDED, f"today's {cap} was reached")
         return None
+
+    def written_caps(self) -> dict[Unit, str]:
+        return self._budget.written_caps()
 
     @property
     def stop(self) -> Stopped | None:

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 
 from symphony.agents import events
 from symphony.errors import AgentError
-from symphony.model.entries.turns import Progressed, RateLimits, Tokens, UsedMcp
+from symphony.model.entries.turns import Progressed, RateLimits, UsedMcp
 from symphony.text import one_line
 from symphony.worker.process.context import Context
 from symphony.worker.run.answers import Answers
 from symphony.worker.run.delivery import Delivery
+from symphony.worker.run.spending import Spending
 from symphony.worker.run.tools import Toolbox
 
 RATE_LIMIT_CHARACTERS = 4000
@@ -42,7 +43,7 @@ class Observer:
         self.allowance = events.Allowance({})
         self.delivery, self.answers = Delivery(context), Answers(context, toolbox)
         self.last_words = ""
-        self._totals = dict(context.record.baselines)
+        self.spending = Spending(context)
         self._has_progressed = False
 
     def on_event(self, event: events.Event) -> None:
@@ -58,9 +59,7 @@ class Observer:
                 if kind == "message" and not text.startswith("[sub-agent]"):
                     self.last_words = text
             case events.Spent():
-                before = (0, 0) if event.is_total else self._totals.get(event.counter, (0, 0))
-                totals = self._totals[event.counter] = before[0] + event.input, before[1] + event.output
-                context.note(Tokens(event.counter, *totals))
+                self.spending.count(event)
             case events.Allowance(limits) if event != self.allowance and len(str(limits)) < RATE_LIMIT_CHARACTERS:
                 self.allowance = event
                 context.note(RateLimits(limits=limits))

@@ -16,6 +16,7 @@ from symphony.errors import (
     SymphonyError,
     TemplateError,
 )
+from symphony.model import usage
 from symphony.model.entries.runs import Ended, Started
 from symphony.model.record import HoldCause
 from symphony.model.words import Outcome
@@ -64,7 +65,7 @@ class Runner:
         why = ending.pop("reason", None) or ending.get("error")
         context.tell("run", f"Run {run.number} ended: {ending['outcome']}" + (f". {why}" if why else "."))
         level = logging.WARNING if "error" in ending else logging.INFO
-        tokens = run.input_tokens + run.output_tokens
+        tokens = usage.tokens(run.spent) if run.counts_tokens else None
         context.log(level, f"run ended: {why}" if why else "run ended", outcome=ending["outcome"], tokens=tokens)
         context.write(Ended(run=run.number, **ending))
 

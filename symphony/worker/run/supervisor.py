@@ -10,10 +10,12 @@ from collections.abc import Callable, Collection
 from symphony.agents.base import INTERRUPT_WAIT_S, Agent, History
 from symphony.errors import MODEL_UNAVAILABLE, AgentError
 from symphony.model.entries.turns import HistoryLost, ThreadOpened, TurnEnded, TurnStarted
+from symphony.model.record import Totals
 from symphony.model.words import Outcome
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.run.delivery import Parcel, pack_notes, pack_turn
 from symphony.worker.run.observer import Observer, Turn
+from symphony.worker.run.spending import model_name
 from symphony.worker.run.tools import Toolbox
 
 LAST_CHANCE_S = 0.3
@@ -46,7 +48,9 @@ class Supervisor:
         kind = context.settings.agent.kind
         is_foreign = record.thread_kinds.get(recorded, kind) != kind
         if recorded and not is_spoilt and not is_foreign:
-            history = self.agent.resume_thread(thread, tools, has_spent=record.baselines.get(thread, (0, 0))[0] > 0)
+            history = self.agent.resume_thread(
+                thread, tools, has_spent=record.baselines.get(thread, Totals()).input > 0
+            )
         if history is History.EMPTY:
             context.note(HistoryLost())
         elif history is History.GONE:
@@ -55,7 +59,9 @@ class Supervisor:
                 why = "another kind of agent has it" if is_foreign else why
                 context.log(logging.WARNING, f"thread resume failed, starting a new one: {why}")
             thread = self.agent.start_thread(tools)
-        context.write(ThreadOpened(id=thread, replaces=bool(recorded), kind=kind))
+        model, counts_tokens = model_name(self.agent.model), self.agent.abilities.counts_tokens
+        context.write(ThreadOpened(thread, bool(recorded), kind, model, counts_tokens))
+        self.observer.spending.admit(self.agent)
 
     def start_turn(self, text: str, *, notes: Collection[int], briefed: str) -> Turn:
         """The record's `notes` follow the text. `briefed` is the version of the issue that the text tells of."""
@@ -182,6 +188,7 @@ class Supervisor:
         self._context.raise_if_stopped()
         if cap := self._context.spent_cap():
             raise cap
+        self.observer.spending.raise_if_uncounted()
         for guard in self.guards:
             guard()
 

@@ -1,0 +1,1 @@
+"""The limits that all of a user's workflows share."""
