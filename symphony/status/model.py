@@ -44,7 +44,7 @@ def read_status(folder: StateFolder) -> Status:
             run["model"] = None
             _leave_unpriced(run["tokens"])
     now = time.time()
-    if (restart := body["daemon"].get("restart")) and now - restart.get("at", now) > RESTART_SHOWN_S:
+    if (restart := body["daemon"].get("restart")) and now - restart.pop("at", now) > RESTART_SHOWN_S:
         body["daemon"]["restart"] = None
     body["daemon"]["running"] = pid is not None
     running, totals = [_running_row(folder, row, now) for row in body["running"]], body["codex_totals"]

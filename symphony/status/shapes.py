@@ -281,12 +281,15 @@ class StandingRow(IssueRow):
     budget: Mapping[Literal["used_ms", "limit_ms"], int]
 
 
-class Restart(TypedDict):
+class _Answered(TypedDict, total=False):
+    at: float  # only in the snapshot: a reader drops an old answer by it
+
+
+class Restart(_Answered):
     """The answer to the last request for a restart."""
 
     request: str
     error: str | None
-    at: float
 
 
 class _DaemonDetails(TypedDict, total=False):
