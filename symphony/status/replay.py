@@ -60,7 +60,9 @@ def rebuild(folder: StateFolder) -> tuple[Snapshot, list[WaitingRow]]:
     last = read_snapshot(folder)
     recent = recent_runs(last.get("recent_runs", []) if last else [], (found for found in ended if found[2].outcome))
     # No journal has the settings.
-    limits = cast("Limits", dict.fromkeys(Limits.__annotations__) | dict(last.get("limits", {}) if last else {}))
+    limits = cast(
+        "Limits", dict.fromkeys(Limits.__annotations__) | dict(last["limits"] if last and "limits" in last else ())
+    )
     services: Services = {"daemon": {"pid": None, "mode": "down"}, "tracker": None}
     summary = rows.summary(state, now, waiting)
     return {**summary, "limits": limits, "recent_runs": recent, **services}, waiting

@@ -75,8 +75,8 @@ class Simulation:
             max_runs=MAX_RUNS,
             max_tokens_per_issue=self.random.choice([0, 2000]),
             max_tokens_per_day=self.random.choice([0, 0, 5000]),
-            max_usd_per_issue=self.random.choice([0, 0.5]),
-            max_usd_per_day=self.random.choice([0, 0, 2]),
+            max_usd_per_issue=self.random.choice([0, 0.25]),
+            max_usd_per_day=self.random.choice([0, 0, 0.4]),
         )
         worker = WorkerSettings(self.hosts, max_concurrent_agents_per_host=self.random.choice([None, 1]))
         return Config(Settings(agent=agent, worker=worker), RULES, PREFIX, lease_s=60)
