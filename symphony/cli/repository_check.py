@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from symphony.errors import SymphonyError
 from symphony.forges.registry import open_forge
 from symphony.hosts.base import Host
+from symphony.landing.checks import required
+from symphony.landing.evidence import refusal
 from symphony.repository import Repository
 from symphony.trackers.base import Finding
 from symphony.workflow.settings import RepositorySettings
@@ -60,9 +62,8 @@ def _plain(repository: Repository) -> Iterator[Finding]:
             yield Finding(
                 "warning", f"repository.{key}", "There is no forge, so it has no effect. Set repository.forge."
             )
-    if settings.merge == "auto" and not settings.verify:
-        fix = "Set repository.verify to the command that runs the tests, or set repository.merge to manual."
-        yield Finding("error", "repository.merge", f"With no forge, `auto` would merge what nothing has tested. {fix}")
+    if problem := refusal(settings, None, repository.mirror.base_name):
+        yield Finding("error", "repository.merge", problem)
     elif settings.merge == "approved":
         yield Finding("warning", "repository.merge", "With no forge, only `symphonyctl merge` can approve a change.")
     else:
@@ -79,16 +80,11 @@ def _forge_findings(repository: Repository, base: str) -> Iterator[Finding]:
     if settings.method not in (allowed := sorted(method.value for method in facts.methods)):
         fix = f"Allow it there, or write one of: {', '.join(allowed)}." if allowed else "Allow it there."
         yield Finding("error", "repository.method", f"{location.project} does not allow {settings.method}. {fix}")
-    checks = settings.checks if settings.checks is not None else forge.protection(base).checks or None
-    if checks is None and settings.merge != "manual":
-        yield Finding(
-            "error",
-            "repository.merge",
-            f"`{settings.merge}` must know which checks to wait for, and this token sees none that {base} requires. "
-            "Name them in repository.checks, or write `checks: []` if there is no CI.",
-        )
+    protection = forge.protection(base)
+    if problem := refusal(settings, protection, base):
+        yield Finding("error", "repository.merge", problem)
     else:
-        yield _merging(settings, checks or ())
+        yield _merging(settings, required(settings, protection) or ())
 
 
 def _merging(settings: RepositorySettings, checks: tuple[str, ...]) -> Finding:

@@ -33,7 +33,7 @@ def required(policy: RepositorySettings, protection: Protection | None) -> tuple
 def results(case: Case, facts: Facts, now: float) -> Results:
     change, named = case.change, required(case.policy, facts.protection)
     checks = facts.checks.get(change.head or "", ())
-    repeated = {name for name, at in change.reruns.items() if now < at + RERUN_SHOWS_S}
+    repeated = {name for name, at in facts.rerun_at.items() if now < at + RERUN_SHOWS_S}
     failed = tuple(check for check in checks if check.state is CheckState.FAILED and check.id not in repeated)
     pending = (check.name for check in checks if check.state is not CheckState.PASSED and check not in failed)
     wanted = change.checks_expected if named is None else named

@@ -70,6 +70,7 @@ class Outcome:
     pull: PullRequest | None = None
     checks: Mapping[str, tuple[Check, ...]] = field(default_factory=dict)
     logs: Mapping[str, str] = field(default_factory=dict)
+    reruns: Mapping[str, bool] = field(default_factory=dict)  # whether each has started, by the failed run's id
     trial: Trial | None = None
     base: str | None = None
 
@@ -88,6 +89,7 @@ class Facts:
     pulls: dict[int, PullRequest] = field(default_factory=dict)
     checks: dict[str, tuple[Check, ...]] = field(default_factory=dict)  # by commit
     logs: dict[str, str] = field(default_factory=dict)  # by the check's id
+    rerun_at: dict[str, float] = field(default_factory=dict)  # likewise. 0 where the forge would not
     unreadable: Mapping[int | str, str] = field(default_factory=dict)  # pull requests and commits, and why
     trials: list[Trial] = field(default_factory=list)
     problem: str | None = None  # why the remote or the forge has not been heard from
@@ -109,6 +111,7 @@ class Facts:
         self.pulls |= {outcome.pull.number: outcome.pull} if outcome.pull else {}
         self.checks |= outcome.checks
         self.logs |= outcome.logs
+        self.rerun_at |= {name: now if has_started else 0 for name, has_started in outcome.reruns.items()}
         if outcome.trial and outcome.trial.base == self.base:
             self.trials.append(outcome.trial)
         if outcome.base:
@@ -124,5 +127,6 @@ class Facts:
         self.positions = {key: position for key, position in self.positions.items() if key in keys}
         self.pulls = {number: pull for number, pull in self.pulls.items() if number in numbers}
         self.checks = {commit: checks for commit, checks in self.checks.items() if commit in commits}
-        shown = {check.id for checks in self.checks.values() for check in checks} if self.logs else ()
+        shown = {check.id for checks in self.checks.values() for check in checks}
         self.logs = {name: log for name, log in self.logs.items() if name in shown}
+        self.rerun_at = {name: at for name, at in self.rerun_at.items() if name in shown}

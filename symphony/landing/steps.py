@@ -68,7 +68,7 @@ class MergeBaseIn(Step):
 
 @dataclass(frozen=True)
 class Repeat(Step):
-    """Runs a failed check again."""
+    """Runs a failed check again. It is recorded first, and a forge repeats no run twice."""
 
     check: Check
 

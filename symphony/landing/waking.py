@@ -10,7 +10,7 @@ from symphony.landing.due import Due, in_trouble, recording
 from symphony.landing.facts import Case, Facts, Position
 from symphony.landing.steps import MergeBaseIn, ReadLogs, Repeat
 from symphony.model.change import Check, CheckState, PullRequest, Remark, Role, Verdict
-from symphony.model.entries.landing import BaseBlamed, SentBack
+from symphony.model.entries.landing import BaseBlamed, RerunsGranted, SentBack
 from symphony.model.progress import Stage
 
 
@@ -70,10 +70,9 @@ def for_faults(case: Case, facts: Facts, position: Position, review: SentBack | 
     of_base = [check for check in failed if _is_the_bases(case, facts, position, check)]
     own = [check for check in failed if check not in of_base]
     unheard = [check for check in own if _fact(case, check) not in change.heard]
-    again = next((check for check in unheard if check.can_rerun and check.name not in change.rerun_names), None)
     due: Due | None = None
-    if again and not review and not conflict:
-        due = Due(Stage.CHECKS, f"{texts.listed([again.name])} failed, and runs again", step=Repeat(case.key, again))
+    if not review and not conflict and (rerun := _rerun(case, facts, unheard)):
+        due = rerun
     elif review or conflict or unheard:
         due = read_logs(case, facts, unheard) or together(review, conflict, _for_checks(case, facts, unheard))
     elif position.conflicts:
@@ -83,6 +82,16 @@ def for_faults(case: Case, facts: Facts, position: Position, review: SentBack | 
     elif of_base:
         return _await_base(case, facts, position, [check.name for check in of_base], now)
     return replace(due, awaited=(position.head, position.base)) if due and failed else due
+
+
+def _rerun(case: Case, facts: Facts, failed: Sequence[Check]) -> Due | None:
+    granted = case.change.reruns
+    if new := {check.id: check.name for check in failed if check.can_rerun and check.name not in granted.values()}:
+        return recording(RerunsGranted(new))
+    check = next((check for check in failed if check.id in granted and check.id not in facts.rerun_at), None)
+    if check is None:
+        return None
+    return Due(Stage.CHECKS, f"{texts.listed([check.name])} failed, and runs again", step=Repeat(case.key, check))
 
 
 def read_logs(case: Case, facts: Facts, failed: Sequence[Check]) -> Due | None:

@@ -91,8 +91,7 @@ class Change:
     size: Size = field(default_factory=Size)
     checks: tuple[Check, ...] = ()
     checks_expected: tuple[str, ...] = ()  # those that ran before the base was merged in
-    reruns: dict[str, float] = field(default_factory=dict)  # when each failed run of a check was repeated, by its id
-    rerun_names: set[str] = field(default_factory=set)
+    reruns: dict[str, str] = field(default_factory=dict)  # the names of the checks that run again, by the failed run
     base_failures: set[str] = field(default_factory=set)  # checks that failed on the base too
     heard: set[str] = field(default_factory=set)  # the facts that have woken its agent
     sent_back_head: str | None = None  # the last that a person reviewed
@@ -139,7 +138,7 @@ class Change:
             self.heads, self.is_approved, self.queued_at, self.checks_expected = [], False, None, ()
         self.heads += [head] if head else []
         self.head_at, self.checks, self.failed_on = at, (), None
-        self.reruns, self.rerun_names, self.base_failures = {}, set(), set()
+        self.reruns, self.base_failures = {}, set()
 
     def send_back(self, reason: str, *, by_person: bool) -> None:
         if by_person:

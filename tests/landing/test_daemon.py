@@ -13,7 +13,7 @@ from tests.support.git import shell
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 WITH_GIT = ["on_repository", "branch_seen", "submitted", "batch_verified", "head_verified", "landed"]
 ON_A_FORGE = ["published", "linked", "issue_moved", "sent_back", "head_moved", "landed", "tidied", "change_ended"]
-IN_A_QUEUE = ["assessed", "base_blamed", "check_repeated", "turn_taken", "dequeued"]
+IN_A_QUEUE = ["assessed", "base_blamed", "reruns_granted", "turn_taken", "dequeued"]
 
 
 def test_every_entry_of_the_daemon_has_its_kill():
@@ -153,7 +153,7 @@ def test_a_red_base_a_flaky_job_and_the_forges_own_queue(stage, open_site):
     crashes.until("it gets the repair", lambda: site.tip(branch) != first)
 
     head = site.fail_job(branch, "a flake")
-    crashes.until("it runs again", lambda: stage.record(issue).change.rerun_names)
+    crashes.until("it runs again", lambda: forge.runs[max(forge.runs)]["run_attempt"] == 2)
     forge.job(max(forge.runs), "tests", "passed")
     crashes.until("it is queued", lambda: review_row(stage, issue, "in the forge's merge queue"))
     assert len(told(stage, issue)) == 1 and site.tip(branch) == head

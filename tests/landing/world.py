@@ -293,7 +293,7 @@ class World:
             case steps.Repeat():
                 for commit in [commit for commit, checks in git.checks.items() if step.check in checks]:
                     git.report(commit, "pending", step.check.name)
-                return done(entries.CheckRepeated(step.check.id, step.check.name, True))
+                return Outcome(reruns={step.check.id: True})
             case steps.ReadLogs():
                 return Outcome(logs={check.id: f"the log of {check.name}" for check in step.checks})
             case steps.Merge():

@@ -16,7 +16,6 @@ from symphony.landing.facts import Outcome, Trial
 from symphony.model.change import Merged, MergeRefused, Obstacle, PullRequest, PullState, Rerun
 from symphony.model.entries.landing import (
     ChangeEnded,
-    CheckRepeated,
     Dequeued,
     HeadMoved,
     Landed,
@@ -112,7 +111,7 @@ class Performer:
         answer = self._forge.rerun(step.check)
         if answer is Rerun.LATER:
             raise NotYet("a check has failed, and runs again once the other jobs have ended", is_open_ended=True)
-        return Outcome({step.key: [CheckRepeated(step.check.id, step.check.name, answer is Rerun.STARTED)]})
+        return Outcome(reruns={step.check.id: answer is Rerun.STARTED})
 
     def _read_logs(self, step: steps.ReadLogs) -> Outcome:
         logs = dict.fromkeys((check.id for check in step.checks), "")

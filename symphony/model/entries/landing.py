@@ -117,17 +117,13 @@ class Assessed(ChangeEntry, tag="assessed", frozen=True):
         change.trouble, change.trouble_is_shared = self.trouble, self.trouble_is_shared
 
 
-class CheckRepeated(ChangeEntry, tag="check_repeated", frozen=True):
-    """A failed check has had its one further run on this head, or with no `started`, can have none."""
+class RerunsGranted(ChangeEntry, tag="reruns_granted", frozen=True):
+    """These failed checks are about to have their one further run on this head."""
 
-    id: str
-    name: str
-    started: bool
+    names: dict[str, str]  # by the id of the failed run
 
     def update(self, change: Change, record: Record) -> None:
-        change.rerun_names.add(self.name)
-        if self.started:
-            change.reruns[self.id] = self.at
+        change.reruns |= self.names
 
 
 class BaseBlamed(ChangeEntry, tag="base_blamed", frozen=True):
