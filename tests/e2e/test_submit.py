@@ -1,6 +1,7 @@
 """Workspaces on the mirror and handing in, with the real Codex and git. Only the model is scripted."""
 
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 from symphony.demo.model import call, say, shell
 from symphony.status.detail import find_folder
+from tests.e2e.test_hosts_slurm import cluster, model_for_jobs  # noqa: F401
 from tests.e2e.test_hosts_ssh import MOVE, serve  # noqa: F401
 from tests.support.stage import until
 
@@ -205,3 +207,37 @@ def test_a_stop_ends_verify_and_a_report_needs_none(stage, model, use):
     stage.ctl("resume", issue)
     handed = submission(stage, issue)
     assert (handed.head, handed.verify, handed.summary) == (None, None, "Nothing needs changing.")
+
+
+def test_a_sweep_hands_in_for_a_worker_that_died(stage, model, use):
+    issue = stage.linear.add()
+    use({"verify": "test -e .git/verifying || { touch .git/verifying; sleep 600; }"})
+    Steps(model, commit("one"), move(stage, issue, "Done"))
+    stage.start()
+    until("verify runs", (stage.workspaces / issue / ".git/verifying").exists)
+    os.kill(stage.record(issue).run.pid, signal.SIGKILL)
+    handed = submission(stage, issue)
+    assert handed.verify.passed and handed.ended_issue and stage.record(issue).workspace
+
+
+def test_the_queue_is_set_up_anew_for_a_base_with_new_dependencies(stage, model, use):
+    person(stage, "echo a >needs; echo installed >.gitignore; git add .; git commit -qm Needs; git push -q origin main")
+    use({"verify": "cmp needs installed"}, hooks={"after_create": f"cp needs installed; pwd >>{stage.folder}/hooks"})
+    stage.start()
+    for name in ("one", "two"):
+        issue = stage.linear.add(state="Backlog")
+        Steps(model, commit(name), submit())
+        stage.linear.edit(issue, state="Todo")
+        stage.row("review", issue)
+        assert stage.ctl("merge", issue).returncode == 0
+        until("it has landed", lambda name=name: name in person(stage, "git ls-tree main", "origin.git"))
+        person(stage, "git pull -q origin main; echo more >>needs; git commit -qam More; git push -q origin main")
+    assert (stage.folder / "hooks").read_text().count("/.queue-") == 2
+
+
+def test_on_a_cluster_git_and_verify_are_jobs(stage, cluster, model_for_jobs, use):  # noqa: F811
+    issue = stage.linear.add()
+    use({"verify": 'echo "${SLURM_JOB_NAME#*.}"'}, worker={"launcher": cluster.launcher()})
+    Steps(model_for_jobs, commit("one"), submit())
+    stage.start()
+    assert submission(stage, issue).verify.output == "script" and not cluster.jobs()

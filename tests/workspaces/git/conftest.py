@@ -25,7 +25,7 @@ class Project:
     def __init__(self, folder):
         self.folder, self.origin, self.clone = folder, folder / "origin.git", folder / "clone"
         self.root = folder / "work spaces"
-        self.sandbox_runs = 0
+        self.sandbox_runs, self.read_only = 0, ()
         self.person(
             "git init -qb main clone; cd clone; put README; git clone -q --bare . ../origin.git;"
             "git remote add origin ../origin.git",
@@ -63,7 +63,15 @@ class Project:
 
     def open(self, identifier="T-1"):
         path = str(self.root / identifier)
-        return Workspace(self.host, path, branch_name(identifier), BOT, lambda *words: self.sandbox(path, *words))
+        return Workspace(
+            self.host,
+            path,
+            branch_name(identifier),
+            BOT,
+            lambda *words: self.sandbox(path, *words),
+            None,
+            self.read_only,
+        )
 
     def start(self, identifier="T-1"):
         workspace = self.open(identifier)
@@ -74,7 +82,9 @@ class Project:
         """It has no network, and writes only the workspace and a temporary folder."""
         self.sandbox_runs += 1
         wrap = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-net", "--tmpfs", "/var/tmp"]
-        command = [*wrap, "--setenv", "TMPDIR", "/var/tmp", "--bind", path, path, "bash", "-c", script]
+        command = [*wrap, "--setenv", "TMPDIR", "/var/tmp", "--bind", path, path]
+        command += [word for name in self.read_only for word in ("--ro-bind-try", *[f"{path}/{name}"] * 2)]
+        command += ["bash", "-c", script]
         done = subprocess.run(command, cwd=path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=timeout_s)
         return done.returncode, done.stdout.decode(errors="replace")
 
