@@ -197,6 +197,7 @@ def test_an_older_workspace_gets_a_new_thread_and_an_absent_remote_blames_no_iss
 def test_a_stop_ends_verify_and_a_report_needs_none(stage, model, use):
     issue = stage.linear.add()
     use({"verify": "touch .git/verifying; sleep 600"})
+    person(stage, "echo Be brief. >AGENTS.md; git add .; git commit -qm Rules; git push -q origin main")
     Steps(model, commit("one"), submit())
     stage.start()
     until("verify runs", (stage.workspaces / issue / ".git/verifying").exists)
@@ -207,6 +208,7 @@ def test_a_stop_ends_verify_and_a_report_needs_none(stage, model, use):
     stage.ctl("resume", issue)
     handed = submission(stage, issue)
     assert (handed.head, handed.verify, handed.summary) == (None, None, "Nothing needs changing.")
+    assert "Be brief." in str(model.requests[0].items)
 
 
 def test_a_sweep_hands_in_for_a_worker_that_died(stage, model, use):

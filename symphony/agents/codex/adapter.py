@@ -22,6 +22,7 @@ from symphony.agents.codex.policy import (
     home_paths,
     keep_mount_points,
     make_policy,
+    may_have_instructions,
 )
 from symphony.agents.codex.protocol import Reply, Request
 from symphony.agents.codex.stream import Stream
@@ -97,7 +98,8 @@ class Codex(Agent):
             if self._settings.turn_sandbox_policy:
                 proof.check_written_policy(connection, policy, self.wait_s)
             keep_mount_points(place.shell.host, sandbox, place.temp)
-            policy, caveat = self._proved(dataclasses.replace(policy, sandbox=sandbox))
+            has_some = may_have_instructions(policy.own_config, place.shell.host.names(place.workspace))
+            policy, caveat = self._proved(dataclasses.replace(policy, sandbox=sandbox, has_instructions=has_some))
         self._policy, self._is_proved = policy, True
         return Readiness(self._server.version, policy.sandbox, caveat)
 

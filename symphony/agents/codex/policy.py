@@ -32,6 +32,7 @@ class OwnConfig:
     has_connectors: bool = False
     domains: tuple[str, ...] = ()
     unix_sockets: tuple[str, ...] = ()
+    seeks_instructions_elsewhere: bool = False  # than in an AGENTS.md of the repository
     digest: str = ""  # of all of them
 
 
@@ -45,6 +46,7 @@ class ThreadPolicy:
     turn_sandbox: Json
     sandbox: Sandbox | None = None
     own_config: OwnConfig = OwnConfig()
+    has_instructions: bool = True
     # Codex merges profiles of one name, so a repository's .codex/config.toml must not know it.
     profile: str = field(default_factory=lambda: f"symphony-{os.urandom(4).hex()}")
 
@@ -57,6 +59,8 @@ class ThreadPolicy:
         if not self.sandbox:
             return params | {"sandbox": self.thread_sandbox}
         config |= self.profile_config()
+        if not self.has_instructions:
+            config["project_doc_max_bytes"] = 0  # Codex would start two sandboxes to look for them
         if self.sandbox.may_write(self.cwd):
             # Codex trusts such a clone anyway, but would add a line for each one to the user's config.toml.
             config["projects"] = {self.cwd: {"trust_level": "trusted"}}
@@ -121,6 +125,12 @@ def grants_of(policy: ThreadPolicy, host: Host, temp: str) -> Grants | None:
     # An agent could have put a symlink in its workspace.
     writable = [policy.cwd, *(root if is_within(root, policy.cwd) else host.resolve(root) for root in roots)]
     return Grants((*writable, *([] if turn["excludeTmpdirEnvVar"] else [temp])), has_network=has_network)
+
+
+def may_have_instructions(own_config: OwnConfig, names: Sequence[str]) -> bool:
+    """Whether Codex could find an AGENTS.md for a workspace with these names at its top."""
+    is_there = any(name.lower() in ("agents.md", "agents.override.md") for name in names)
+    return is_there or ".git" not in names or own_config.seeks_instructions_elsewhere
 
 
 def home_paths(host: Host, codex_home: str) -> tuple[list[str], list[str]]:

@@ -15,6 +15,7 @@ from symphony.issue import short_hash
 
 OLDEST_VERSION = (0, 173, 0)
 LOGIN_ADVICE = "Run `codex login` as this user, and work goes on by itself. `symphonyctl check` tries the login."
+_SEARCH_KEYS = {"project_doc_fallback_filenames", "project_root_markers"}
 _VERSION = re.compile(r"/(\d{1,6})\.(\d{1,6})\.(\d{1,6})")
 # The deltas of messages and reasoning stay on: during a long answer they are the only sign of life.
 _UNUSED_NOTIFICATIONS = [
@@ -65,6 +66,7 @@ def read_config(connection: Connection, cwd: str, wait_s: float) -> OwnConfig:
         has_connectors=any(pick(layer, bool, "config", "features", "apps") for layer in options),
         domains=tuple(name for proxy in proxies for name in pick(proxy, dict, "domains")),
         unix_sockets=tuple(path for proxy in proxies for path in pick(proxy, dict, "unix_sockets")),
+        seeks_instructions_elsewhere=any(_SEARCH_KEYS & pick(layer, dict, "config").keys() for layer in layers),
         digest=short_hash(json.dumps(layers, sort_keys=True).replace(cwd, "WORKSPACE"), length=32),
     )
 

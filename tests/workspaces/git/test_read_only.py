@@ -23,7 +23,7 @@ def test_they_follow_the_base_and_a_persons_push_and_the_agent_can_merge(project
     head = project.submit(workspace, "put mine")
     tips = project.move_base("git rm -q .codex/old; put .codex/config two; put .agents/skill skill")
     workspace.refresh(tips, head)
-    assert project.agent(workspace, f"git merge -q --no-edit origin/main; {SHOW}") == "two\nhook\nskill"
+    assert project.agent(workspace, f"git merge -q --no-edit origin/main 2>/dev/null; {SHOW}") == "two\nhook\nskill"
     head = project.submit(workspace, seen=head)
     project.change("T-1", "put .codex/config three", start="origin/symphony/T-1")
     assert not workspace.refresh(project.mirror.fetch(), head).behind
@@ -43,10 +43,12 @@ def test_commits_that_change_them_are_refused_until_the_sandbox_allows_it(projec
         handing.collect(workspace)
     project.read_only = ()
     project.open().refresh(project.mirror.fetch(), None)
-    assert (
-        project.agent(workspace, "echo more >>.codex/old; git status -s").split()
-        == ["M", ".codex/old", "??", ".codex/hooks"]
-    )
+    assert project.agent(workspace, "echo more >>.codex/old; git status -s").split() == [
+        "M",
+        ".codex/old",
+        "??",
+        ".codex/hooks",
+    ]
     assert handing.collect(project.open()).commits == 1
 
 
