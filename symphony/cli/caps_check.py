@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Iterator
@@ -15,17 +16,22 @@ from symphony.workflow.limits import SharedLimits, limits_path, load_limits
 from symphony.workflow.settings import Settings
 
 
-def cap_findings(agent: Agent, settings: Settings) -> Iterator[Finding]:
-    """For an agent that has passed its own check."""
-    limits, path = SharedLimits(), limits_path()
-    if os.path.lexists(path):
+def shared_limit_findings() -> Iterator[Finding]:
+    if os.path.lexists(path := limits_path()):
         try:
-            limits = load_limits(path)
+            limits = dataclasses.asdict(load_limits(path))
         except WorkflowError as error:
             yield Finding("error", "shared limits", str(error))
         else:
-            listed = ", ".join(f"{name} {value:,}" for name, value in dataclasses.asdict(limits).items() if value)
+            listed = ", ".join(f"{name} {value:,}" for name, value in limits.items() if value)
             yield Finding("ok", "shared limits", f"{path} sets {listed or 'none'}.")
+
+
+def cap_findings(agent: Agent, settings: Settings) -> Iterator[Finding]:
+    """For an agent that has passed its own check."""
+    limits = SharedLimits()
+    with contextlib.suppress(WorkflowError):
+        limits = load_limits(limits_path())
     own = caps.caps_of(settings.agent, "issue"), caps.caps_of(settings.agent, "day")
     if reason := why_uncountable(caps.written(*own, caps.caps_of(limits, "day")), agent, settings):
         yield Finding("error", "caps", reason)

@@ -7,6 +7,7 @@ spends. Nothing is synced or locked: the journals are the truth, and the next ba
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 from collections.abc import Iterable
 
@@ -36,7 +37,7 @@ class Meter:
         self._unshared: Amounts = {}  # what a full disk has kept out of the file
 
     def set(self, balance: Balance) -> None:
-        durable.replace_file(self._path, msgspec.json.encode(balance), durable=False)
+        durable.replace_file(self._path, json.dumps(msgspec.to_builtins(balance)).encode(), durable=False)
 
     def charge(self, day: str, spent: Amounts) -> None:
         self._unshared = total(self._unshared, spent)
@@ -49,8 +50,8 @@ class Meter:
         """With all charges added. With no file, nothing is spent and nothing is capped."""
         try:
             with open(self._path, "rb") as file:
-                balance, lines = msgspec.json.decode(file.readline(), type=Balance), file.readlines()
-        except (OSError, msgspec.DecodeError):
+                balance, lines = msgspec.convert(json.loads(file.readline()), Balance), file.readlines()
+        except (OSError, ValueError):
             return Balance(day)
         parts = [self._unshared, balance.spent if balance.day == day else {}]
         for line in lines:

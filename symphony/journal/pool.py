@@ -7,6 +7,7 @@ claim the last slot, at least one sees both claims and withdraws. A dead daemon'
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 from collections.abc import Iterator, Sequence
 
@@ -83,7 +84,8 @@ class Pool:
 
     def publish(self, member: Member) -> None:
         if member != self._published:
-            durable.replace_file(self._path(self._name, "json"), msgspec.json.encode(member), durable=False)
+            content = json.dumps(msgspec.to_builtins(member))  # which also takes a path that is not UTF-8
+            durable.replace_file(self._path(self._name, "json"), content.encode(), durable=False)
             self._published = member
 
     def claim(self, member: Member, limit: int | None, demand: int, now: float) -> Member:
@@ -123,8 +125,8 @@ class Pool:
 
     def _read(self, name: str) -> Member | None:
         """A power cut can leave a file empty, and then leaves none of its workers either."""
-        with contextlib.suppress(FileNotFoundError, msgspec.DecodeError), open(self._path(name, "json"), "rb") as file:
-            return msgspec.json.decode(file.read(), type=Member)
+        with contextlib.suppress(FileNotFoundError, ValueError), open(self._path(name, "json"), "rb") as file:
+            return msgspec.convert(json.load(file), Member)
         return None
 
     def _ring(self, name: str, message: bytes = b"") -> bool:

@@ -67,6 +67,11 @@ def unpriced(counts: Mapping[str, float]) -> int:
     return tokens(counts) - int(counts.get(PRICED, 0))
 
 
+def outcomes(counts: Mapping[str, float]) -> Counts:
+    names = (name for name in counts if name.startswith(OUTCOME) and _OF_MODEL not in name)
+    return {name.removeprefix(OUTCOME): counts[name] for name in names}
+
+
 def with_model(counts: Counts, model: str | None) -> Counts:
     return counts | {f"{name}{_OF_MODEL}{model}": amount for name, amount in counts.items() if model}
 

@@ -52,6 +52,9 @@ def usage_by_model(folder: StateFolder, since: str = "") -> UsageReport:
     return _report(rows, journals, since)
 
 
+USAGE_BY = {"day": usage_by_day, "issue": usage_by_issue, "model": usage_by_model}
+
+
 def _costliest_first(row: IssueCost | ModelCost) -> tuple[float, int]:
     return -(row["cost_usd"] or 0), -(row["total_tokens"] or 0)
 

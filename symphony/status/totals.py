@@ -34,12 +34,11 @@ def token_counts(counts: Mapping[str, float]) -> Tokens:
 
 
 def cost(counts: Mapping[str, float]) -> Cost:
-    outcomes = {name.removeprefix(usage.OUTCOME): n for name, n in counts.items() if name.startswith(usage.OUTCOME)}
     return {
         **token_counts(counts),
         "seconds_running": round(counts.get("seconds", 0), 1),
         "runs": counts.get("runs", 0),
-        "outcomes": outcomes,
+        "outcomes": usage.outcomes(counts),
     }
 
 

@@ -82,9 +82,9 @@ def routes(folder: StateFolder) -> Blueprint:
 
     @reads.get("/api/v1/-/usage")
     def usage() -> Response:
-        report = {"day": history.usage_by_day, "issue": history.usage_by_issue}.get(request.args.get("by", "day"))
+        report = history.USAGE_BY.get(request.args.get("by", "day"))
         if report is None:
-            raise BadRequest("`by` must be day or issue.")
+            raise BadRequest("`by` must be day, issue or model.")
         return reply(report(folder, _since()))
 
     @reads.get("/metrics")

@@ -31,6 +31,7 @@ def stored(stage):
 def test_format_1_is_read_whole(stored):
     status = stored.status()
     assert status["paused"] and status["codex_totals"]["total_tokens"] == 15_600
+    assert status["codex_totals"]["cost_usd"] is status["codex_totals"]["cached_input_tokens"] is None
     blocked = {row["issue_identifier"]: row["kind"] for row in status["blocked"]}
     assert blocked == {"ENG-2": "question", "ENG-4": "paused", "ENG-6": "tokens"}
     assert {row["issue_identifier"]: row["kind"] for row in status["retrying"]} == {"ENG-3": "retry", "ENG-7": "snooze"}

@@ -17,8 +17,8 @@ def test_workers_share_a_balance_that_starts_over_with_the_day(tmp_path):
 
 
 def test_a_shared_cap_counts_the_workers_of_every_workflow(tmp_path):
-    folder, meters = str(tmp_path / "pool"), []
-    for name in "ab":
+    folder, meters = str(tmp_path / "not utf-8 \udcff"), []
+    for name in "a\udcff":
         (tmp_path / name).mkdir()
         pool = Pool(folder, str(tmp_path / name))
         pool.join()

@@ -1,7 +1,5 @@
 """From what an agent reports to the figures that people see."""
 
-import json
-
 import pytest
 from click.testing import CliRunner
 
@@ -68,7 +66,8 @@ def test_usage_tells_models_apart_and_merged_work_from_lost(tmp_path):
     ended("old", Tokens("t", 700, 0))
     ended("one", REQUEST, merged_on="1970-01-03", could_merge=True)
     ended("two", REQUEST, Tokens("u", 10, 0, 0, usd=1, model="a@b"), merged_on="1970-01-03", could_merge=True)
-    ended("lost", REQUEST, could_merge=True)
+    run = entry("dispatched", 1, run=1, attempt=None, host="", tag="", probes=[], prompt="")
+    ended("lost", run, REQUEST, entry("ended", 9, run=1, outcome="failed", clean=True), could_merge=True)
     durable.make_folder(folder.issue("open").path)
     Journal(folder.issue("open").journal, IssueEntry).append([entry("on_repository", 1), REQUEST])
 
@@ -76,11 +75,11 @@ def test_usage_tells_models_apart_and_merged_work_from_lost(tmp_path):
     by_model = [(row["model"], row["total_tokens"], row["cost_usd"]) for row in report["rows"]]
     assert by_model == [("big", 4_040_000, 2), ("a@b", 10, 1), (None, 700, None)]
     assert report["total"] == usage_by_day(folder)["total"] == usage_by_issue(folder)["total"]
-    assert json.loads(json.dumps(report))["total"]["cost_usd"] == 3
+    assert report["total"]["outcomes"] == report["rows"][0]["outcomes"] == {"failed": 1}
     with CliRunner().isolation() as streams:
         _show(report, "MODEL")
         text = " ".join(streams[0].getvalue().decode().split())
-    assert "unknown 700 700 unknown 0 unknown" in text and "at least $3.00" in text
+    assert "unknown 700 700 0 unknown unknown" in text and "at least $3.00" in text
     assert "2 changes for 2M tokens, $2.00. Each: 1M tokens, $1.00" in text
     assert "Never merged 1M tokens, $0.50 Still open 1M tokens, $0.50" in text
     assert "\nsymphony_cost_usd_total 3.0\n" in metrics.render(read_status(folder))

@@ -92,7 +92,8 @@ def test_merges_are_counted_and_stay_on_the_board_once_the_issue_has_ended(opera
     assert 'symphony_changes{stage="review"} 1' in operator.get("/metrics").text
     write(files, Landed(FIRST), IssueMoved(Destination.DONE, "Done"), WorkSaved(("f",), "git fetch it"))
     status = operator.get("/api/v1/state").json
-    assert status["merges"] == [{"day": time.strftime("%Y-%m-%d", time.gmtime()), "merged": 1, "total_tokens": 100}]
+    merges = [(row["day"], row["merged"], row["total_tokens"], row["cost_usd"]) for row in status["merges"]]
+    assert merges == [(time.strftime("%Y-%m-%d", time.gmtime()), 1, 100, None)]
     assert not any(status["counts"].values()) and "symphony_merges_total 1" in operator.get("/metrics").text
     os.renames(files.path, folder.issue(files.key, ENDED).path)
     (row,) = operator.get("/api/v1/-/stages").json["merged"]["rows"]

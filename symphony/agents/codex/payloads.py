@@ -72,14 +72,18 @@ def token_totals(params: Json) -> tuple[int, int] | None:
     """A thread's input and output so far. `totalTokens` is of no use: a full context window overwrites it."""
     total = pick(params, dict, "tokenUsage", "total")
     counts = total.get("inputTokens"), total.get("outputTokens")
-    if isinstance(counts[0], int) and isinstance(counts[1], int) and 0 <= min(counts[0], counts[1]) < 2**53:
+    if (
+        isinstance(counts[0], int)
+        and isinstance(counts[1], int)
+        and all(0 <= pick(count, int) < 2**53 for count in counts)
+    ):
         return counts[0], counts[1]
     return None
 
 
 def cached_total(params: Json) -> int | None:
     cached = pick(params, dict, "tokenUsage", "total").get("cachedInputTokens")
-    return cached if type(cached) is int and 0 <= cached < 2**63 else None
+    return cached if type(cached) is int and 0 <= cached < 2**53 else None
 
 
 def reset_time(rate_limits: object) -> int | None:

@@ -13,7 +13,7 @@ import click
 from symphony.agents.base import Readiness
 from symphony.agents.registry import agent_class
 from symphony.cli import exit_codes
-from symphony.cli.caps_check import cap_findings
+from symphony.cli.caps_check import cap_findings, shared_limit_findings
 from symphony.cli.extension import choose_extension
 from symphony.cli.output import terminal
 from symphony.cli.output.columns import paragraph
@@ -74,6 +74,7 @@ def _findings(project: Project) -> Iterator[Finding]:
         return
     yield Finding("ok", "settings", workflow.path)
     yield from (Finding("warning", "settings", sentence) for sentence in workflow.ignored)
+    yield from shared_limit_findings()
     try:
         tracker, has_tracker = project.tracker, True
         has_tasks = choose_extension(workflow.settings) is not None

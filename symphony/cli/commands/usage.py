@@ -13,13 +13,12 @@ from symphony.cli.output import figures, terminal
 from symphony.cli.output.columns import facts, table
 from symphony.cli.output.terminal import BLANK, BOLD, PLAIN, Span
 from symphony.cli.project import Project, pass_project, read_each
-from symphony.status.history import usage_by_day, usage_by_issue, usage_by_model
+from symphony.status.history import USAGE_BY
 from symphony.status.model import total_cost, total_spent
 from symphony.status.shapes import ChangeCosts, Cost, DayCost, IssueCost, ModelCost, UsageReport
 from symphony.text import one_line
 
 ROWS_SHOWN = 2000
-_READERS = {"day": usage_by_day, "issue": usage_by_issue, "model": usage_by_model}
 _SPAN = re.compile(r"([1-9][0-9]{0,3}) ?([dw])")
 
 
@@ -36,7 +35,7 @@ def _first_day(_: click.Context, __: click.Parameter, since: str | None) -> str:
 
 
 @click.command()
-@click.option("--by", type=click.Choice(list(_READERS)), default="day", help="What a row stands for. Default: day.")
+@click.option("--by", type=click.Choice(list(USAGE_BY)), default="day", help="What a row stands for. Default: day.")
 @click.option("--since", callback=_first_day, metavar="WHEN", help="A date, or a span such as 7d, today included.")
 @terminal.json_option
 @pass_project
@@ -46,7 +45,7 @@ def usage(project: Project, by: str, since: str, as_json: bool) -> None:
     Outside any project it covers every workflow that you have run.
     """
     gc.disable()  # it would search a long history again and again, and this process is about to end
-    read = functools.partial(_READERS[by], since=since)
+    read = functools.partial(USAGE_BY[by], since=since)
     reports = {project.path: read(project.state)} if project.found else dict(read_each(read))
     total = total_cost(report["total"] for report in reports.values())
     changes = _total_changes([report["changes"] for report in reports.values()])
@@ -105,7 +104,7 @@ def _show_changes(changes: ChangeCosts) -> None:
 
 
 def _show_table(heading: str, rows: list[list[Span]]) -> None:
-    header = heading, "TOKENS", "INPUT", "CACHED", "OUTPUT", "COST", "TIME", "RUNS", "OUTCOMES"
+    header = heading, "TOKENS", "INPUT", "OUTPUT", "CACHED", "COST", "TIME", "RUNS", "OUTCOMES"
     terminal.show(table(header, rows, terminal.width(), prose=header[-1:], numbers=header[1:-1]))
 
 
@@ -114,7 +113,7 @@ def _name(row: DayCost | IssueCost | ModelCost) -> str:
 
 
 def _cells(name: str, cost: Cost, style: str) -> list[Span]:
-    tokens = cost["total_tokens"], cost["input_tokens"], cost["cached_input_tokens"], cost["output_tokens"]
+    tokens = cost["total_tokens"], cost["input_tokens"], cost["output_tokens"], cost["cached_input_tokens"]
     commonest = sorted(cost["outcomes"].items(), key=lambda item: -item[1])
     outcomes = ", ".join(f"{count:,} {outcome.replace('_', ' ')}" for outcome, count in commonest)
     spent = *map(figures.exact, tokens), figures.dollars(cost)

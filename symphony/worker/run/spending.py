@@ -18,6 +18,7 @@ from symphony.worker.process.context import Context, Stopped
 from symphony.workflow.settings import Settings
 
 MODEL_CHARACTERS = 100
+MOST_DOLLARS = 1e9  # a wild figure must not overflow each time the journal is read
 
 
 class Spending:
@@ -42,7 +43,7 @@ class Spending:
             before.input + spent.input,
             before.output + spent.output,
             before.cached if spent.cached_input is None else (before.cached or 0) + spent.cached_input,
-            before.usd + (spent.cost_usd or 0),
+            min(before.usd + (spent.cost_usd or 0), MOST_DOLLARS),
         )
         model = self._model = model_name(spent.model)
         self._context.note(Tokens(spent.counter, *totals, model, rates_of(self._context.settings, model)))
