@@ -126,6 +126,7 @@ class PrivatePaths:
 
     def _workspace_names(self, root: str) -> Iterator[str]:
         yield from (".trash", ".owners", ".spare", ".outbox")
+        yield from (name for name in self._names(root) if name.startswith(".queue-"))
         yield from (name for name in self._names(f"{root}/.owners") if self._host.kind(f"{root}/{name}") == "folder")
 
     def _linked_files(self, folder: str) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Workspaces on the mirror and handing in, with the real Codex and git. Only the model is scripted."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -11,7 +12,9 @@ from symphony.demo.model import call, say, shell
 from symphony.status.detail import find_folder
 from tests.e2e.test_hosts_slurm import cluster, model_for_jobs  # noqa: F401
 from tests.e2e.test_hosts_ssh import MOVE, serve  # noqa: F401
+from tests.support import task_people
 from tests.support.stage import until
+from tests.support.trackers.gitlab import GitLab
 
 FORGE_TOKEN = "forge-token-0123456789"
 FIRST_COMMIT = """
@@ -243,3 +246,14 @@ def test_on_a_cluster_git_and_verify_are_jobs(stage, cluster, model_for_jobs, us
     Steps(model_for_jobs, commit("one"), submit())
     stage.start()
     assert submission(stage, issue).verify.output == "script" and not cluster.jobs()
+
+
+def test_the_task_workflow_gets_the_workspace_and_nothing_more(stage, model, use):
+    with contextlib.closing(GitLab()) as gitlab:
+        task = task_people.Task(gitlab)
+        task_people.configure(stage, gitlab, repository={"url": str(stage.folder / "origin.git")})
+        steps = Steps(model, run("git branch; cat README; git remote get-url --push origin"), run("sleep 600"))
+        stage.start()
+        assert steps.result(0).endswith(f"* symphony/{task.name}\nstart\n{stage.folder}/origin.git\n")
+        assert "submit" not in model.requests[0].tool_names
+        stage.end_processes()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import logging
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
@@ -37,7 +38,7 @@ class Checkout:
         self._context, self._job_host, self._push_url = context, job_host, push_url
         self.repository, self.mirror, self.branch = repository, repository.mirror, branch
         self.wait: Wait = context.wait  # a tool call brings its own
-        self._scripts: deque[tuple[str, float, Future[Finished]]] = deque()
+        self._thread = threading.local()
         self._sign_due = time.monotonic() + _SIGN_OF_LIFE_S
 
     @functools.cached_property
@@ -52,11 +53,18 @@ class Checkout:
     def call(self, work: Callable[[], T]) -> T:
         """Does git's work in such a way that a stop need not wait for it."""
         results: list[T | Exception] = []
-        self._context.loop.in_thread(work, results.append)
+        # Each call has its own, so that the thread of one that was stopped gets no further.
+        scripts: deque[tuple[str, float, Future[Finished]]] = deque()
+
+        def in_thread() -> T:
+            self._thread.scripts = scripts
+            return work()
+
+        self._context.loop.in_thread(in_thread, results.append)
         while not results:
-            self._wait_visibly(lambda: results or self._scripts, None)
-            if self._scripts:
-                script, timeout_s, finished = self._scripts.popleft()
+            self._wait_visibly(lambda: results or scripts, None)
+            if scripts:
+                script, timeout_s, finished = scripts.popleft()
                 finished.set_result(self._run(script, timeout_s))
         if isinstance(results[0], Exception):
             raise results[0]
@@ -90,7 +98,7 @@ class Checkout:
     def _sandboxed(self, script: str, timeout_s: float) -> Finished:
         """Git's thread hands the script to the loop's."""
         finished: Future[Finished] = Future()
-        self._context.loop.post(lambda: self._scripts.append((script, timeout_s, finished)))
+        self._context.loop.post(functools.partial(self._thread.scripts.append, (script, timeout_s, finished)))
         return finished.result()
 
     def _run(self, script: str, timeout_s: float) -> Finished:
