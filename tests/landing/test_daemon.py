@@ -64,8 +64,8 @@ def test_with_plain_git_a_clash_a_refusal_and_an_outage_lose_nothing(stage):
     guard.chmod(0o755)
     one, other = stage.linear.add(), stage.linear.add()
     submits(stage, one, first="touch a")
-    submits(stage, other, first="touch b", later="case $TOLD in *CLASH*) rm -f b ;; esac")
-    verify = "if [ -e a ] && [ -e b ]; then echo CLASH; exit 1; fi"
+    submits(stage, other, first="touch b", later="case $TOLD in *CLASH42*) rm -f b ;; esac")
+    verify = "if [ -e a ] && [ -e b ]; then echo CLASH$((6 * 7)); exit 1; fi"
     hooks = {"on_attention": f"echo $SYMPHONY_ATTENTION $SYMPHONY_ISSUE_IDENTIFIER >>{called}"}
     configure(stage, {"url": str(origin), "verify": verify}, hooks=hooks)
     crashes = Crashes(stage, WITH_GIT)
@@ -89,7 +89,7 @@ def test_with_plain_git_a_clash_a_refusal_and_an_outage_lose_nothing(stage):
     crashes.until("a person's push shows", lambda: (review_row(stage, other) or {}).get("files") == 3)
     assert stage.ctl("merge", other).returncode == 0
     crashes.until(
-        "the other is repaired", lambda: "CLASH" in told(stage, other)[-1] and review_row(stage, other, "waits for `")
+        "the other is repaired", lambda: "CLASH42" in told(stage, other)[-1] and review_row(stage, other, "waits for `")
     )
     assert stage.ctl("merge", other).returncode == 0
     crashes.until("both are shelved", lambda: len(stage.state.issue_keys("trashed")) == 2)
@@ -101,7 +101,7 @@ def test_with_plain_git_a_clash_a_refusal_and_an_outage_lose_nothing(stage):
         "3"
     ]
     assert git("branch", "--format=%(refname:short)") == ["main"] and not crashes.unfired()
-    assert sum("CLASH" in text for text in told(stage, other)) == 1
+    assert sum("CLASH42" in text for text in told(stage, other)) == 1
     assert [len(threads(stage, issue)) for issue in (one, other)] == [1, 1]
 
 
