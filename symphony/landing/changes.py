@@ -9,7 +9,7 @@ from symphony.landing.due import NOTHING, Due, for_review, in_trouble, recording
 from symphony.landing.facts import Case, Facts, Position
 from symphony.landing.steps import Close, Dequeue, Publish, Tidy
 from symphony.model.change import CheckState, PullRequest, PullState
-from symphony.model.entries.landing import ChangeEnded, HeadMoved, Landed, Published, SentBack, Tidied
+from symphony.model.entries.landing import ChangeEnded, Dequeued, HeadMoved, Landed, Published, SentBack, Tidied
 from symphony.model.progress import Stage
 
 _MOVED_BACK = "A person has moved the issue back. Read the issue and its comments for what they want."
@@ -117,9 +117,11 @@ def _in_review(case: Case, facts: Facts, pull: PullRequest | None, now: float) -
         or (pull and _given_back(case, facts, pull))
         or evidence.weigh(case, facts, position, pull, now)
     )
-    if pull and pull.queued and change.queued_at is not None and due.stage is Stage.REVIEW:
-        return replace(due, step=Dequeue(case.key, pull.number))
-    return due
+    if not (pull and pull.queued and due.stage is Stage.REVIEW):
+        return due
+    if change.queued_at is not None:
+        return recording(Dequeued())
+    return replace(due, step=Dequeue(case.key, pull.number)) if change.leaves_queue else due  # a person may queue it
 
 
 def _unknown(case: Case, facts: Facts) -> Due:
@@ -141,9 +143,9 @@ def _misuse(case: Case, facts: Facts, pull: PullRequest) -> str | None:
 
 
 def _given_back(case: Case, facts: Facts, pull: PullRequest) -> Due | None:
-    """By the forge's queue, since Symphony last put it there."""
+    """By the forge's queue, since Symphony last put this head there. A push takes a change out too."""
     change, removal = case.change, pull.removal
-    if change.queued_at is None or removal is None or removal.id == change.earlier_removal:
+    if not change.head == pull.head == change.queued_head or removal is None or removal.id == change.earlier_removal:
         return None
     awaited = (removal.commit,) if removal.commit else ()
     if removal.commit and removal.commit not in facts.checks and removal.commit not in facts.unreadable:

@@ -102,7 +102,8 @@ def _one_at_a_time(contenders: Contenders, facts: Facts, efforts: Efforts) -> di
     dues = {case.key: waiting for case, due in contenders if due.is_ready and not place(case)[0]}
     # The forge cannot be told which base a merge must go on, so two at once could land untested together.
     if due.is_ready and not any(_merges_other(step, front, facts) for step in efforts.under_way.values()):
-        dues[front.key] = _take_turn(front, facts) or _catch_up(front, facts) or _merge(front, facts, facts.base)
+        turn = _take_turn(front, facts) if front.change.queued_at is None else None
+        dues[front.key] = turn or _catch_up(front, facts) or _merge(front, facts, facts.base)
     return dues
 
 
@@ -113,12 +114,12 @@ def _merges_other(step: Step, front: Case, facts: Facts) -> bool:
 def _by_forge(case: Case, facts: Facts) -> Due:
     if facts.pulls[case.change.pull_request or 0].queued:
         return Due(Stage.MERGING, "it is in the forge's merge queue")
-    return _take_turn(case, facts) or _merge(case, facts, None)
+    return _merge(case, facts, None) if case.change.queued_head == case.change.head else _take_turn(case, facts)
 
 
-def _take_turn(case: Case, facts: Facts) -> Due | None:
+def _take_turn(case: Case, facts: Facts) -> Due:
     removal = facts.pulls[case.change.pull_request or 0].removal
-    return recording(TurnTaken(removal.id if removal else None)) if case.change.queued_at is None else None
+    return recording(TurnTaken(removal.id if removal else None))
 
 
 def _catch_up(case: Case, facts: Facts) -> Due | None:

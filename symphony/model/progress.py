@@ -98,6 +98,8 @@ class Change:
 
     is_approved: bool = False  # by `symphonyctl merge`
     queued_at: float | None = None  # since when it has its turn on a forge
+    queued_head: str | None = None  # the head that it had then
+    leaves_queue: bool = False  # Symphony takes this head out of the forge's queue
     earlier_removal: str | None = None  # from the forge's queue, before that turn
     verified_head: str | None = None
     failed_on: str | None = None  # the base with which this head failed in the queue
@@ -131,13 +133,17 @@ class Change:
         self.stage, self.reason = stage, reason
         self.waits_for_person, self.trouble, self.trouble_is_shared = False, None, False
 
+    def lose_turn(self) -> None:
+        self.queued_at = self.queued_head = None
+
     def take_head(self, head: str | None, at: float, *, keeps_approvals: bool) -> None:
         if head == self.head:
             return
         if not keeps_approvals:
-            self.heads, self.is_approved, self.queued_at, self.checks_expected = [], False, None, ()
+            self.heads, self.is_approved, self.checks_expected = [], False, ()
+            self.lose_turn()
         self.heads += [head] if head else []
-        self.head_at, self.checks, self.failed_on = at, (), None
+        self.head_at, self.checks, self.failed_on, self.leaves_queue = at, (), None, False
         self.reruns, self.base_failures = {}, set()
 
     def send_back(self, reason: str, *, by_person: bool) -> None:
@@ -145,4 +151,5 @@ class Change:
             self.sent_back_head = self.head or self.sent_back_head
         if self.stage is not Stage.WORKING:
             self.enter(Stage.WORKING, reason)
-            self.move_due, self.wait, self.queued_at = Destination.WORK, None, None
+            self.move_due, self.wait = Destination.WORK, None
+            self.lose_turn()

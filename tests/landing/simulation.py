@@ -9,6 +9,7 @@ from symphony.model.entries.landing import Landed, SentBack
 from symphony.model.words import Outcome
 from tests.landing.world import World
 
+NEVER_TOLD = "from a stranger", "taken out", "the branch was pushed to"
 ISSUES, DISTURBANCES = 6, 250
 
 
@@ -159,7 +160,7 @@ class Simulation(World):
         for key, journal in self.journals.items():
             facts = Counter(fact for entry in journal if isinstance(entry, SentBack) for fact in entry.facts)
             assert set(facts.values()) <= {1}, f"a fact woke {key} twice: {facts}"
-            assert len(self.threads[key]) == 1 and "from a stranger" not in " ".join(self.told[key])
+            assert len(self.threads[key]) == 1 and not any(words in " ".join(self.told[key]) for words in NEVER_TOLD)
             assert sum(isinstance(entry, Landed) for entry in journal) == 1
         assert all(" ".join(self.told[key]).count(text) <= 1 for key, text in self.remarks)
         # A second pull request is right only where the first was merged while its agent was at work.

@@ -300,7 +300,7 @@ class World:
                 return self._merge(step)
             case steps.Dequeue():
                 git.remove_from_queue(step.pull_request, "taken out")
-                return done(entries.Dequeued(), pull=git.pulls[step.pull_request])
+                return Outcome(pull=git.pulls[step.pull_request])
             case steps.Close() | steps.Tidy():
                 if step.pull_request and git.pulls[step.pull_request].state is PullState.OPEN:
                     git.edit(step.pull_request, state=PullState.CLOSED, queued=False)

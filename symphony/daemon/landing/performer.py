@@ -16,7 +16,6 @@ from symphony.landing.facts import Outcome, Trial
 from symphony.model.change import Merged, MergeRefused, Obstacle, PullRequest, PullState, Rerun
 from symphony.model.entries.landing import (
     ChangeEnded,
-    Dequeued,
     HeadMoved,
     Landed,
     Published,
@@ -62,7 +61,9 @@ class Performer:
                 return self._merge(step)
             case steps.Dequeue():
                 self._forge.dequeue(step.pull_request)
-                return Outcome({step.key: [Dequeued()]}, self._forge.read(step.pull_request))
+                if (pull := self._forge.read(step.pull_request)).queued:
+                    raise NotYet("the forge has yet to take it out of its merge queue")
+                return Outcome(pull=pull)
             case steps.Close():
                 return self._close(step)
             case steps.Tidy():

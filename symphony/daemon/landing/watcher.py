@@ -30,6 +30,7 @@ from symphony.workspaces.git.mirror import Tips
 
 PROTECTION_S = 120.0
 TIDY_S = 600.0
+NEW_PULLS_AT_ONCE = 4  # so that after a start the most urgent change need not wait until all have been read
 LONGEST_RETRY_S = 60.0
 
 
@@ -74,7 +75,8 @@ class Watcher:
         self._forge_settings: object = None
         self._remote, self._forge, self._chores = Pace(), Pace(), Pace()
         self._subjects: dict[str, Subject] = {}
-        self._numbers: set[int] = set()
+        self._numbers: list[int] = []  # the most urgent first
+        self._polled: set[int] = set()
         self._awaited: set[str] = set()
         self._failed: Collection[int | str] = ()
         self._protection_at = self._tidied_at = -math.inf
@@ -87,7 +89,7 @@ class Watcher:
             self._forge_settings = settings
             self.forge = open_forge(location, reviewers) if location else None
             self.facts.forge = self.forge.scope if self.forge else None
-            self.facts.pulls, self.facts.protection = {}, None
+            self.facts.pulls, self.facts.protection, self._polled = {}, None, set()
         self.facts.positions = {}  # what is guarded depends on the settings
         self._remote.not_before = self._forge.not_before = self._protection_at = -math.inf
         self.refresh()
@@ -103,20 +105,20 @@ class Watcher:
 
     def follow(self, cases: Sequence[tuple[Case, Repository]], awaited: set[str]) -> None:
         """What is new among these is read at once, and what is no longer among them is forgotten."""
-        facts, subjects, numbers = self.facts, {}, set()
-        for case, repository in cases:
+        facts, subjects, numbers = self.facts, {}, []
+        for case, repository in sorted(cases, key=lambda pair: _urgency(pair[0])):
             if case.change.is_over or not case.change.submission:
                 continue
             if number := pull_request_of(case, facts):
-                numbers.add(number)
+                numbers.append(number)
             if head := case.change.head:
                 guarded = functools.partial(repository.guarded, workflow_path=self._workflow_path)
                 known, is_auto = facts.positions.get(case.key), case.policy.merge == "auto"
                 subjects[case.key] = Subject(case.submission.branch, head, known, guarded if is_auto else None)
                 self._remote.is_wanted |= position_of(case, facts) is None
-        self._forge.is_wanted |= bool(numbers - self._numbers or awaited - self._awaited - facts.checks.keys())
+        self._forge.is_wanted |= bool(set(numbers) - self._polled or awaited - self._awaited - facts.checks.keys())
         self._subjects, self._numbers, self._awaited, self.has_changes = subjects, numbers, awaited, bool(subjects)
-        facts.keep(subjects, numbers, {*awaited, *(subject.head for subject in subjects.values())})
+        facts.keep(subjects, set(numbers), {*awaited, *(subject.head for subject in subjects.values())})
 
     def tick(self, now: float, interval_s: float) -> float:
         """Starts what is due, and returns when the next thing is."""
@@ -152,13 +154,17 @@ class Watcher:
         self._loop.in_thread(lambda: survey(repository.mirror, subjects), finish)
 
     def _poll(self) -> None:
-        forge, numbers, awaited, repository = self.forge, self._numbers, self._awaited, self._repository
+        forge, repository, new = self.forge, self._repository, [n for n in self._numbers if n not in self._polled]
+        self._polled = numbers = set(self._numbers).difference(new[NEW_PULLS_AT_ONCE:])
+        self._forge.is_wanted = is_partial = len(new) > NEW_PULLS_AT_ONCE
+        awaited = self._awaited - self.facts.checks.keys() if is_partial else self._awaited
         began, assumed = time.monotonic(), self.facts.protection
         assert forge
 
         def ask() -> tuple[News, Protection]:
             known = assumed if began < self._protection_at + PROTECTION_S else None
-            return forge.poll(numbers, awaited), known or forge.protection(repository.mirror.base_name)
+            protection = known or forge.protection(repository.mirror.base_name)
+            return forge.poll(numbers, awaited), protection  # the poll comes last, since it tells its news once
 
         def finish(found: tuple[News, Protection] | Exception) -> None:
             self._end(self._forge, "forge poll", found)
@@ -198,3 +204,7 @@ class Watcher:
                 repository.mirror.tidy()
 
         self._loop.in_thread(tend, lambda error: self._chores.end("upkeep of the mirror", error))
+
+
+def _urgency(case: Case) -> tuple[float, bool, float]:
+    return case.change.queued_at or math.inf, case.change.waits_for_person, case.change.handed_in_at

@@ -160,13 +160,15 @@ class TurnTaken(ChangeEntry, tag="turn_taken", frozen=True):
 
     def update(self, change: Change, record: Record) -> None:
         change.queued_at, change.earlier_removal = self.at, self.earlier_removal
+        change.queued_head, change.leaves_queue = change.head, False
 
 
 class Dequeued(ChangeEntry, tag="dequeued", frozen=True):
-    """Symphony has taken the change out of its forge's queue."""
+    """Symphony is about to take the change out of its forge's queue, so that removal is no failure."""
 
     def update(self, change: Change, record: Record) -> None:
-        change.queued_at = None
+        change.lose_turn()
+        change.leaves_queue = True
 
 
 class HeadVerified(ChangeEntry, tag="head_verified", frozen=True):
@@ -184,7 +186,8 @@ class HeadVerified(ChangeEntry, tag="head_verified", frozen=True):
         if self.passed:
             change.verified_head = self.head
         else:
-            change.failed_on, change.failed_with_base, change.queued_at = self.base, self.base_fails, None
+            change.failed_on, change.failed_with_base = self.base, self.base_fails
+            change.lose_turn()
 
 
 class Landed(ChangeEntry, tag="landed", frozen=True):
