@@ -1,5 +1,6 @@
 """What holds for every kind of agent: the real daemon with the real Codex, Claude Code and OpenCode."""
 
+import json
 import shutil
 import subprocess
 
@@ -62,6 +63,11 @@ def test_it_works_in_its_sandbox_is_steered_and_hands_off(stage, agent):
             100 * len(agent.model.requests),
             10 * len(agent.model.requests),
         )
+    (row,) = json.loads(stage.ctl("usage", "--by", "model", "--json").stdout)["rows"]
+    assert row["model"] and row["runs"] == 1 and (row["total_tokens"] is None) == (agent.kind == "acp")
+    assert row["cost_usd"] is None if agent.kind == "codex" else row["cost_usd"] > 0
+    shown = stage.ctl("show", issue).stdout + stage.ctl("status").stdout
+    assert shown.count("Tokens       unknown") == (2 if agent.kind == "acp" else 0)
 
 
 def test_its_thread_outlives_the_daemon_a_power_cut_and_a_question_and_a_stop_ends_it_all(stage, agent):
