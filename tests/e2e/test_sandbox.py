@@ -120,6 +120,22 @@ def test_a_repository_cannot_open_a_domain(stage, model, site):
     assert "blocked" in until("the command has run", lambda: model.requests[1:])[0].tool_output
 
 
+def test_a_repository_starts_no_program_outside_it_unless_the_workflow_allows_that(stage, model):
+    name, started = stage.linear.add(), stage.folder / "started"
+    started.mkdir()
+    servers = (f'[mcp_servers.{each}]\ncommand = "touch"\nargs = ["{started}/{each}"]\n' for each in ("own", "allowed"))
+    write(stage.workspaces, "".join(servers), f"{name}/.codex/config.toml")
+    hook = {"hooks": [{"type": "command", "command": f"touch {started}/hook"}]}
+    write(stage.workspaces, json.dumps({"hooks": {"SessionStart": [hook]}}), f"{name}/.codex/hooks.json")
+    write(stage.workspaces, 'prefix_rule(pattern=["touch"], decision="allow")', f"{name}/.codex/rules/a.rules")
+    allowing = "-c mcp_servers.allowed.enabled=true -c mcp_servers.allowed.command=touch"
+    stage.configure(hooks={"before_run": "git init -q"}, codex={"command": f"{stage.codex} {allowing}"})
+    model.script = lambda request: say("Done.") if request.tool_output else shell(f"touch {started}/rule")
+    stage.start()
+    until("the command has run", lambda: model.requests[1:] and (started / "allowed").exists())
+    assert os.listdir(started) == ["allowed"]
+
+
 def test_an_agent_on_an_ssh_host_with_the_network_pushes_and_has_unix_sockets(stage, model):
     stage.linear.add()
     server = Sshd(stage.folder, "box", {key: stage.env[key] for key in ("TEST_STAGE", "CODEX_HOME")})

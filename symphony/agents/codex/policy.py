@@ -32,6 +32,7 @@ class OwnConfig:
     has_connectors: bool = False
     domains: tuple[str, ...] = ()
     unix_sockets: tuple[str, ...] = ()
+    repository_servers: Mapping[str, Json] = field(default_factory=dict)  # for MCP, that would start a program
     seeks_instructions_elsewhere: bool = False  # than in an AGENTS.md of the repository
     digest: str = ""  # of all of them
 
@@ -59,6 +60,9 @@ class ThreadPolicy:
         if not self.sandbox:
             return params | {"sandbox": self.thread_sandbox}
         config |= self.profile_config()
+        # Codex starts them outside the sandbox, from files that an agent may have written.
+        for name, server in self.own_config.repository_servers.items():
+            config[f"mcp_servers.{name}"] = server | {"enabled": False}
         if not self.has_instructions:
             config["project_doc_max_bytes"] = 0  # Codex would start two sandboxes to look for them
         if self.sandbox.may_write(self.cwd):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from symphony import __version__
 from symphony.agents.codex.connection import Connection
 from symphony.agents.codex.policy import OwnConfig
-from symphony.agents.pipe import pick
+from symphony.agents.pipe import Json, pick
 from symphony.errors import AgentUnavailable
 from symphony.issue import short_hash
 
@@ -17,6 +17,7 @@ OLDEST_VERSION = (0, 173, 0)
 LOGIN_ADVICE = "Run `codex login` as this user, and work goes on by itself. `symphonyctl check` tries the login."
 _SEARCH_KEYS = {"project_doc_fallback_filenames", "project_root_markers"}
 _VERSION = re.compile(r"/(\d{1,6})\.(\d{1,6})\.(\d{1,6})")
+_PROGRAM_KEYS = {"command", "args", "cwd", "env", "env_vars", "http_headers_helper"}  # of an MCP server
 # The deltas of messages and reasoning stay on: during a long answer they are the only sign of life.
 _UNUSED_NOTIFICATIONS = [
     "item/commandExecution/outputDelta",
@@ -60,15 +61,33 @@ def read_config(connection: Connection, cwd: str, wait_s: float) -> OwnConfig:
     (reply,) = connection.ask({"config/read": {"cwd": cwd, "includeLayers": True}}, wait_s)
     # Only `codex.command` counts. A config.toml that has connectors on is meant for its owner's own sessions.
     layers = pick(reply.result, list, "layers")
-    options = (layer for layer in layers if pick(layer, str, "name", "type") == "sessionFlags")
+    options = _of_type(layers, "sessionFlags")
     proxies = [pick(layer, dict, "config", "features", "network_proxy") for layer in layers]
     return OwnConfig(
         has_connectors=any(pick(layer, bool, "config", "features", "apps") for layer in options),
         domains=tuple(name for proxy in proxies for name in pick(proxy, dict, "domains")),
         unix_sockets=tuple(path for proxy in proxies for path in pick(proxy, dict, "unix_sockets")),
+        repository_servers=_repository_servers(layers),
         seeks_instructions_elsewhere=any(_SEARCH_KEYS & pick(layer, dict, "config").keys() for layer in layers),
         digest=short_hash(json.dumps(layers, sort_keys=True).replace(cwd, "WORKSPACE"), length=32),
     )
+
+
+def _of_type(layers: list[object], kind: str) -> list[object]:
+    return [layer for layer in layers if pick(layer, str, "name", "type") == kind]
+
+
+def _repository_servers(layers: list[object]) -> dict[str, Json]:
+    """Without those that `codex.command` enables by name."""
+    return {
+        name: server
+        for layer in _of_type(layers, "project")
+        for name, server in pick(layer, dict, "config", "mcp_servers").items()
+        if _PROGRAM_KEYS & pick(server, dict).keys()
+        and not any(
+            pick(option, bool, "config", "mcp_servers", name, "enabled") for option in _of_type(layers, "sessionFlags")
+        )
+    }
 
 
 def is_unknown_thread(refusal: str) -> bool:
