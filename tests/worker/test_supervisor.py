@@ -11,6 +11,7 @@ from symphony.agents import events
 from symphony.agents.base import Abilities, History
 from symphony.errors import AgentError, AgentUnavailable
 from symphony.model.caps import Unit
+from symphony.model.entries.people import Snoozed
 from symphony.model.record import Record
 from symphony.model.words import Outcome
 from symphony.trackers.base import Tool, ToolResult
@@ -122,6 +123,16 @@ def test_a_note_stays_until_the_thread_has_it(world, steps, is_told):
         assert error.code == "turn_cancelled"
     world.agent.steer.assert_called_once_with("Note.")
     assert world.record.told == (["Note."] if is_told else [])
+
+
+@pytest.mark.parametrize("is_in_thread", [True, False])
+def test_a_note_that_arrives_after_a_tool_has_ended_the_run_is_still_owed(world, is_in_thread):
+    def end_run():
+        world.toolbox.end_run("Stop.", Snoozed(60, "CI"))
+        world.agent.on_event(events.InputTaken("Note.", is_in_thread))
+
+    world.play(lambda: world.record.notes.update({1: "Note."}), end_run, DONE)
+    assert world.record.notes == {1: "Note."}
 
 
 def test_an_agent_that_cannot_be_steered_is_not(world):

@@ -37,7 +37,7 @@ class Observer:
     """Takes every event of the agent called `name`."""
 
     def __init__(self, context: Context, name: str, toolbox: Toolbox) -> None:
-        self._context, self._name = context, name
+        self._context, self._name, self._toolbox = context, name, toolbox
         self.turn = Turn(status="completed")
         self.goal_turns: deque[Turn] = deque()  # started by a Goal, and not yet followed
         self.allowance = events.Allowance({})
@@ -66,7 +66,8 @@ class Observer:
             case events.Retrying(reason):
                 turn.retried_at = time.monotonic()
                 context.tell("error", f"{self._name} is retrying: {reason}")
-            case events.InputTaken():
+            # Once a tool has ended the run, the agent can no longer act on a note, which is therefore still owed.
+            case events.InputTaken() if not self._toolbox.ends_run:
                 self.delivery.on_input_taken(event)
             case events.ForeignToolUsed() if not context.record.run.used_mcp:
                 context.note(UsedMcp())
@@ -87,7 +88,8 @@ class Observer:
                 turn.status, turn.error = status, error
                 if status == "completed":
                     self._progress()
-                    self.delivery.on_turn_completed()
+                    if not self._toolbox.ends_run:
+                        self.delivery.on_turn_completed()
 
     def _progress(self) -> None:
         self.delivery.on_model_output()
