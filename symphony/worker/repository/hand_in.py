@@ -16,7 +16,7 @@ from symphony.worker.process.context import Context
 from symphony.worker.repository.checkout import Checkout
 from symphony.workspaces.git import diffs
 from symphony.workspaces.git.checkout import handing
-from symphony.workspaces.git.checkout.secrets import file_holds, find_secrets
+from symphony.workspaces.git.checkout.secrets import file_holds
 from symphony.workspaces.git.errors import GitError
 
 _MOST_NAMED = 50
@@ -51,7 +51,7 @@ def _hand_in(context: Context, checkout: Checkout, request: Request, copies: dic
     for part, text in zip(Request._fields, (request.title, request.summary, "\n".join(request.evidence)), strict=True):
         if any(secret in text for secret in secrets):
             raise Refused(f"There is a secret in `{part}`. Take it out.")
-    collected = checkout.call(lambda: handing.collect(checkout.workspace, copies))
+    collected = checkout.call(lambda: handing.collect(checkout.workspace, copies, secrets))
     _require_clean(collected)
     for name, copy in copies.items():
         if file_holds(copy, list(map(os.fsencode, secrets))):
@@ -61,11 +61,11 @@ def _hand_in(context: Context, checkout: Checkout, request: Request, copies: dic
         Evidence(name, os.path.relpath(copy, files), os.path.getsize(copy)) for name, copy in copies.items()
     )
     head, branch = collected.head, checkout.branch
+    if collected.leaks:
+        places = _listed([f"commit {leak.commit[:12]}: {leak.place}" for leak in collected.leaks])
+        raise Refused(f"There is a secret in:\n{places}\nA later commit does not remove it. Rewrite those commits.")
     if not collected.commits:
         return Submitted(request.title, request.summary, branch, None, evidence=evidence)
-    if leaks := checkout.call(lambda: find_secrets(mirror, branch, head, secrets)):
-        places = _listed([f"commit {leak.commit[:12]}: {leak.place}" for leak in leaks])
-        raise Refused(f"There is a secret in:\n{places}\nA later commit does not remove it. Rewrite those commits.")
     verification = _verify(checkout, head, request.evidence)
     stats = checkout.call(lambda: diffs.stats(mirror, head))
     guarded = checkout.call(lambda: checkout.repository.guarded(head, context.setup.workflow))

@@ -9,8 +9,10 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import IO
 
+from symphony.issue import short_hash
 from symphony.journal import durable
 from symphony.journal.locks import hold_lock
 from symphony.workspaces.git.commands import (
@@ -165,6 +167,22 @@ class Store:
         """A nameless file for something that may be too large for /tmp."""
         durable.make_folder(self.private)
         return tempfile.TemporaryFile(dir=self.private, buffering=0)
+
+    @contextlib.contextmanager
+    def quarantine(self, name: str) -> Iterator[Store]:
+        """A store that borrows this one's objects, and that no agent can read. One caller at a time has a `name`."""
+        folder = f"{self.private}/quarantine/{short_hash(name)}"
+        shutil.rmtree(folder, ignore_errors=True)
+        held = Store(f"{folder}/held.git", f"{folder}/private", self.remote)
+        try:
+            for part in ("refs", "objects/info"):
+                os.makedirs(f"{held.path}/{part}")
+            for part in {"HEAD", "config", "shallow"}.intersection(os.listdir(self.path)):
+                shutil.copy(f"{self.path}/{part}", held.path)
+            Path(held.path, "objects/info/alternates").write_bytes(os.fsencode(f"{self.path}/objects\n"))
+            yield held
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def tidy(self) -> None:
         """Joins small packs and loose objects, reachable or not, once there are many. Cheap when there are few."""

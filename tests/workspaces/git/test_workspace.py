@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from symphony.hosts.ssh import SshHost
-from symphony.workspaces.git import merges, publishing
+from symphony.workspaces.git import lfs, merges, publishing
 from symphony.workspaces.git.checkout import handing
 from symphony.workspaces.git.checkout.host_mirror import HostMirror
-from symphony.workspaces.git.checkout.secrets import Leak, find_secrets
+from symphony.workspaces.git.checkout.secrets import Leak
 from symphony.workspaces.git.checkout.workspace import Refreshed
 from symphony.workspaces.git.commands import on_host
 from symphony.workspaces.git.errors import BadCommits, BranchMoved, ForeignBranch, GitError
@@ -194,12 +194,12 @@ def test_secret_is_found_in_any_commit_message_or_name(project):
         "printf '\\0s3cret' >key; put a; git rev-parse HEAD; git rm -q key; git commit -qm 'Drop s3cret';"
         "git rev-parse HEAD; touch s3cret.txt; put b; git rev-parse HEAD",
     ).split()
-    head = handing.collect(workspace).head
-    assert set(find_secrets(project.mirror, workspace.branch, head, ["s3cret", "old-secret", ""])) == {
+    assert set(handing.collect(workspace, secrets=["s3cret", "old-secret", ""]).leaks) == {
         Leak(added, "key"),
         Leak(worded, "its message"),
         Leak(named, "a file's name"),
     }
+    assert not project.mirror.known(added, worded, named)
 
 
 def test_saved_work_comes_back_by_its_command(project):
@@ -254,9 +254,11 @@ def test_lfs_files_come_from_the_mirror_and_go_out_with_the_push(project):
     assert project.person("cat old.bin; find . -type f -links +1", workspace.path) == "large"
     head = project.submit(workspace, "rm old.bin; git checkout -q old.bin; grep -q large old.bin; put new.bin larger")
     assert project.person("git fetch -q; git switch -q symphony/T-1; cat new.bin") == "larger"
-    project.agent(workspace, "put key.bin s3cret")
-    head = handing.collect(workspace).head
-    assert find_secrets(project.mirror, workspace.branch, head, ["s3cret"]) == [Leak(head, "key.bin")]
+    head, held = project.agent(workspace, "put key.bin s3cret; git rev-parse HEAD"), lfs.held(project.mirror)
+    assert handing.collect(workspace, secrets=["s3cret"]).leaks == (Leak(head, "key.bin"),)
+    project.agent(workspace, "git reset -q --hard HEAD^")
+    assert handing.collect(workspace, secrets=["s3cret"]).commits == 1 and lfs.held(project.mirror) == held
+    project.agent(workspace, f"git reset -q --hard {head}")
     project.agent(workspace, "echo unsaved >old.bin")
     saved = handing.save(workspace, str(project.folder / "saved"))
     assert project.person(f"{saved.command}; git switch -q saved/T-1/work; cat key.bin old.bin") == "s3cret\nunsaved"

@@ -10,19 +10,20 @@ import os
 import shlex
 import shutil
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO
 
 from symphony.journal import durable
 from symphony.workspaces.git import lfs
 from symphony.workspaces.git.checkout.contents import Part, stray_repositories, unpublished_submodules
+from symphony.workspaces.git.checkout.secrets import Leak, find_secrets
 from symphony.workspaces.git.checkout.workspace import Workspace
 from symphony.workspaces.git.commands import call
 from symphony.workspaces.git.errors import BadCommits, GitError
 from symphony.workspaces.git.merges import fork_point, merge_trees
 from symphony.workspaces.git.mirror import COLLECTED, Mirror, Tips
-from symphony.workspaces.git.store import object_id
+from symphony.workspaces.git.store import Store, object_id
 
 MOST_HANDED_IN_MB = 2048
 MOST_EVIDENCE_MB = 100
@@ -37,6 +38,7 @@ class Collected:
     uncommitted: tuple[str, ...]
     untracked: tuple[str, ...]  # a folder of them is named once, with a slash
     unfinished: str  # "merge", "rebase", "cherry-pick" or "revert", if one is under way
+    leaks: tuple[Leak, ...] = ()  # with any, the commits are neither counted nor in the mirror
 
     @property
     def is_clean(self) -> bool:
@@ -49,11 +51,13 @@ class Saved:
     command: str  # gets the work back, when run in any clone of the repository
 
 
-def collect(workspace: Workspace, evidence: Mapping[str, str] | None = None) -> Collected:
+def collect(
+    workspace: Workspace, evidence: Mapping[str, str] | None = None, secrets: Collection[str] = ()
+) -> Collected:
     """Brings the commits of the workspace's HEAD into the mirror, and publishes nothing. The agent may be at work.
 
     `evidence` has files by their paths in the workspace, each with the path on this machine that it is copied to.
-    They need not be committed.
+    They need not be committed. Commits with one of the `secrets` stay out of the mirror, which every agent can read.
     """
     mirror, ref, evidence = workspace.mirror, COLLECTED + workspace.branch, evidence or {}
     tips = mirror.tips()
@@ -64,21 +68,19 @@ def collect(workspace: Workspace, evidence: Mapping[str, str] | None = None) -> 
         if (size_mb := sum(member.size for member in files) >> 20) > MOST_HANDED_IN_MB:
             raise BadCommits(f"The commits add {size_mb} MB, over {MOST_HANDED_IN_MB}. Take the large files out.")
         _take_evidence(files, evidence)
-        _take_pack(mirror, _open(files, "outbox/pack"))
-        for member in files:
-            if member.name.startswith("lfs/"):
-                lfs.take(mirror, _open(files, member.name))
-    head = object_id(texts["head"].strip())
+        head = object_id(texts["head"].strip())
+        uncommitted = tuple(row[3:] for row in texts["status"].split("\0")[:-1] if not row.startswith("??"))
+        state = uncommitted, tuple(texts["untracked"].split("\0")[:-1]), texts["unfinished"].strip()[:20]
+        if secrets:
+            with mirror.quarantine(workspace.branch) as held:
+                _take_commits(held, files, head, tips.base, known)
+                if leaks := find_secrets(held, head, [tips.base, *filter(None, [tip])], secrets):
+                    return Collected(head, 0, *state, tuple(leaks))
+        _take_commits(mirror, files, head, tips.base, known)
     _require_whole(mirror, head, tips.base, known)
     _require_read_only_unchanged(workspace, head, tips.base, tip)
     mirror.set_refs({ref: head})
-    return Collected(
-        head,
-        int(mirror.git("rev-list", "--count", head, f"^{tips.base}")),
-        tuple(row[3:] for row in texts["status"].split("\0")[:-1] if not row.startswith("??")),
-        tuple(texts["untracked"].split("\0")[:-1]),
-        texts["unfinished"].strip()[:20],
-    )
+    return Collected(head, int(mirror.git("rev-list", "--count", head, f"^{tips.base}")), *state)
 
 
 def save(workspace: Workspace, target: str, landed: str | None = None) -> Saved | None:
@@ -176,24 +178,32 @@ def _require_read_only_unchanged(workspace: Workspace, head: str, base: str, tip
             raise BadCommits(f"The commits change {min(paths)}, which is read-only for you. Take that change out.")
 
 
-def _take_pack(mirror: Mirror, content: IO[bytes]) -> None:
-    with mirror.scratch() as pack:
-        with durable.writing(mirror.private):
+def _take_commits(store: Store, files: tarfile.TarFile, head: str, base: str, known: list[str]) -> None:
+    _take_pack(store, _open(files, "outbox/pack"))
+    is_commit = store.attempt("cat-file", "-t", head).text == "commit"
+    if not is_commit or store.attempt("rev-list", "--objects", "--quiet", head, "--not", *known).status != 0:
+        raise BadCommits(f"Part of the history of {head[:12]} is missing. Make the commits anew on the base.")
+    if large := {os.path.basename(member.name): member.name for member in files if _is_lfs_file(member)}:
+        # The workspace also keeps those of commits that were rewritten to take a secret out.
+        for oid in large.keys() & lfs.added(store, head, base):
+            lfs.take(store, _open(files, large[oid]))
+
+
+def _take_pack(store: Store, content: IO[bytes]) -> None:
+    with store.scratch() as pack:
+        with durable.writing(store.private):
             shutil.copyfileobj(content, pack)
         if os.pread(pack.fileno(), 4, 8) == bytes(4):  # its count of objects
             return
         pack.seek(0)
-        done = mirror.attempt("index-pack", "--stdin", "--strict", source=pack)
+        done = store.attempt("index-pack", "--stdin", "--strict", source=pack)
     if done.status is None or b"No space left" in done.complaint:
-        raise mirror.failure("index-pack", done)
+        raise store.failure("index-pack", done)
     if done.status != 0:
         raise BadCommits(f"Git finds the commits malformed: {done.said}. Make them anew.")
 
 
 def _require_whole(mirror: Mirror, head: str, base: str, known: list[str]) -> None:
-    is_commit = mirror.attempt("cat-file", "-t", head).text == "commit"
-    if not is_commit or mirror.attempt("rev-list", "--objects", "--quiet", head, "--not", *known).status != 0:
-        raise BadCommits(f"Part of the history of {head[:12]} is missing. Make the commits anew on the base.")
     if paths := stray_repositories(mirror, fork_point(mirror, base, head), head):
         raise BadCommits(
             f"{', '.join(paths)} is a repository of its own, so its files are not in the commits. "

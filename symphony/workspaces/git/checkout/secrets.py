@@ -10,8 +10,7 @@ from typing import IO
 
 from symphony.text import redacted
 from symphony.workspaces.git import lfs
-from symphony.workspaces.git.mirror import Mirror
-from symphony.workspaces.git.store import object_id
+from symphony.workspaces.git.store import Store, object_id
 
 _MOST_LEAKS = 20
 
@@ -24,21 +23,21 @@ class Leak:
     place: str  # a file's path, "its message" or "a file's name"
 
 
-def find_secrets(mirror: Mirror, branch: str, head: str, secrets: Collection[str]) -> list[Leak]:
+def find_secrets(store: Store, head: str, published: Collection[str], secrets: Collection[str]) -> list[Leak]:
     """Searches every commit that the remote lacks, so a secret that a later commit removed is found too."""
-    tips, needles = mirror.tips(), [os.fsencode(secret) for secret in secrets if secret]
-    span = (object_id(head), "--not", *filter(None, [tips.base, tips.branches.get(branch)]))
-    if not needles or not (listed := mirror.git("rev-list", "--objects", *span)):
+    needles = [os.fsencode(secret) for secret in secrets if secret]
+    span = (object_id(head), "--not", *published)
+    if not needles or not (listed := store.git("rev-list", "--objects", *span)):
         return []
     paths = dict(row.partition(" ")[::2] for row in listed.split("\n"))
     leaks: dict[Leak, None] = {}
-    with mirror.scratch() as contents:
-        mirror.git("cat-file", "--batch", source="\n".join([*paths, ""]).encode(), into=contents)
-        for name, kind in _objects_with(mirror, contents, needles):
+    with store.scratch() as contents:
+        store.git("cat-file", "--batch", source="\n".join([*paths, ""]).encode(), into=contents)
+        for name, kind in _objects_with(store, contents, needles):
             if kind == "commit":
                 leaks[Leak(name, "its message")] = None
             else:
-                adding = mirror.git("log", "--format=%H", "-s", "-t", f"--find-object={name}", *span).split() or [head]
+                adding = store.git("log", "--format=%H", "-s", "-t", f"--find-object={name}", *span).split() or [head]
                 place = redacted(paths[name], filter(None, secrets)) if kind == "blob" else "a file's name"
                 leaks[Leak(adding[-1], place)] = None
             if len(leaks) == _MOST_LEAKS:
@@ -46,14 +45,14 @@ def find_secrets(mirror: Mirror, branch: str, head: str, secrets: Collection[str
     return list(leaks)
 
 
-def _objects_with(mirror: Mirror, contents: IO[bytes], needles: list[bytes]) -> Iterator[tuple[str, str]]:
+def _objects_with(store: Store, contents: IO[bytes], needles: list[bytes]) -> Iterator[tuple[str, str]]:
     with mmap.mmap(contents.fileno(), 0, access=mmap.ACCESS_READ) as view:
         while header := view.readline():
             name, kind, size = header.decode().split()
             start, end = view.tell(), view.tell() + int(size)
             pointer = lfs.POINTER.match(view[start : min(end, start + 1024)])
             if any(view.find(needle, start, end) >= 0 for needle in needles) or (
-                pointer and file_holds(f"{mirror.path}/{lfs.file_of(pointer[1].decode())}", needles)
+                pointer and file_holds(f"{store.path}/{lfs.file_of(pointer[1].decode())}", needles)
             ):
                 yield name, kind
             view.seek(end + 1)
