@@ -47,6 +47,7 @@ class Forge(ABC):
     secret_names: frozenset[str]  # environment variables that hold its token
     secrets: tuple[str, ...]  # for redaction
     git_login: GitLogin
+    merge_lasts_s = 0  # for so long a merge that was asked for may go on unseen, and a second would not notice it
     allowance: Allowance  # its `pause_s` is the least time until the next poll
 
     @abstractmethod

@@ -32,6 +32,7 @@ _OBSTACLES = {
 class GiteaForge(PullsForge):
     client: GiteaClient
     client_class, git_username = GiteaClient, "symphony"
+    merge_lasts_s = 30  # two calls at once both merge, and closing it meanwhile leaves it unmerged
     settle_s = 3  # timestamps are whole seconds
 
     def _repository(self, settings: Node) -> Repository:

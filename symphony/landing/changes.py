@@ -23,8 +23,9 @@ def examine(case: Case, facts: Facts | None, now: float) -> Due:
     number = pull_request_of(case, facts)
     if change.is_over:
         head = case.record.landed_head if change.head else None
-        tidy = Due(step=Tidy(case.key, case.submission.branch, head, number))
-        return tidy if facts else recording(Tidied(kept=True))
+        if facts is None:
+            return recording(Tidied(kept=True))
+        return Due(step=Tidy(case.key, case.submission.branch, head, number, change.merged_at + facts.merge_lasts_s))
     if not (case.record.is_live or case.record.unswept) and board.is_ended_by_person(case):
         close = Due(change.stage, "its issue has ended", step=Close(case.key, change.head, number))
         return close if facts else recording(ChangeEnded())
@@ -104,6 +105,10 @@ def _in_review(case: Case, facts: Facts, pull: PullRequest | None, now: float) -
     position = position_of(case, facts)
     if position is None or (facts.forge and not (pull and facts.protection)) or not (case.issue or case.is_gone):
         return _unknown(case, facts)
+    if change.merge_asked_at < facts.began_at <= now < (until := change.merge_asked_at + facts.merge_lasts_s):
+        return Due(
+            Stage.MERGING, "the forge may still be merging it, as asked before a restart", keeps_turn=True, until=until
+        )
     if position.problem:
         return in_trouble(change.stage, position.problem)
     if position.tip not in (position.head, None):

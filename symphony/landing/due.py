@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from symphony.landing.steps import Step
@@ -21,6 +22,7 @@ class Due:
     trouble: str | None = None
     trouble_is_shared: bool = False
     awaited: tuple[str, ...] = ()  # the commits whose checks every poll must read
+    until: float = math.inf  # when to decide again, if nothing happens
     is_ready: bool = False  # it has all its evidence, and wants a place in the queue
     keeps_turn: bool = False  # it had all that before the base was merged in
 

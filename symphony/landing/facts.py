@@ -82,6 +82,8 @@ class Facts:
     name: str
     forge: str | None = None  # its scope
     base_name: str = ""
+    began_at: float = 0  # when this daemon began to watch it
+    merge_lasts_s: float = 0  # as its forge has it
     base: str | None = None
     base_at: float = 0  # when it was first seen there
     positions: dict[str, Position] = field(default_factory=dict)  # by issue key

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -23,12 +24,14 @@ class Plan:
     entries: dict[str, list[IssueEntry]] = field(default_factory=dict)
     steps: dict[tuple[str, str], Step] = field(default_factory=dict)  # by lane
     awaited: set[str] = field(default_factory=set)  # the commits whose checks every poll must read
+    until: float = math.inf
 
 
 def decide(cases: Sequence[Case], facts: Facts | None, efforts: Efforts, now: float) -> Plan:
     """Changes none of its arguments. `facts` is None for the cases of a workflow that has no repository."""
     dues = {case.key: changes.examine(case, facts, now) for case in cases}
     plan = Plan(awaited={commit for due in dues.values() for commit in due.awaited})
+    plan.until = min((due.until for due in dues.values()), default=math.inf)
     if facts and not any(due.entries for due in dues.values()):  # the queue builds on settled facts
         contenders = [(case, due) for case in cases if (due := dues[case.key]).is_ready or due.keeps_turn]
         dues |= queue.arrange(contenders, facts, efforts)

@@ -82,7 +82,10 @@ class ReadLogs(Step):
 
 @dataclass(frozen=True)
 class Merge(Step):
-    """Has the forge merge or queue the head, if a fresh read shows the very evidence that this was decided on."""
+    """Has the forge merge or queue the head, if a fresh read shows the very evidence that this was decided on.
+
+    `MergeAsked` is recorded before each try.
+    """
 
     pull: PullRequest
     checks: tuple[Check, ...]
@@ -112,6 +115,7 @@ class Tidy(Step):
     branch: str
     head: str | None
     pull_request: int | None
+    may_close_at: float  # the base moves before the forge marks its own merge
 
 
 @dataclass(frozen=True)

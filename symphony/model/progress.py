@@ -109,6 +109,8 @@ class Change:
     is_ended_by_agent: bool = False  # and not yet moved back
     left_in: str | None = None  # the issue's state after Symphony's last move, or try at one
     left_at: str | None = None  # the tracker's time of that version of the issue
+    merge_asked_at: float = 0
+    merged_at: float = 0
     merge_commit: str | None = None
     is_tidied: bool = False  # its branch is deleted
 

@@ -92,7 +92,8 @@ class Soak:
         pages = range(1, len(names) // 50 + 2)
         pulls = [pull for page in pages for pull in self.repository.api("GET", f"pulls?state=all&limit=50&page={page}")]
         assert sorted(pull["head"]["label"] for pull in pulls) == sorted(f"symphony/{name}" for name in names)
-        assert all(pull["merged"] for pull in pulls) and int(self.git("rev-list", "--count", "main")) == len(names) + 1
+        assert not (unmerged := [pull["number"] for pull in pulls if not pull["merged"]]), unmerged
+        assert len((log := self.git("log", "--format=%s", "main")).splitlines()) == len(names) + 1, log
         for pull in pulls:
             head, merge = self.git("rev-parse", f"refs/pull/{pull['number']}/head").strip(), pull["merge_commit_sha"]
             assert self.results[head] == "success" and not self.git("diff", head, merge), "what landed was not tested"

@@ -12,7 +12,17 @@ from tests.support.git import shell
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 WITH_GIT = ["on_repository", "branch_seen", "submitted", "batch_verified", "head_verified", "landed"]
-ON_A_FORGE = ["published", "linked", "issue_moved", "sent_back", "head_moved", "landed", "tidied", "change_ended"]
+ON_A_FORGE = [
+    "published",
+    "linked",
+    "issue_moved",
+    "sent_back",
+    "head_moved",
+    "merge_asked",
+    "landed",
+    "tidied",
+    "change_ended",
+]
 IN_A_QUEUE = ["assessed", "base_blamed", "reruns_granted", "turn_taken", "dequeued"]
 
 

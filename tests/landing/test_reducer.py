@@ -210,6 +210,22 @@ def test_only_the_front_change_gets_the_base():
     assert "its turn" in world.change("b").reason
 
 
+def test_after_a_restart_no_merge_is_asked_for_while_the_last_may_still_go_on():
+    world = on_forge("a", "b", merge="auto")
+    for key in "ab":
+        world.git.report(world.change(key).head, "passed")
+    world.poll_forge()
+    world.decide()
+    assert [type(step) for step in world.efforts.under_way.values()] == [steps.Merge]
+    world.wait(1)
+    world.restart()
+    world.settle()
+    assert not world.git.merges
+    world.wait(30)
+    world.settle()
+    assert len(world.git.merges) == 1
+
+
 def test_runs_that_machines_start_end_at_the_limit_and_a_members_word_renews_it():
     world = on_forge("a", max_runs=3)
     for fault in (lambda: report(world, "a", "failed"), lambda: move_base(world, "a")):

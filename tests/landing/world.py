@@ -50,7 +50,10 @@ class World:
 
     def restart(self):
         self.state, self.efforts = State(self.config, clock_offset=NOON), Efforts()
-        self.facts, self.awaited = Facts("origin", self.forge, "main") if self.policy.url else None, set()
+        self.facts, self.awaited = (
+            Facts("origin", self.forge, "main", self.now.wall, 30) if self.policy.url else None,
+            set(),
+        )
         self.state.apply(LedgerRead(self.ledger))
         for key in self.journals.keys() - self.archived:
             self.state.apply(JournalRead(key, self.journals[key], self.now.mono))
@@ -142,6 +145,8 @@ class World:
             assert not plan.steps.keys() & self.efforts.under_way.keys()
             self.efforts.under_way |= plan.steps
             self.awaited = plan.awaited
+            for step in (step for step in plan.steps.values() if isinstance(step, steps.Merge)):
+                self.write(step.key, entries.MergeAsked())
             for key, items in plan.entries.items():
                 self.write(key, *items)
             if self.facts:

@@ -22,10 +22,10 @@ from symphony.journal import fifo, transcript
 from symphony.landing import reducer
 from symphony.landing.efforts import Efforts, Failure
 from symphony.landing.facts import Case, Outcome
-from symphony.landing.steps import Link, Move, Step, Verify
+from symphony.landing.steps import Link, Merge, Move, Step, Verify
 from symphony.loop import Loop
 from symphony.model.entries.base import IssueEntry
-from symphony.model.entries.landing import SentBack
+from symphony.model.entries.landing import MergeAsked, SentBack
 from symphony.repository import Repository
 from symphony.scheduler.state import Mode, State
 from symphony.scheduler.state.conditions import Trouble, TroubleChecked
@@ -107,6 +107,7 @@ class Landing:
         for place in {*groups, *self._watchers}:
             watcher, cases = self._watchers.get(place), [case for case, _ in groups[place]]
             plan = reducer.decide(cases, watcher.facts if watcher else None, self._efforts, now)
+            self._decide_at = min(self._decide_at, time.monotonic() + plan.until - now)
             for step in plan.steps.values():
                 self._start(step, configuration, watcher)
             for key, entries in plan.entries.items():
@@ -132,6 +133,8 @@ class Landing:
 
     def _start(self, step: Step, configuration: Configuration, watcher: Watcher | None) -> None:
         if sum(type(other) is type(step) for other in self._efforts.under_way.values()) >= STEPS_AT_ONCE:
+            return
+        if isinstance(step, Merge) and not self._record(step.key, [MergeAsked()], watcher):
             return
         issue = self._issue(step.front if isinstance(step, Verify) else step.key)
         work: Callable[[], Outcome]

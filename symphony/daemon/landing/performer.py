@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from dataclasses import dataclass, replace
 
 from symphony.daemon.landing.failures import MERGE_REFUSED, NotYet
@@ -10,6 +11,7 @@ from symphony.daemon.landing.positions import has_landed
 from symphony.daemon.landing.verifier import Verifier
 from symphony.errors import SymphonyError, TrackerError
 from symphony.forges.base import Forge
+from symphony.http.client import Unavailable
 from symphony.issue import Issue
 from symphony.landing import steps, waking
 from symphony.landing.facts import Outcome, Trial
@@ -127,7 +129,11 @@ class Performer:
         base = step.base and self._mirror.poll().base
         if (replace(pull, head=head), checks, base) != (step.pull, step.checks, step.base):
             return Outcome(pull=pull, checks={head: checks}, base=base)
-        answer = forge.merge(number, head, step.method)
+        try:
+            answer = forge.merge(number, head, step.method)
+        except Unavailable:
+            time.sleep(forge.merge_lasts_s)  # it may have arrived, and no other merge starts while this step lasts
+            raise
         if isinstance(answer, MergeRefused):
             if answer.obstacle is Obstacle.PROTECTED:
                 raise SymphonyError(answer.message, MERGE_REFUSED)
@@ -148,7 +154,9 @@ class Performer:
         return Outcome({step.key: [Landed(step.head) if is_merged else ChangeEnded()]})
 
     def _tidy(self, step: steps.Tidy) -> Outcome:
-        if step.pull_request:
+        if step.pull_request and self._forge.read(step.pull_request).state is PullState.OPEN:
+            if 0 < step.may_close_at - time.time() <= self._forge.merge_lasts_s:
+                raise NotYet("the forge has yet to mark its pull request as merged")
             self._forge.close(step.pull_request)
         is_deleted = False
         with contextlib.suppress(PushRefused):  # a rule may keep branches

@@ -70,7 +70,12 @@ class Watcher:
     """With no change waiting, it asks the remote once and the forge never."""
 
     def __init__(self, name: str, verifier: Verifier, loop: Loop, on_news: Callable[[], None]) -> None:
-        self.facts, self.verifier, self._loop, self._on_news = Facts(name), verifier, loop, on_news
+        self.facts, self.verifier, self._loop, self._on_news = (
+            Facts(name, began_at=time.time()),
+            verifier,
+            loop,
+            on_news,
+        )
         self.forge: Forge | None = None
         self._forge_settings: object = None
         self._remote, self._forge, self._chores = Pace(), Pace(), Pace()
@@ -89,6 +94,7 @@ class Watcher:
             self._forge_settings = settings
             self.forge = open_forge(location, reviewers) if location else None
             self.facts.forge = self.forge.scope if self.forge else None
+            self.facts.merge_lasts_s = self.forge.merge_lasts_s if self.forge else 0
             self.facts.pulls, self.facts.protection, self._polled = {}, None, set()
         self.facts.positions = {}  # what is guarded depends on the settings
         self._remote.not_before = self._forge.not_before = self._protection_at = -math.inf

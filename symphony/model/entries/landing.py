@@ -190,6 +190,13 @@ class HeadVerified(ChangeEntry, tag="head_verified", frozen=True):
             change.lose_turn()
 
 
+class MergeAsked(ChangeEntry, tag="merge_asked", frozen=True):
+    """The forge is about to be asked for the merge, which it may carry on with after a crash."""
+
+    def update(self, change: Change, record: Record) -> None:
+        change.merge_asked_at = self.at
+
+
 class Landed(ChangeEntry, tag="landed", frozen=True):
     """The base has this head, by anyone's merge. With no head, a report was accepted."""
 
@@ -199,7 +206,7 @@ class Landed(ChangeEntry, tag="landed", frozen=True):
     def update(self, change: Change, record: Record) -> None:
         change.enter(Stage.MERGED, "it is merged" if self.head else "its report was accepted")
         change.merge_commit, change.move_due, change.wait = self.commit, Destination.DONE, None
-        record.last_pull_request = change.pull_request or record.last_pull_request
+        change.merged_at, record.last_pull_request = self.at, change.pull_request or record.last_pull_request
         if self.head:
             record.landed_head, record.merged_on = self.head, usage.day_of(self.at)
             usage.merge(record.usage, {record.merged_on: {usage.MERGES: 1}})
