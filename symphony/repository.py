@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from symphony.errors import WorkflowError
 from symphony.http.addresses import may_carry_secrets
-from symphony.workflow import paths
+from symphony.workflow import paths, routes
 from symphony.workflow.settings import Settings
 
 if TYPE_CHECKING:
@@ -93,10 +93,14 @@ class Repository:
         if url.lower().startswith("http://") and not may_carry_secrets(url):
             raise WorkflowError("repository.url would send the token unencrypted. Use https:// or SSH.", _INVALID)
         try:
-            return paths.with_variables(written).strip(), frozenset(re.findall(r"\$\{?(\w+)", written))
+            return _written_login(written)
         except ValueError:
             problem = "repository.token reads a variable that is not set. Export it where Symphony starts."
             raise WorkflowError(problem, _INVALID) from None
+
+
+def _written_login(written: str) -> tuple[str, frozenset[str]]:
+    return paths.with_variables(written).strip(), frozenset(re.findall(r"\$\{?(\w+)", written))
 
 
 def _login_of(location: Location) -> tuple[str, frozenset[str]]:
@@ -107,10 +111,30 @@ def open_repository(settings: Settings, workflow_folder: str, tracker: Tracker) 
     return Repository(settings, workflow_folder, tracker) if settings.repository.url else None
 
 
-def all_logins(tracker: Tracker, repository: Repository | None) -> Logins:
-    """What is kept from logs and from agents."""
-    secrets, names = repository.logins if repository else Logins((), frozenset())
-    return Logins(tuple(dict.fromkeys([*tracker.secrets, *secrets])), tracker.secret_names | names)
+class Repositories:
+    """Those that a workflow's routes can choose, each opened once. Making this raises as `Repository` does."""
+
+    def __init__(self, settings: Settings, workflow_folder: str, tracker: Tracker) -> None:
+        self._settings, self._workflow_folder, self.tracker = settings, workflow_folder, tracker
+        self._opened: dict[object, Repository | None] = {}
+        self.all = list(dict.fromkeys(filter(None, map(self.of, routes.variants(settings)))))
+
+    def of(self, settings: Settings) -> Repository | None:
+        if (key := (settings.repository, settings.hooks)) not in self._opened:
+            self._opened[key] = open_repository(settings, self._workflow_folder, self.tracker)
+        return self._opened[key]
+
+    @property
+    def logins(self) -> Logins:
+        """What is kept from logs, and from every agent whichever repository it works on."""
+        each = [Logins(tuple(self.tracker.secrets), self.tracker.secret_names)]
+        each += [repository.logins for repository in self._opened.values() if repository]
+        for route in self._settings.routes:  # its token may be for a url that another route gives
+            with contextlib.suppress(ValueError):
+                token, names = _written_login(route.repository.get("token") or "")
+                each.append(Logins((token,) if token else (), names))
+        secrets = dict.fromkeys(secret for logins in each for secret in logins.secrets)
+        return Logins(tuple(secrets), frozenset(name for logins in each for name in logins.secret_names))
 
 
 def open_mirror(settings: Settings, workflow_folder: str, remote: Remote | None = None) -> Mirror:

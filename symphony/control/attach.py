@@ -76,6 +76,7 @@ def _open_thread(context: Context) -> int:
     thread = _thread_of(record)
     if record.is_live or record.unswept:
         raise Refused(f"The last run of {record.identifier} is not yet proved over. A daemon sees to that; try again.")
+    context.use(context.setup.with_agent(record.thread_kinds[thread]))
     job_host = JobHost(context, record.host or "", os.urandom(10).hex())
     if not (record.workspace and job_host.has_workspace()):
         raise Refused(f"The workspace of {record.identifier} is missing: {record.workspace}.")

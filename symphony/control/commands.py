@@ -13,7 +13,7 @@ from symphony.journal.layout import STOP_BYTE, StateFolder
 from symphony.journal.writer import Journal
 from symphony.model.entries.base import LedgerEntry
 from symphony.model.entries.ledger import DispatchPaused, DispatchResumed
-from symphony.model.entries.people import ApprovalSettled, Paused, Resumed, Retried, Said
+from symphony.model.entries.people import ApprovalSettled, Paused, Resumed, Retried, Said, WorkGivenUp
 from symphony.model.ledger import Ledger
 from symphony.model.record import Record
 from symphony.model.words import CAP_WAITS, LIMIT_WAITS, Resumable, WaitKind
@@ -98,6 +98,8 @@ def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:
             raise Refused(f"{name} is in review. `symphonyctl rework {name} TEXT` sends it back to its agent.")
         if host is None and (record.paused or (record.wait and record.wait.kind in CAP_WAITS)):
             raise Refused(f"{name} is paused or at its cap. Run `symphonyctl resume {name}`.")
+        if host is None and record.wait and record.wait.kind is WaitKind.REPOSITORY:
+            raise Refused(f"{name} cannot run, as {record.wait.reason}.")
         if host is None:
             return Retried()
         snapshot = read_snapshot(folder)
@@ -112,6 +114,17 @@ def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:
     condition = "its last run is proved over" if record.unswept else "it has a slot"
     name = record.identifier
     return promise(folder, identifier, f"{name} runs{where} as soon as {condition}", f"{name} is to run{where}")
+
+
+def start_afresh(folder: StateFolder, identifier: str) -> str:
+    def entry_for(record: Record) -> WorkGivenUp:
+        if not (entry := WorkGivenUp()).is_in_time(record):
+            raise Refused(f"{record.identifier} does not wait to change its repository. Leave out --fresh.")
+        return entry
+
+    name = tell_issue(folder, identifier, entry_for).identifier
+    starts = f"The workspace of {name} goes to the trash, and it starts anew in its new repository"
+    return promise(folder, identifier, starts, f"{name} may change its repository")
 
 
 def say(folder: StateFolder, identifier: str, text: str, question: str | None = None) -> str:

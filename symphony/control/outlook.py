@@ -43,12 +43,14 @@ def _obstacles(folder: StateFolder, identifier: str) -> list[str]:
         found.append(f"it is at a limit (`symphonyctl resume {name}` lifts that)")
     if record.change and record.has_open_submission and record.change.is_handed_in:
         found.append(f"it stays in review (`symphonyctl rework {name} TEXT` sends it back)")
+    if wait is WaitKind.REPOSITORY:
+        found.append(f"it is routed to another repository (`symphonyctl show {name}` says what to do)")
     if wait is WaitKind.QUESTION:
         found.append("its agent's question still waits for an answer")
     row = next((row for row in read_board(folder) or () if row["key"] == files.key), None)
     is_sent_back = record.change and record.change.stage is Stage.WORKING  # which the row may not know yet
     if row and not is_sent_back and (hindrance := row.get("hindrance")):
         found.append(hindrance)
-    if status["paused"] or any(hold["host"] is None for hold in status["holds"]):
+    if status["paused"] or any(hold["host"] is None and not hold.get("only") for hold in status["holds"]):
         found.append("all dispatch is held or paused (`symphonyctl resume` without an ID lifts that)")
     return found + daemon_obstacles(status)

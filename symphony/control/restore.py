@@ -25,7 +25,11 @@ def restore(workflow: Workflow, state: StateFolder, identifier: str) -> str:
     """Brings the issue's newest workspace back from the trash, in the caller's own process, and says where to."""
     # Moving a folder needs no tracker and no forge, so the caller needs no token.
     settings = dataclasses.replace(
-        workflow.settings, tracker=TrackerSettings(), repository=RepositorySettings(), state=StateSettings(state.path)
+        workflow.settings,
+        tracker=TrackerSettings(),
+        repository=RepositorySettings(),
+        routes=(),
+        state=StateSettings(state.path),
     )
     job = Job(JobKind.RESTORE, find_folder(state, identifier))
     with contextlib.ExitStack() as cleanup:

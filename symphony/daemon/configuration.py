@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
+
+from msgspec import structs
 
 from symphony.daemon import logs
 from symphony.daemon.logs import log
+from symphony.errors import SymphonyError
 from symphony.hosts.ssh import SshHost
-from symphony.issue import short_hash
+from symphony.issue import Issue, short_hash
 from symphony.journal.layout import StateFolder
 from symphony.model.record import Record
-from symphony.repository import Repository, all_logins, open_repository
+from symphony.repository import Repositories, Repository
 from symphony.scheduler.state import Config
 from symphony.status.keys import key_prefix
 from symphony.trackers.base import Tracker
@@ -19,7 +23,9 @@ from symphony.trackers.registry import open_tracker
 from symphony.worker.extension import Extension, Reconciler
 from symphony.workflow.loader import Workflow
 from symphony.workflow.project.checkout import Checkout
-from symphony.workflow.settings import Settings
+from symphony.workflow.settings import RepositorySettings, Settings
+
+_STRICTEST_FIRST = "manual", "approved", "auto"
 
 
 class Configuration:
@@ -29,8 +35,8 @@ class Configuration:
         self.workflow, self.settings, self.extension = workflow, workflow.settings, extension
         self.tracker = tracker = tracker or open_tracker(self.settings.tracker, workflow.folder)
         self.reconciler = extension.reconciler(tracker, self.settings) if extension else Reconciler(tracker)
-        self._repository = open_repository(self.settings, workflow.folder, tracker)
-        logs.hide(all_logins(tracker, self._repository).secrets)
+        self._repositories = Repositories(self.settings, workflow.folder, tracker)
+        logs.hide(self._repositories.logins.secrets)
         self.scheduling = Config(
             self.settings,
             self.tracker.rules,
@@ -49,15 +55,33 @@ class Configuration:
 
     @property
     def repositories(self) -> list[Repository]:
-        return [self._repository] if self._repository else []
+        return self._repositories.all
 
-    def settings_of(self, record: Record) -> Settings:
-        """Those that hold for the issue's change."""
-        return self.settings
+    def settings_of(self, record: Record | None) -> Settings:
+        """Those of the issue's last run."""
+        return self.scheduling.router.recall(record.routing if record else None).settings
+
+    def policy_of(self, record: Record, issue: Issue | None) -> RepositorySettings:
+        """How the change lands. A label or priority that is set in review can make `merge` stricter, never laxer."""
+        policy = self.settings_of(record).repository
+        if not (issue and record.routing and self.settings.routes):
+            return policy
+        traits = structs.replace(record.routing.traits, labels=issue.labels, priority=issue.priority)
+        choice = self.scheduling.router.choose(traits)
+        is_same = choice.routing.target == self.scheduling.router.recall(record.routing).routing.target
+        merge = choice.settings.repository.merge if is_same else "manual"
+        return replace(policy, merge=min(policy.merge, merge, key=_STRICTEST_FIRST.index))
 
     def repository_of(self, record: Record) -> Repository | None:
-        """One of `repositories`, opened with the issue's settings."""
-        return self._repository
+        """That of the issue's last run, unless the workflow no longer has it."""
+        choice = self.scheduling.router.recall(record.routing)
+        try:
+            repository = None if choice.is_orphaned else self._repositories.of(choice.settings)
+        except SymphonyError:  # the routes do not go together, which the issue's runs report
+            return None
+        if repository and repository not in self.repositories:
+            logs.hide(repository.logins.secrets)
+        return repository
 
     def report_flaws(self) -> None:
         for sentence in (*self.workflow.ignored, *self.tracker.ignored()):
@@ -68,7 +92,9 @@ def _agent_settings(settings: Settings) -> object:
     """Those whose change may be the cure for an agent's hold."""
     agent = settings.agent
     money = settings.prices, agent.max_usd_per_issue, agent.max_usd_per_day
-    return agent.kind, agent.model, agent.effort, money, settings.codex, settings.claude, settings.acp, settings.sandbox
+    programs = settings.codex, settings.claude, settings.acp
+    routed = [(route.agent, route.sandbox) for route in settings.routes if route.agent or route.sandbox]
+    return agent.kind, agent.model, agent.effort, money, programs, settings.sandbox, routed
 
 
 def agents_reach_tracker(settings: Settings) -> bool:

@@ -19,6 +19,7 @@ from symphony.journal import fifo
 from symphony.journal.layout import STOP_BYTE
 from symphony.journal.meter import Balance, Meter
 from symphony.loop import Loop
+from symphony.model.record import Record
 from symphony.model.words import JobKind
 from symphony.scheduler.state import Attention, State
 from symphony.scheduler.state.index import AttentionKind
@@ -78,9 +79,11 @@ class Workers:
         issue = self._issue(attention.key) if attention.key in self._state.records else None
         level = logging.INFO if attention.kind is AttentionKind.REVIEW else logging.WARNING
         log(level, f"needs you: {attention.reason}", **fields_of(issue), kind=attention.kind)
-        if configuration.settings.hooks.on_attention:
-            workspace = self._state.records[attention.key].workspace if issue and attention.key else None
-            job = Job(JobKind.ANNOUNCE, self._folder.janitor, issue, attention=attention, workspace=workspace)
+        record = self._state.records.get(attention.key or "") or Record()
+        if configuration.settings_of(record).hooks.on_attention:
+            job = Job(
+                JobKind.ANNOUNCE, self._folder.janitor, issue, attention, record.workspace, routing=record.routing
+            )
             watched, alive = os.pipe()
             if attention.key:
                 self._state.apply(AnnouncerStarted(attention.key))

@@ -11,6 +11,7 @@ from msgspec import Struct
 from symphony.issue import Comment, Issue, Rules, normalized
 from symphony.model.caps import Amounts, Unit, ceilings, reached
 from symphony.model.progress import Change, Stage
+from symphony.model.routing import Routing
 from symphony.model.usage import Counts, Usage, amounts, summed, tokens
 from symphony.model.words import Outcome, Phase, WaitKind
 
@@ -140,6 +141,7 @@ class Record:
     attempt: int | None = None  # for the next run
     misfires: int = 0  # runs in a row whose worker never started
     failures: int = 0  # runs in a row that failed with no turn completed
+    failed_attempts: int = 0  # all failed runs since `attempt` was last None, for a route's `min_attempt`
     is_obstructed: bool = False  # the last run met something that only a person can remove
     failed_hook: FailedHook | None = None
     wait: Wait | None = None
@@ -152,6 +154,10 @@ class Record:
     runs_counted: int = 0
     idle_turns: int = 0
 
+    routing: Routing | None = None  # of the last run, and so of the workspace. 0.1 has stored none
+    trash_routing: dict[float, Routing | None] = field(default_factory=dict)  # by the time of each `Trashing`
+    is_worked_in: bool = False  # the workspace may hold an agent's work
+    may_leave_repository: bool = False  # a person has given up that work
     host: str | None = None  # once set, the issue runs nowhere else
     move_to: str | None = None
     workspace: str | None = None
@@ -171,6 +177,7 @@ class Record:
     notes_taken: int = 0
     last_certain_note: int = 0  # later ones may be the agent's own comments
     told: list[str] = field(default_factory=list)  # the notes that the thread has
+    carries_told: bool = False  # a route is why the next thread is a new one, so it gets them too
     approvals: dict[str, ApprovalRequested] = field(default_factory=dict)
     lapsed: dict[str, ApprovalRequested] = field(default_factory=dict)  # the last run's that nobody answered
     verdicts: dict[str, bool] = field(default_factory=dict)
@@ -233,6 +240,10 @@ class Record:
         return self.is_live or self.unswept or self.has_open_submission
 
     @property
+    def is_bound_to_repository(self) -> bool:
+        return self.has_open_submission or (self.is_worked_in and not self.may_leave_repository)
+
+    @property
     def merged(self) -> Usage:
         """As the ledger's."""
         return {self.merged_on: summed(self.usage.values())} if self.merged_on else {}
@@ -253,7 +264,8 @@ class Record:
 
     def as_issue(self) -> Issue:
         """For while the tracker does not show it."""
-        return Issue(self.id, self.identifier, self.title, self.state, url=self.url)
+        labels = self.routing.traits.labels if self.routing else ()
+        return Issue(self.id, self.identifier, self.title, self.state, url=self.url, labels=labels)
 
     def add_note(self, text: str, *, by_person: bool = True) -> None:
         """One that the agent must have before its work can count as done."""

@@ -53,6 +53,7 @@ class WaitKind(Word):
     RUNS = "runs"
     TOKENS = "tokens"  # these two are named after the unit of the cap
     USD = "usd"
+    REPOSITORY = "repository"  # its work is for another than its routes now choose
     REVIEW = "review"  # that of a change, never of its record
 
 

@@ -11,7 +11,7 @@ from symphony.model.entries.waits import Released, WaitBegan
 from symphony.model.entries.workspaces import MovedHost
 from symphony.model.record import Record, Wait
 from symphony.model.words import CAP_WAITS, LIMIT_WAITS, JobKind, WaitKind
-from symphony.scheduler import changes, comments, edits, reasons
+from symphony.scheduler import changes, comments, edits, reasons, routing
 from symphony.scheduler.plan import Archive, Plan
 from symphony.scheduler.state import Mode, Now, State
 from symphony.scheduler.state.jobs import AnnouncerAccountedFor, SweepChecked
@@ -62,19 +62,31 @@ def _keeps_failed_hook_in_sight(state: State, key: str, record: Record, now: Now
 
 def _awaits_announcer(state: State, key: str, wait: Wait) -> bool:
     """`hooks.on_attention` may comment on the issue or label it, and must not pass for the person whom it calls."""
-    if not state.config.settings.hooks.on_attention or wait.until is not None:
+    if not routing.settings_of(state, state.records[key]).hooks.on_attention or wait.until is not None:
         return False
     return key in state.jobs.announcing or reasons.wait_id(key, wait) not in state.ledger.announced
 
 
 def _review_wait(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:
     wait, wanted = record.wait, not record.objection(state.config.rules, issue)
-    limit = reached_limit(record, state.config.settings.agent)
+    choice = routing.for_next_run(state, key)
+    limit = reached_limit(record, choice.settings.agent)
+    must_move = bool(record.workspace or record.has_open_submission) and routing.changes_repository(
+        state, record, choice
+    )
+    stranded = routing.why_stranded(state, record, choice) if must_move and record.is_bound_to_repository else None
     has_leftover = wait.kind not in (WaitKind.QUESTION, *CAP_WAITS) if wait else record.attempt or record.failures
     if has_leftover and not wanted:
         plan.record(key, Released(attempt=None))
-    elif wait and wait.kind in LIMIT_WAITS and wait.kind != limit:
+    elif (wait and wait.kind in LIMIT_WAITS and wait.kind != limit) or (
+        wait and wait.kind is WaitKind.REPOSITORY and wait.reason != stranded
+    ):
         plan.record(key, Released(attempt=record.attempt))
+    elif wanted and must_move and (wait is None or wait.kind == WaitKind.RETRY):
+        if stranded:
+            plan.record(key, WaitBegan(kind=WaitKind.REPOSITORY, reason=stranded))
+        else:
+            _want_chore(state, key, record, JobKind.REMOVE, now, plan)
     elif wanted and limit and (wait is None or wait.kind == WaitKind.RETRY):
         plan.record(key, WaitBegan(kind=limit, reason=record.run.error))
     elif wait and wait.until is not None and now.wall < wait.at - 1:

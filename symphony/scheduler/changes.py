@@ -6,7 +6,7 @@ from symphony.issue import Issue, normalized
 from symphony.model.entries.landing import ChangeEnded
 from symphony.model.progress import Stage
 from symphony.model.record import Record
-from symphony.scheduler import comments, reasons
+from symphony.scheduler import comments, reasons, routing
 from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import Now, State
 
@@ -43,7 +43,7 @@ def holds_issue(state: State, key: str, record: Record, issue: Issue | None, now
 
 def _awaits_announcer(state: State, key: str) -> bool:
     """`hooks.on_attention` may comment on the issue, and must not pass for a reviewer."""
-    if not state.config.settings.hooks.on_attention:
+    if not routing.settings_of(state, state.records[key]).hooks.on_attention:
         return False
     calls = (item.id for item in reasons.issue_attention(state, key) if item.key)
     return key in state.jobs.announcing or any(name not in state.ledger.announced for name in calls)

@@ -12,7 +12,7 @@ from symphony.model.entries.people import Said
 from symphony.model.entries.waits import CommentsRead
 from symphony.model.record import CommentCursor, Record
 from symphony.model.words import ENDED_BY_REPLY, WaitKind
-from symphony.scheduler import edits
+from symphony.scheduler import edits, routing
 from symphony.scheduler.plan import Listen, Plan
 from symphony.scheduler.reasons import exact_time
 from symphony.scheduler.state import Mode, Now, State
@@ -77,7 +77,9 @@ def _is_announced_since_last_read(state: State, record: Record) -> bool:
     wait = record.present_wait
     if not wait or (wait.kind is WaitKind.REVIEW and wait.reason is None):
         return False
-    return bool(state.config.settings.hooks.on_attention and wait.until is None and not wait.has_read_comments)
+    return bool(
+        routing.settings_of(state, record).hooks.on_attention and wait.until is None and not wait.has_read_comments
+    )
 
 
 def _is_the_announcers(state: State, record: Record, comment: Comment) -> bool:
@@ -96,7 +98,7 @@ def _is_doubtful(state: State, record: Record, comment: Comment) -> bool:
     may_be_own = is_unsigned or edits.hooks_may_write(state, record)
     if wait is None:
         may_predate_run = record.earlier_runs and comment.created_at < exact_time(run.started_at + CLOCK_MARGIN_S)
-        return may_be_own or bool(may_predate_run and state.config.settings.hooks.after_run)
+        return may_be_own or bool(may_predate_run and routing.settings_of(state, record).hooks.after_run)
     if wait.has_read_comments:
         return False
     ended_at = run.ended_at or wait.at

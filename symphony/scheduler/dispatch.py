@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
+from msgspec.structs import replace
+
 from symphony.issue import short_hash
 from symphony.model.entries.runs import Described, Dispatched
 from symphony.model.record import Record
 from symphony.model.words import JobKind
-from symphony.scheduler import comments, edits, runs
+from symphony.scheduler import comments, edits, routing, runs
 from symphony.scheduler.plan import Launch, Plan, Read
 from symphony.scheduler.slots import Placement, Slots
 from symphony.scheduler.state import Mode, Now, State
@@ -75,7 +77,7 @@ def _start_run(state: State, key: str, placement: Placement, now: Now, plan: Pla
     record = state.records.get(key) or Record()
     number = record.run.number + 1
     tag = short_hash(state.nonce, key, number, length=20)
-    issue = state.board.issues[key]
+    issue, choice = state.board.issues[key], routing.for_next_run(state, key)
     plan.record(key, Described.of(issue))
     plan.record(
         key,
@@ -89,7 +91,9 @@ def _start_run(state: State, key: str, placement: Placement, now: Now, plan: Pla
             read_at=edits.read_time(state, key, now),
             host=placement.host,
             probes=placement.probes,
+            routing=replace(choice.routing, traits=routing.traits_of(issue, record)),
+            changes_repository=routing.changes_repository(state, record, choice),
         ),
     )
-    runs.pass_on_caps(state, key, record, plan)
+    runs.pass_on_caps(choice.settings, key, record, plan)
     plan.effects.append(Launch(key, JobKind.RUN))

@@ -8,7 +8,7 @@ from symphony.model.entries.runs import Described
 from symphony.model.entries.waits import Observed
 from symphony.model.record import Record
 from symphony.model.words import Outcome
-from symphony.scheduler import reasons
+from symphony.scheduler import reasons, routing
 from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import Now, State
 
@@ -52,7 +52,7 @@ def agent_may_write_unseen(state: State, record: Record) -> bool:
 
 
 def hooks_may_write(state: State, record: Record) -> bool:
-    hooks = state.config.settings.hooks
+    hooks = routing.settings_of(state, record).hooks
     was_announced = record.run.asked_approval or record.keeps_failing or record.failed_hook
     may_be_after_run = hooks.after_run and not record.run.in_turn
     return bool(hooks.before_run or may_be_after_run or (hooks.on_attention and was_announced))

@@ -5,10 +5,11 @@ from __future__ import annotations
 from symphony.model import caps, usage
 from symphony.model.caps import Amounts
 from symphony.model.entries.ledger import Held, Lifted
-from symphony.model.holds import ACCOUNT_LIMITS, REFUSALS, is_about_agent_settings
+from symphony.model.holds import ACCOUNT_LIMITS, REFUSALS, is_about_agent_settings, need_at_fault
 from symphony.model.ledger import DAY_CAPS
 from symphony.model.record import Record, Run
 from symphony.model.words import Outcome
+from symphony.scheduler import routing
 from symphony.scheduler.backoff import backoff_s
 from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import Now, State
@@ -23,15 +24,18 @@ def retry_delay_s(attempt: int, state: State, first_s: float = 10) -> float:
     return backoff_s(attempt, first_s, state.config.settings.agent.max_retry_backoff_ms / 1000)
 
 
-def place(state: State, run: Run, now: Now, plan: Plan) -> None:
+def place(state: State, record: Record, now: Now, plan: Plan) -> None:
     """Holds what the run found unable to serve."""
+    run = record.run
     assert run.hold
     kind = run.hold.kind
     host = None if kind in ACCOUNT_LIMITS or not run.host else run.host
-    name = f"{kind}@{host}" if host else kind
+    only = need_at_fault(kind, record.routing.needs) if record.routing else None
+    name = f"{kind} of {only}" if only and state.config.settings.routes else kind
+    name = f"{name}@{host}" if host else name
     standing = state.ledger.holds.get(name)
     named_s = (run.hold.until or 0) - now.wall
-    if standing and name not in run.probes and named_s <= 0:
+    if standing and standing.only == only and name not in run.probes and named_s <= 0:
         return
     count = standing.count + 1 if standing else 1
     if kind in ACCOUNT_LIMITS:
@@ -39,7 +43,7 @@ def place(state: State, run: Run, now: Now, plan: Plan) -> None:
     else:
         wait_s = max(retry_delay_s(count, state), 1)
     plan.record_ledger(
-        Held(id=name, kind=kind, host=host, reason=run.error or "", until=now.wall + wait_s, count=count)
+        Held(id=name, kind=kind, host=host, reason=run.error or "", until=now.wall + wait_s, count=count, only=only)
     )
 
 
@@ -48,7 +52,8 @@ def is_own_fault(state: State, record: Record) -> bool:
     holds = [run.hold and run.hold.kind for run in (*record.earlier_runs[-1:], record.run)]
     is_refused_again = any(holds == [kind, kind] for kind in REFUSALS)
     last_try = record.earlier_runs[-1].started_at if is_refused_again else 0
-    return is_refused_again and state.journals.answered_at > last_try and not state.ledger.holds
+    is_held = any(not record.routing or hold.binds(record.routing.needs) for hold in state.ledger.holds.values())
+    return is_refused_again and state.journals.answered_at > last_try and not is_held
 
 
 def lift_if_proved(state: State, run: Run, plan: Plan) -> None:
@@ -71,8 +76,18 @@ def review(state: State, now: Now, plan: Plan) -> None:
         plan.events.append(HoldsReviewed())
     for name, hold in state.ledger.holds.items():
         is_outdated = state.agent_settings_changed and is_about_agent_settings(hold.kind)
-        if is_outdated or hold.host not in (None, *state.config.hosts) or (idle and is_due(hold, now)):
+        has_lapsed = is_due(hold, now) and (idle or _binds_nobody(state, hold))
+        if is_outdated or hold.host not in (None, *state.config.hosts) or has_lapsed:
             plan.record_ledger(Lifted(id=name))
+
+
+def _binds_nobody(state: State, hold: Held) -> bool:
+    """Then no run would ever try it, however busy the other agents are."""
+    if hold.binds(state.config.router.common_needs) or not state.board.polled or state.board.unread:
+        return False
+    busy = (state.records[key].routing for key in (*state.jobs.live, *state.jobs.unswept_since) if key in state.records)
+    ready = (routing.for_next_run(state, key).routing for key in state.index.ready)
+    return not any(each and hold.binds(each.needs) for group in (busy, ready) for each in group)
 
 
 def ceilings_today(state: State, now: Now) -> Amounts:

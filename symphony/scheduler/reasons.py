@@ -35,6 +35,8 @@ def why_waiting(record: Record) -> str:
     match wait.kind:
         case WaitKind.QUESTION:
             return f"its agent asks: {wait.reason}\nReply on the issue, or run `symphonyctl say {name} TEXT`"
+        case WaitKind.REPOSITORY:
+            return wait.reason or ""
         case WaitKind.IDLE:
             turns = f"{record.idle_turns} turns in a row had no command, edit or tool call"
             return f"{turns} (agent.max_idle_turns). {release}"
@@ -107,6 +109,8 @@ def issue_attention(state: State, key: str) -> list[Attention]:
         items.append(Attention(wait_id(key, wait), AttentionKind.QUESTION, wait.reason or "", key))
     elif wait and wait.kind in LIMIT_WAITS:
         items.append(Attention(wait_id(key, wait), AttentionKind.CAP, why_waiting(record), key))
+    elif wait and wait.kind is WaitKind.REPOSITORY:
+        items.append(Attention(wait_id(key, wait), AttentionKind.LANDING, why_waiting(record), key))
     elif record.keeps_failing and not record.paused:
         items.append(Attention(f"{key} failing", AttentionKind.FAILING, _why_failing(record), key))
     if failure := record.failed_hook:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from symphony.model.caps import Amounts, Unit, caps_of
+from symphony.model.caps import Unit, caps_of
 from symphony.model.entries.people import Asked
 from symphony.model.entries.runs import Ended, Judged, LastTurn, StopRequested
 from symphony.model.entries.turns import CapsSet
@@ -10,10 +10,11 @@ from symphony.model.entries.waits import WaitBegan
 from symphony.model.progress import Stage
 from symphony.model.record import Record
 from symphony.model.words import FAILED_OUTCOMES, Outcome, Phase, WaitKind
-from symphony.scheduler import comments, edits, holds
+from symphony.scheduler import comments, edits, holds, routing
 from symphony.scheduler.plan import Kill, Plan, Wake
 from symphony.scheduler.state import Mode, Now, State, Trouble
 from symphony.scheduler.state.jobs import DeadlineSet
+from symphony.workflow.settings import Settings
 
 CONTINUATION_S = 1.0
 # Retries that cost no token never end, so after days of them they slow down, for the journal's sake.
@@ -42,19 +43,15 @@ def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> N
     elif not run.last_turn and (state.ledger.paused or state.mode is Mode.DRAINING):
         plan.record(key, LastTurn(run=run.number))
         plan.effects.append(Wake(key))
-    elif pass_on_caps(state, key, record, plan):
+    elif pass_on_caps(routing.settings_of(state, record), key, record, plan):
         plan.effects.append(Wake(key))
     elif (issue := state.board.issues.get(key)) and record.parts and not record.standing:
         edits.review_during_run(state, key, record, issue, now, plan)
         comments.listen_if_due(state, key, record, issue, now, plan)
 
 
-def issue_caps(state: State, record: Record) -> Amounts:
-    return caps_of(state.config.settings.agent, "issue")
-
-
-def pass_on_caps(state: State, key: str, record: Record, plan: Plan) -> bool:
-    caps = issue_caps(state, record)
+def pass_on_caps(settings: Settings, key: str, record: Record, plan: Plan) -> bool:
+    caps = caps_of(settings.agent, "issue")
     if record.caps != caps:
         plan.record(key, CapsSet(caps.get(Unit.TOKENS, 0), caps.get(Unit.USD, 0)))
     return record.caps != caps
@@ -73,7 +70,7 @@ def stop_unrecorded(state: State, key: str, plan: Plan) -> None:
 
 def _kill_if_frozen(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
     """A worker keeps its own deadlines. These are for one that is frozen, or whose fork server is."""
-    run, grace_s = record.run, STOP_GRACE_S + state.config.settings.hooks.timeout_ms / 1000
+    run, grace_s = record.run, STOP_GRACE_S + routing.settings_of(state, record).hooks.timeout_ms / 1000
     if run.pid is None:
         point, allowed_s = "starting", STOP_GRACE_S
     elif record.phase is Phase.STOPPING:
@@ -104,10 +101,14 @@ def _reason_to_stop(state: State, key: str, record: Record) -> str | None:
         return "it is no longer on the board"
     if cap := _reached_day_cap(state):
         return f"today's {cap} was reached"
-    if units := record.reached_caps(issue_caps(state, record)):
+    if units := record.reached_caps(caps_of(routing.settings_of(state, record).agent, "issue")):
         return f"its {units[0].cap_name} was reached"
-    issue = state.board.issues.get(key)
-    return record.objection(state.config.rules, issue) if issue else None
+    if (issue := state.board.issues.get(key)) is None:
+        return None
+    if objection := record.objection(state.config.rules, issue):
+        return objection
+    is_misrouted = routing.changes_repository(state, record, routing.for_next_run(state, key))
+    return "it is now routed to another repository" if is_misrouted else None
 
 
 def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
@@ -115,7 +116,7 @@ def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
     holds.lift_if_proved(state, run, plan)
     is_own_fault = holds.is_own_fault(state, record)
     if run.hold and not is_own_fault:
-        holds.place(state, run, now, plan)
+        holds.place(state, record, now, plan)
     attempt = run.attempt
     if record.change and record.change.submission and record.change.stage is not Stage.WORKING:
         attempt = None  # however the run ended, its work is handed in

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 from symphony.issue import normalized
-from symphony.scheduler import holds, reasons
+from symphony.model.routing import Needs
+from symphony.scheduler import holds, reasons, routing
 from symphony.scheduler.state import Mode, Now, State
 
 
@@ -42,7 +44,7 @@ class Slots:
         if state.ledger.paused:
             return "all dispatch is paused. Run `symphonyctl resume`"
         troubles = (text for kind, text in state.troubles.items() if kind.holds_dispatch)
-        reason = next(troubles, None) or self._held(None)
+        reason = next(troubles, None) or self._held(None, state.config.router.common_needs)
         return f"all dispatch is held: {reason}" if reason else None
 
     def take(self, key: str) -> Placement | str:
@@ -53,10 +55,13 @@ class Slots:
         limit = self._agent.max_concurrent_agents_by_state.get(normalized(name))
         if limit and self._by_state[normalized(name)] >= limit:
             return f"all {limit} slots for {name} are taken (agent.max_concurrent_agents_by_state)"
-        placement = self._place(key)
+        needs = routing.for_next_run(self._state, key).routing.needs
+        if reason := self._held(None, needs):
+            return f"its agent or repository is held: {reason}"
+        placement = self._place(key, needs)
         if not isinstance(placement, Placement):
             return placement
-        if obstacle := self._shared_obstacle(self._agent.kind):
+        if obstacle := self._shared_obstacle(needs.agent):
             return obstacle
         self._occupy(name, placement)
         self.spare -= 1
@@ -77,33 +82,34 @@ class Slots:
         self.by_host[placement.host] += 1
         self._probed.update(placement.probes)
 
-    def _place(self, key: str) -> Placement | str:
+    def _place(self, key: str, needs: Needs) -> Placement | str:
         record, hosts = self._state.records.get(key), self._state.config.hosts
         if record and record.host is not None:
             host = record.host
-            if obstacle := self._host_obstacle(host) if host in hosts else "is not in worker.ssh_hosts":
+            if obstacle := self._host_obstacle(host, needs) if host in hosts else "is not in worker.ssh_hosts":
                 move = reasons.how_to_move(record)
                 return f"its workspace is on {host or 'this machine'}, which {obstacle.rstrip('.')}. {move}"
         else:
-            usable = [host for host in hosts if not self._host_obstacle(host)]
+            usable = [host for host in hosts if not self._host_obstacle(host, needs)]
             if not usable:
-                return "no host has room: " + "; ".join(f"{host} {self._host_obstacle(host)}" for host in hosts)
+                return "no host has room: " + "; ".join(f"{host} {self._host_obstacle(host, needs)}" for host in hosts)
             host = min(usable, key=self.by_host.__getitem__)
-        probes = [name for name, hold in self._state.ledger.holds.items() if hold.host in (None, host)]
+        standing = self._state.ledger.holds.items()
+        probes = [name for name, hold in standing if hold.host in (None, host) and hold.binds(needs)]
         return Placement(host, tuple(probes))
 
-    def _host_obstacle(self, host: str) -> str | None:
-        if reason := self._held(host):
+    def _host_obstacle(self, host: str, needs: Needs) -> str | None:
+        if reason := self._held(host, needs):
             return f"is down: {reason}"
         limit = self._state.config.settings.worker.max_concurrent_agents_per_host
         if host and limit and self.by_host[host] >= limit:
             return "is full (worker.max_concurrent_agents_per_host)"
         return None
 
-    def _held(self, host: str | None) -> str | None:
+    def _held(self, host: str | None, needs: Collection[str]) -> str | None:
         """A hold that is due lets one run through, to try it."""
         for name, hold in self._state.ledger.holds.items():
-            if hold.host == host and (name in self._probed or not holds.is_due(hold, self._now)):
+            if hold.host == host and hold.binds(needs) and (name in self._probed or not holds.is_due(hold, self._now)):
                 return str(hold.reason)
         return None
 

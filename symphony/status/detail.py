@@ -72,6 +72,7 @@ def issue_body(row: RunningRow | WaitingRow, record: Record, files: IssueFolder)
         "last_error": next((run.error for run in reversed(runs) if run.outcome), None),
         "thread_id": next((run.thread for run in reversed(runs) if run.thread), None),
         **spent(record.spent),
+        "routes": _routes(row, record),
         "runs": [run_row(run) for run in runs],
         "approvals": [approval_row(item) for item in record.approvals.values()],
         "lapsed_approvals": [approval_row(item) for item in record.lapsed.values()],
@@ -81,6 +82,12 @@ def issue_body(row: RunningRow | WaitingRow, record: Record, files: IssueFolder)
         "pending_messages": list(record.notes.values()),
         "trash": [{"path": item.to, "host": item.host or None} for item in record.trash],
     }
+
+
+def _routes(row: RunningRow | WaitingRow, record: Record) -> list[str]:
+    """Those of its next run if it waits for one, and else those of its last."""
+    last = list(record.routing.routes) if record.routing else []
+    return last if row["status"] == "running" else row.get("routes", last)
 
 
 def row_of(folder: StateFolder, files: IssueFolder, record: Record) -> RunningRow | WaitingRow:

@@ -129,10 +129,14 @@ def _what_is_asked(record: Record, kind: AttentionKind, name: str) -> Asking:
 
 def _hold_rows(state: State) -> list[HoldRow]:
     rows: list[HoldRow] = [
-        {"kind": kind, "host": None, "reason": reason, "until": None} for kind, reason in state.troubles.items()
+        {"kind": kind, "host": None, "only": None, "reason": reason, "until": None}
+        for kind, reason in state.troubles.items()
     ]
     for hold in state.ledger.holds.values():
-        rows.append({"kind": hold.kind, "host": hold.host, "reason": hold.reason, "until": clock_time(hold.until)})
+        only = None if hold.binds(state.config.router.common_needs) else hold.only
+        rows.append(
+            {"kind": hold.kind, "host": hold.host, "only": only, "reason": hold.reason, "until": clock_time(hold.until)}
+        )
     return rows
 
 

@@ -173,6 +173,7 @@ class _WaitDetails(Location, total=False):
     obstacle: str  # the reason, without the place
     hindrance: str  # what on the tracker would keep it from running, were its wait over
     reason_time: str  # the time that Symphony wrote into the reason, before any text of others
+    routes: list[str]  # those that its next run would have
     attempt: int
     due_at: str
     error: str | None
@@ -259,6 +260,7 @@ class HoldRow(TypedDict):
 
     kind: str
     host: str | None
+    only: str | None  # the agent or repository whose issues it binds, where routes leave others free
     reason: str
     until: str | None
 
@@ -474,6 +476,7 @@ class IssueBody(IssueName, Spent):
     recent_events: list[RecentEvent]
     last_error: str | None
     thread_id: str | None
+    routes: list[str]
     runs: list[RunRow]
     approvals: list[ApprovalRow]
     lapsed_approvals: list[ApprovalRow]

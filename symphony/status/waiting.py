@@ -9,7 +9,7 @@ from symphony.model.entries.base import EXTENSION
 from symphony.model.progress import Change, Stage
 from symphony.model.record import Record
 from symphony.model.words import Outcome, WaitKind
-from symphony.scheduler import reasons
+from symphony.scheduler import reasons, routing
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.slots import Slots
 from symphony.scheduler.state import Mode, Now, State
@@ -36,7 +36,7 @@ def waiting_rows(state: State, now: Now) -> list[WaitingRow]:
         queued: Explanation = {"status": "queued", "place": place, "obstacle": why, "reason": reason}
         if (record := state.records.get(key)) and record.wait:
             queued.update(_retrying(record, reason))
-        rows.append(explained(known_issue(state, key), queued))
+        rows.append(_row(state, key, queued))
     others = (
         state.records.keys() | state.board.issues.keys() | state.journals.damaged.keys()
     ) - state.index.ready.keys()
@@ -44,12 +44,19 @@ def waiting_rows(state: State, now: Now) -> list[WaitingRow]:
 
 
 def unqueued_rows(state: State, keys: Iterable[str]) -> list[WaitingRow]:
-    rows = [explained(known_issue(state, key), _explain(state, key)) for key in keys if not is_running(state, key)]
+    rows = [_row(state, key, _explain(state, key)) for key in keys if not is_running(state, key)]
     for row in rows:
         issue, record = state.board.issues.get(row["key"]), state.records.get(row["key"])
         if issue and record and (hindrance := record.objection(state.config.rules, issue) or _blockers(state, issue)):
             row["hindrance"] = hindrance
     return sorted(rows, key=in_natural_order)
+
+
+def _row(state: State, key: str, why: Explanation) -> WaitingRow:
+    is_over = key in state.records and why["status"] in ("review", "inactive")
+    if state.config.settings.routes and key in state.board.issues and not is_over:
+        why["routes"] = list(routing.for_next_run(state, key).routing.routes)
+    return explained(known_issue(state, key), why)
 
 
 def _blockers(state: State, issue: Issue) -> str | None:
@@ -120,6 +127,8 @@ def _explain(state: State, key: str) -> Explanation:
         return row("waiting" if may_be_active else "inactive", "unread", why)
     if objection:
         return row("inactive", "not_eligible", objection)
+    if record.chore_error:
+        return row("waiting", "recovery", f"its old workspace cannot be removed: {record.chore_error.error}")
     return row("waiting", "recovery", "its last run is winding down")
 
 

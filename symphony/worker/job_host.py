@@ -14,6 +14,7 @@ from symphony.model.entries.workspaces import GitRoots
 from symphony.text import one_line
 from symphony.worker.placement import open_shell, place_agent
 from symphony.worker.process.context import Context
+from symphony.worker.process.setup import Setup
 from symphony.workspaces.git_folders import worktree_roots
 from symphony.workspaces.sandbox import Network
 from symphony.workspaces.temp import temp_folder
@@ -22,13 +23,16 @@ from symphony.workspaces.temp import temp_folder
 _CLEANUP_HOOKS = ("after_run", "before_remove")
 
 
-def hook_environment(workflow_folder: str, workspace: str | None, issue: Issue | None) -> dict[str, str]:
+def hook_environment(setup: Setup, workspace: str | None, issue: Issue | None) -> dict[str, str]:
     return {
-        "SYMPHONY_WORKFLOW_DIR": workflow_folder,
+        "SYMPHONY_WORKFLOW_DIR": setup.workflow_folder,
+        "SYMPHONY_AGENT": setup.settings.agent.kind,
         "SYMPHONY_WORKSPACE": workspace or "",
         "SYMPHONY_ISSUE_ID": issue.id if issue else "",
         "SYMPHONY_ISSUE_IDENTIFIER": issue.identifier if issue else "",
         "SYMPHONY_ISSUE_BRANCH": (issue and issue.branch_name) or "",
+        "SYMPHONY_ISSUE_LABELS": one_line(",".join(issue.labels)) if issue else "",
+        "SYMPHONY_ISSUE_STATE": one_line(issue.state) if issue else "",
     }
 
 
@@ -111,7 +115,7 @@ class JobHost:
         context.log(logging.INFO, "hook started", hook=name)
         context.live.show(activity=f"running the {name} hook", at_once=True)
         context.live.publish()
-        env = hook_environment(context.setup.workflow_folder, workspace, context.job.issue)
+        env = hook_environment(context.setup, workspace, context.job.issue)
         wait = context.loop.wait if is_cleanup else context.wait
         status, output = self.shell.run(name, script, workspace, env, hooks.timeout_ms / 1000, wait)
         context.live.show(activity=None)

@@ -120,7 +120,7 @@ def restore(context: Context, host: Host, item: Trashing) -> None:
     path = item.path
     if host.kind(path) != "missing" or not claim(host, path, context.job.files.key, context.setup.workflow):
         raise WorkspaceError(f"{path} is in use. Move it away first, or take the files from {item.to} by hand.")
-    context.write(Restored(path=path, host=host.name, git_roots=item.git_roots))
+    context.write(Restored(path=path, host=host.name, git_roots=item.git_roots, trashed_at=item.at))
     host.move(item.to, path)
     if item.git_roots:
         Relocation(host, context.setup.workflow, context.settings).link_worktree(path, item.git_roots)

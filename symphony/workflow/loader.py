@@ -12,7 +12,14 @@ from symphony.workflow import front_matter, routes
 from symphony.workflow.keys import Key
 from symphony.workflow.project import location
 from symphony.workflow.project.checkout import accepted_text
-from symphony.workflow.settings import AgentSettings, CodexSettings, Settings, WorkerSettings, Workflow
+from symphony.workflow.settings import (
+    AgentSettings,
+    CodexSettings,
+    RepositorySettings,
+    Settings,
+    WorkerSettings,
+    Workflow,
+)
 
 __all__ = ["Workflow", "load_workflow", "parse_workflow"]
 
@@ -53,6 +60,7 @@ def _read_settings(top: Key) -> Settings:
     settings: Settings = replace(top, is_remote=bool(worker.ssh_hosts)).read(Settings, written)
     settings = _with_agent_settled(settings, top)
     _refuse_uncountable_caps(settings, top)
+    _refuse_two_forges(settings, top)
     with top.below("state", "root").checking():
         state = settings.state.root or location.default_state_root(top.path)
     state_on_host = f"~/.local/state/symphony/{os.path.basename(state)}" if worker.ssh_hosts else state
@@ -71,6 +79,17 @@ def _refuse_uncountable_caps(settings: Settings, top: Key) -> None:
         for name in filter(agent.get, names if agent.get("kind") == "acp" else ()):
             problem = "cannot be counted, since an agent of kind acp reports no tokens. Remove it, or set it to 0"
             raise top.below(*(place if name in own else ()), "agent", name).error(problem)
+
+
+def _refuse_two_forges(settings: Settings, top: Key) -> None:
+    """The changes for one base share a merge queue, and so one view of the forge."""
+    first: dict[object, RepositorySettings] = {}
+    for number, each in enumerate(routes.variants(settings)):
+        other = first.setdefault(routes.target_of(each), each.repository)
+        for name in ("forge", "api_url", "token", "reviewers") if other.url else ():
+            if getattr(other, name) != getattr(each.repository, name):
+                problem = f"gives one repository a second repository.{name}, in route {number}"
+                raise top.below("routes").error(f"{problem}. Write the same wherever that url and base apply")
 
 
 def _with_agent_settled(settings: Settings, top: Key) -> Settings:

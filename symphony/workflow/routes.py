@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import fields, replace
 
-from symphony.issue import Issue, normalized
+from symphony.issue import normalized
+from symphony.model.routing import Target, Traits
 from symphony.workflow.settings import Condition, RepositorySettings, Route, Settings
 
 SECTIONS = ("agent", "repository", "hooks", "sandbox")
 # These describe one repository, so they do not carry over to another `url`.
 _OF_ONE_REPOSITORY = ("base", "forge", "api_url", "token")
+_NOT_SHOWN = ("api_url", "token", "verify")
+_LOGIN_IN_URL = re.compile(r"^(https?://)[^/]*@", re.I)
 
 
-def matching(settings: Settings, issue: Issue, attempt: int | None) -> tuple[int, ...]:
-    """The places of the routes that apply. The first run has no attempt, and the first retry is attempt 1."""
-    return tuple(place for place, route in enumerate(settings.routes) if _holds(route.when, issue, attempt or 0))
+def matching(settings: Settings, traits: Traits) -> tuple[int, ...]:
+    """The places of the routes that apply."""
+    return tuple(place for place, route in enumerate(settings.routes) if _holds(route.when, traits))
 
 
 def routed(settings: Settings, places: Iterable[int]) -> Settings:
@@ -34,27 +38,44 @@ def variants(settings: Settings) -> list[Settings]:
     return [settings, *(routed(settings, [place]) for place in range(len(settings.routes)))]
 
 
+def with_agent(settings: Settings, kind: str) -> Settings:
+    """For what an earlier run left with that kind of agent. Another kind's model would mean nothing to it."""
+    if kind == settings.agent.kind:
+        return settings
+    return replace(settings, agent=replace(settings.agent, kind=kind, model=None, effort=None))
+
+
+def target_of(settings: Settings) -> Target:
+    own = settings.repository
+    return Target(_without_login(own.url), own.base) if own.url else Target()
+
+
 def describe(settings: Settings, place: int) -> str:
-    """For people. It names hooks and the repository's keys without their values, which may hold a secret."""
+    """For people. It names scripts and tokens without their values, which may hold a secret."""
     route = settings.routes[place]
     tests = [(key.name, getattr(route.when, key.name)) for key in fields(Condition)]
     when = " and ".join(f"{name} {_listed(value, ' or ')}" for name, value in tests if value) or "always"
     return f"route {place + 1} ({when}) sets {', '.join(_choices(route)) or 'nothing'}"
 
 
-def _holds(when: Condition, issue: Issue, attempt: int) -> bool:
+def _holds(when: Condition, traits: Traits) -> bool:
     return (
-        (not when.label or any(normalized(label) in issue.labels for label in when.label))
-        and (not when.state or normalized(issue.state) in map(normalized, when.state))
-        and (not when.priority or issue.priority in when.priority)
-        and attempt >= when.min_attempt
+        (not when.label or any(normalized(label) in traits.labels for label in when.label))
+        and (not when.state or traits.state in map(normalized, when.state))
+        and (not when.priority or traits.priority in when.priority)
+        and traits.attempt >= when.min_attempt
     )
 
 
 def _choices(route: Route) -> Iterable[str]:
     for section in SECTIONS:
         for name, value in getattr(route, section).items():
-            yield f"{section}.{name}" + (f" to {_listed(value, ' ')}" if section in ("agent", "sandbox") else "")
+            is_shown = section != "hooks" and name not in _NOT_SHOWN
+            yield f"{section}.{name}" + (f" to {_without_login(_listed(value, ' '))}" if is_shown else "")
+
+
+def _without_login(url: str) -> str:
+    return _LOGIN_IN_URL.sub(r"\1", url)
 
 
 def _listed(value: object, between: str) -> str:

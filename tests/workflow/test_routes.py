@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from symphony.errors import WorkflowError
+from symphony.model.routing import Traits
 from symphony.workflow import routes
 from symphony.workflow.settings import Price
 from tests.workflow.support import ISSUE
@@ -31,7 +32,7 @@ routes:
 def test_each_route_that_matches_overrides_in_order(load, facts, attempt, model, base):
     settings = load(ROUTED).settings
     issue = replace(ISSUE, **{"labels": (), "state": "Todo", "priority": 3} | facts)
-    chosen = routes.routed(settings, routes.matching(settings, issue, attempt))
+    chosen = routes.routed(settings, routes.matching(settings, Traits.of(issue, attempt or 0)))
     assert (chosen.agent.model, chosen.agent.max_turns, chosen.repository.base) == (model, 7, base)
     assert chosen.repository.verify == "make" and bool(chosen.repository.token) == bool(base)
 
@@ -40,7 +41,7 @@ def test_a_route_is_described_without_its_secrets(load):
     settings = load(ROUTED).settings
     assert [routes.describe(settings, place) for place in (0, 1)] == [
         "route 1 (label Hard or urgent and state todo) sets agent.model to large, agent.effort to high",
-        "route 2 (priority 1) sets repository.url",
+        "route 2 (priority 1) sets repository.url to https://example.com/a/web",
     ]
 
 

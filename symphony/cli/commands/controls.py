@@ -84,11 +84,17 @@ def resume(project: Project, identifier: str | None, only: str | None) -> None:
 @click.command()
 @identifier_argument
 @click.option("--host", metavar="NAME", help="Move the issue to this host, where it starts in a new workspace.")
+@click.option(
+    "--fresh", is_flag=True, help="Set its work aside, so that it can go to the repository that it is routed to."
+)
 @pass_project
-def retry(project: Project, identifier: str, host: str | None) -> None:
+def retry(project: Project, identifier: str, host: str | None, fresh: bool) -> None:
     """Runs a waiting issue as soon as it has a slot."""
+    if fresh and host:
+        raise click.UsageError("Give --fresh or --host, one at a time.")
     require_known(project, identifier)
-    _confirm(project, commands.retry(project.state, identifier, host))
+    state = project.state
+    _confirm(project, commands.start_afresh(state, identifier) if fresh else commands.retry(state, identifier, host))
 
 
 @click.command()

@@ -8,7 +8,9 @@ from symphony.cli.arguments import identifier_argument
 from symphony.cli.output import terminal
 from symphony.cli.project import Project, pass_project
 from symphony.control.lookup import find_on_tracker
+from symphony.model.routing import Traits
 from symphony.workflow.prompt import Prompt
+from symphony.workflow.router import Router
 
 
 @click.command()
@@ -19,10 +21,13 @@ from symphony.workflow.prompt import Prompt
 @terminal.json_option
 @pass_project
 def prompt(project: Project, identifier: str, attempt: int | None, as_json: bool) -> None:
-    """Prints the prompt that an issue would get now."""
+    """Prints the prompt that an issue would get now. The routes that match it go to standard error."""
     issue = find_on_tracker(project, identifier)
     text = Prompt(project.workflow).render(issue, attempt)
+    routes = Router(project.workflow.settings).choose(Traits.of(issue, attempt or 0)).routing.routes
     if as_json:
-        terminal.echo_json({"issue_identifier": issue.identifier, "attempt": attempt, "prompt": text})
+        terminal.echo_json({"issue_identifier": issue.identifier, "attempt": attempt, "prompt": text, "routes": routes})
     else:
+        for route in routes:
+            terminal.remark(f"{route[0].upper()}{route[1:]}.")
         terminal.echo(text)

@@ -17,7 +17,7 @@ from symphony.cli.output import terminal
 from symphony.cli.project import Project, pass_project
 from symphony.errors import Refused, SymphonyError
 from symphony.journal import durable
-from symphony.repository import all_logins, open_repository
+from symphony.repository import Repositories
 from symphony.workflow.project.location import default_state_root, state_home
 
 LINGER_FOLDER = "/var/lib/systemd/linger"
@@ -98,8 +98,7 @@ def _variables_in_use(project: Project) -> set[str]:
         settings = "".join(file.readlines()[: workflow.prompt_line - 1])
     names = {*_variables(settings), *workflow.settings.codex.pass_env, *_NETWORK_VARIABLES}
     with contextlib.suppress(SymphonyError):
-        repository = open_repository(workflow.settings, workflow.folder, project.tracker)
-        names |= all_logins(project.tracker, repository).secret_names
+        names |= Repositories(workflow.settings, workflow.folder, project.tracker).logins.secret_names
     needed = _variables(repr(dict(workflow.settings.tracker.provider)))
     return ((names & os.environ.keys()) | set(needed)) - _SET_FOR_A_SERVICE
 

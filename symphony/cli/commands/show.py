@@ -13,12 +13,14 @@ from symphony.cli.project import Project, pass_project
 from symphony.control.lookup import look_up
 from symphony.issue import Issue
 from symphony.model.record import Record
+from symphony.model.routing import Traits
 from symphony.model.words import FAILED_OUTCOMES
 from symphony.status.detail import issue_body, read_issue
 from symphony.status.model import read_status
 from symphony.status.shapes import Folder, IssueBody, RunRow
 from symphony.status.waiting import unseen_row
 from symphony.text import one_line
+from symphony.workflow.router import Router
 
 RUNS_SHOWN = 20
 _STYLES = {"running": GREEN, "retrying": YELLOW, "blocked": RED, "review": CYAN}
@@ -41,6 +43,7 @@ def show(project: Project, identifier: str, as_json: bool) -> None:
 
 def _unseen_body(project: Project, issue: Issue, key: str) -> IssueBody:
     row = unseen_row(key, issue, project.tracker.rules, has_daemon=project.state.has_daemon())
+    row["routes"] = list(Router(project.workflow.settings).choose(Traits.of(issue)).routing.routes)
     return issue_body(row, Record(), project.state.issue(key))
 
 
@@ -63,7 +66,7 @@ def _lines(body: IssueBody, needs: list[str], width: int | None) -> list[Line]:
     if review := body["review"]:
         pairs += [("Summary", review["summary"]), ("Size", reviews.size(review)), ("Proof", reviews.proof(review))]
     pairs += [("To be told", text) for text in body["pending_messages"]]
-    pairs += [("State", body["state"]), *_spent(body)]
+    pairs += [("State", body["state"]), *(("Routed by", route) for route in body["routes"]), *_spent(body)]
     # These get copied, so they stay in one piece however narrow the terminal is.
     places = [("Link", body["issue_url"]), ("Workspace", _place(body["workspace"])), ("Thread", body["thread_id"])]
     if review:

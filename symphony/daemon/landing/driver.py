@@ -45,6 +45,7 @@ class Landing:
         self._state, self._store, self._loop, self._spawner = state, store, loop, spawner
         self._configuration: Configuration | None = None
         self._watchers: dict[object, Watcher] = {}
+        self._earlier: dict[object, Watcher] = {}  # those of the last configuration
         self._efforts = Efforts()
         self._revision = -1
         self._decide_at = 0.0
@@ -78,16 +79,19 @@ class Landing:
 
     def _configure(self, configuration: Configuration) -> None:
         self._configuration, self._efforts.failures = configuration, {}
-        earlier, self._watchers = self._watchers, {}
+        self._earlier, self._watchers = self._watchers, {}
         for repository in configuration.repositories:
+            self._watch(repository, configuration)
+        self._on_news()
+
+    def _watch(self, repository: Repository, configuration: Configuration) -> None:
+        if (place := _place_of(repository)) not in self._watchers:
             from symphony.daemon.landing.verifier import Verifier
             from symphony.daemon.landing.watcher import Watcher
 
-            if (place := _place_of(repository)) not in self._watchers:
-                verifier = Verifier(self._store.folder, self._spawner)
-                self._watchers[place] = earlier.get(place) or Watcher(str(place), verifier, self._loop, self._on_news)
-                self._watchers[place].use(repository, configuration.workflow.path)
-        self._on_news()
+            verifier, earlier = Verifier(self._store.folder, self._spawner), self._earlier.get(place)
+            self._watchers[place] = earlier or Watcher(str(place), verifier, self._loop, self._on_news)
+            self._watchers[place].use(repository, configuration.workflow.path)
 
     def _on_news(self) -> None:
         self._decide_at = 0
@@ -99,9 +103,10 @@ class Landing:
         for key in sorted(state.index.landing) if state.board.polled else ():
             record = state.records[key]
             if record.change and key.startswith(state.config.prefix):
-                repository = configuration.repository_of(record)
+                if repository := configuration.repository_of(record):
+                    self._watch(repository, configuration)  # two routes may make a place that neither makes alone
                 is_gone, is_fresh = state.is_gone(key), key not in state.board.unread
-                policy, issue = configuration.settings_of(record).repository, state.board.issues.get(key)
+                policy = configuration.policy_of(record, issue := state.board.issues.get(key))
                 case = Case(key, record, record.change, policy, state.config.rules, issue, is_fresh, is_gone)
                 groups[repository and _place_of(repository)].append((case, repository))
         for place in {*groups, *self._watchers}:
@@ -136,7 +141,7 @@ class Landing:
             return
         if isinstance(step, Merge) and not self._record(step.key, [MergeAsked()], watcher):
             return
-        issue = self._issue(step.front if isinstance(step, Verify) else step.key)
+        issue = self._issue(key := step.front if isinstance(step, Verify) else step.key)
         work: Callable[[], Outcome]
         if isinstance(step, Link | Move):
             assert issue
@@ -145,7 +150,8 @@ class Landing:
             )
         else:
             assert watcher
-            work = functools.partial(watcher.performer(configuration.tracker).perform, step, issue)
+            routing = record.routing if (record := self._state.records.get(key)) else None
+            work = functools.partial(watcher.performer(configuration.tracker).perform, step, issue, routing)
         self._efforts.under_way[step.lane] = step
         self._loop.in_thread(work, lambda result: self._finish(step, result, watcher))
 

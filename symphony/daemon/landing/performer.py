@@ -24,6 +24,7 @@ from symphony.model.entries.landing import (
     Tidied,
 )
 from symphony.model.progress import Verification
+from symphony.model.routing import Routing
 from symphony.repository import Repository
 from symphony.trackers.base import Tracker
 from symphony.workspaces.git import merges, publishing
@@ -49,7 +50,7 @@ class Performer:
         assert self.forge
         return self.forge
 
-    def perform(self, step: steps.Step, issue: Issue | None) -> Outcome:
+    def perform(self, step: steps.Step, issue: Issue | None, routing: Routing | None) -> Outcome:
         match step:
             case steps.Publish() if issue:
                 return self._publish(step, issue)
@@ -71,7 +72,7 @@ class Performer:
             case steps.Tidy():
                 return self._tidy(step)
             case steps.Verify() if issue:
-                return self._verify(step, issue)
+                return self._verify(step, issue, routing)
             case steps.Land():
                 return self._land(step)
         raise NotImplementedError(step)
@@ -163,14 +164,16 @@ class Performer:
             is_deleted = bool(step.head and publishing.delete_branch(self._mirror, step.branch, step.head))
         return Outcome({step.key: [Tidied(kept=not is_deleted)]})
 
-    def _verify(self, step: steps.Verify, issue: Issue) -> Outcome:
+    def _verify(self, step: steps.Verify, issue: Issue, routing: Routing | None) -> Outcome:
         candidates = [merges.Candidate(head, message) for head, message in step.messages.items()]
         batch = merges.build_batch(self._mirror, candidates, step.method.value, self.repository.identity)
         if batch.base != step.base:
             return Outcome(base=batch.base)
         if candidates and not batch.steps:
             raise NotYet("it no longer merges cleanly")
-        result = self.verifier.run(self._mirror, batch.tip, issue) if step.command else Verification(passed=True)
+        result = (
+            self.verifier.run(self._mirror, batch.tip, issue, routing) if step.command else Verification(passed=True)
+        )
         heads, commits = tuple(head for head, _ in batch.steps), tuple(commit for _, commit in batch.steps)
         return Outcome(trial=Trial(batch.base, heads, commits, step.command, result))
 

@@ -14,6 +14,7 @@ from symphony.journal.reader import HEADER, JournalReader, encode
 from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.handing import BatchVerified
 from symphony.model.progress import Verification
+from symphony.model.routing import Routing
 from symphony.model.words import JobKind
 from symphony.worker.process.job import Job
 from symphony.workspaces.git.mirror import Mirror
@@ -28,7 +29,7 @@ class Verifier:
         self._folder, self._spawner = folder, spawner
         self._files: IssueFolder | None = None
 
-    def run(self, mirror: Mirror, commit: str, issue: Issue) -> Verification:
+    def run(self, mirror: Mirror, commit: str, issue: Issue, routing: Routing | None) -> Verification:
         """Blocks its thread until the job has ended."""
         name = f"{os.path.basename(mirror.path).removesuffix('.git')}-{short_hash(mirror.base_name)}"
         self._files = files = IssueFolder(f"{self._folder.section('queues')}/{name}")
@@ -37,7 +38,8 @@ class Verifier:
         _drop_old_results(files)
         reader = JournalReader(files.journal, IssueEntry)
         reader.read()
-        self._spawner.start(Job(JobKind.VERIFY, files, issue, commit=commit, queue=name), fifo.hold(files.alive))
+        job = Job(JobKind.VERIFY, files, issue, commit=commit, queue=name, routing=routing)
+        self._spawner.start(job, fifo.hold(files.alive))
         _await_end(files, stops=False)
         results = [entry for entry in reader.read() if isinstance(entry, BatchVerified) and entry.commit == commit]
         if results and results[-1].verify:

@@ -130,8 +130,14 @@ class Membership:
         return None
 
     def _own_holds(self) -> tuple[AccountHold, ...]:
-        met = (hold for hold in self._state.ledger.holds.values() if hold.kind in ACCOUNT_LIMITS)
-        return tuple(AccountHold(account_of(self._state.config.settings), hold.reason, hold.until) for hold in met)
+        settings, found = self._state.config.settings, []
+        for hold in self._state.ledger.holds.values():
+            if hold.kind in ACCOUNT_LIMITS:
+                kind = hold.only or settings.agent.kind
+                users = (each for each in routes.variants(settings) if each.agent.kind == kind)
+                account = account_of(next(users, routes.with_agent(settings, kind)))
+                found.append(AccountHold(account, hold.reason, hold.until))
+        return tuple(found)
 
     def _held_kinds(self, others: Sequence[Member], now: Now) -> dict[str, str]:
         return {

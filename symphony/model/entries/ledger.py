@@ -56,6 +56,10 @@ class Held(LedgerEntry, tag="held", frozen=True):
     count: int = 0  # of tries in a row
     day: str = ""  # these two for the day's cap
     spent: int = 0
+    only: str | None = None  # it binds only the runs that have this among their `Needs`
+
+    def binds(self, needs: Collection[str]) -> bool:
+        return self.only is None or self.only in needs
 
     def apply(self, ledger: Ledger) -> None:
         ledger.holds[self.id] = self

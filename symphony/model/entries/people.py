@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from symphony.model import usage
 from symphony.model.caps import Unit
-from symphony.model.entries.base import IssueEntry
+from symphony.model.entries.base import IssueEntry, OptionalEntry
+from symphony.model.progress import Stage
 from symphony.model.record import Record
 from symphony.model.words import (
     CAP_WAITS,
@@ -136,3 +137,16 @@ class Retried(IssueEntry, tag="retried", frozen=True):
     def apply(self, record: Record) -> None:
         record.move_to, record.chore_error = self.host, None
         record.renew_limits(ENDED_BY_REPLY | {WaitKind.RETRY})
+
+
+class WorkGivenUp(OptionalEntry, tag="work_given_up", frozen=True):
+    """`symphonyctl retry ID --fresh`: the workspace may go, so that the issue can follow its routes."""
+
+    def is_in_time(self, record: Record) -> bool:
+        return bool(record.wait and record.wait.kind is WaitKind.REPOSITORY)
+
+    def apply(self, record: Record) -> None:
+        record.may_leave_repository, record.kept, record.wait = True, False, None
+        if record.change and record.has_open_submission:
+            record.change.enter(Stage.ENDED, "its issue has gone to another repository")
+            record.change.move_due = record.change.wait = None

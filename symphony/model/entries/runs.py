@@ -10,6 +10,7 @@ from symphony.model import usage
 from symphony.model.entries.base import IssueEntry
 from symphony.model.progress import Stage
 from symphony.model.record import CommentCursor, FailedHook, HoldCause, Record, Run
+from symphony.model.routing import Routing
 from symphony.model.words import (
     BLAMELESS_OUTCOMES,
     FAILED_OUTCOMES,
@@ -64,9 +65,12 @@ class Dispatched(RunEntry, tag="dispatched", frozen=True):
     comment_cursor: CommentCursor | None = None
     parts: dict[str, str] | None = None
     read_at: float = 0
+    routing: Routing | None = None
+    changes_repository: bool = False
 
     def apply(self, record: Record) -> None:
         super().apply(record)
+        self._reroute(record)
         if record.run.number:
             record.earlier_runs = [*record.earlier_runs[1 - RUNS_KEPT :], record.run]
         record.run = Run(self.run, self.attempt, self.host, self.tag, self.probes)
@@ -80,6 +84,13 @@ class Dispatched(RunEntry, tag="dispatched", frozen=True):
         if record.prompt_version != self.prompt:
             record.prompt_version = self.prompt
             record.outdate_briefing()
+
+    def _reroute(self, record: Record) -> None:
+        changes_agent = self.routing and record.routing and self.routing.agent != record.routing.agent
+        record.carries_told |= bool(changes_agent) or self.changes_repository
+        record.routing, record.may_leave_repository = self.routing, False
+        if self.changes_repository:
+            record.branch_seen, record.landed_head, record.last_pull_request = None, None, 0
 
 
 class Started(RunEntry, tag="started", frozen=True):
@@ -126,6 +137,7 @@ class Ended(RunEntry, tag="ended", frozen=True):
         super().apply(record)
         run = record.run
         run.worked |= run.in_turn  # nobody knows what a turn that was cut off did
+        record.is_worked_in |= run.worked
         run.outcome, run.error, run.hold, run.in_turn = self.outcome, self.error, self.hold, False
         # Nobody saw a lost run end, perhaps for days. It is charged up to its last sign of work.
         run.ended_at = run.last_entry_at if self.outcome is Outcome.LOST else self.at
@@ -168,6 +180,8 @@ class Judged(RunEntry, tag="judged", frozen=True):
     def apply(self, record: Record) -> None:
         super().apply(record)
         record.attempt = self.attempt
+        has_failed = self.failed or record.run.outcome in FAILED_OUTCOMES
+        record.failed_attempts = 0 if self.attempt is None else record.failed_attempts + has_failed
         record.failures += self.failed
         record.runs_counted += self.failed and record.run.progressed
 

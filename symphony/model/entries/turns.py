@@ -25,7 +25,8 @@ class ThreadOpened(IssueEntry, tag="thread", frozen=True):
         if self.id != record.thread:
             record.thread, record.briefed, record.fruitless_runs = self.id, None, 0
             record.threads.append((record.run.host, self.id))
-            record.told = record.told if self.replaces else []
+            record.told = record.told if self.replaces or record.carries_told else []
+        record.carries_told = False
 
 
 class HistoryLost(IssueEntry, tag="forgot", frozen=True):

@@ -30,7 +30,7 @@ class Released(IssueEntry, tag="released", frozen=True):
     def apply(self, record: Record) -> None:
         record.wait, record.attempt = None, self.attempt
         if self.attempt is None:
-            record.failures = 0
+            record.failures = record.failed_attempts = 0
 
 
 class Observed(IssueEntry, tag="observed", frozen=True):

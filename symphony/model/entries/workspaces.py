@@ -40,6 +40,7 @@ class Trashing(IssueEntry, tag="trashing", frozen=True):
 
     def apply(self, record: Record) -> None:
         record.trash.append(self)
+        record.trash_routing[self.at] = record.routing
 
 
 class Relocated(OptionalEntry, tag="relocated", frozen=True):
@@ -60,7 +61,7 @@ class MovedHost(IssueEntry, tag="moved", frozen=True):
 
     def apply(self, record: Record) -> None:
         record.host, record.move_to, record.unswept = self.host, None, False
-        record.is_on_repository = False
+        record.is_on_repository = record.is_worked_in = False
         record.workspace = record.git_roots = record.thread = record.chore_error = None
 
 
@@ -69,7 +70,7 @@ class Removed(IssueEntry, tag="removed", frozen=True):
 
     def apply(self, record: Record) -> None:
         record.workspace = record.host = record.git_roots = record.thread = record.chore_error = None
-        record.is_on_repository = False
+        record.is_on_repository = record.is_worked_in = False
 
 
 class Restored(IssueEntry, tag="restored", frozen=True):
@@ -78,10 +79,13 @@ class Restored(IssueEntry, tag="restored", frozen=True):
     path: str
     host: str
     git_roots: list[str] | None
+    trashed_at: float = 0
 
     def apply(self, record: Record) -> None:
         record.workspace, record.host, record.git_roots = self.path, self.host, self.git_roots
-        record.workspace_ready = record.kept = True
+        record.workspace_ready = record.kept = record.is_worked_in = True
+        record.routing = record.trash_routing.get(self.trashed_at, record.routing)
+        record.may_leave_repository = False
 
 
 class Purged(IssueEntry, tag="purged", frozen=True):
@@ -91,6 +95,7 @@ class Purged(IssueEntry, tag="purged", frozen=True):
 
     def apply(self, record: Record) -> None:
         record.trash = [item for item in record.trash if item.to != self.path]
+        record.trash_routing = {item.at: record.trash_routing.get(item.at) for item in record.trash}
 
 
 class ThreadsDeleted(IssueEntry, tag="threads_deleted", frozen=True):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from symphony.issue import Rules
 from symphony.model.words import Word
 from symphony.scheduler.state.base import Event
+from symphony.workflow.router import Router
 from symphony.workflow.settings import Settings
 
 if TYPE_CHECKING:
@@ -52,6 +53,10 @@ class Config:
     prompt_version: str = ""
     agent_settings: object = None  # only compared
     agents_reach_tracker: bool = False  # an agent's commands can write to it
+    router: Router = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "router", Router(self.settings))
 
     @property
     def has_repository(self) -> bool:

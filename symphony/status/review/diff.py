@@ -13,6 +13,7 @@ from symphony.status.review.change import Found
 from symphony.status.review.rows import head_and_size
 from symphony.status.review.shapes import Diff, FileDiff, FileStatus
 from symphony.workflow.loader import Workflow
+from symphony.workflow.router import Router
 from symphony.workspaces.git import diffs
 from symphony.workspaces.git.mirror import Mirror
 
@@ -34,14 +35,15 @@ class Comparison(NamedTuple):
 
 def compare(workflow: Workflow, found: Found, *, since_review: bool) -> Comparison:
     change, name = found.change, found.record.identifier
-    if not (change.submission and workflow.settings.repository.url):
+    settings = Router(workflow.settings).recall(found.record.routing).settings
+    if not (change.submission and settings.repository.url):
         where = found.record.workspace or "its workspace"
         raise Refused(f"Symphony has a diff only under repository.url. The work of {name} is in {where}.", "no_diff")
     if not (head := head_and_size(change)[0]):
         raise Refused(f"{name} is a report with no commits. `symphonyctl show {name}` has its summary.", "no_diff")
     if since_review and not change.sent_back_head:
         raise Refused(f"{name} has never been sent back, so all of it is new. Ask for the whole diff.", "no_diff")
-    mirror = open_mirror(workflow.settings, workflow.folder)
+    mirror = open_mirror(settings, workflow.folder)
     return Comparison(mirror, head, change.sent_back_head if since_review else None, change.submission.guarded)
 
 

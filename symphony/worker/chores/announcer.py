@@ -19,7 +19,7 @@ from symphony.worker.process.setup import Setup
 def announce(setup: Setup, job: Job, loop: Loop) -> None:
     hooks, attention = setup.settings.hooks, job.attention
     assert hooks.on_attention and attention
-    env = hook_environment(setup.workflow_folder, job.workspace, job.issue) | {
+    env = hook_environment(setup, job.workspace, job.issue) | {
         "SYMPHONY_REASON": clipped(attention.reason, 16_000),
         "SYMPHONY_ATTENTION": attention.kind,
         "SYMPHONY_ISSUE_URL": (job.issue and job.issue.url) or "",

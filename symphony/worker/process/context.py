@@ -44,16 +44,20 @@ class Context:
     """One job's hold on its issue: it reads and writes the journal, waits, and knows when to stop."""
 
     def __init__(self, setup: Setup, job: Job, loop: Loop) -> None:
-        self.setup, self.job, self.settings, self.loop = setup, job, setup.settings, loop
-        self.tracker, self._secrets = setup.access.tracker, setup.access.secrets
+        self.job, self.loop = job, loop
         self._journal = Journal(job.files.journal, IssueEntry)
         self._unwritten: list[IssueEntry] = []
         self._told_to_stop = self._is_signalled = self._outlasts_tracker = self._is_behind = False
         self._damage: JournalError | None = None
         self.record = Record()
         self.refresh()
+        self.use(setup.routed(job.routing or self.record.routing))
         self._budget = Budget(setup.state.path, self.record)
         self.live = Live(job.files.live, self.record.run.number)
+
+    def use(self, setup: Setup) -> None:
+        self.setup, self.settings = setup, setup.settings
+        self.tracker, self._secrets = setup.access.tracker, setup.access.secrets
 
     def listen(self) -> None:
         """Takes signals and rings. A process that is not a worker has no need of this."""

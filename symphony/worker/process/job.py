@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from symphony.issue import Issue
 from symphony.journal.layout import IssueFolder
+from symphony.model.routing import Routing
 from symphony.model.words import JobKind
 from symphony.scheduler.state import Attention
 
@@ -25,3 +26,4 @@ class Job(NamedTuple):
     live_with_trash: tuple[str, ...] = ()  # for the janitor: the keys of issues that were reopened, say
     commit: str | None = None  # for a `verify` job: the batch, in the mirror
     queue: str = ""  # and the name of its queue
+    routing: Routing | None = None  # for those two, which do not read the issue's journal

@@ -42,7 +42,7 @@ def prepare(workflow: Workflow, extension: Extension | None = None) -> Setup:
         agent_class(settings.agent.kind)
     with contextlib.suppress(SymphonyError):  # each worker meets it again, and reports it
         setup.access.tracker.preload()
-        if repository := setup.access.repository:
+        for repository in setup.repositories.all:
             importlib.import_module("symphony.worker.repository.jobs")
             _ = repository.identity
     return setup
@@ -55,7 +55,7 @@ def work(setup: Setup, job: Job | PromptCheck) -> None:
         return
     try:
         if job.kind == JobKind.ANNOUNCE:
-            announce(setup, job, Loop())
+            announce(setup.routed(job.routing), job, Loop())
             return
         if hold_lock(job.files.execution_lock, LOCK_WAIT_S) is None:
             problem = f"Another process holds {job.files.execution_lock}. End it."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
+import copy
 import functools
 import os
 from typing import NamedTuple
@@ -11,13 +11,16 @@ from symphony.hosts.base import Host
 from symphony.hosts.commands import Hidden
 from symphony.hosts.registry import open_host
 from symphony.journal.layout import StateFolder
-from symphony.repository import Repository, all_logins, open_repository
+from symphony.model.routing import Routing
+from symphony.repository import Repositories, Repository
 from symphony.text import known_secrets
 from symphony.trackers.base import Tracker
 from symphony.trackers.registry import open_tracker
 from symphony.worker.extension import Extension
 from symphony.worker.secrets import hidden_from_agents
+from symphony.workflow import routes
 from symphony.workflow.prompt import Prompt
+from symphony.workflow.router import Router
 from symphony.workflow.settings import Settings
 
 
@@ -32,21 +35,31 @@ class Access(NamedTuple):
 
 
 class Setup:
-    """The settings, with the tracker and the hosts that they name."""
+    """The settings, with the tracker and the hosts that they name. A job works with its issue's `routed` copy."""
 
     prompt: Prompt  # the fork server compiles it; a command that starts no run needs none
     extension: Extension | None = None
 
     def __init__(self, workflow: str, settings: Settings, tracker: Tracker | None = None) -> None:
         self.workflow, self.workflow_folder, self.settings = workflow, os.path.dirname(workflow), settings
-        self.state = StateFolder(settings.state.root)
-        self._tracker = tracker
+        self.state, self.router = StateFolder(settings.state.root), Router(settings)
+        self._unrouted, self._tracker = self, tracker
         self._hosts: dict[str, Host] = {}
+
+    def routed(self, routing: Routing | None) -> Setup:
+        return self.with_settings(self.router.recall(routing).settings)
 
     def with_agent(self, kind: str) -> Setup:
         """For a thread that an earlier run left with that kind of agent."""
-        agent = dataclasses.replace(self.settings.agent, kind=kind)
-        return Setup(self.workflow, dataclasses.replace(self.settings, agent=agent), self.access.tracker)
+        return self.with_settings(routes.with_agent(self.settings, kind))
+
+    def with_settings(self, settings: Settings) -> Setup:
+        if settings is self.settings:
+            return self
+        other = copy.copy(self)
+        other.settings = settings
+        vars(other).pop("access", None)
+        return other
 
     def host(self, name: str) -> Host:
         if name not in self._hosts:
@@ -54,10 +67,16 @@ class Setup:
         return self._hosts[name]
 
     @functools.cached_property
+    def repositories(self) -> Repositories:
+        if self is not self._unrouted:
+            return self._unrouted.repositories
+        tracker = self._tracker or open_tracker(self.settings.tracker, self.workflow_folder)
+        return Repositories(self.settings, self.workflow_folder, tracker)
+
+    @functools.cached_property
     def access(self) -> Access:
         """Raises each time for as long as the tracker cannot be opened, so that the job which needs it can say so."""
-        tracker = self._tracker or open_tracker(self.settings.tracker, self.workflow_folder)
-        repository = open_repository(self.settings, self.workflow_folder, tracker)
-        logins = all_logins(tracker, repository)
+        repositories = self.repositories
+        repository, logins = repositories.of(self.settings), repositories.logins
         hidden = hidden_from_agents(logins, self.settings.codex)
-        return Access(tracker, repository, known_secrets(logins.secrets), logins.secret_names, hidden)
+        return Access(repositories.tracker, repository, known_secrets(logins.secrets), logins.secret_names, hidden)

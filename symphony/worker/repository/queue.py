@@ -16,7 +16,7 @@ from symphony.worker.repository.checkout import Checkout
 from symphony.workspaces.git.errors import GitError
 from symphony.workspaces.git.mirror import QUEUE_BRANCH
 
-_SET_UP_ON = "refs/symphony/queue-base"  # the base on which `after_create` last ran for the queue
+_SET_UP_ON = "refs/symphony/queue-bases/"  # + queue: the base on which `after_create` last ran for it
 
 
 def verify_batch(context: Context) -> None:
@@ -44,20 +44,21 @@ class _Queue:
         # The same tag every time, so that this job ends what one that died has left.
         self._context, self._job_host = context, JobHost(context, host, short_hash(context.job.files.path, length=20))
         self._checkout = Checkout(context, self._job_host, QUEUE_BRANCH)
+        self._ref = _SET_UP_ON + short_hash(context.job.queue)
 
     def verify(self, commit: str) -> Verification:
         context, job_host, mirror = self._context, self._job_host, self._checkout.mirror
         job_host.shell.end()
         job_host.shell.adopt_orphans()
         root = job_host.host.resolve(context.settings.workspace.root)
-        path = f"{root}/.queue-{short_hash(mirror.path)}"
+        path = f"{root}/.queue-{short_hash(mirror.path, context.job.queue)}"
         base = self._checkout.call(mirror.tips).base
         try:
             if (context.record.workspace, context.record.host) == (
                 path,
                 job_host.host.name,
             ) and job_host.has_workspace():
-                is_stale = context.settings.hooks.after_create and mirror.refs(_SET_UP_ON).get(_SET_UP_ON) != base
+                is_stale = context.settings.hooks.after_create and mirror.refs(self._ref).get(self._ref) != base
                 with contextlib.suppress(GitError, AgentError):  # an earlier batch may have spoilt the workspace
                     # A failure may be for want of what `after_create` would install on today's base.
                     if (verification := self._try(commit)).passed or not is_stale:
@@ -79,7 +80,7 @@ class _Queue:
         if context.settings.hooks.after_create:
             job_host.run_hook("after_create")
             checkout.call(checkout.workspace.keep_untracked)
-            checkout.mirror.set_refs({_SET_UP_ON: tips.base})
+            checkout.mirror.set_refs({self._ref: tips.base})
         context.write(WorkspaceMade(path, job_host.host.name, ready=True))
 
     def _try(self, commit: str) -> Verification:

@@ -11,6 +11,7 @@ from symphony.errors import RateLimited, TokenRefused, TrackerError
 from symphony.issue import Issue
 from symphony.model.entries.people import Asked
 from symphony.model.record import CommentCursor
+from symphony.model.routing import Traits
 from symphony.model.words import Outcome
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.run import messages
@@ -65,7 +66,21 @@ class Turns:
         if supervisor.ask_what_it_last_said():
             return Outcome.ASKED
         self._issue = issue
-        return Outcome.COMPLETED if self._is_last() or issue.open_blockers else None
+        if self._is_last() or issue.open_blockers:
+            return Outcome.COMPLETED
+        self._raise_if_rerouted(issue)
+        return None
+
+    def _raise_if_rerouted(self, issue: Issue) -> None:
+        """The next run has the new settings, and this thread if it can."""
+        context = self._context
+        if context.settings.routes and (routing := context.record.routing):
+            router = context.setup.router
+            if (
+                router.choose(Traits.of(issue, routing.traits.attempt)).settings
+                != router.choose(routing.traits).settings
+            ):
+                raise Stopped(Outcome.STOPPED, "other routes match it now")
 
     def _is_last(self) -> bool:
         record, limits = self._context.record, self._context.settings.agent

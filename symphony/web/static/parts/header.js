@@ -30,7 +30,7 @@ function condition() {
   if (!status) return badge("connecting");
   if (status.daemon.mode !== "serving") return badge(status.daemon.mode, "warn");
   if (status.paused) return badge("paused", "warn");
-  const isHeld = status.holds.some((hold) => !hold.host);
+  const isHeld = status.holds.some((hold) => !hold.host && !hold.only);
   if (isHeld || status.tracker?.error) return badge(isHeld ? "held" : "tracker failing", "bad");
   return badge("live", "good");
 }
