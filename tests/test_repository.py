@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from symphony.errors import WorkflowError
-from symphony.repository import all_logins, open_mirror, open_repository
+from symphony.repository import Repositories, open_mirror, open_repository
 from symphony.trackers.registry import open_tracker
 from symphony.workflow.settings import (
     AgentSettings,
@@ -54,7 +54,8 @@ def test_the_mirror_is_found_under_another_environment_and_after_moves(tmp_path,
 
 def test_a_token_for_plain_git_is_a_secret_and_is_never_sent_unencrypted(tmp_path, monkeypatch):
     monkeypatch.setenv("LOGIN", "the-token")
-    logins = all_logins(*opened(tmp_path, "https://me:password@git.example/app.git", token="$LOGIN"))
+    settings = settings_in(tmp_path, "https://me:password@git.example/app.git", token="$LOGIN")
+    logins = Repositories(settings, str(tmp_path), open_tracker(TrackerSettings(), str(tmp_path))).logins
     assert logins == (("the-token", "password"), {"LOGIN"})
     with pytest.raises(WorkflowError, match="unencrypted"):
         opened(tmp_path, "http://git.example/app.git", token="$LOGIN")

@@ -5,10 +5,13 @@ from __future__ import annotations
 from symphony.journal.layout import StateFolder
 from symphony.model.progress import Stage
 from symphony.model.words import LIMIT_WAITS, WaitKind
+from symphony.scheduler.state import Trouble
 from symphony.status.detail import find_folder
 from symphony.status.model import read_board, read_status
 from symphony.status.replay import read_record
 from symphony.status.shapes import Status
+
+_NOT_LIFTED_BY_RESUME = Trouble.SHARED_CAP, Trouble.SHARED_LIMITS, Trouble.STALE_LIMITS
 
 
 def promise(folder: StateFolder, identifier: str, unhindered: str, hindered: str) -> str:
@@ -51,6 +54,8 @@ def _obstacles(folder: StateFolder, identifier: str) -> list[str]:
     is_sent_back = record.change and record.change.stage is Stage.WORKING  # which the row may not know yet
     if row and not is_sent_back and (hindrance := row.get("hindrance")):
         found.append(hindrance)
-    if status["paused"] or any(hold["host"] is None and not hold.get("only") for hold in status["holds"]):
+    holds = [hold for hold in status["holds"] if hold["host"] is None and not hold.get("only")]
+    found += [hold["reason"] for hold in holds if hold["kind"] in (Trouble.SHARED_CAP, Trouble.SHARED_LIMITS)]
+    if status["paused"] or any(hold["kind"] not in _NOT_LIFTED_BY_RESUME for hold in holds):
         found.append("all dispatch is held or paused (`symphonyctl resume` without an ID lifts that)")
     return found + daemon_obstacles(status)

@@ -32,9 +32,7 @@ def examine(case: Case, facts: Facts | None, now: float) -> Due:
     if change.is_handed_in and not case.record.is_live and board.is_moved_back(case):
         return waking.together(SentBack("a person moved its issue back", _MOVED_BACK, by_person=True))
     if facts is None:
-        problem = (
-            "repository.url is no longer set to its repository, so it cannot land. Set it again, or end the issue."
-        )
+        problem = "repository.url is no longer set for it, so it cannot land. Set it again, or end the issue."
         return in_trouble(change.stage, problem) if change.is_handed_in else NOTHING
     pull = facts.pulls.get(number) if number else None
     if change.stage is Stage.WORKING:

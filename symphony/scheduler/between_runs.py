@@ -71,16 +71,14 @@ def _review_wait(state: State, key: str, record: Record, issue: Issue, now: Now,
     wait, wanted = record.wait, not record.objection(state.config.rules, issue)
     choice = routing.for_next_run(state, key)
     limit = reached_limit(record, choice.settings.agent)
-    must_move = bool(record.workspace or record.has_open_submission) and routing.changes_repository(
-        state, record, choice
-    )
+    has_place = bool(record.workspace) or record.has_open_submission
+    must_move = has_place and routing.changes_repository(state, record, choice)
     stranded = routing.why_stranded(state, record, choice) if must_move and record.is_bound_to_repository else None
     has_leftover = wait.kind not in (WaitKind.QUESTION, *CAP_WAITS) if wait else record.attempt or record.failures
+    is_outdated = wait and wait.kind is WaitKind.REPOSITORY and wait.reason != stranded
     if has_leftover and not wanted:
         plan.record(key, Released(attempt=None))
-    elif (wait and wait.kind in LIMIT_WAITS and wait.kind != limit) or (
-        wait and wait.kind is WaitKind.REPOSITORY and wait.reason != stranded
-    ):
+    elif is_outdated or (wait and wait.kind in LIMIT_WAITS and wait.kind != limit):
         plan.record(key, Released(attempt=record.attempt))
     elif wanted and must_move and (wait is None or wait.kind == WaitKind.RETRY):
         if stranded:

@@ -14,7 +14,7 @@ from symphony.model.caps import NANOS, Unit, caps_of, total
 from symphony.model.entries.base import IssueEntry, LedgerEntry
 from symphony.model.ledger import DAY_CAPS, Ledger
 from symphony.model.record import Record
-from symphony.model.words import JobKind, Outcome
+from symphony.model.words import JobKind, Outcome, WaitKind
 from symphony.scheduler import comments, slots
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide, next_deadline
@@ -30,13 +30,19 @@ from symphony.scheduler.state.shared import Shared, SharedChecked
 from symphony.status import rows
 from symphony.status.waiting import waiting_rows
 from symphony.workflow.limits import SharedLimits
-from symphony.workflow.settings import AgentSettings, Settings, WorkerSettings
+from symphony.workflow.settings import AgentSettings, Condition, Route, Settings, WorkerSettings
 from tests.support.entries import entry, ledger_entry
 
 RULES = Rules(frozenset({"todo", "doing"}), frozenset({"done"}))
 STATES = ["Todo", "Todo", "Doing", "Review", "Done"]
 PREFIX = "k-"
 MAX_RUNS = 4
+WEB = "/web.git"
+ROUTES = [
+    Route(Condition(label=("claude",)), agent={"kind": "claude", "max_runs": 2}),
+    Route(Condition(min_attempt=1), agent={"model": "large"}),
+    Route(Condition(label=("web",)), repository={"url": WEB}),
+]
 
 
 def as_stored(entries):
@@ -53,6 +59,8 @@ class Simulation:
         self.random = random.Random(seed)
         self.wall, self.mono = 1_800_000_000.0, 1000.0
         self.hosts = self.random.choice([(), ("a", "b")])
+        self.has_routes = self.random.random() < 0.6
+        self.workspaces, self.with_work = {}, set()  # the repository of each, and those that nobody has given up
         self.config = self.random_config()
         self.tracker, self.comments = {}, defaultdict(list)
         self.journals, self.ledger, self.archived = defaultdict(list), [], set()
@@ -73,13 +81,14 @@ class Simulation:
             max_concurrent_agents=self.random.randint(1, 4),
             max_concurrent_agents_by_state=self.random.choice([{}, {"doing": 1}]),
             max_runs=MAX_RUNS,
-            max_tokens_per_issue=self.random.choice([0, 2000]),
-            max_tokens_per_day=self.random.choice([0, 0, 5000]),
+            max_tokens_per_issue=self.random.choice([0, 200]),
+            max_tokens_per_day=self.random.choice([0, 0, 800]),
             max_usd_per_issue=self.random.choice([0, 0.25]),
             max_usd_per_day=self.random.choice([0, 0, 0.4]),
         )
         worker = WorkerSettings(self.hosts, max_concurrent_agents_per_host=self.random.choice([None, 1]))
-        return Config(Settings(agent=agent, worker=worker), RULES, PREFIX, lease_s=60)
+        routes = tuple(self.random.sample(ROUTES, self.random.choice([2, 3, 3]))) if self.has_routes else ()
+        return Config(Settings(agent=agent, worker=worker, routes=routes), RULES, PREFIX, lease_s=60)
 
     # The daemon
 
@@ -167,6 +176,8 @@ class Simulation:
                     self.check_dispatch(key)
                 if kind == JobKind.REMOVE:
                     assert key not in self.leftovers, "a workspace is removed under a live process"
+                    has_ended = RULES.is_terminal(self.state.board.issues[key].state)
+                    assert has_ended or key not in self.with_work, "work left its repository unasked"
                 self.jobs[key] = [kind, 0]
                 self.state.apply(JobStarted(key, kind))
             case effects.Kill(key):
@@ -252,6 +263,8 @@ class Simulation:
             self.note(key, "swept")
         elif job[0] == JobKind.REMOVE:
             self.note(key, "removed")
+            self.workspaces.pop(key, None)
+            self.with_work.discard(key)
         elif record.is_live:
             return self.take_step(key, record, job[1])
         del self.jobs[key]
@@ -262,6 +275,8 @@ class Simulation:
             self.note(key, "started", run=run.number, pid=1)
             self.note(key, "workspace", path=f"/w/{key}", host=run.host, ready=True)
             self.leftovers.add(key)
+            url = record.routing.target.url
+            assert self.workspaces.setdefault(key, url) == url, "a workspace changed its repository"
         elif run.stop or run.last_turn or record.paused:
             self.end_run(key, run, run.stop_outcome if run.stop else Outcome.SUSPENDED)
         elif step == 2:
@@ -282,6 +297,8 @@ class Simulation:
         endings = ["done", "completed", "idle", "failed", "asked", "snoozed", "held"]
         ending = self.random.choice(endings) if self.faults else "done"
         self.note(key, "turn_ended", status="completed", worked=ending != "idle")
+        if ending != "idle":
+            self.with_work.add(key)
         outcome, extra = {"done": Outcome.HANDED_OFF, "idle": Outcome.COMPLETED}.get(ending, ending), {}
         if ending == "done" and record.id in self.tracker:
             self.tracker[record.id] = dataclasses.replace(self.tracker[record.id], state="Done")
@@ -290,7 +307,10 @@ class Simulation:
         elif ending == "snoozed":
             self.note(key, "snoozed", until=self.wall + 90, reason="CI")
         elif ending == "held":
-            extra = {"error": "no", "hold": {"kind": self.random.choice(["usage_limit", "codex_logged_out"])}}
+            extra = {
+                "error": "no",
+                "hold": {"kind": self.random.choice(["usage_limit", f"{record.routing.agent}_logged_out"])},
+            }
         self.end_run(key, record.run, outcome, **extra)
 
     def end_run(self, key, run, outcome, **extra):
@@ -312,7 +332,11 @@ class Simulation:
             blocker = str(self.random.randrange(12))
             blockers = (Blocker(blocker, blocker, None),) if int(blocker) < int(id) - 6 else ()
             title, state = f"version {self.random.random()}", self.random.choice(STATES)
-            self.tracker[id] = Issue(id, id, title, state, priority=self.random.randint(0, 4), blocked_by=blockers)
+            labels, priority = (
+                tuple(name for name in ("claude", "web") if self.random.random() < 0.4),
+                self.random.randint(0, 4),
+            )
+            self.tracker[id] = Issue(id, id, title, state, priority=priority, labels=labels, blocked_by=blockers)
 
     def comment(self):
         thread = self.comments[str(self.random.randrange(12))]
@@ -325,7 +349,13 @@ class Simulation:
         if self.random.random() < 0.2:
             self.ledger.append(ledger_entry("paused" if kind == "paused" else "resumed", self.wall))
         elif live:
-            self.note(self.random.choice(live), kind, text="words")
+            self.note(key := self.random.choice(live), kind, text="words")
+            self.give_up_work(key)
+
+    def give_up_work(self, key):
+        if (wait := self.replayed(key).wait) and wait.kind is WaitKind.REPOSITORY:
+            self.note(key, "work_given_up")
+            self.with_work.discard(key)
 
     def reload(self):
         self.config = self.random_config()
@@ -352,6 +382,7 @@ class Simulation:
         self.granted -= 1
         assert self.granted >= 0 or not self.shares, "a run started without a shared slot"
         assert record.host in (None, record.run.host), "the issue left its host"
+        self.check_routes(record, issue)
         live = {name: item for name, item in state.records.items() if item.is_live}
         assert len(live) <= settings.agent.max_concurrent_agents
         states = Counter(normalized((state.board.issues.get(name) or item).state) for name, item in live.items())
@@ -360,6 +391,25 @@ class Simulation:
         if record.run.host:
             on_host = sum(item.run.host == record.run.host for item in live.values())
             assert on_host <= (settings.worker.max_concurrent_agents_per_host or 99)
+
+    def check_routes(self, record, issue):
+        has = [route in self.config.settings.routes for route in ROUTES]
+        routing, is_claude = record.routing, has[0] and "claude" in issue.labels
+        assert routing.agent == ("claude" if is_claude else "codex")
+        assert record.runs_counted < 2 or not is_claude
+        assert routing.target.url == (WEB if has[2] and "web" in issue.labels else None)
+        is_large = any("large" in words for words in routing.routes)
+        assert is_large == (has[1] and record.failed_attempts > 0)
+        assert not is_large or any(run.outcome in ("failed", "lost") for run in record.earlier_runs)
+        for name, hold in self.state.ledger.holds.items():
+            if hold.only == routing.agent and hold.host in (None, record.run.host):
+                assert name in record.run.probes and not hold.at - 1 <= self.wall < hold.until, "a hold was ignored"
+            else:
+                assert name not in record.run.probes, "another agent tries the hold"
+                self.seen["ran past a hold"] += 1
+        self.seen.update(["moved up"] * is_large)
+        if any(getattr(item, "changes_repository", False) for item in self.journals[self.state.key(issue.id)]):
+            self.seen["changed repository"] += 1
 
     def check_accounts(self):
         self.catch_up()
@@ -421,6 +471,7 @@ class Simulation:
             for key, record in self.state.records.items():
                 if record.paused or key in self.state.index.attention:
                     self.note(key, "resumed")
+                    self.give_up_work(key)
             if self.state.ledger.reached_caps():
                 self.pass_time(usage.DAY_S)
             self.catch_up()

@@ -79,3 +79,8 @@ def test_an_agent_command_that_starts_codex_is_understood(load):
 def test_what_would_run_the_wrong_agent_or_spend_uncounted_is_refused(load, text, message):
     with pytest.raises(WorkflowError, match=message):
         load(text)
+
+
+def test_one_repository_has_one_forge(load):
+    with pytest.raises(WorkflowError, match=r"a second repository\.reviewers, in route 1"):
+        load("repository: {url: 'https://example.com/a/b'}\nroutes: [{repository: {reviewers: kim}}]")

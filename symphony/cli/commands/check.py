@@ -21,6 +21,7 @@ from symphony.cli.output.figures import counted
 from symphony.cli.output.terminal import GREEN, RED, YELLOW, Span
 from symphony.cli.project import Project, pass_project
 from symphony.cli.repository_check import repository_findings, try_git
+from symphony.cli.route_check import about, distinct, opening_errors, route_findings, without_repositories
 from symphony.cli.serving import try_server
 from symphony.errors import SymphonyError
 from symphony.hosts.base import Host
@@ -28,7 +29,7 @@ from symphony.hosts.local import LocalHost
 from symphony.hosts.registry import open_host
 from symphony.journal import durable
 from symphony.loop import Loop
-from symphony.repository import Repository, all_logins, open_repository
+from symphony.repository import Repositories
 from symphony.text import known_secrets, redacted
 from symphony.trackers.base import Finding, Tracker
 from symphony.trackers.registry import open_tracker
@@ -37,7 +38,7 @@ from symphony.worker.process.setup import Setup
 from symphony.workflow.loader import Workflow
 from symphony.workflow.project.checkout import Checkout
 from symphony.workflow.prompt import Prompt
-from symphony.workflow.settings import RepositorySettings, SandboxSettings, TrackerSettings
+from symphony.workflow.settings import SandboxSettings, TrackerSettings
 from symphony.workspaces.sandbox import Network
 
 _STYLES = {"ok": GREEN, "warning": YELLOW, "error": RED}
@@ -82,37 +83,34 @@ def _findings(project: Project) -> Iterator[Finding]:
         yield Finding("error", "tracker", str(error))
         # The agent can be tried all the same, since it gets no turn.
         tracker, has_tracker, has_tasks = open_tracker(TrackerSettings(), workflow.folder), False, False
-    try:
-        # Without its tracker, a repository may lack the token that it shares with it.
-        repository = open_repository(workflow.settings, workflow.folder, tracker) if has_tracker else None
-    except SymphonyError as error:
-        yield Finding("error", "repository", str(error))
-        repository = None
-    secrets = known_secrets(all_logins(tracker, repository).secrets)
-    if not repository:  # the agent is then tried without one
-        workflow = dataclasses.replace(
-            workflow, settings=dataclasses.replace(workflow.settings, repository=RepositorySettings())
-        )
-    for finding in _trials(workflow, tracker, repository, ask_tracker=has_tracker, has_tasks=has_tasks):
+    yield from route_findings(workflow.settings)
+    # Without its tracker, a repository may lack the token that it shares with it.
+    errors = list(opening_errors(workflow, tracker)) if has_tracker else []
+    yield from errors
+    if errors or not has_tracker:  # the agents are then tried without one
+        workflow = dataclasses.replace(workflow, settings=without_repositories(workflow.settings))
+    repositories = Repositories(workflow.settings, workflow.folder, tracker)
+    secrets = known_secrets(repositories.logins.secrets)
+    for finding in _trials(workflow, repositories, ask_tracker=has_tracker, has_tasks=has_tasks):
         yield dataclasses.replace(finding, message=redacted(finding.message, secrets))
 
 
-def _trials(
-    workflow: Workflow, tracker: Tracker, repository: Repository | None, *, ask_tracker: bool, has_tasks: bool
-) -> Iterator[Finding]:
+def _trials(workflow: Workflow, repositories: Repositories, *, ask_tracker: bool, has_tasks: bool) -> Iterator[Finding]:
+    tracker = repositories.tracker
     yield _tried("prompt", lambda: _try_prompt(workflow))
     try:
         found = tracker.check() if ask_tracker else []
         yield from found
-        if repository and not has_tasks and all(finding.level != "error" for finding in found):
+        if repositories.all and not has_tasks and all(finding.level != "error" for finding in found):
             yield from tracker.check_stages()
     except SymphonyError as error:
         yield Finding("error", "tracker", str(error))
     if has_tasks:
         yield _tried("task workflow", lambda: _try_tasks(workflow, tracker))
     yield _tried("state.root", lambda: _try_state(workflow))
-    if repository:
-        yield from repository_findings(repository, lands=not has_tasks)
+    for route, settings in distinct(workflow.settings, lambda each: each.repository):
+        if repository := repositories.of(settings):
+            yield from about(route, repository_findings(repository, lands=not has_tasks))
     if (port := workflow.settings.server.port) is not None:
         yield _tried("server", lambda: _try_port(workflow, port))
     for name in workflow.settings.worker.ssh_hosts or ("",):
@@ -157,12 +155,18 @@ def _try_host(host: Host, workflow: Workflow, tracker: Tracker) -> Iterator[Find
     where = f" on {host.name}" if host.name else ""
     root = host.resolve(settings.workspace.root)
     yield _tried(f"workspace.root{where}", lambda: _try_folder(host, root, workflow))
-    if host.name and settings.repository.url:
+    setup = Setup(workflow.path, settings, tracker)
+    if host.name and setup.repositories.all:
         yield _tried(f"git{where}", lambda: try_git(host))
+    for route, routed in distinct(settings, lambda each: (each.agent, each.sandbox, bool(each.repository.url))):
+        yield from about(route, _try_agent(host, setup.with_settings(routed), where))
+
+
+def _try_agent(host: Host, setup: Setup, where: str) -> Iterator[Finding]:
+    settings = setup.settings
     if host.queues:
         name = agent_class(settings.agent.kind).name
         terminal.remark(f"Starting {name} through worker.launcher, which may have to wait in the cluster's queue.")
-    setup = Setup(workflow.path, settings, tracker)
     try:
         with contextlib.closing(Loop()) as loop, scratch_agent(setup, host, loop) as agent:
             readiness = agent.check()

@@ -84,9 +84,7 @@ def resume(project: Project, identifier: str | None, only: str | None) -> None:
 @click.command()
 @identifier_argument
 @click.option("--host", metavar="NAME", help="Move the issue to this host, where it starts in a new workspace.")
-@click.option(
-    "--fresh", is_flag=True, help="Set its work aside, so that it can go to the repository that it is routed to."
-)
+@click.option("--fresh", is_flag=True, help="Set its work aside, so that it can change its repository.")
 @pass_project
 def retry(project: Project, identifier: str, host: str | None, fresh: bool) -> None:
     """Runs a waiting issue as soon as it has a slot."""
