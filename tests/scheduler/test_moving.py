@@ -31,7 +31,7 @@ def test_move_is_refused_only_once_a_turn_has_begun(tmp_path):
     folder = StateFolder(str(tmp_path))
     journal = Journal(add_issue(folder, "A-1").journal, IssueEntry)
     journal.append([entry("dispatched", time.time(), run=1, attempt=None, host="far", tag="t", probes=[], prompt="")])
-    assert "runs on local" in commands.retry(folder, "A-1", "local")
+    assert "run on local" in commands.retry(folder, "A-1", "local")
     journal.append([entry("turn_started", time.time())])
     with pytest.raises(Refused, match="is running"):
         commands.retry(folder, "A-1", "local")
