@@ -107,6 +107,7 @@ class Facts:
                 replace(trial, base=base, heads=trial.heads[count:], commits=(), is_inferred=True)
                 for trial in trials
                 if trial.heads[:count] == landed.heads and trial.command == landed.command
+                if not (trial.result.passed and trial.heads[count:])  # its commits are not on the new base
             ]
 
     def learn(self, outcome: Outcome, now: float) -> None:

@@ -5,7 +5,7 @@ import pytest
 from symphony.landing import steps, texts
 from symphony.model.change import PullState, Role, Verdict
 from symphony.model.entries.handing import Approved, HandedOff, Reworked, Submitted
-from symphony.model.entries.people import Paused
+from symphony.model.entries.people import Paused, Resumed
 from symphony.model.progress import Destination, Stage
 from symphony.model.usage import MERGES, summed
 from symphony.workflow.settings import HookSettings
@@ -372,3 +372,16 @@ def test_with_no_repository_only_rework_keeps_the_thread(is_reworked, threads):
     world.settle()
     world.take_turn("a")
     assert len(world.threads["a"]) == threads
+
+
+def test_a_change_that_was_held_back_from_a_passed_batch_lands_later():
+    world = handed_in("a", "b", verify="test")
+    for key in "ab":
+        world.write(key, Approved(world.change(key).head))
+    world.decide()
+    world.write("b", Paused())
+    world.settle()
+    assert len(world.git.merges) == 1
+    world.write("b", Resumed())
+    world.settle()
+    assert len(world.git.merges) == 2
