@@ -39,9 +39,15 @@ def errands(case: Case, forge: str | None) -> Iterator[Step]:
     if submission and change.is_published and not change.is_linked and change.stage is not Stage.ENDED:
         # One comment for a branch or a pull request, however often it is updated, and one for each report.
         subject = (change.pull_request_url or change.number) if submission.head else f"report {record.submissions}"
-        marker = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{case.key} {subject}"))
         pull = change.pull_request if change.owes_reply and change.forge == forge else None
-        yield Link(case.key, record.submissions, texts.issue_comment(case), marker, pull, submission.summary)
+        is_owed_on_issue = submission.head and (change.owes_comment or (change.owes_reply and not pull))
+        reply_marker = _marker(case, f"reply {record.submissions}") if is_owed_on_issue else None
+        comment, marker = texts.issue_comment(case), _marker(case, subject)
+        yield Link(case.key, record.submissions, comment, marker, pull, submission.summary, reply_marker)
     is_left_active = case.rules.is_active(case.issue.state)
     if change.move_due and not (change.stage is Stage.PUBLISHING and is_left_active and not case.submission.problem):
         yield Move(case.key, change.move_due, change.is_ended_by_agent)
+
+
+def _marker(case: Case, subject: object) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{case.key} {subject}"))

@@ -30,7 +30,7 @@ def examine(case: Case, facts: Facts | None, now: float) -> Due:
         close = Due(change.stage, "its issue has ended", step=Close(case.key, change.head, number))
         return close if facts else recording(ChangeEnded())
     if change.is_handed_in and not case.record.is_live and board.is_moved_back(case):
-        return waking.together(SentBack("a person moved its issue back", _MOVED_BACK, by_person=True))
+        return waking.together(SentBack("a person moved its issue back", _MOVED_BACK, by_person=True, wants_reply=True))
     if facts is None:
         problem = "repository.url is no longer set for it, so it cannot land. Set it again, or end the issue."
         return in_trouble(change.stage, problem) if change.is_handed_in else NOTHING

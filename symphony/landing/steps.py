@@ -32,6 +32,7 @@ class Link(Step):
     marker: str
     pull_request: int | None = None
     reply: str = ""
+    reply_marker: str | None = None  # set where the issue gets the reply
 
 
 @dataclass(frozen=True)

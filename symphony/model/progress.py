@@ -60,6 +60,7 @@ class Size(Struct, frozen=True):
     files: int = 0
     insertions: int = 0
     deletions: int = 0
+    fork: str | None = None  # the base's commit that it is measured from, which git cannot find once it has merged
 
 
 @dataclass(slots=True)
@@ -81,7 +82,8 @@ class Change:
 
     is_published: bool = False  # the latest submission
     is_linked: bool = False  # the issue has its comment, and the pull request its reply
-    owes_reply: bool = False
+    owes_reply: bool = False  # on its pull request, or with none, on the issue
+    owes_comment: bool = False  # a reply to what was said on the issue
     forge: str | None = None  # the scope in which the number below holds
     pull_request: int | None = None
     pull_request_url: str | None = None

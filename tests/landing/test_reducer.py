@@ -385,3 +385,23 @@ def test_a_change_that_was_held_back_from_a_passed_batch_lands_later():
     world.write("b", Resumed())
     world.settle()
     assert len(world.git.merges) == 2
+
+
+@pytest.mark.parametrize(
+    "forge, act, is_on_issue",
+    [
+        ("plain", lambda world: world.comment("a", "Why?"), True),
+        ("plain", lambda world: world.write("a", Reworked("Why?")), False),
+        ("plain", lambda world: world.move("a", "Todo"), False),
+        (None, lambda world: world.move("a", "Todo"), True),
+    ],
+)
+def test_whoever_sends_a_change_back_gets_the_next_summary_once(forge, act, is_on_issue):
+    world = handed_in("a", forge=forge)
+    for cause in (act, lambda world: move_base(world, "a")):
+        cause(world)
+        world.settle()
+        world.submit("a", f"edit {world.runs['a']}")
+        world.settle()
+    replies = [text for _, text in world.posts.values()][1:], list(world.replies.values())
+    assert replies == ((["Summary 2"], []) if is_on_issue else ([], ["Summary 2"]))

@@ -272,6 +272,7 @@ class World:
         match step:
             case steps.Link():
                 self.posts.setdefault(step.marker, (key, step.comment))
+                self.posts |= {step.reply_marker: (key, step.reply)} if step.reply_marker else {}
                 self.replies |= {(key, step.submission): step.reply} if step.pull_request else {}
                 return done(entries.Linked(step.submission))
             case steps.Move():

@@ -21,6 +21,8 @@ def perform(step: Link | Move, issue: Issue, tracker: Tracker, forge: Forge | No
     if forge and step.pull_request:
         forge.reply(step.pull_request, step.reply, f"{step.marker} {step.submission}")
     tracker.post(issue.id, step.comment, step.marker)
+    if step.reply_marker:
+        tracker.post(issue.id, step.reply, step.reply_marker)
     return Outcome({step.key: [Linked(step.submission)]})
 
 

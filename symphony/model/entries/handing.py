@@ -132,3 +132,4 @@ class Reworked(OptionalEntry, tag="reworked", frozen=True):
         record.renew_limits(ENDED_BY_REPLY)
         change.send_back("a person sent it back", by_person=True)
         change.is_approved, change.sent_back_head = False, self.head or change.sent_back_head
+        change.owes_reply = True

@@ -60,7 +60,8 @@ class Linked(ChangeEntry, tag="linked", frozen=True):
 
     def update(self, change: Change, record: Record) -> None:
         change.is_linked = True
-        change.owes_reply &= change.stage is Stage.WORKING
+        if change.stage is not Stage.WORKING:
+            change.owes_reply = change.owes_comment = False
 
 
 class IssueMoved(ChangeEntry, tag="issue_moved", frozen=True):
@@ -142,7 +143,7 @@ class SentBack(ChangeEntry, tag="sent_back", frozen=True):
     text: str
     facts: tuple[str, ...] = ()
     by_person: bool = False
-    wants_reply: bool = False  # on the pull request
+    wants_reply: bool = False
 
     def update(self, change: Change, record: Record) -> None:
         record.add_note(self.text, by_person=self.by_person)

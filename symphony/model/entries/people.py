@@ -53,6 +53,7 @@ class Said(IssueEntry, tag="said", frozen=True):
         record.renew_limits(ENDED_BY_REPLY)
         if record.change and record.has_open_submission:
             record.change.send_back("a person commented", by_person=True)
+            record.change.owes_comment = True
 
 
 class Replied(IssueEntry, tag="replied", frozen=True):
