@@ -36,8 +36,8 @@ def routes(folder: StateFolder, workflow_path: str) -> Blueprint:
         earlier_path = request.args.get("renamed_from", path)
         if not path or not earlier_path or "\0" in path + earlier_path:
             raise BadRequest("Name the file, as in `&path=src/app.py`.")
-        mirror, head, since, _ = requested_comparison(folder, workflow_path)
-        before = diffs.tree_before(mirror, mirror.tips().base, head, since)
+        mirror, head, since, _, base = requested_comparison(folder, workflow_path)
+        before = diffs.tree_before(mirror, base, head, since)
         sides = {"old": (before, earlier_path), "new": (head, path)}
         texts = {side: (name, text) for side, (tree, name) in sides.items() if (text := _text(mirror, tree, name))}
         return reply(dict.fromkeys(sides) | _highlighted(texts))

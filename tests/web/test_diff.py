@@ -3,11 +3,13 @@ from click.testing import CliRunner
 
 from symphony.cli.ctl import main
 from symphony.model.entries.handing import Reworked
+from symphony.model.entries.landing import Landed
 from symphony.repository import open_mirror
 from symphony.status.review import diff
 from symphony.web.access import new_token
 from symphony.web.app import create_app
 from symphony.workflow.loader import load_workflow
+from symphony.workspaces.git import diffs
 from tests.web.changes import hand_in, write
 from tests.web.issues import add_issue, error_of
 from tests.workspaces.git.conftest import Project
@@ -89,3 +91,12 @@ def test_a_huge_file_hides_no_other_and_its_cut_is_marked(review, monkeypatch):
     alone = [review.by_path(path=path)[path] for path in ("large", "vast", "z")]
     assert [(bool(file["patch"]), file["cut"]) for file in alone] == [(True, False), (True, True), (True, False)]
     assert review.ctl("diff", "A-1").exit_code == 1
+
+
+@pytest.mark.parametrize("how", ["--no-ff", "--ff-only"])
+def test_a_change_keeps_its_diff_once_the_base_has_its_commits(review, how):
+    head = review.change("A-1", "put one; put two")
+    hand_in(review.issue, head, size=diffs.size(review.mirror, head))
+    review.move_base(f"git merge -q {how} -m Merge {head}")
+    write(review.issue, Landed(head))
+    assert list(review.by_path()) == ["one", "two"] and "+two" in review.ctl("diff", "A-1").stdout

@@ -27,7 +27,7 @@ from symphony.model.progress import Verification
 from symphony.model.routing import Routing
 from symphony.repository import Repository
 from symphony.trackers.base import Tracker
-from symphony.workspaces.git import merges, publishing
+from symphony.workspaces.git import diffs, merges, publishing
 from symphony.workspaces.git.errors import BranchMoved, PushRefused
 from symphony.workspaces.git.mirror import Mirror
 
@@ -109,7 +109,7 @@ class Performer:
             publishing.push(self._mirror, step.branch, commit, step.head)
         except BranchMoved as error:
             raise NotYet("somebody has just pushed to its branch") from error
-        return Outcome({step.key: [HeadMoved(commit, only_merges_base=True)]})
+        return Outcome({step.key: [HeadMoved(commit, only_merges_base=True, size=diffs.size(self._mirror, commit))]})
 
     def _repeat(self, step: steps.Repeat) -> Outcome:
         answer = self._forge.rerun(step.check)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from symphony.landing.facts import Position
-from symphony.model.progress import Size
 from symphony.workspaces.git import diffs, merges
 from symphony.workspaces.git.errors import GitError
 from symphony.workspaces.git.mirror import Mirror, Tips
@@ -48,8 +47,7 @@ def has_landed(mirror: Mirror, head: str, base: str) -> bool:
 def _examine(mirror: Mirror, subject: Subject, blank: Position) -> Position:
     head, base, tip = blank.head, blank.base, blank.tip
     if tip and tip != head:
-        stats = diffs.stats(mirror, tip)
-        size = Size(len(stats.files), stats.insertions, stats.deletions)
+        size = diffs.size(mirror, tip)
         return replace(blank, tip_only_merges_base=merges.only_merges_base(mirror, tip, head), tip_size=size)
     if mirror.contains(head, base):
         position = replace(blank, has_landed=head == base)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from symphony.errors import Refused
+from symphony.model.progress import Stage
 from symphony.repository import open_mirror
 from symphony.status.review.change import Found
 from symphony.status.review.rows import head_and_size
@@ -31,6 +32,7 @@ class Comparison(NamedTuple):
     head: str
     since: str | None  # an earlier head, or None for the base
     guarded: Mapping[str, str]
+    base: str
 
 
 def compare(workflow: Workflow, found: Found, *, since_review: bool) -> Comparison:
@@ -39,17 +41,19 @@ def compare(workflow: Workflow, found: Found, *, since_review: bool) -> Comparis
     if not (change.submission and settings.repository.url):
         where = found.record.workspace or "its workspace"
         raise Refused(f"Symphony has a diff only under repository.url. The work of {name} is in {where}.", "no_diff")
-    if not (head := head_and_size(change)[0]):
+    head, size = head_and_size(change)
+    if not head:
         raise Refused(f"{name} is a report with no commits. `symphonyctl show {name}` has its summary.", "no_diff")
     if since_review and not change.sent_back_head:
         raise Refused(f"{name} has never been sent back, so all of it is new. Ask for the whole diff.", "no_diff")
     mirror = open_mirror(settings, workflow.folder)
-    return Comparison(mirror, head, change.sent_back_head if since_review else None, change.submission.guarded)
+    base = size.fork if size.fork and change.stage is Stage.MERGED else mirror.tips().base
+    return Comparison(mirror, head, change.sent_back_head if since_review else None, change.submission.guarded, base)
 
 
 def listing(compared: Comparison) -> Diff:
     """The files with no text: the guarded ones first, and the generated ones last."""
-    stats = diffs.stats(compared.mirror, compared.head, compared.since)
+    stats = diffs.stats(compared.mirror, compared.head, compared.since, compared.base)
     files: list[FileDiff] = [
         {
             "path": file.path,
@@ -79,7 +83,7 @@ def listing(compared: Comparison) -> Diff:
 def whole_patch(compared: Comparison, files: list[FileDiff]) -> tuple[str, bool]:
     """Git's text, with these files first and in their order, and whether it is whole."""
     order = tuple(file["path"] for file in files if "\n" not in file["path"])
-    return diffs.patch(compared.mirror, compared.head, compared.since, order)
+    return diffs.patch(compared.mirror, compared.head, compared.since, order, compared.base)
 
 
 def read_diff(compared: Comparison, path: str | None = None) -> Diff:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from symphony.errors import Refused
 from symphony.journal.layout import safe_name
 from symphony.model.entries.handing import Submitted
-from symphony.model.progress import Evidence, Size, Verification
+from symphony.model.progress import Evidence, Verification
 from symphony.worker.process.context import Context
 from symphony.worker.repository.checkout import Checkout
 from symphony.workspaces.git import diffs
@@ -67,9 +67,8 @@ def _hand_in(context: Context, checkout: Checkout, request: Request, copies: dic
     if not collected.commits:
         return Submitted(request.title, request.summary, branch, None, evidence=evidence)
     verification = _verify(checkout, head, request.evidence)
-    stats = checkout.call(lambda: diffs.stats(mirror, head))
+    size = checkout.call(lambda: diffs.size(mirror, head))
     guarded = checkout.call(lambda: checkout.repository.guarded(head, context.setup.workflow))
-    size = Size(len(stats.files), stats.insertions, stats.deletions)
     return Submitted(request.title, request.summary, branch, head, verification, size, guarded, evidence)
 
 

@@ -7,6 +7,7 @@ import posixpath
 import tempfile
 from dataclasses import dataclass
 
+from symphony.model.progress import Size
 from symphony.workspaces.git.merges import fork_point, merge_trees
 from symphony.workspaces.git.mirror import Mirror
 from symphony.workspaces.git.store import object_id
@@ -40,9 +41,15 @@ class Stats:
         return sum(file.deletions for file in self.files)
 
 
-def stats(mirror: Mirror, head: str, since: str | None = None) -> Stats:
-    """The change against its base, or against the earlier head `since`. What came with the base is left out."""
+def size(mirror: Mirror, head: str) -> Size:
     base = mirror.tips().base
+    found = stats(mirror, head, base=base)
+    return Size(len(found.files), found.insertions, found.deletions, fork_point(mirror, base, head))
+
+
+def stats(mirror: Mirror, head: str, since: str | None = None, base: str | None = None) -> Stats:
+    """The change against its base, or against the earlier head `since`. What came with the base is left out."""
+    base = base or mirror.tips().base
     words = ("diff-tree", "-r", "-z", "-M", "--raw", "--numstat", tree_before(mirror, base, head, since), head)
     fields = iter(mirror.git(*words).split("\0")[:-1])
     names: list[tuple[str, str, str | None]] = []
@@ -67,12 +74,14 @@ def stats(mirror: Mirror, head: str, since: str | None = None) -> Stats:
     )
 
 
-def patch(mirror: Mirror, head: str, since: str | None = None, first: tuple[str, ...] = ()) -> tuple[str, bool]:
+def patch(
+    mirror: Mirror, head: str, since: str | None = None, first: tuple[str, ...] = (), base: str | None = None
+) -> tuple[str, bool]:
     """The text of what `stats` counts, with the files `first` at its start, and whether it is whole.
 
     It is an agent's text: make it printable before a terminal gets it.
     """
-    before = tree_before(mirror, mirror.tips().base, head, since)
+    before = tree_before(mirror, base or mirror.tips().base, head, since)
     with mirror.scratch() as text, tempfile.NamedTemporaryFile(dir=mirror.private) as order:
         literal = ("".join(f"\\{letter}" if letter in "\\*?[#" else letter for letter in path) for path in first)
         order.write(os.fsencode("".join(f"{path}\n" for path in literal)))
