@@ -72,13 +72,13 @@ def test_a_terminal_gets_colour_and_lines_that_fit(fleet):
 
 
 def test_watch_fits_the_screen_and_gives_it_back(fleet):
-    with Background(fleet, "status", "--watch", size=(80, 22)) as watch:
+    with Background(fleet, "status", "--watch", size=(80, 23)) as watch:
         watch.shows("\x1b[J")
         watch.process.send_signal(signal.SIGTERM)
         text = watch.finish()
     frame = printable(text.partition("\x1b[J")[0]).splitlines()
     assert (
-        len(frame) <= 22
+        len(frame) <= 23
         and frame[-1].startswith("Tracker")
         and {"Queued (1)", "Waiting for blockers (1)"} <= set(frame)
     )

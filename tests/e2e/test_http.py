@@ -40,7 +40,8 @@ def test_reads_and_refresh_answer_while_the_tracker_hangs(stage):
     refreshed = stage.api("refresh", "POST")
     assert refreshed.keys() == {"queued", "coalesced", "requested_at", "operations"} and refreshed["queued"]
     (row,) = stage.api()["running"]
-    assert row["tokens"] == {"input_tokens": 1000, "output_tokens": 200, "total_tokens": 1200}
+    counts = {"input_tokens": 1000, "cached_input_tokens": 0, "output_tokens": 200, "total_tokens": 1200}
+    assert row["tokens"] == counts | {"cost_usd": None, "unpriced_tokens": 1200, "uncounted_turns": 0}
     assert stage.api("eng-1")["workspace"]["path"] == str(stage.workspaces / "ENG-1")
     assert client.get("/healthz").json() == {"status": "ok", "mode": "serving", "tracker": "ok"}
     metrics = client.get("/metrics").text

@@ -215,7 +215,7 @@ def test_deleted_parts_of_the_state_wedge_nothing(stage):
     name = stage.linear.add()
     stage.plan(name, [stage.move("Human Review")])
     stage.start()
-    until("the run is over", lambda: stage.events("eof") and "not active" in stage.ctl("show", name).stdout)
+    stage.row("review", name)
     shutil.rmtree(find_folder(stage.state, name).path)
     shutil.rmtree(stage.state.names)
     stage.linear.edit(name, state="Todo")

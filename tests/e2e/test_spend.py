@@ -115,7 +115,7 @@ def test_the_daily_cap_binds_a_worker_that_has_no_daemon(stage):
 
 def test_a_question_is_posted_once_and_its_reply_resumes_the_thread(stage):
     name = stage.linear.add()
-    stage.linear.comment(name, "An older remark.")
+    stage.linear.comment(name, "An older remark.", createdAt="2020-01-01T00:00:00.000Z")
     comments = stage.linear.issues[name]["comments"]
     stage.plan(name, [ASK, ["hold"]], HOLD)
     stage.configure(hooks={"on_attention": f'echo "$SYMPHONY_ATTENTION: $SYMPHONY_REASON" >> {stage.folder}/told'})
