@@ -11,7 +11,7 @@ ROWS = [
     {"hosts"},
     {"workspaces"},
     {"trackers", "forges"},
-    {"agents", "repository"},
+    {"agents"},
     {"scheduler", "landing"},
     {"status"},
     {"worker"},

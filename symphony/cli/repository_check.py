@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from symphony.errors import SymphonyError
 from symphony.forges.registry import open_forge
+from symphony.forges.repository import Repository
 from symphony.hosts.base import Host
 from symphony.landing.checks import required
 from symphony.landing.evidence import refusal
-from symphony.repository import Repository
 from symphony.trackers.base import Finding
 from symphony.workflow.settings import RepositorySettings
 from symphony.workspaces.git.commands import here, on_host, require_git

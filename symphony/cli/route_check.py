@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from symphony.errors import SymphonyError
-from symphony.repository import open_repository
+from symphony.forges.repository import open_repository
 from symphony.trackers.base import Finding, Tracker
 from symphony.workflow import routes
 from symphony.workflow.settings import RepositorySettings, Settings, Workflow

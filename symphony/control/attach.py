@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from symphony.agents.base import Agent
 from symphony.control import commands
-from symphony.control.telling import live_folder, tell_issue
+from symphony.control.journaling import live_folder, tell_issue
 from symphony.errors import Refused
 from symphony.hosts.commands import Hidden
 from symphony.hosts.shell import after_profile
@@ -19,8 +19,8 @@ from symphony.journal.layout import IssueFolder, StateFolder
 from symphony.journal.locks import hold_lock
 from symphony.loop import Loop
 from symphony.model.entries.people import Paused
+from symphony.model.enums import JobKind
 from symphony.model.record import Record
-from symphony.model.words import JobKind
 from symphony.status.replay import read_record
 from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context

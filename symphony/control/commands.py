@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import time
 
-from symphony.control.outlook import daemon_obstacles, promise, sent_back, with_obstacles
-from symphony.control.telling import check_message, tell_issue
+from symphony.control.journaling import check_message, tell_issue
+from symphony.control.obstacles import daemon_obstacles, promise, sent_back, with_obstacles
 from symphony.errors import Refused
 from symphony.journal import durable, fifo, transcript
 from symphony.journal.layout import STOP_BYTE, StateFolder
@@ -14,9 +14,9 @@ from symphony.journal.writer import Journal
 from symphony.model.entries.base import LedgerEntry
 from symphony.model.entries.ledger import DispatchPaused, DispatchResumed
 from symphony.model.entries.people import ApprovalSettled, Paused, Resumed, Retried, Said, WorkGivenUp
+from symphony.model.enums import CAP_WAITS, LIMIT_WAITS, Resumable, WaitKind
 from symphony.model.ledger import Ledger
 from symphony.model.record import Record
-from symphony.model.words import CAP_WAITS, LIMIT_WAITS, Resumable, WaitKind
 from symphony.status.detail import find_folder
 from symphony.status.issues import question_name
 from symphony.status.model import read_snapshot, read_status

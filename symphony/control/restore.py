@@ -11,7 +11,7 @@ from symphony.hosts.registry import open_host
 from symphony.journal.layout import StateFolder
 from symphony.journal.locks import hold_lock
 from symphony.loop import Loop
-from symphony.model.words import JobKind
+from symphony.model.enums import JobKind
 from symphony.status.detail import find_folder
 from symphony.worker import workspace
 from symphony.worker.process.context import Context

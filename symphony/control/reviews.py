@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from symphony.control.outlook import sent_back, with_obstacles
-from symphony.control.telling import check_message, tell_issue
+from symphony.control.journaling import check_message, tell_issue
+from symphony.control.obstacles import sent_back, with_obstacles
 from symphony.errors import Refused
 from symphony.journal import transcript
 from symphony.journal.layout import StateFolder
-from symphony.model.entries.handing import Approved, Reworked
+from symphony.model.entries.submissions import Approved, Reworked
 from symphony.model.progress import Stage
 from symphony.model.record import Record
 from symphony.status.detail import find_folder

@@ -11,11 +11,11 @@ from msgspec import structs
 from symphony.daemon import logs
 from symphony.daemon.logs import log
 from symphony.errors import SymphonyError
+from symphony.forges.repository import Repositories, Repository
 from symphony.hosts.ssh import SshHost
 from symphony.issue import Issue, short_hash
 from symphony.journal.layout import StateFolder
 from symphony.model.record import Record
-from symphony.repository import Repositories, Repository
 from symphony.scheduler.state import Config
 from symphony.status.keys import key_prefix
 from symphony.trackers.base import Tracker

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 
 from symphony import __version__
 from symphony.daemon import logs
+from symphony.daemon.comments import CommentSync
 from symphony.daemon.configuration import Configuration
-from symphony.daemon.listener import Listener
 from symphony.daemon.logs import log
+from symphony.daemon.periodic import PeriodicDuties
 from symphony.daemon.poller import Poller
 from symphony.daemon.reload.reloader import Reloader
 from symphony.daemon.reporting.publisher import Publisher
@@ -25,11 +26,10 @@ from symphony.daemon.startup.handover import SIGNALS, Handover, own_command
 from symphony.daemon.startup.moves import ProjectWatch
 from symphony.daemon.store import RETRY_S, Store, clock
 from symphony.daemon.unowned_workspaces import UnownedWorkspaces
-from symphony.daemon.upkeep import Upkeep
 from symphony.daemon.workers import Workers
 from symphony.journal import fifo
 from symphony.loop import Loop
-from symphony.model.words import JobKind
+from symphony.model.enums import JobKind
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide, next_deadline
 from symphony.scheduler.reasons import clock_time
@@ -56,9 +56,9 @@ class Daemon:
         self._loop = loop = Loop()
         self._workers = Workers(state, store, loop, spawner)
         self._poller = Poller(state, store, loop, reloader.current.reconciler)
-        self._listener = Listener(state, store, loop)
+        self._comments = CommentSync(state, store, loop)
         self._unowned = UnownedWorkspaces(state, store, loop)
-        self._upkeep = Upkeep(state, store, self._workers)
+        self._duties = PeriodicDuties(state, store, self._workers)
         self._membership = Membership(state, loop, store.folder.path, reloader.current.workflow.path)
         self._project = ProjectWatch(reloader.current, store.folder)
         self._publisher = Publisher(store, state, self._about)
@@ -136,10 +136,10 @@ class Daemon:
             self._spawner.configure(self._configuration.workflow, self._configuration.extension)
             self._workers.check_prompt()
         self._membership.follow_file(now)
-        upkeep_due = self._upkeep.tick(now, self._configuration)
+        duties_due = self._duties.tick(now, self._configuration)
         decision_due = min(self._decide_until_quiet(), self._membership.tick())
         poll_due = math.inf if state.mode is Mode.STOPPING else self._poller.tick(time.monotonic())
-        return min(upkeep_due, decision_due, poll_due, self._land(), self._publisher.tick(clock()))
+        return min(duties_due, decision_due, poll_due, self._land(), self._publisher.tick(clock()))
 
     def _land(self) -> float:
         state = self._state
@@ -184,8 +184,8 @@ class Daemon:
                 self._workers.kill(key)
             case effects.Read(ids):
                 self._poller.read(ids)
-            case effects.Listen(key):
-                self._listener.listen(key, self._configuration.reconciler)
+            case effects.SyncComments(key):
+                self._comments.sync(key, self._configuration.reconciler)
             case effects.Archive(key):
                 self._store.archive(key)
             case effects.Announce(attention):

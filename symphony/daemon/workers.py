@@ -19,8 +19,8 @@ from symphony.journal import fifo
 from symphony.journal.layout import STOP_BYTE
 from symphony.journal.meter import Balance, Meter
 from symphony.loop import Loop
+from symphony.model.enums import JobKind
 from symphony.model.record import Record
-from symphony.model.words import JobKind
 from symphony.scheduler.state import Attention, State
 from symphony.scheduler.state.index import AttentionKind
 from symphony.scheduler.state.jobs import AnnouncerEnded, AnnouncerStarted, JobEnded, JobStarted

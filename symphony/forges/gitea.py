@@ -87,15 +87,15 @@ class GiteaForge(PullsForge):
         return [replace(check, url=check.url and urljoin(self.client.address, check.url)) for check in statuses]
 
     def _log(self, check: Check) -> str:
-        site = self.client.address.removesuffix("/api/v1")
-        page = (check.url or "").removeprefix(site)
+        web_root = self.client.address.removesuffix("/api/v1")
+        page = (check.url or "").removeprefix(web_root)
         if not re.fullmatch(r"/[\w.-]+/[\w.-]+/actions/runs/\d+/jobs/\d+", page):
             return ""
         if job := self._job(page, check.id.split(":")[1]):
             log = self._download(self.client, self._path(f"actions/jobs/{job['id']:d}/logs"))
         else:
             # Only the owner may list runs. The job's page offers the log too, if the repository is public.
-            log = self._download(TokenlessClient(site), f"{page}/logs")
+            log = self._download(TokenlessClient(web_root), f"{page}/logs")
         is_text = log and log.headers.get("Content-Type", "").startswith("text/plain")
         return log.content.decode(errors="replace") if log and is_text else ""
 

@@ -102,18 +102,18 @@ def _parse(url: str, key: str) -> _Address | None:
     return _Address(parts.scheme, _HOST_ALIASES.get(host, host), port, unquote(parts.path).strip("/"))
 
 
-def _site(api_url: str) -> _Address | None:
+def _web_root(api_url: str) -> _Address | None:
     """Where the web pages and repositories of an API's server begin."""
-    site = re.sub(r"/api/v\d$", "", api_url)
-    return _parse(re.sub(r"//api\.(?=[^/]+\.ghe\.com)", "//", site), "api_url")
+    root = re.sub(r"/api/v\d$", "", api_url)
+    return _parse(re.sub(r"//api\.(?=[^/]+\.ghe\.com)", "//", root), "api_url")
 
 
 def _serves(api_url: str, remote: _Address) -> bool:
-    site = _site(api_url)
-    if not site or site.host != remote.host:
+    root = _web_root(api_url)
+    if not root or root.host != remote.host:
         return False
-    below = f"{remote.path}/".startswith(f"{site.path}/".lstrip("/"))
-    return not remote.is_web or (site.port == remote.port and below)
+    below = f"{remote.path}/".startswith(f"{root.path}/".lstrip("/"))
+    return not remote.is_web or (root.port == remote.port and below)
 
 
 def _project(kind: str, remote: _Address, api_url: str) -> str:
@@ -121,8 +121,8 @@ def _project(kind: str, remote: _Address, api_url: str) -> str:
     if kind != "gitlab":
         return "/".join(path.split("/")[-2:])
     # GitLab's groups nest, so only the API's address shows where a sub-path ends.
-    site = _site(api_url)
-    return path.removeprefix(f"{site.path}/") if site and remote.is_web else path
+    root = _web_root(api_url)
+    return path.removeprefix(f"{root.path}/") if root and remote.is_web else path
 
 
 def _usual_api(kind: str, remote: _Address) -> str:
@@ -134,7 +134,7 @@ def _usual_api(kind: str, remote: _Address) -> str:
 
 def _checked_address(address: str) -> str:
     # The value is not shown, as it may hold a password.
-    if not re.fullmatch(r"https?://[!-~]+", address) or re.search(r"[@?#\\]", address) or not _site(address):
+    if not re.fullmatch(r"https?://[!-~]+", address) or re.search(r"[@?#\\]", address) or not _web_root(address):
         raise _invalid("api_url", "must be an address such as https://host/api/v1, with no login or query.")
     if not may_carry_secrets(address):
         raise _invalid("api_url", "would send the token unencrypted. Use https://.")

@@ -31,7 +31,7 @@ def _current(case: Case) -> Issue | None:
     return issue if case.is_fresh and not is_older else None
 
 
-def errands(case: Case, forge: str | None) -> Iterator[Step]:
+def issue_steps(case: Case, forge: str | None) -> Iterator[Step]:
     """In order. None of them holds up a merge."""
     change, record, submission = case.change, case.record, case.change.submission
     if record.is_live or case.issue is None:

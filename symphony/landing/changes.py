@@ -88,7 +88,7 @@ def _publish(case: Case, number: int | None) -> Due:
         texts.pull_request_body(case),
         number,
         record.last_pull_request,
-        waking.push_fact(head) in change.heard,
+        waking.push_fact(head) in change.woken_by,
     )
     return Due(Stage.PUBLISHING, "it is being published", step=step)
 

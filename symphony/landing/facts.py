@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from symphony.issue import Issue, Rules
 from symphony.model.change import Check, Protection, PullRequest
 from symphony.model.entries.base import IssueEntry
-from symphony.model.entries.handing import Submitted
 from symphony.model.entries.landing import HeadVerified
+from symphony.model.entries.submissions import Submitted
 from symphony.model.progress import Change, Size, Verification
 from symphony.model.record import Record
 from symphony.workflow.settings import RepositorySettings

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from symphony.landing import texts, waking
 from symphony.landing.due import Due, recording
-from symphony.landing.efforts import Efforts
 from symphony.landing.facts import Case, Facts, Trial
+from symphony.landing.step_attempts import StepAttempts
 from symphony.landing.steps import Land, Merge, MergeBaseIn, Step, Verify
 from symphony.model.change import Method
 from symphony.model.entries.landing import HeadVerified, SentBack, TurnTaken
@@ -19,23 +19,23 @@ MOST_IN_BATCH = 100
 Contenders = Sequence[tuple[Case, Due]]
 
 
-def arrange(contenders: Contenders, facts: Facts, efforts: Efforts) -> dict[str, Due]:
+def arrange(contenders: Contenders, facts: Facts, attempts: StepAttempts) -> dict[str, Due]:
     """What is due for each change that is ready. The other contenders only keep their turn."""
     if not facts.forge:
         ready = sorted((case for case, due in contenders if due.is_ready), key=lambda case: case.change.handed_in_at)
-        return _as_batch(ready, facts, efforts) if ready else {}
+        return _as_batch(ready, facts, attempts) if ready else {}
     if facts.protection and facts.protection.has_queue:
         return {case.key: _by_forge(case, facts) for case, due in contenders if due.is_ready}
-    return _one_at_a_time(contenders, facts, efforts) if contenders else {}
+    return _one_at_a_time(contenders, facts, attempts) if contenders else {}
 
 
-def _as_batch(ready: list[Case], facts: Facts, efforts: Efforts) -> dict[str, Due]:
+def _as_batch(ready: list[Case], facts: Facts, attempts: StepAttempts) -> dict[str, Due]:
     policy = ready[0].policy
     alike = [case for case in ready if (case.policy.verify, case.policy.method) == (policy.verify, policy.method)]
     cases = {case.change.head or "": case for case in reversed(alike)}  # two issues may have handed in one commit
     cases = dict(reversed(cases.items()))
     dues = {case.key: Due(Stage.MERGING, "it waits for the next batch") for case in ready}
-    if isinstance(busy := efforts.under_way.get((facts.name, Verify.subject)), Verify | Land):
+    if isinstance(busy := attempts.under_way.get((facts.name, Verify.subject)), Verify | Land):
         heads = busy.trial.heads if isinstance(busy, Land) else busy.messages
         return dues | {cases[head].key: _in_batch(busy, facts) for head in heads if head in cases}
     found = _next_trial(cases, facts)
@@ -84,16 +84,16 @@ def _blame(case: Case, trial: Trial, facts: Facts) -> Due:
     head, fact = trial.heads[0], f"verify:{trial.heads[0]}"
     base_fails = any(not (other.heads or other.result.passed) for other in facts.trials if other.base == trial.base)
     entry = HeadVerified(head, trial.base, passed=False, base_fails=base_fails)
-    if base_fails or fact in case.change.heard:
+    if base_fails or fact in case.change.woken_by:
         return recording(entry)
     text = texts.of_failed_verify(trial.result.output, facts.base_name)
     cause = SentBack(f"it fails verify together with {facts.base_name}", text, (fact,))
     return recording(entry, *waking.together(cause).entries)
 
 
-def _one_at_a_time(contenders: Contenders, facts: Facts, efforts: Efforts) -> dict[str, Due]:
+def _one_at_a_time(contenders: Contenders, facts: Facts, attempts: StepAttempts) -> dict[str, Due]:
     def place(case: Case) -> tuple[bool, float, float]:
-        failures = (efforts.failures.get((case.key, kind)) for kind in (Merge, MergeBaseIn))
+        failures = (attempts.failures.get((case.key, kind)) for kind in (Merge, MergeBaseIn))
         is_stuck = any(failure and failure.needs_person for failure in failures)
         return is_stuck, case.change.queued_at or math.inf, case.change.handed_in_at
 
@@ -101,7 +101,7 @@ def _one_at_a_time(contenders: Contenders, facts: Facts, efforts: Efforts) -> di
     waiting = Due(Stage.MERGING, "it waits for its turn, as changes merge one at a time")
     dues = {case.key: waiting for case, due in contenders if due.is_ready and not place(case)[0]}
     # The forge cannot be told which base a merge must go on, so two at once could land untested together.
-    if due.is_ready and not any(_merges_other(step, front, facts) for step in efforts.under_way.values()):
+    if due.is_ready and not any(_merges_other(step, front, facts) for step in attempts.under_way.values()):
         turn = _take_turn(front, facts) if front.change.queued_at is None else None
         dues[front.key] = turn or _catch_up(front, facts) or _merge(front, facts, facts.base)
     return dues

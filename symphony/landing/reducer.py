@@ -10,8 +10,8 @@ from msgspec import structs
 
 from symphony.landing import board, changes, queue
 from symphony.landing.due import Due
-from symphony.landing.efforts import Efforts, Failure
 from symphony.landing.facts import Case, Facts
+from symphony.landing.step_attempts import Failure, StepAttempts
 from symphony.landing.steps import Land, Step
 from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.landing import Assessed
@@ -27,28 +27,28 @@ class Plan:
     until: float = math.inf
 
 
-def decide(cases: Sequence[Case], facts: Facts | None, efforts: Efforts, now: float) -> Plan:
+def decide(cases: Sequence[Case], facts: Facts | None, attempts: StepAttempts, now: float) -> Plan:
     """Changes none of its arguments. `facts` is None for the cases of a workflow that has no repository."""
     dues = {case.key: changes.examine(case, facts, now) for case in cases}
     plan = Plan(awaited={commit for due in dues.values() for commit in due.awaited})
     plan.until = min((due.until for due in dues.values()), default=math.inf)
     if facts and not any(due.entries for due in dues.values()):  # the queue builds on settled facts
         contenders = [(case, due) for case in cases if (due := dues[case.key]).is_ready or due.keeps_turn]
-        dues |= queue.arrange(contenders, facts, efforts)
-    landing = {key for step in efforts.under_way.values() if isinstance(step, Land) for key in step.keys}
+        dues |= queue.arrange(contenders, facts, attempts)
+    landing = {key for step in attempts.under_way.values() if isinstance(step, Land) for key in step.keys}
     for case in cases:
         due = dues[case.key]
         if not due.entries:
-            _go_on(case, due, facts, efforts, now, plan)
-        elif (case.key, Step.subject) not in efforts.under_way and case.key not in landing:
+            _go_on(case, due, facts, attempts, now, plan)
+        elif (case.key, Step.subject) not in attempts.under_way and case.key not in landing:
             plan.entries[case.key] = [entry.stamped(now) for entry in due.entries]
     return plan
 
 
-def _go_on(case: Case, due: Due, facts: Facts | None, efforts: Efforts, now: float, plan: Plan) -> None:
-    errands = list(board.errands(case, facts.forge if facts else None))
-    for step in (*errands, *([due.step] if due.step else [])):
-        if step.lane not in efforts.under_way and not efforts.is_put_off(step, now):
+def _go_on(case: Case, due: Due, facts: Facts | None, attempts: StepAttempts, now: float, plan: Plan) -> None:
+    issue_steps = list(board.issue_steps(case, facts.forge if facts else None))
+    for step in (*issue_steps, *([due.step] if due.step else [])):
+        if step.lane not in attempts.under_way and not attempts.is_put_off(step, now):
             plan.steps.setdefault(step.lane, step)
     change = case.change
     before = Assessed(
@@ -60,10 +60,10 @@ def _go_on(case: Case, due: Due, facts: Facts | None, efforts: Efforts, now: flo
     assert due.stage
     checks = facts.checks.get(change.head or "", change.checks) if facts and change.is_in_review else change.checks
     after = Assessed(due.stage, due.reason, checks, due.waits_for_person, due.trouble, due.trouble_is_shared)
-    if due.step and (failure := efforts.failure(due.step)):
+    if due.step and (failure := attempts.failure(due.step)):
         reason = failure.message if change.is_handed_in else after.reason
         after = _troubled(structs.replace(after, reason=reason), failure)
-    for failure in filter(None, map(efforts.failure, errands)):
+    for failure in filter(None, map(attempts.failure, issue_steps)):
         after = _troubled(after, failure)
     if after != before:
         plan.entries[case.key] = [after.stamped(now)]

@@ -18,11 +18,11 @@ def for_review(case: Case, pull: PullRequest | None) -> SentBack | None:
     """The remarks and requests for changes that the agent has not had."""
     if pull is None:
         return None
-    heard, room = case.change.heard, texts.REMARKS_CHARS
-    requests = [review for review in pull.verdicts(Verdict.CHANGES_REQUESTED) if review.id not in heard]
+    told, room = case.change.woken_by, texts.REMARKS_CHARS
+    requests = [review for review in pull.verdicts(Verdict.CHANGES_REQUESTED) if review.id not in told]
     remarks: list[Remark] = []
     for remark in pull.remarks:
-        if remark.wakes_agent and remark.id not in heard and room > 0:
+        if remark.wakes_agent and remark.id not in told and room > 0:
             remarks.append(remark)
             room -= min(len(remark.text), texts.QUOTE_CHARS)
     if not remarks and not requests:
@@ -61,7 +61,7 @@ def together(*causes: SentBack | None) -> Due:
 def for_faults(case: Case, facts: Facts, position: Position, review: SentBack | None, now: float) -> Due | None:
     """What is due because of a review, a conflict or a failed check, if there is one."""
     change, conflict = case.change, None
-    if position.conflicts and (fact := f"conflict:{change.head}") not in change.heard:
+    if position.conflicts and (fact := f"conflict:{change.head}") not in change.woken_by:
         text = texts.of_conflict(position.conflicts, facts.base_name)
         conflict = SentBack(f"it conflicts with {facts.base_name}", text, (fact,))
     failed = checks.results(case, facts, now).failed
@@ -69,12 +69,12 @@ def for_faults(case: Case, facts: Facts, position: Position, review: SentBack | 
         return Due(awaited=(position.head, position.base))
     of_base = [check for check in failed if _is_the_bases(case, facts, position, check)]
     own = [check for check in failed if check not in of_base]
-    unheard = [check for check in own if _fact(case, check) not in change.heard]
+    untold = [check for check in own if _fact(case, check) not in change.woken_by]
     due: Due | None = None
-    if not review and not conflict and (rerun := _rerun(case, facts, unheard)):
+    if not review and not conflict and (rerun := _rerun(case, facts, untold)):
         due = rerun
-    elif review or conflict or unheard:
-        due = read_logs(case, facts, unheard) or together(review, conflict, _for_checks(case, facts, unheard))
+    elif review or conflict or untold:
+        due = read_logs(case, facts, untold) or together(review, conflict, _for_checks(case, facts, untold))
     elif position.conflicts:
         due = _unresolved(case, f"It conflicts with {facts.base_name} in {texts.listed(position.conflicts)}")
     elif own:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Literal
 
-from symphony.model.words import Word
+from symphony.model.enums import StrEnum
 
 
-class Unit(Word):
+class Unit(StrEnum):
     """What a cap counts."""
 
     TOKENS = "tokens"

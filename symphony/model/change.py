@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from symphony.model.words import Word
+from symphony.model.enums import StrEnum
 
 
-class Role(Word):
+class Role(StrEnum):
     """How much an author's word counts."""
 
     MEMBER = "member"  # may push to the repository
@@ -18,7 +18,7 @@ class Role(Word):
     SYMPHONY = "symphony"  # or its agent. Known by the text's signature, since the account may be a person's
 
 
-class CheckState(Word):
+class CheckState(StrEnum):
     PENDING = "pending"
     PASSED = "passed"
     FAILED = "failed"  # also cancelled, or timed out
@@ -45,7 +45,7 @@ class Check:
         )
 
 
-class Rerun(Word):
+class Rerun(StrEnum):
     """The answer when a failed check is to run again."""
 
     STARTED = "started"  # it may show as failed under its old id for a moment more
@@ -53,7 +53,7 @@ class Rerun(Word):
     IMPOSSIBLE = "impossible"
 
 
-class Verdict(Word):
+class Verdict(StrEnum):
     APPROVED = "approved"
     CHANGES_REQUESTED = "changes_requested"
 
@@ -96,7 +96,7 @@ class QueueRemoval:
     commit: str | None = None  # the queue's own commit, whose checks say what failed
 
 
-class PullState(Word):
+class PullState(StrEnum):
     OPEN = "open"
     MERGED = "merged"
     CLOSED = "closed"
@@ -132,7 +132,7 @@ class Protection:
     has_queue: bool = False
 
 
-class Method(Word):
+class Method(StrEnum):
     SQUASH = "squash"
     MERGE = "merge"
     REBASE = "rebase"
@@ -151,7 +151,7 @@ class Queued:
     """The forge's queue has the change. The pull request will show a merge or a removal."""
 
 
-class Obstacle(Word):
+class Obstacle(StrEnum):
     """Why a forge did not merge. Each comment says what to do."""
 
     NOT_READY = "not_ready"  # the forge is still computing: ask again at the next poll

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from symphony.model.caps import Amounts, Unit
+from symphony.model.enums import Resumable
 from symphony.model.usage import Counts, Usage
-from symphony.model.words import Resumable
 
 if TYPE_CHECKING:
     from symphony.model.entries.base import LedgerEntry

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from symphony.model.change import Check
-from symphony.model.words import Word
+from symphony.model.enums import StrEnum
 
 if TYPE_CHECKING:
-    from symphony.model.entries.handing import Submitted
+    from symphony.model.entries.submissions import Submitted
     from symphony.model.record import Wait
 
 
-class Stage(Word):
+class Stage(StrEnum):
     """Where a change is on its way to the base."""
 
     WORKING = "working"  # it was sent back, and its agent has it
@@ -30,7 +30,7 @@ class Stage(Word):
 REVIEW_STAGES = frozenset({Stage.CHECKS, Stage.REVIEW, Stage.MERGING})
 
 
-class Destination(Word):
+class Destination(StrEnum):
     """Where Symphony moves an issue on the board."""
 
     REVIEW = "review"
@@ -95,7 +95,7 @@ class Change:
     checks_expected: tuple[str, ...] = ()  # those that ran before the base was merged in
     reruns: dict[str, str] = field(default_factory=dict)  # the names of the checks that run again, by the failed run
     base_failures: set[str] = field(default_factory=set)  # checks that failed on the base too
-    heard: set[str] = field(default_factory=set)  # the facts that have woken its agent
+    woken_by: set[str] = field(default_factory=set)  # the facts that have woken its agent
     sent_back_head: str | None = None  # the last that a person reviewed
 
     is_approved: bool = False  # by `symphonyctl merge`

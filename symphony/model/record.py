@@ -10,16 +10,16 @@ from msgspec import Struct
 
 from symphony.issue import Comment, Issue, Rules, normalized
 from symphony.model.caps import Amounts, Unit, ceilings, reached
+from symphony.model.enums import Outcome, Phase, WaitKind
 from symphony.model.progress import Change, Stage
 from symphony.model.routing import Routing
 from symphony.model.usage import Counts, Usage, amounts, summed, tokens
-from symphony.model.words import Outcome, Phase, WaitKind
 
 if TYPE_CHECKING:
     from symphony.model.entries.base import ExtensionEntry, IssueEntry
     from symphony.model.entries.extension import Standing
-    from symphony.model.entries.handing import BatchVerified, LeftByAgent, WorkSaved
     from symphony.model.entries.people import ApprovalRequested, Asked, Snoozed
+    from symphony.model.entries.submissions import BatchVerified, LeftByAgent, WorkSaved
     from symphony.model.entries.turns import RateLimits
     from symphony.model.entries.workspaces import ChoreFailed, Trashing
 

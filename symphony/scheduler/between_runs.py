@@ -9,8 +9,8 @@ from symphony.model.entries.ledger import CostTransferred
 from symphony.model.entries.runs import Described, TransferConfirmed
 from symphony.model.entries.waits import Released, WaitBegan
 from symphony.model.entries.workspaces import MovedHost
+from symphony.model.enums import CAP_WAITS, LIMIT_WAITS, JobKind, WaitKind
 from symphony.model.record import Record, Wait
-from symphony.model.words import CAP_WAITS, LIMIT_WAITS, JobKind, WaitKind
 from symphony.scheduler import changes, comments, edits, reasons, routing
 from symphony.scheduler.plan import Archive, Plan
 from symphony.scheduler.state import Mode, Now, State
@@ -98,7 +98,7 @@ def _review_wait(state: State, key: str, record: Record, issue: Issue, now: Now,
         if wait.until is not None:
             plan.look_again(key, now.mono + wait.until - now.wall)
         if comments.awaits_reply(record):
-            comments.listen_if_due(state, key, record, issue, now, plan)
+            comments.sync_if_due(state, key, record, issue, now, plan)
     else:
         return not record.paused
     return False

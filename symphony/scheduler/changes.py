@@ -36,7 +36,7 @@ def holds_issue(state: State, key: str, record: Record, issue: Issue | None, now
         return is_unsettled(record) or bool(is_left and not has_ended)
     if change.submission and change.is_handed_in:
         if issue and not has_ended and not _awaits_announcer(state, key):
-            comments.listen_if_due(state, key, record, issue, now, plan)
+            comments.sync_if_due(state, key, record, issue, now, plan)
         return True
     return bool(change.move_due or (change.submission and has_ended))
 

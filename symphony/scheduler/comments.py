@@ -10,14 +10,14 @@ from symphony.journal.transcript import clipped
 from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.people import Said
 from symphony.model.entries.waits import CommentsRead
+from symphony.model.enums import ENDED_BY_REPLY, WaitKind
 from symphony.model.record import CommentCursor, Record
-from symphony.model.words import ENDED_BY_REPLY, WaitKind
 from symphony.scheduler import edits, routing
-from symphony.scheduler.plan import Listen, Plan
+from symphony.scheduler.plan import Plan, SyncComments
 from symphony.scheduler.reasons import exact_time
 from symphony.scheduler.state import Mode, Now, State
 
-LISTENERS = 4
+SYNCS_AT_ONCE = 4
 REPLY_CHARACTERS = 100_000
 # The tracker's clock may be ahead of ours, and what a run or a hook wrote last must not pass for a reply.
 CLOCK_MARGIN_S = 60
@@ -32,21 +32,21 @@ def first_cursor(issue: Issue, now: Now) -> CommentCursor:
     return CommentCursor(max(issue.updated_at or "", exact_time(now.wall - edits.CLOCK_MARGIN_S)))
 
 
-def listen_if_due(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> None:
+def sync_if_due(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> None:
     """A quiet issue costs no request: its comments are read when its activity has changed."""
     wait, seen = record.present_wait, state.comments.activity
     post_at = post_time(state, key, record)
     if post_at > now.mono:
         plan.look_again(key, post_at)
     is_read = key in seen and seen[key] == issue.activity and (not wait or wait.has_read_comments)
-    if key in state.comments.listening or (is_read and post_at > now.mono) or state.mode is Mode.STOPPING:
+    if key in state.comments.syncing or (is_read and post_at > now.mono) or state.mode is Mode.STOPPING:
         return
-    listeners = len(state.comments.listening) + sum(isinstance(effect, Listen) for effect in plan.effects)
-    after = now.mono + 0.2 if listeners >= LISTENERS else state.comments.listen_after.get(key, now.mono)
+    under_way = len(state.comments.syncing) + sum(isinstance(effect, SyncComments) for effect in plan.effects)
+    after = now.mono + 0.2 if under_way >= SYNCS_AT_ONCE else state.comments.read_after.get(key, now.mono)
     if now.mono < after:
         plan.look_again(key, after)
     else:
-        plan.effects.append(Listen(key))
+        plan.effects.append(SyncComments(key))
 
 
 def post_time(state: State, key: str, record: Record) -> float:

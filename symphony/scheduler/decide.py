@@ -6,8 +6,8 @@ from collections import Counter
 
 from symphony.model.entries.ledger import Announced
 from symphony.model.entries.runs import Described
+from symphony.model.enums import JobKind, Phase
 from symphony.model.record import Record
-from symphony.model.words import JobKind, Phase
 from symphony.scheduler import between_runs, changes, comments, holds, reasons, runs
 from symphony.scheduler.dispatch import dispatch
 from symphony.scheduler.plan import Announce, Launch, Plan

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from symphony.issue import short_hash
 from symphony.model.entries.runs import Described, Dispatched
+from symphony.model.enums import JobKind
 from symphony.model.record import Record
-from symphony.model.words import JobKind
 from symphony.scheduler import comments, edits, routing, runs
 from symphony.scheduler.plan import Launch, Plan, Read
 from symphony.scheduler.slots import Placement, Slots

@@ -6,8 +6,8 @@ from symphony.issue import LABELS, PARTS, STATE, TEXT, Issue
 from symphony.model.entries.people import Edited
 from symphony.model.entries.runs import Described
 from symphony.model.entries.waits import Observed
+from symphony.model.enums import Outcome
 from symphony.model.record import Record
-from symphony.model.words import Outcome
 from symphony.scheduler import reasons, routing
 from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import Now, State

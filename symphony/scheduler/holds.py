@@ -5,10 +5,10 @@ from __future__ import annotations
 from symphony.model import caps, usage
 from symphony.model.caps import Amounts
 from symphony.model.entries.ledger import Held, Lifted
+from symphony.model.enums import Outcome
 from symphony.model.holds import ACCOUNT_LIMITS, REFUSALS, is_about_agent_settings, need_at_fault
 from symphony.model.ledger import DAY_CAPS
 from symphony.model.record import Record, Run
-from symphony.model.words import Outcome
 from symphony.scheduler import routing
 from symphony.scheduler.backoff import backoff_s
 from symphony.scheduler.plan import Plan

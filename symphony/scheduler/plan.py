@@ -9,7 +9,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from symphony.model.entries.base import IssueEntry, LedgerEntry
-from symphony.model.words import JobKind
+from symphony.model.enums import JobKind
 from symphony.scheduler.state import Attention, State
 from symphony.scheduler.state.base import Event, IssueEvent
 from symphony.scheduler.state.index import Assessment
@@ -48,12 +48,12 @@ class Read(Event, frozen=True):
         state.board.reads_under_way += 1
 
 
-class Listen(IssueEvent, frozen=True):
+class SyncComments(IssueEvent, frozen=True):
     """Reads the issue's new comments, and perhaps posts its question. The marker makes that safe to repeat."""
 
     def apply(self, state: State) -> None:
         state.comments.activity[self.key] = state.board.issues[self.key].activity
-        state.comments.listening.add(self.key)
+        state.comments.syncing.add(self.key)
 
 
 class Archive(IssueEvent, frozen=True):
@@ -70,7 +70,7 @@ class Announce(Event, frozen=True):
             state.index.stale.add(self.attention.key)
 
 
-Effect = Launch | Wake | Kill | Read | Listen | Archive | Announce
+Effect = Launch | Wake | Kill | Read | SyncComments | Archive | Announce
 
 
 class Plan(Event, frozen=True):

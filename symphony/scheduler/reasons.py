@@ -10,9 +10,9 @@ from symphony.issue import Blocker, Issue, short_hash
 from symphony.model import usage
 from symphony.model.caps import Unit
 from symphony.model.entries.base import EXTENSION
+from symphony.model.enums import LIMIT_WAITS, WaitKind
 from symphony.model.ledger import DAY_CAPS
 from symphony.model.record import Record, Wait
-from symphony.model.words import LIMIT_WAITS, WaitKind
 from symphony.scheduler.state import State, Trouble
 from symphony.scheduler.state.index import Attention, AttentionKind
 

@@ -7,9 +7,9 @@ from symphony.model.entries.people import Asked
 from symphony.model.entries.runs import Ended, Judged, LastTurn, StopRequested
 from symphony.model.entries.turns import CapsSet
 from symphony.model.entries.waits import WaitBegan
+from symphony.model.enums import FAILED_OUTCOMES, Outcome, Phase, WaitKind
 from symphony.model.progress import Stage
 from symphony.model.record import Record
-from symphony.model.words import FAILED_OUTCOMES, Outcome, Phase, WaitKind
 from symphony.scheduler import comments, edits, holds, routing
 from symphony.scheduler.plan import Kill, Plan, Wake
 from symphony.scheduler.state import Mode, Now, State, Trouble
@@ -47,7 +47,7 @@ def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> N
         plan.effects.append(Wake(key))
     elif (issue := state.board.issues.get(key)) and record.parts and not record.standing:
         edits.review_during_run(state, key, record, issue, now, plan)
-        comments.listen_if_due(state, key, record, issue, now, plan)
+        comments.sync_if_due(state, key, record, issue, now, plan)
 
 
 def pass_on_caps(settings: Settings, key: str, record: Record, plan: Plan) -> bool:

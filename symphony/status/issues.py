@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from symphony.issue import Issue
 from symphony.model.entries.people import ApprovalRequested
+from symphony.model.enums import WaitKind
 from symphony.model.record import Record, Run
-from symphony.model.words import WaitKind
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import State
 from symphony.status.shapes import (

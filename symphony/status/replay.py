@@ -11,8 +11,8 @@ from symphony.journal import fifo
 from symphony.journal.layout import IssueFolder, StateFolder
 from symphony.journal.reader import JournalReader
 from symphony.model.entries.base import IssueEntry, LedgerEntry
+from symphony.model.enums import JobKind, Phase
 from symphony.model.record import Record
-from symphony.model.words import JobKind, Phase
 from symphony.scheduler import reasons, runs
 from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import Config, Now, State

@@ -5,8 +5,8 @@ from __future__ import annotations
 import msgspec
 
 from symphony.model.caps import NANOS, Unit
+from symphony.model.enums import WaitKind
 from symphony.model.record import Record
-from symphony.model.words import WaitKind
 from symphony.scheduler import holds, reasons
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import Now, State

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from symphony.model.change import CheckState
-from symphony.model.words import Outcome, WaitKind
+from symphony.model.enums import Outcome, WaitKind
 
 if TYPE_CHECKING:
     from symphony.scheduler.state.index import AttentionKind

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from symphony.issue import Issue, Rules
 from symphony.model.entries.base import EXTENSION
+from symphony.model.enums import Outcome, WaitKind
 from symphony.model.progress import Change, Stage
 from symphony.model.record import Record
-from symphony.model.words import Outcome, WaitKind
 from symphony.scheduler import reasons, routing
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.slots import Slots

@@ -16,9 +16,9 @@ from symphony.journal.layout import StateFolder, issue_key, scope_prefix
 from symphony.journal.writer import Journal
 from symphony.model.entries.base import ExtensionEntry, IssueEntry
 from symphony.model.entries.runs import Described
+from symphony.model.enums import LIMIT_WAITS, WaitKind
 from symphony.model.holds import USAGE_LIMIT
 from symphony.model.record import Record
-from symphony.model.words import LIMIT_WAITS, WaitKind
 from symphony.scheduler import reasons
 from symphony.tasks import publication
 from symphony.tasks.entries import (

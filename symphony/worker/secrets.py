@@ -6,8 +6,8 @@ import os
 import shlex
 import string
 
+from symphony.forges.repository import Logins
 from symphony.hosts.commands import Hidden
-from symphony.repository import Logins
 from symphony.workflow.settings import CodexSettings
 
 # Every variable's name. `compgen` would need a second process.

@@ -14,12 +14,12 @@ from symphony.journal.layout import safe_name
 from symphony.model.entries.workspaces import Purged, Removed, Restored, Trashing, WorkspaceMade
 from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context
-from symphony.worker.run.addon import Addon
+from symphony.worker.run.feature import RunFeature
 from symphony.workspaces.ownership import claim, may_own, owner_of, release
 from symphony.workspaces.relocation import Relocation
 
 
-def prepare(context: Context, job_host: JobHost, addons: Sequence[Addon] = ()) -> str:
+def prepare(context: Context, job_host: JobHost, features: Sequence[RunFeature] = ()) -> str:
     """A workspace that exists stays where it is, also after `workspace.root` has changed."""
     record, host = context.record, job_host.host
     follow_moves(context, host)
@@ -34,11 +34,11 @@ def prepare(context: Context, job_host: JobHost, addons: Sequence[Addon] = ()) -
             context.await_disk()
         host.make_folder(path)
         job_host.has_new_workspace = True
-        for addon in addons:
-            addon.fill_workspace(path)
+        for feature in features:
+            feature.fill_workspace(path)
         job_host.run_hook("after_create")
-        for addon in addons:
-            addon.complete_workspace(path)
+        for feature in features:
+            feature.complete_workspace(path)
         context.write(WorkspaceMade(path=path, host=host.name, ready=True))
     elif path != record.workspace and job_host.is_real_folder(path):
         context.write(WorkspaceMade(path=path, host=host.name, ready=True))

@@ -26,7 +26,7 @@ __all__ = ["Workflow", "load_workflow", "parse_workflow"]
 MAX_FILE_BYTES = 512 * 1024
 
 _CODEX_COMMAND = re.compile(r"\bcodex\b.*\bapp-server\b", re.DOTALL)
-_STRAY_SETTINGS = re.compile(r"^tracker: *\n[ \t]+\w+:", re.MULTILINE)
+_SETTINGS_IN_BODY = re.compile(r"^tracker: *\n[ \t]+\w+:", re.MULTILINE)
 
 
 def load_workflow(path: str) -> Workflow:
@@ -39,8 +39,8 @@ def parse_workflow(path: str, text: str) -> Workflow:
     if not text.strip():
         raise WorkflowError(f"{path}:1: the file is empty. Write settings and a prompt, or run `symphonyctl init`.")
     document = front_matter.split(text, path)
-    if not document.fields and (stray := _STRAY_SETTINGS.search(document.body)):
-        line = document.body_line + document.body.count("\n", 0, stray.start())
+    if not document.fields and (misplaced := _SETTINGS_IN_BODY.search(document.body)):
+        line = document.body_line + document.body.count("\n", 0, misplaced.start())
         raise WorkflowError(
             f"{path}:{line}: these settings are outside the front matter. "
             "Put them at the very top of the file, between two lines of just ---"

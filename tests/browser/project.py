@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from symphony.model.entries.handing import Submitted
+from symphony.forges.repository import open_mirror
 from symphony.model.entries.landing import Assessed, Published
+from symphony.model.entries.submissions import Submitted
 from symphony.model.progress import Evidence, Size, Stage, Verification
-from symphony.repository import open_mirror
 from symphony.status.detail import find_folder
 from symphony.workflow.loader import load_workflow
 from symphony.workspaces.git import diffs

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from symphony.model.change import Check, CheckState
-from symphony.model.entries.handing import HandedOff
 from symphony.model.entries.landing import Landed
+from symphony.model.entries.submissions import HandedOff
 from symphony.model.progress import Verification
 from symphony.status.detail import find_folder
 from tests.browser.pages import MARKUP, PHONE, button, fits_its_window, let_polls_pass, panel, press

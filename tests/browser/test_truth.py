@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from symphony.control import commands
 from symphony.journal import transcript
 from symphony.journal.layout import ENDED
-from symphony.model.words import Outcome
+from symphony.model.enums import Outcome
 from tests.browser.pages import PHONE, button, let_polls_pass, panel
 from tests.support.stage import PATIENCE_S
 from tests.web.changes import run

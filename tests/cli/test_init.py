@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from symphony.cli.starter.draft import draft
-from symphony.repository import open_repository
+from symphony.forges.repository import open_repository
 from symphony.trackers.registry import open_tracker
 from symphony.workflow.loader import load_workflow
 from symphony.workflow.prompt import Prompt

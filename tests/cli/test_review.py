@@ -6,8 +6,8 @@ from click.testing import CliRunner
 from symphony.cli.ctl import main
 from symphony.journal.layout import StateFolder
 from symphony.model.change import Check, CheckState
-from symphony.model.entries.handing import HandedOff, WorkSaved
 from symphony.model.entries.landing import Assessed
+from symphony.model.entries.submissions import HandedOff, WorkSaved
 from symphony.model.progress import Size, Stage, Verification
 from symphony.text import printable
 from tests.web.changes import hand_in, run, write

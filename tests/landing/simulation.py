@@ -4,9 +4,9 @@ import random
 from collections import Counter
 
 from symphony.model.change import CheckState, PullState, Role, Verdict
-from symphony.model.entries.handing import Approved, Reworked
 from symphony.model.entries.landing import Landed, SentBack
-from symphony.model.words import Outcome
+from symphony.model.entries.submissions import Approved, Reworked
+from symphony.model.enums import Outcome
 from tests.landing.world import World
 
 NEVER_TOLD = "from a stranger", "taken out", "the branch was pushed to"
@@ -120,12 +120,12 @@ class Simulation(World):
         self.git.base = self.git.commit(self.git.base, self.random.choice(["shared", "other"]), self._name("edit"))
 
     def finish_a_step(self):
-        if self.efforts.under_way:
-            self.finish(self.random.choice(list(self.efforts.under_way.values())))
+        if self.attempts.under_way:
+            self.finish(self.random.choice(list(self.attempts.under_way.values())))
 
     def crash(self):
         """Some of the steps under way have had their effect, and none is recorded."""
-        for step in self.efforts.under_way.values():
+        for step in self.attempts.under_way.values():
             if self.random.random() < 0.5:
                 self.perform(step)
         self.restart()

@@ -4,8 +4,8 @@ import pytest
 
 from symphony.landing import steps, texts
 from symphony.model.change import PullState, Role, Verdict
-from symphony.model.entries.handing import Approved, HandedOff, Reworked, Submitted
 from symphony.model.entries.people import Paused, Resumed
+from symphony.model.entries.submissions import Approved, HandedOff, Reworked, Submitted
 from symphony.model.progress import Destination, Stage
 from symphony.model.usage import MERGES, summed
 from symphony.workflow.settings import HookSettings
@@ -216,7 +216,7 @@ def test_after_a_restart_no_merge_is_asked_for_while_the_last_may_still_go_on():
         world.git.report(world.change(key).head, "passed")
     world.poll_forge()
     world.decide()
-    assert [type(step) for step in world.efforts.under_way.values()] == [steps.Merge]
+    assert [type(step) for step in world.attempts.under_way.values()] == [steps.Merge]
     world.wait(1)
     world.restart()
     world.settle()

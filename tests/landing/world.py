@@ -6,23 +6,23 @@ from dataclasses import replace
 from symphony.issue import Blocker, Comment, Issue, Rules
 from symphony.landing import reducer, steps, waking
 from symphony.landing.changes import pull_request_of
-from symphony.landing.efforts import Efforts, Failure
 from symphony.landing.facts import Case, Facts, Outcome, Trial
+from symphony.landing.step_attempts import Failure, StepAttempts
 from symphony.model.change import Protection, PullState
 from symphony.model.entries import landing as entries
-from symphony.model.entries.handing import BranchSeen, Submitted
 from symphony.model.entries.runs import Ended, Started
+from symphony.model.entries.submissions import BranchSeen, Submitted
 from symphony.model.entries.turns import Progressed, ThreadOpened, Told, TurnEnded, TurnStarted
 from symphony.model.entries.workspaces import Removed, WorkspaceMade
+from symphony.model.enums import JobKind
+from symphony.model.enums import Outcome as RunOutcome
 from symphony.model.progress import Destination, Verification
-from symphony.model.words import JobKind
-from symphony.model.words import Outcome as RunOutcome
 from symphony.scheduler import comments, reasons
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide
 from symphony.scheduler.state import Config, Now, State
 from symphony.scheduler.state.board import PollAnswered, ReadAnswered
-from symphony.scheduler.state.comments import ListenEnded
+from symphony.scheduler.state.comments import CommentsSynced
 from symphony.scheduler.state.jobs import JobEnded, JobStarted
 from symphony.scheduler.state.journals import JournalRead, JournalRemoved, LedgerRead
 from symphony.workflow.settings import AgentSettings, HookSettings, RepositorySettings, Settings
@@ -49,7 +49,7 @@ class World:
         self.restart()
 
     def restart(self):
-        self.state, self.efforts = State(self.config, clock_offset=NOON), Efforts()
+        self.state, self.attempts = State(self.config, clock_offset=NOON), StepAttempts()
         self.facts, self.awaited = (
             Facts("origin", self.forge, "main", self.now.wall, 30) if self.policy.url else None,
             set(),
@@ -141,9 +141,9 @@ class World:
         """Until the scheduler and the reducer have nothing more to record."""
         for _ in range(50):
             self._schedule()
-            plan = reducer.decide(self._cases(), self.facts, self.efforts, self.now.wall)
-            assert not plan.steps.keys() & self.efforts.under_way.keys()
-            self.efforts.under_way |= plan.steps
+            plan = reducer.decide(self._cases(), self.facts, self.attempts, self.now.wall)
+            assert not plan.steps.keys() & self.attempts.under_way.keys()
+            self.attempts.under_way |= plan.steps
             self.awaited = plan.awaited
             for step in (step for step in plan.steps.values() if isinstance(step, steps.Merge)):
                 self.write(step.key, entries.MergeAsked())
@@ -185,9 +185,9 @@ class World:
                 self.write(key, Removed())
             case effects.Read(ids):
                 state.apply(ReadAnswered(list(map(self._read, ids)), [], at, at, ids))
-            case effects.Listen(key):
+            case effects.SyncComments(key):
                 self.write(key, *comments.entries_for(state, state.records[key], self.comments[key]))
-                state.apply(ListenEnded(key))
+                state.apply(CommentsSynced(key))
             case effects.Archive(key):
                 self.archived.add(key)
                 state.apply(JournalRemoved(key))
@@ -228,13 +228,13 @@ class World:
         self.end_run(key, BranchSeen(tip), submitted)
 
     def finish(self, step):
-        del self.efforts.under_way[step.lane]
+        del self.attempts.under_way[step.lane]
         result = self.refused.get(type(step)) or self.perform(step)
         if isinstance(result, str):
             patience = 0 if type(step) in self.refused else 9
-            self.efforts.fail(Failure(step, "refused", result, patience, isinstance(step, steps.Land)), self.now.wall)
+            self.attempts.fail(Failure(step, "refused", result, patience, isinstance(step, steps.Land)), self.now.wall)
             return
-        self.efforts.succeed(step)
+        self.attempts.succeed(step)
         if self.facts:
             self.facts.learn(result, self.now.wall)
         for key, items in result.entries.items():
@@ -253,9 +253,9 @@ class World:
             if self.forge:
                 self.poll_forge()
             self.decide()
-            if not self.efforts.under_way and before == (sum(map(len, self.journals.values())), self.awaited):
+            if not self.attempts.under_way and before == (sum(map(len, self.journals.values())), self.awaited):
                 return
-            for step in list(self.efforts.under_way.values()):
+            for step in list(self.attempts.under_way.values()):
                 self.finish(step)
         raise AssertionError("it never comes to rest")
 

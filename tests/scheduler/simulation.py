@@ -12,16 +12,16 @@ from symphony.journal.reader import encode
 from symphony.model import usage
 from symphony.model.caps import NANOS, Unit, caps_of, total
 from symphony.model.entries.base import IssueEntry, LedgerEntry
+from symphony.model.enums import JobKind, Outcome, WaitKind
 from symphony.model.ledger import DAY_CAPS, Ledger
 from symphony.model.record import Record
-from symphony.model.words import JobKind, Outcome, WaitKind
 from symphony.scheduler import comments, slots
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide, next_deadline
 from symphony.scheduler.reasons import exact_time
 from symphony.scheduler.state import Config, Now, State
 from symphony.scheduler.state.board import PollAnswered, ReadAnswered, ReadFailed
-from symphony.scheduler.state.comments import ListenEnded
+from symphony.scheduler.state.comments import CommentsSynced
 from symphony.scheduler.state.conditions import Configured
 from symphony.scheduler.state.index import PutOff, QueueTried
 from symphony.scheduler.state.jobs import JobEnded, JobStarted
@@ -184,7 +184,7 @@ class Simulation:
                 self.jobs.pop(key, None)
             case effects.Read(ids):
                 self.ask(ids.values(), read=ids)
-            case effects.Listen(key):
+            case effects.SyncComments(key):
                 self.answers.append(lambda ok: self.read_comments(key, ok))
             case effects.Archive(key):
                 assert key not in self.jobs and key not in self.leftovers
@@ -221,7 +221,7 @@ class Simulation:
             if record.wait and record.wait.marker:
                 self.note(key, "posted", wait=record.wait.serial)
             self.refresh(key)
-        self.state.apply(ListenEnded(key, None if ok else self.mono + 1))
+        self.state.apply(CommentsSynced(key, None if ok else self.mono + 1))
 
     def as_read(self, issue):
         states = [(b.id, self.tracker[b.id].state if b.id in self.tracker else "Done") for b in issue.blocked_by]

@@ -6,7 +6,7 @@ from symphony.issue import Blocker, Comment
 from symphony.scheduler import comments
 from symphony.scheduler import plan as effects
 from symphony.scheduler.reasons import all_attention, exact_time
-from symphony.scheduler.state.comments import ListenEnded
+from symphony.scheduler.state.comments import CommentsSynced
 from symphony.scheduler.state.jobs import JobEnded
 from symphony.scheduler.state.journals import JournalRead, LedgerRead
 from symphony.status import rows
@@ -37,7 +37,7 @@ def read_comments(bench, key, *bodies, at=None, trusted=True):
     bench.state.apply(
         JournalRead(key, comments.entries_for(bench.state, bench.state.records[key], found), bench.now.mono)
     )
-    bench.state.apply(ListenEnded(key))
+    bench.state.apply(CommentsSynced(key))
     return bench.tick()
 
 
@@ -89,7 +89,7 @@ def test_a_running_issues_comments_are_read_only_when_there_is_a_new_one():
     bench = started("a")
     assert (bench.tick(1), bench.effects) == ([], [])
     bench.add("a", activity="1")
-    assert (bench.tick(1), bench.effects) == ([], [effects.Listen("a")])
+    assert (bench.tick(1), bench.effects) == ([], [effects.SyncComments("a")])
     read_comments(bench, "a", "history", at=NOON - 60)
     read_comments(bench, "a", "a stranger's", trusted=False)
     bench.tick(1)
@@ -124,10 +124,10 @@ def test_a_question_that_cannot_be_posted_does_not_delay_its_reply():
     bench.note("a", "asked", question="Which?", marker="m")
     bench.end("a", "asked")
     read_comments(bench, "a")
-    bench.state.apply(ListenEnded("a", post_again_at=bench.now.mono + 300))
+    bench.state.apply(CommentsSynced("a", post_again_at=bench.now.mono + 300))
     assert (bench.tick(1), bench.effects) == ([], [])
     bench.add("a", activity="1")
-    assert (bench.tick(1), bench.effects) == ([], [effects.Listen("a")])
+    assert (bench.tick(1), bench.effects) == ([], [effects.SyncComments("a")])
     assert read_comments(bench, "a", "That one.") == ["a"]
 
 

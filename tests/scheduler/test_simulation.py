@@ -8,6 +8,6 @@ def test_the_rules_hold_whatever_happens():
     for seed in range(25):
         print("seed", seed)
         seen += simulate(seed, steps=1000)
-    assert seen.keys() >= {"crash", "Launch", "Wake", "Listen", "Archive", "Announce", "held", "asked", "stopped"}
+    assert seen.keys() >= {"crash", "Launch", "Wake", "SyncComments", "Archive", "Announce", "held", "asked", "stopped"}
     assert seen.keys() >= {"day_usd", "wait usd", "day_tokens", "wait tokens"}
     assert seen.keys() >= {"wait repository", "changed repository", "moved up", "ran past a hold"}

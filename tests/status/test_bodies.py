@@ -12,7 +12,7 @@ from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.people import Paused
 from symphony.model.entries.runs import Described, Dispatched, Ended, Judged
 from symphony.model.entries.waits import WaitBegan
-from symphony.model.words import Outcome, WaitKind
+from symphony.model.enums import Outcome, WaitKind
 from symphony.status import shapes
 from symphony.status.detail import read_issue
 from symphony.status.history import usage_by_issue

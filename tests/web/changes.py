@@ -2,11 +2,11 @@
 
 from symphony.journal.writer import Journal
 from symphony.model.entries.base import IssueEntry
-from symphony.model.entries.handing import Submitted
 from symphony.model.entries.landing import Published
 from symphony.model.entries.runs import Dispatched, Ended, Judged
+from symphony.model.entries.submissions import Submitted
 from symphony.model.entries.turns import Tokens, Told
-from symphony.model.words import Outcome
+from symphony.model.enums import Outcome
 from symphony.status.replay import read_record
 
 

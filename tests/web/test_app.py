@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-from symphony.control.telling import MESSAGE_CHARACTERS
+from symphony.control.journaling import MESSAGE_CHARACTERS
 from symphony.journal import transcript
 from symphony.web import app, reads
 from tests.web.issues import add_issue, error_of

@@ -2,9 +2,9 @@ import pytest
 from click.testing import CliRunner
 
 from symphony.cli.ctl import main
-from symphony.model.entries.handing import Reworked
+from symphony.forges.repository import open_mirror
 from symphony.model.entries.landing import Landed
-from symphony.repository import open_mirror
+from symphony.model.entries.submissions import Reworked
 from symphony.status.review import diff
 from symphony.web.access import new_token
 from symphony.web.app import create_app

@@ -2,8 +2,8 @@ import os
 import time
 
 from symphony.journal.layout import ENDED
-from symphony.model.entries.handing import HandedOff
-from symphony.model.words import Outcome
+from symphony.model.entries.submissions import HandedOff
+from symphony.model.enums import Outcome
 from symphony.status import catalogue
 from tests.web.changes import run
 from tests.web.issues import add_issue

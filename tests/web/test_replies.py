@@ -9,7 +9,7 @@ from symphony.daemon.store import Store, clock
 from symphony.issue import Blocker, Issue, Rules
 from symphony.model.entries.people import ApprovalRequested, ApprovalSettled, Paused
 from symphony.model.entries.waits import WaitBegan
-from symphony.model.words import Outcome, WaitKind
+from symphony.model.enums import Outcome, WaitKind
 from symphony.scheduler.state import Config, Mode
 from symphony.status import model
 from symphony.status.replay import read_record, read_state

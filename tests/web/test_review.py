@@ -5,8 +5,8 @@ import pytest
 
 from symphony.journal.layout import ENDED
 from symphony.model.change import Check, CheckState
-from symphony.model.entries.handing import HandedOff, WorkSaved
 from symphony.model.entries.landing import Assessed, IssueMoved, Landed
+from symphony.model.entries.submissions import HandedOff, WorkSaved
 from symphony.model.progress import Destination, Evidence, Size, Stage, Verification
 from symphony.status.replay import read_record
 from tests.web.changes import hand_in, run, write

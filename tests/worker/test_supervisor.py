@@ -12,8 +12,8 @@ from symphony.agents.base import Abilities, History
 from symphony.errors import AgentError, AgentUnavailable
 from symphony.model.caps import Unit
 from symphony.model.entries.people import Snoozed
+from symphony.model.enums import Outcome
 from symphony.model.record import Record
-from symphony.model.words import Outcome
 from symphony.trackers.base import Tool, ToolResult
 from symphony.worker.process.context import Stopped
 from symphony.worker.run.answers import APPROVAL_CHARACTERS

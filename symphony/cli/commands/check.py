@@ -24,12 +24,12 @@ from symphony.cli.repository_check import repository_findings, try_git
 from symphony.cli.route_check import about, distinct, opening_errors, route_findings, without_repositories
 from symphony.cli.serving import try_server
 from symphony.errors import SymphonyError
+from symphony.forges.repository import Repositories
 from symphony.hosts.base import Host
 from symphony.hosts.local import LocalHost
 from symphony.hosts.registry import open_host
 from symphony.journal import durable
 from symphony.loop import Loop
-from symphony.repository import Repositories
 from symphony.text import known_secrets, redacted
 from symphony.trackers.base import Finding, Tracker
 from symphony.trackers.registry import open_tracker
@@ -91,12 +91,13 @@ def _findings(project: Project) -> Iterator[Finding]:
         workflow = dataclasses.replace(workflow, settings=without_repositories(workflow.settings))
     repositories = Repositories(workflow.settings, workflow.folder, tracker)
     secrets = known_secrets(repositories.logins.secrets)
-    for finding in _trials(workflow, repositories, ask_tracker=has_tracker, has_tasks=has_tasks):
+    for finding in _trials(workflow, tracker, repositories, ask_tracker=has_tracker, has_tasks=has_tasks):
         yield dataclasses.replace(finding, message=redacted(finding.message, secrets))
 
 
-def _trials(workflow: Workflow, repositories: Repositories, *, ask_tracker: bool, has_tasks: bool) -> Iterator[Finding]:
-    tracker = repositories.tracker
+def _trials(
+    workflow: Workflow, tracker: Tracker, repositories: Repositories, *, ask_tracker: bool, has_tasks: bool
+) -> Iterator[Finding]:
     yield _tried("prompt", lambda: _try_prompt(workflow))
     try:
         found = tracker.check() if ask_tracker else []

@@ -13,7 +13,7 @@ from symphony.cli.project import Project, pass_project
 from symphony.control import commands
 from symphony.control.lookup import introduce, require_known
 from symphony.errors import Refused
-from symphony.model.words import Resumable
+from symphony.model.enums import Resumable
 from symphony.status.model import read_status
 
 _request_option = click.option("--request", metavar="N", help="The request, as `show` names it. Default: the oldest.")

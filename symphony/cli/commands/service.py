@@ -16,8 +16,8 @@ import click
 from symphony.cli.output import terminal
 from symphony.cli.project import Project, pass_project
 from symphony.errors import Refused, SymphonyError
+from symphony.forges.repository import Repositories
 from symphony.journal import durable
-from symphony.repository import Repositories
 from symphony.workflow.project.location import default_state_root, state_home
 
 LINGER_FOLDER = "/var/lib/systemd/linger"

@@ -12,9 +12,9 @@ from symphony.cli.output.terminal import BLANK, BOLD, CYAN, GREEN, PLAIN, RED, Y
 from symphony.cli.project import Project, pass_project
 from symphony.control.lookup import look_up
 from symphony.issue import Issue
+from symphony.model.enums import FAILED_OUTCOMES
 from symphony.model.record import Record
 from symphony.model.routing import Traits
-from symphony.model.words import FAILED_OUTCOMES
 from symphony.status.detail import issue_body, read_issue
 from symphony.status.model import read_status
 from symphony.status.shapes import Folder, IssueBody, RunRow

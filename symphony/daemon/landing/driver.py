@@ -17,16 +17,16 @@ from symphony.daemon.landing.failures import failure_of
 from symphony.daemon.logs import log
 from symphony.daemon.spawner import Spawner
 from symphony.daemon.store import RETRY_S, Store
+from symphony.forges.repository import Repository
 from symphony.issue import Issue
 from symphony.journal import fifo, transcript
 from symphony.landing import reducer
-from symphony.landing.efforts import Efforts, Failure
 from symphony.landing.facts import Case, Outcome
+from symphony.landing.step_attempts import Failure, StepAttempts
 from symphony.landing.steps import Link, Merge, Move, Step, Verify
 from symphony.loop import Loop
 from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.landing import MergeAsked, SentBack
-from symphony.repository import Repository
 from symphony.scheduler.state import Mode, State
 from symphony.scheduler.state.conditions import Trouble, TroubleChecked
 from symphony.worker.process.log import fields_of
@@ -46,7 +46,7 @@ class Landing:
         self._configuration: Configuration | None = None
         self._watchers: dict[object, Watcher] = {}
         self._earlier: dict[object, Watcher] = {}  # those of the last configuration
-        self._efforts = Efforts()
+        self._attempts = StepAttempts()
         self._revision = -1
         self._decide_at = 0.0
 
@@ -78,7 +78,7 @@ class Landing:
             watcher.verifier.stop()
 
     def _configure(self, configuration: Configuration) -> None:
-        self._configuration, self._efforts.failures = configuration, {}
+        self._configuration, self._attempts.failures = configuration, {}
         self._earlier, self._watchers = self._watchers, {}
         for repository in configuration.repositories:
             self._watch(repository, configuration)
@@ -111,7 +111,7 @@ class Landing:
                 groups[repository and _place_of(repository)].append((case, repository))
         for place in {*groups, *self._watchers}:
             watcher, cases = self._watchers.get(place), [case for case, _ in groups[place]]
-            plan = reducer.decide(cases, watcher.facts if watcher else None, self._efforts, now)
+            plan = reducer.decide(cases, watcher.facts if watcher else None, self._attempts, now)
             self._decide_at = min(self._decide_at, time.monotonic() + plan.until - now)
             for step in plan.steps.values():
                 self._start(step, configuration, watcher)
@@ -119,8 +119,8 @@ class Landing:
                 self._record(key, entries, watcher)
             if watcher:
                 watcher.follow([(case, each) for case, each in groups[place] if each], plan.awaited)
-        self._efforts.keep({*state.index.landing, *(watcher.facts.name for watcher in self._watchers.values())})
-        self._decide_at = min(self._decide_at, time.monotonic() + self._efforts.next_retry(now) - now)
+        self._attempts.keep({*state.index.landing, *(watcher.facts.name for watcher in self._watchers.values())})
+        self._decide_at = min(self._decide_at, time.monotonic() + self._attempts.next_retry(now) - now)
 
     def _record(self, key: str, entries: Sequence[IssueEntry], watcher: Watcher | None) -> bool:
         if key not in self._state.records or not self._store.append(key, list(entries)):
@@ -137,7 +137,7 @@ class Landing:
         return True
 
     def _start(self, step: Step, configuration: Configuration, watcher: Watcher | None) -> None:
-        if sum(type(other) is type(step) for other in self._efforts.under_way.values()) >= STEPS_AT_ONCE:
+        if sum(type(other) is type(step) for other in self._attempts.under_way.values()) >= STEPS_AT_ONCE:
             return
         if isinstance(step, Merge) and not self._record(step.key, [MergeAsked()], watcher):
             return
@@ -152,7 +152,7 @@ class Landing:
             assert watcher
             routing = record.routing if (record := self._state.records.get(key)) else None
             work = functools.partial(watcher.performer(configuration.tracker).perform, step, issue, routing)
-        self._efforts.under_way[step.lane] = step
+        self._attempts.under_way[step.lane] = step
         self._loop.in_thread(work, lambda result: self._finish(step, result, watcher))
 
     def _issue(self, key: str) -> Issue | None:
@@ -160,7 +160,7 @@ class Landing:
         return self._state.board.issues.get(key) or (record.as_issue() if record else None)
 
     def _finish(self, step: Step, result: Outcome | Exception, watcher: Watcher | None) -> None:
-        del self._efforts.under_way[step.lane]
+        del self._attempts.under_way[step.lane]
         failure = failure_of(step, result) if isinstance(result, Exception) else None
         if not isinstance(result, Exception):
             if watcher:
@@ -171,12 +171,12 @@ class Landing:
         if failure:
             self._fail(failure, watcher)
         else:
-            self._efforts.succeed(step)
+            self._attempts.succeed(step)
         self._on_news()
 
     def _fail(self, failure: Failure, watcher: Watcher | None) -> None:
         step = failure.step
-        if self._efforts.fail(failure, time.time()).count == 1:
+        if self._attempts.fail(failure, time.time()).count == 1:
             about = fields_of(self._state.records.get(step.key))
             level = logging.INFO if failure.is_routine else logging.WARNING
             log(level, f"landing step failed, retrying: {logs.without_secrets(failure.message)}", **about)

@@ -7,7 +7,7 @@ import math
 from symphony.daemon import logs
 from symphony.daemon.poller import describe
 from symphony.errors import RateLimited, SymphonyError, TokenRefused
-from symphony.landing.efforts import Failure
+from symphony.landing.step_attempts import Failure
 from symphony.landing.steps import Land, Step, Verify
 from symphony.trackers.base import MoveRefused
 

@@ -11,6 +11,7 @@ from symphony.daemon.landing.positions import has_landed
 from symphony.daemon.landing.verifier import Verifier
 from symphony.errors import SymphonyError, TrackerError
 from symphony.forges.base import Forge
+from symphony.forges.repository import Repository
 from symphony.http.client import Unavailable
 from symphony.issue import Issue
 from symphony.landing import steps, waking
@@ -25,7 +26,6 @@ from symphony.model.entries.landing import (
 )
 from symphony.model.progress import Verification
 from symphony.model.routing import Routing
-from symphony.repository import Repository
 from symphony.trackers.base import Tracker
 from symphony.workspaces.git import diffs, merges, publishing
 from symphony.workspaces.git.errors import BranchMoved, PushRefused

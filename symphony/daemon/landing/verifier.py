@@ -12,10 +12,10 @@ from symphony.journal import durable, fifo
 from symphony.journal.layout import STOP_BYTE, IssueFolder, StateFolder
 from symphony.journal.reader import HEADER, JournalReader, encode
 from symphony.model.entries.base import IssueEntry
-from symphony.model.entries.handing import BatchVerified
+from symphony.model.entries.submissions import BatchVerified
+from symphony.model.enums import JobKind
 from symphony.model.progress import Verification
 from symphony.model.routing import Routing
-from symphony.model.words import JobKind
 from symphony.worker.process.job import Job
 from symphony.workspaces.git.mirror import Mirror
 

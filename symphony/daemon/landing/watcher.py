@@ -19,11 +19,11 @@ from symphony.daemon.poller import describe
 from symphony.errors import RateLimited
 from symphony.forges.base import Forge, News
 from symphony.forges.registry import open_forge
+from symphony.forges.repository import Repository
 from symphony.landing.changes import position_of, pull_request_of
 from symphony.landing.facts import Case, Facts, Outcome, Position
 from symphony.loop import Loop
 from symphony.model.change import Protection
-from symphony.repository import Repository
 from symphony.scheduler.backoff import backoff_s
 from symphony.trackers.base import Tracker
 from symphony.workspaces.git.mirror import Tips

@@ -12,8 +12,8 @@ from symphony.model.entries.people import Said
 from symphony.model.entries.runs import Dispatched, Ended, StopRequested
 from symphony.model.entries.waits import WaitBegan
 from symphony.model.entries.workspaces import MovedHost
+from symphony.model.enums import WaitKind
 from symphony.model.record import Record
-from symphony.model.words import WaitKind
 from symphony.scheduler import reasons
 from symphony.worker.process.log import fields_of
 

@@ -20,8 +20,8 @@ from symphony.journal.meter import Balance, reached_together
 from symphony.journal.pool import AccountHold, Member, Pool
 from symphony.loop import Loop
 from symphony.model import caps, usage
+from symphony.model.enums import JobKind
 from symphony.model.holds import ACCOUNT_LIMITS
-from symphony.model.words import JobKind
 from symphony.scheduler import holds, slots
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import Now, State

@@ -5,9 +5,9 @@ from __future__ import annotations
 from symphony.model import usage
 from symphony.model.change import Check
 from symphony.model.entries.base import OptionalEntry
+from symphony.model.enums import ENDED_BY_REPLY
 from symphony.model.progress import Change, Destination, Size, Stage
 from symphony.model.record import Record
-from symphony.model.words import ENDED_BY_REPLY
 
 
 class ChangeEntry(OptionalEntry, frozen=True):
@@ -149,7 +149,7 @@ class SentBack(ChangeEntry, tag="sent_back", frozen=True):
         record.add_note(self.text, by_person=self.by_person)
         if self.by_person:
             record.renew_limits(ENDED_BY_REPLY)
-        change.heard.update(self.facts)
+        change.woken_by.update(self.facts)
         change.owes_reply |= self.wants_reply
         change.send_back(self.reason, by_person=self.by_person)
 

@@ -5,9 +5,7 @@ from __future__ import annotations
 from symphony.model import usage
 from symphony.model.caps import Unit
 from symphony.model.entries.base import IssueEntry, OptionalEntry
-from symphony.model.progress import Stage
-from symphony.model.record import Record
-from symphony.model.words import (
+from symphony.model.enums import (
     CAP_WAITS,
     ENDED_BY_EDIT,
     ENDED_BY_REPLY,
@@ -15,6 +13,8 @@ from symphony.model.words import (
     Resumable,
     WaitKind,
 )
+from symphony.model.progress import Stage
+from symphony.model.record import Record
 
 
 class Asked(IssueEntry, tag="asked", frozen=True):

@@ -8,16 +8,16 @@ from symphony.errors import RESUME_REFUSED
 from symphony.issue import Issue
 from symphony.model import usage
 from symphony.model.entries.base import IssueEntry
-from symphony.model.progress import Stage
-from symphony.model.record import CommentCursor, FailedHook, HoldCause, Record, Run
-from symphony.model.routing import Routing
-from symphony.model.words import (
+from symphony.model.enums import (
     BLAMELESS_OUTCOMES,
     FAILED_OUTCOMES,
     NORMAL_OUTCOMES,
     Outcome,
     Phase,
 )
+from symphony.model.progress import Stage
+from symphony.model.record import CommentCursor, FailedHook, HoldCause, Record, Run
+from symphony.model.routing import Routing
 
 RUNS_KEPT = 100
 FOREIGN_BRANCH = "foreign_branch"

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from symphony.model.entries.base import IssueEntry, OptionalEntry
-from symphony.model.record import CommentCursor, Record, Wait
-from symphony.model.words import (
+from symphony.model.enums import (
     WaitKind,
 )
+from symphony.model.record import CommentCursor, Record, Wait
 
 
 class WaitBegan(IssueEntry, tag="waiting", frozen=True):

@@ -16,22 +16,22 @@ class Comments:
     """The reads of comments and the posts of questions: those under way, and when to try again."""
 
     activity: dict[str, str | None] = field(default_factory=dict)  # as it was when comments were last read
-    listening: set[str] = field(default_factory=set)
-    listen_after: dict[str, float] = field(default_factory=dict)
+    syncing: set[str] = field(default_factory=set)
+    read_after: dict[str, float] = field(default_factory=dict)
     post_after: dict[str, float] = field(default_factory=dict)
 
 
-class ListenEnded(IssueEvent, frozen=True):
-    """A `Listen` is over. A time says when to repeat the half of it that failed."""
+class CommentsSynced(IssueEvent, frozen=True):
+    """A `SyncComments` is over. A time says when to repeat the half of it that failed."""
 
     read_again_at: float | None = None
     post_again_at: float | None = None
 
     def apply(self, state: State) -> None:
         comments = state.comments
-        comments.listening.discard(self.key)
+        comments.syncing.discard(self.key)
         if self.read_again_at is not None:
             comments.activity.pop(self.key, None)
-            comments.listen_after[self.key] = self.read_again_at
+            comments.read_after[self.key] = self.read_again_at
         if self.post_again_at is not None:
             comments.post_after[self.key] = self.post_again_at

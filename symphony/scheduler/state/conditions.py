@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from symphony.issue import Rules
-from symphony.model.words import Word
+from symphony.model.enums import StrEnum
 from symphony.scheduler.state.base import Event
 from symphony.workflow.router import Router
 from symphony.workflow.settings import Settings
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from symphony.scheduler.state import State
 
 
-class Mode(Word):
+class Mode(StrEnum):
     """Whether the daemon starts runs, lets their turns finish, or stops them."""
 
     SERVING = "serving"
@@ -23,7 +23,7 @@ class Mode(Word):
     STOPPING = "stopping"
 
 
-class Trouble(Word):
+class Trouble(StrEnum):
     """A fault that the daemon sees for itself, and so does not store. All but the last three hold all dispatch."""
 
     TOKEN_REFUSED = "token_refused"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from symphony.model.entries.base import EXTENSION
-from symphony.model.words import JobKind, Word
+from symphony.model.enums import JobKind, StrEnum
 from symphony.scheduler.state.base import Event, IssueEvent
 from symphony.scheduler.state.timers import Timers
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Rank = tuple[int, str, str]
 
 
-class AttentionKind(Word):
+class AttentionKind(StrEnum):
     """Why a person is needed."""
 
     QUESTION = "question"

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from symphony.model.words import JobKind
+from symphony.model.enums import JobKind
 from symphony.scheduler.state.base import IssueEvent
 
 if TYPE_CHECKING:

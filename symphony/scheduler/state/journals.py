@@ -14,9 +14,9 @@ from symphony.model.entries.landing import IssueMoved
 from symphony.model.entries.ledger import CostTransferred, DispatchPaused, DispatchResumed, Held
 from symphony.model.entries.runs import StopRequested
 from symphony.model.entries.turns import Progressed, TrackerWrite, TurnEnded
+from symphony.model.enums import Phase
 from symphony.model.ledger import Ledger
 from symphony.model.record import Record
-from symphony.model.words import Phase
 from symphony.scheduler.state.base import Event, IssueEvent
 from symphony.scheduler.state.writes import AgentWrites
 
@@ -46,8 +46,8 @@ class Journals:
         return [self.ledger, *(item for key, item in self.records.items() if item.usage and not self.is_in_ledger(key))]
 
     def spent_on(self, day: str) -> Amounts:
-        booked = usage.amounts(self.ledger.usage.get(day))
-        return {unit: amount + self._untransferred[day, unit] for unit, amount in booked.items()}
+        transferred = usage.amounts(self.ledger.usage.get(day))
+        return {unit: amount + self._untransferred[day, unit] for unit, amount in transferred.items()}
 
     def _recount(self, key: str) -> None:
         self._untransferred.subtract(self._shares.pop(key, None))
@@ -114,7 +114,7 @@ class JournalRemoved(IssueEvent, frozen=True):
 
     def apply(self, state: State) -> None:
         comments = state.comments
-        for table in (state.records, state.jobs.last, comments.activity, comments.listen_after, comments.post_after):
+        for table in (state.records, state.jobs.last, comments.activity, comments.read_after, comments.post_after):
             table.pop(self.key, None)
         state.journals._recount(self.key)
         state.index.landing.discard(self.key)

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from symphony.errors import Refused
+from symphony.forges.repository import open_mirror
 from symphony.model.progress import Stage
-from symphony.repository import open_mirror
 from symphony.status.review.change import Found
 from symphony.status.review.rows import head_and_size
 from symphony.status.review.shapes import Diff, FileDiff, FileStatus

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from symphony.errors import Refused, SymphonyError
-from symphony.model.words import FAILED_OUTCOMES, JobKind
+from symphony.model.enums import FAILED_OUTCOMES, JobKind
 from symphony.tasks.entries import SourceConsumed, StopConfirmed, StopUnconfirmed, WorkEnded
 from symphony.tasks.handle import TaskHandle
 from symphony.tasks.history import History

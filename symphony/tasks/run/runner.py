@@ -8,7 +8,7 @@ import time
 
 from symphony.errors import AgentError, StorageError, SymphonyError, TrackerError
 from symphony.model.entries.base import ExtensionEntry
-from symphony.model.words import FAILED_OUTCOMES, Outcome
+from symphony.model.enums import FAILED_OUTCOMES, Outcome
 from symphony.tasks.entries import RunAdmitted, WorkEnded
 from symphony.tasks.history import History
 from symphony.tasks.reducer import Task
@@ -17,18 +17,18 @@ from symphony.tasks.run.tools import TaskTools
 from symphony.tasks.run.turns import GoalTurns
 from symphony.tasks.run.watch import Watch
 from symphony.worker.process.context import Context, Stopped
-from symphony.worker.run.addon import Addon
+from symphony.worker.run.feature import RunFeature
 from symphony.worker.run.runner import Runner, describe_failure
 
 
-class TaskRun(Addon):
+class TaskRun(RunFeature):
     """Makes a run of the usual parts and the task workflow's own."""
 
     def __init__(self, context: Context) -> None:
         self._context, self._runner, self._watch = context, Runner(context), Watch(context)
         self._issue = self._runner.issue
         self._runner.turns = self._goal = GoalTurns(context, self._issue, self._watch)
-        self._runner.addons.append(self)
+        self._runner.features.append(self)
         TaskTools(context, self._issue, self._watch, self._runner.toolbox)
         self._ending = WorkEnded(context.record.run.number, None, None)
         self._last_turn: str | None = None

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from symphony.agents.base import Goals
 from symphony.errors import AgentError
 from symphony.issue import Issue
-from symphony.model.words import Outcome
+from symphony.model.enums import Outcome
 from symphony.tasks import briefing
 from symphony.tasks.entries import RunAdmitted
 from symphony.tasks.run.watch import Watch

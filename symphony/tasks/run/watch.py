@@ -6,7 +6,7 @@ import math
 import time
 
 from symphony.errors import TrackerError
-from symphony.model.words import Outcome
+from symphony.model.enums import Outcome
 from symphony.tasks.handle import Addition, TaskHandle, TaskSetup
 from symphony.tasks.reducer import Task
 from symphony.worker.process.context import Context, Stopped

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from symphony.errors import SymphonyError
 from symphony.issue import short_hash
 from symphony.model.entries.workspaces import ChoreFailed, Swept
-from symphony.model.words import JobKind
+from symphony.model.enums import JobKind
 from symphony.worker import workspace
 from symphony.worker.job_host import JobHost
 from symphony.worker.placement import place_agent

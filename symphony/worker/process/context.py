@@ -17,8 +17,8 @@ from symphony.journal.writer import Journal
 from symphony.loop import Loop
 from symphony.model.caps import Unit
 from symphony.model.entries.base import IssueEntry
+from symphony.model.enums import JobKind, Outcome
 from symphony.model.record import Record
-from symphony.model.words import JobKind, Outcome
 from symphony.text import redacted
 from symphony.worker.process import log
 from symphony.worker.process.budget import Budget

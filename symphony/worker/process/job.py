@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from symphony.issue import Issue
 from symphony.journal.layout import IssueFolder
+from symphony.model.enums import JobKind
 from symphony.model.routing import Routing
-from symphony.model.words import JobKind
 from symphony.scheduler.state import Attention
 
 

@@ -14,7 +14,7 @@ from symphony.journal import claims
 from symphony.journal.locks import hold_lock
 from symphony.loop import Loop
 from symphony.model.entries.workspaces import ChoreFailed
-from symphony.model.words import JobKind
+from symphony.model.enums import JobKind
 from symphony.worker.chores.announcer import announce
 from symphony.worker.chores.cleanup import perform_chore
 from symphony.worker.chores.janitor import Janitor
@@ -99,5 +99,5 @@ def _perform(context: Context, extension: Extension | None) -> None:
         else:
             runner = Runner(context)
             if not context.setup.access.repository:
-                runner.addons.append(HandOff(context, runner))
+                runner.features.append(HandOff(context, runner))
             runner.perform()

@@ -7,12 +7,12 @@ import functools
 import os
 from typing import NamedTuple
 
+from symphony.forges.repository import Repositories, Repository
 from symphony.hosts.base import Host
 from symphony.hosts.commands import Hidden
 from symphony.hosts.registry import open_host
 from symphony.journal.layout import StateFolder
 from symphony.model.routing import Routing
-from symphony.repository import Repositories, Repository
 from symphony.text import known_secrets
 from symphony.trackers.base import Tracker
 from symphony.trackers.registry import open_tracker
@@ -70,13 +70,16 @@ class Setup:
     def repositories(self) -> Repositories:
         if self is not self._unrouted:
             return self._unrouted.repositories
-        tracker = self._tracker or open_tracker(self.settings.tracker, self.workflow_folder)
-        return Repositories(self.settings, self.workflow_folder, tracker)
+        return Repositories(self.settings, self.workflow_folder, self._opened_tracker)
+
+    @functools.cached_property
+    def _opened_tracker(self) -> Tracker:
+        return self._tracker or open_tracker(self.settings.tracker, self.workflow_folder)
 
     @functools.cached_property
     def access(self) -> Access:
         """Raises each time for as long as the tracker cannot be opened, so that the job which needs it can say so."""
-        repositories = self.repositories
+        tracker, repositories = self._unrouted._opened_tracker, self.repositories
         repository, logins = repositories.of(self.settings), repositories.logins
         hidden = hidden_from_agents(logins, self.settings.codex)
-        return Access(repositories.tracker, repository, known_secrets(logins.secrets), logins.secret_names, hidden)
+        return Access(tracker, repository, known_secrets(logins.secrets), logins.secret_names, hidden)

@@ -8,13 +8,13 @@ import os
 import time
 
 from symphony.errors import AgentError
-from symphony.model.entries.handing import BranchSeen, OnRepository, WorkSaved
 from symphony.model.entries.people import Said
+from symphony.model.entries.submissions import BranchSeen, OnRepository, WorkSaved
 from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context
 from symphony.worker.repository.checkout import Checkout
-from symphony.worker.run.addon import Addon
-from symphony.workspaces.git.checkout import handing
+from symphony.worker.run.feature import RunFeature
+from symphony.workspaces.git.checkout import export
 from symphony.workspaces.git.checkout.workspace import Refreshed
 from symphony.workspaces.git.errors import GitError
 from symphony.workspaces.git.mirror import Tips, branch_name
@@ -29,7 +29,7 @@ def open_checkout(context: Context, job_host: JobHost) -> Checkout:
     return Checkout(context, job_host, branch, repository.remote.url if context.setup.extension else None)
 
 
-class Branch(Addon):
+class Branch(RunFeature):
     """Makes and refreshes the workspace. Under an extension the agent publishes for itself, and owns its branch."""
 
     def __init__(self, context: Context, job_host: JobHost) -> None:
@@ -83,7 +83,7 @@ def save_work(context: Context, job_host: JobHost) -> None:
     name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
     checkout, target = open_checkout(context, job_host), f"{context.setup.state.saved(context.job.files.key)}/{name}"
     try:
-        saved = checkout.call(lambda: handing.save(checkout.workspace, target, record.landed_head))
+        saved = checkout.call(lambda: export.save(checkout.workspace, target, record.landed_head))
     except (GitError, AgentError) as error:
         if record.is_on_repository:
             raise

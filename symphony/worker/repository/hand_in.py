@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from symphony.errors import Refused
 from symphony.journal.layout import safe_name
-from symphony.model.entries.handing import Submitted
+from symphony.model.entries.submissions import Submitted
 from symphony.model.progress import Evidence, Verification
 from symphony.worker.process.context import Context
 from symphony.worker.repository.checkout import Checkout
 from symphony.workspaces.git import diffs
-from symphony.workspaces.git.checkout import handing
+from symphony.workspaces.git.checkout import export
 from symphony.workspaces.git.checkout.secrets import file_holds
 from symphony.workspaces.git.errors import GitError
 
@@ -51,7 +51,7 @@ def _hand_in(context: Context, checkout: Checkout, request: Request, copies: dic
     for part, text in zip(Request._fields, (request.title, request.summary, "\n".join(request.evidence)), strict=True):
         if any(secret in text for secret in secrets):
             raise Refused(f"There is a secret in `{part}`. Take it out.")
-    collected = checkout.call(lambda: handing.collect(checkout.workspace, copies, secrets))
+    collected = checkout.call(lambda: export.collect(checkout.workspace, copies, secrets))
     _require_clean(collected)
     for name, copy in copies.items():
         if file_holds(copy, list(map(os.fsencode, secrets))):
@@ -72,7 +72,7 @@ def _hand_in(context: Context, checkout: Checkout, request: Request, copies: dic
     return Submitted(request.title, request.summary, branch, head, verification, size, guarded, evidence)
 
 
-def _require_clean(collected: handing.Collected) -> None:
+def _require_clean(collected: export.Collected) -> None:
     problems = [f"A git {collected.unfinished} is under way. Finish or abort it."] if collected.unfinished else []
     if collected.uncommitted:
         problems.append(f"These files have changes that are not committed:\n{_listed(collected.uncommitted)}")
@@ -89,7 +89,7 @@ def _verify(checkout: Checkout, head: str, evidence: Sequence[str]) -> Verificat
         return None
     tips = checkout.call(checkout.mirror.tips)
     if evidence:
-        checkout.call(lambda: checkout.workspace.set_aside(tips, evidence))
+        checkout.call(lambda: checkout.workspace.stash_untracked(tips, evidence))
     verification = checkout.verify(command)
     differences = checkout.call(lambda: checkout.workspace.differences(tips, head))
     if not verification.passed:

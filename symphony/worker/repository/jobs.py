@@ -14,9 +14,9 @@ __all__ = ["join_run", "save_work", "settle_lost_run", "verify_batch"]
 
 
 def join_run(context: Context, runner: Runner) -> None:
-    runner.addons.append(branch := Branch(context, runner.job_host))
+    runner.features.append(branch := Branch(context, runner.job_host))
     if not context.setup.extension:
-        runner.addons.append(Submission(context, runner, branch.checkout))
+        runner.features.append(Submission(context, runner, branch.checkout))
 
 
 def settle_lost_run(context: Context, job_host: JobHost) -> None:

@@ -7,7 +7,7 @@ import logging
 
 from symphony.errors import AgentError, HostUnreachable, SymphonyError
 from symphony.issue import short_hash
-from symphony.model.entries.handing import BatchVerified
+from symphony.model.entries.submissions import BatchVerified
 from symphony.model.entries.workspaces import WorkspaceMade
 from symphony.model.progress import Verification
 from symphony.worker.job_host import JobHost

@@ -14,17 +14,17 @@ from symphony.errors import Refused, SymphonyError, TrackerError
 from symphony.hosts.commands import AGENT, Wait
 from symphony.issue import LABELS, STATE, Issue
 from symphony.journal.transcript import clipped
-from symphony.model.entries.handing import LeftByAgent, Submitted
+from symphony.model.entries.submissions import LeftByAgent, Submitted
+from symphony.model.enums import Outcome
 from symphony.model.record import Record
-from symphony.model.words import Outcome
 from symphony.text import one_line, printable
 from symphony.trackers.base import Tool, ToolResult, Write
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.repository.checkout import Checkout
 from symphony.worker.repository.hand_in import Request, hand_in
-from symphony.worker.run.addon import Addon
+from symphony.worker.run.feature import RunFeature
 from symphony.worker.run.runner import Runner
-from symphony.workspaces.git.checkout.handing import MOST_EVIDENCE_MB
+from symphony.workspaces.git.checkout.export import MOST_EVIDENCE_MB
 
 TITLE_CHARACTERS, SUMMARY_CHARACTERS, MOST_EVIDENCE = 200, 20_000, 20
 SUBMIT = Tool(
@@ -48,7 +48,7 @@ SUBMIT = Tool(
 )
 
 
-class Submission(Addon):
+class Submission(RunFeature):
     """Has a run end with its work handed in."""
 
     def __init__(self, context: Context, runner: Runner, checkout: Checkout) -> None:

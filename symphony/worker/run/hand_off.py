@@ -6,18 +6,18 @@ import contextlib
 
 from symphony.errors import TrackerError
 from symphony.journal.transcript import clipped
-from symphony.model.entries.handing import HandedOff
-from symphony.model.words import Outcome
+from symphony.model.entries.submissions import HandedOff
+from symphony.model.enums import Outcome
 from symphony.text import printable
 from symphony.worker.process.context import Context, Stopped
-from symphony.worker.run.addon import Addon
+from symphony.worker.run.feature import RunFeature
 from symphony.worker.run.runner import Runner
 from symphony.worker.run.turns import Turns
 
 SUMMARY_CHARACTERS = 4000
 
 
-class HandOff(Addon):
+class HandOff(RunFeature):
     """The daemon's stop can come before the end of the turn in which an agent has moved its own issue."""
 
     def __init__(self, context: Context, runner: Runner) -> None:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from symphony.issue import Issue, short_hash
 from symphony.model.entries.people import Snoozed
+from symphony.model.enums import FAILED_OUTCOMES, Outcome
 from symphony.model.progress import Stage
 from symphony.model.record import Record
-from symphony.model.words import FAILED_OUTCOMES, Outcome
 
 _GO_ON = "Continue from where the workspace and this conversation stand, and do not redo finished work."
 _NO_PROCESSES = "Processes that you started earlier have ended."

@@ -18,13 +18,13 @@ from symphony.errors import (
 )
 from symphony.model import usage
 from symphony.model.entries.runs import Ended, Started
+from symphony.model.enums import Outcome
 from symphony.model.record import HoldCause
-from symphony.model.words import Outcome
 from symphony.text import words_added
 from symphony.worker import workspace
 from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context, Stopped
-from symphony.worker.run.addon import Addon, TurnLoop
+from symphony.worker.run.feature import RunFeature, TurnLoop
 from symphony.worker.run.messages import RenderedPrompt
 from symphony.worker.run.supervisor import Supervisor
 from symphony.worker.run.tools import Toolbox
@@ -35,13 +35,13 @@ _Ending = dict[str, Any]
 
 
 class Runner:
-    """Performs one run. Before that, a feature may add to `addons` and `toolbox`, and replace `turns`."""
+    """Performs one run. Before that, a feature may add to `features` and `toolbox`, and replace `turns`."""
 
     def __init__(self, context: Context) -> None:
         assert context.job.issue
         self._context, self.issue = context, context.job.issue
         self.job_host = JobHost(context, context.record.run.host, context.record.run.tag)
-        self.addons: list[Addon] = []
+        self.features: list[RunFeature] = []
         self.toolbox = Toolbox(context, self.issue)
         self.turns: TurnLoop = Turns(context, self.issue)
         self.supervisor: Supervisor | None = None  # once there is a workspace for its agent
@@ -56,11 +56,11 @@ class Runner:
             ending: _Ending = {"outcome": self._work()}
         except Exception as raised:
             ending, error = self._explain(raised), raised
-        for addon in self.addons:
-            addon.before_cleanup(ending["outcome"], error)
+        for feature in self.features:
+            feature.before_cleanup(ending["outcome"], error)
         ending["clean"] = self._clean_up(runs_hook=not isinstance(error, TemplateError))
-        for addon in self.addons:
-            ending["clean"] = addon.after_cleanup(ending["clean"])
+        for feature in self.features:
+            ending["clean"] = feature.after_cleanup(ending["clean"])
         ending["fingerprint"], ending["last_comment"] = self.turns.last_look()
         why = ending.pop("reason", None) or ending.get("error")
         context.tell("run", f"Run {run.number} ended: {ending['outcome']}" + (f". {why}" if why else "."))
@@ -76,14 +76,14 @@ class Runner:
             from symphony.worker.repository.jobs import join_run
 
             join_run(context, self)
-        for addon in self.addons:
-            addon.admit()
+        for feature in self.features:
+            feature.admit()
         prompt = self._render_prompt()
         if job_host.host.name:
             self._require_disk()
-        path = workspace.prepare(context, job_host, self.addons)
-        for addon in self.addons:
-            addon.prepare_workspace(path)
+        path = workspace.prepare(context, job_host, self.features)
+        for feature in self.features:
+            feature.prepare_workspace(path)
         job_host.run_hook("before_run")
         if context.settings.hooks.before_run:
             workspace.require_real_folder(job_host, path)
@@ -104,8 +104,8 @@ class Runner:
         return self._after_turns(outcome)
 
     def _after_turns(self, outcome: Outcome) -> Outcome:
-        for addon in self.addons:
-            outcome = addon.after_turns(outcome)
+        for feature in self.features:
+            outcome = feature.after_turns(outcome)
         return outcome
 
     def _render_prompt(self) -> RenderedPrompt:
@@ -114,7 +114,7 @@ class Runner:
         text, retry_words = template.render(self.issue, record.run.attempt), ""
         if record.thread and record.run.attempt:  # a resumed thread is told only what `attempt` adds
             retry_words = words_added(template.render(self.issue, None), text)
-        added = filter(None, (addon.instructions() for addon in self.addons))
+        added = filter(None, (feature.instructions() for feature in self.features))
         return RenderedPrompt("\n\n".join([text, *added]), retry_words)
 
     def _require_disk(self) -> None:

@@ -11,8 +11,8 @@ from symphony.issue import normalized
 from symphony.model import usage
 from symphony.model.caps import Unit
 from symphony.model.entries.turns import Rates, Tokens
+from symphony.model.enums import Outcome
 from symphony.model.record import Totals
-from symphony.model.words import Outcome
 from symphony.text import one_line
 from symphony.worker.process.context import Context, Stopped
 from symphony.workflow.settings import Settings

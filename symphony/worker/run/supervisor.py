@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection
 from symphony.agents.base import INTERRUPT_WAIT_S, Agent, History
 from symphony.errors import MODEL_UNAVAILABLE, AgentError
 from symphony.model.entries.turns import HistoryLost, ThreadOpened, TurnEnded, TurnStarted
+from symphony.model.enums import Outcome
 from symphony.model.record import Totals
-from symphony.model.words import Outcome
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.run.delivery import Parcel, pack_notes, pack_turn
 from symphony.worker.run.observer import Observer, Turn

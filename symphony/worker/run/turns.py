@@ -10,9 +10,9 @@ import tenacity
 from symphony.errors import RateLimited, TokenRefused, TrackerError
 from symphony.issue import Issue
 from symphony.model.entries.people import Asked
+from symphony.model.enums import Outcome
 from symphony.model.record import CommentCursor
 from symphony.model.routing import Traits
-from symphony.model.words import Outcome
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.run import messages
 from symphony.worker.run.supervisor import Supervisor

@@ -46,12 +46,12 @@ class Remote:
     """`url` is a git URL or an absolute path. A password in it is taken out, and serves as the credential."""
 
     def __init__(self, url: str, credential: Credential | None = None) -> None:
-        self._site = self._user = ""
+        self._origin = self._user = ""
         if url.startswith("-") or not url.isprintable():
             raise GitError("repository.url is neither a git URL nor a path. Correct it.")
         if web := re.fullmatch(r"(https?://)(?:([^/:]*)(?::([^/]*))?@)?([^/]+)(.*)", url, re.I):
             scheme, user, password, host, rest = web.groups("")
-            self._site, self._user, url = scheme + host, unquote(user), scheme + host + rest
+            self._origin, self._user, url = scheme + host, unquote(user), scheme + host + rest
             credential = credential or (Credential(unquote(password), self._user) if password else None)
         if credential and not (credential.token + credential.user).isprintable():
             raise AccessRefused("repository.token holds a line break or another control character. Correct it.")
@@ -81,7 +81,7 @@ class Remote:
         other = Remote(url)
         if not (self.path and other.path) and not re.match(r"(https?|ssh|git)://|[\w.@-]+:(?!:|//)", other.url):
             raise GitError(f"The submodule at {other.url} is not on a git server. Correct .gitmodules on the base.")
-        return Remote(url, self._credential) if other._site == self._site else other
+        return Remote(url, self._credential) if other._origin == self._origin else other
 
     def environment(self) -> dict[str, str]:
         """With the user's own git settings, for their proxy, certificates and keys."""
@@ -89,10 +89,10 @@ class Remote:
         if self._credential:
             env |= {"SYMPHONY_GIT_USER": self._credential.user, "SYMPHONY_GIT_TOKEN": self._credential.token}
             # The empty value drops the user's helpers, which would store the token.
-            settings += [("credential.helper", ""), (f"credential.{self._site}.helper", _HELPER)]
+            settings += [("credential.helper", ""), (f"credential.{self._origin}.helper", _HELPER)]
         elif self._user:
-            settings.append((f"credential.{self._site}.username", self._user))
-        elif not self._site and not self.path and not self._has_own_ssh:
+            settings.append((f"credential.{self._origin}.username", self._user))
+        elif not self._origin and not self.path and not self._has_own_ssh:
             settings.append(("core.sshCommand", _SSH))
         return configured(env, settings)
 
@@ -120,7 +120,7 @@ class Remote:
             return GitError(f"{problem} Free some disk.")
         if not _REFUSED.search(os.fsdecode(done.complaint)):
             return RemoteUnreachable(f"{problem} Check the network and repository.url.")
-        if self._site:
+        if self._origin:
             return AccessRefused(f"{problem} Check repository.url, and that repository.token may read and write it.")
         return AccessRefused(f"{problem} Check repository.url, and that `git ls-remote` on it asks nothing.")
 

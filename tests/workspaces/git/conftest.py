@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from symphony.workspaces.git import publishing
-from symphony.workspaces.git.checkout import handing
+from symphony.workspaces.git.checkout import export
 from symphony.workspaces.git.checkout.host_mirror import HostMirror
 from symphony.workspaces.git.checkout.workspace import Workspace
 from symphony.workspaces.git.mirror import Identity, Mirror, branch_name
@@ -95,7 +95,7 @@ class Project:
 
     def submit(self, workspace, script=":", seen=None):
         self.agent(workspace, script)
-        head = handing.collect(workspace).head
+        head = export.collect(workspace).head
         publishing.push(self.mirror, workspace.branch, head, seen)
         return head
 

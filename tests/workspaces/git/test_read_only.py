@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from symphony.workspaces.git.checkout import handing
+from symphony.workspaces.git.checkout import export
 from symphony.workspaces.git.errors import BadCommits
 
 SHOW = "git status -s; cat .codex/* .agents/* 2>/dev/null || true"
@@ -27,7 +27,7 @@ def test_they_follow_the_base_and_a_persons_push_and_the_agent_can_merge(project
     head = project.submit(workspace, seen=head)
     project.change("T-1", "put .codex/config three", start="origin/symphony/T-1")
     assert not workspace.refresh(project.mirror.fetch(), head).behind
-    assert project.agent(workspace, SHOW) == "three\nhook\nskill" and handing.collect(workspace).is_clean
+    assert project.agent(workspace, SHOW) == "three\nhook\nskill" and export.collect(workspace).is_clean
 
 
 def test_a_batch_has_its_own_version(project, workspace):
@@ -40,7 +40,7 @@ def test_commits_that_change_them_are_refused_until_the_sandbox_allows_it(projec
     blob = "$(echo mine | git hash-object -w --stdin)"
     project.agent(workspace, f"git update-index --cacheinfo 100644,{blob},.codex/config; git commit -qm Mine")
     with pytest.raises(BadCommits, match=r"\.codex/config"):
-        handing.collect(workspace)
+        export.collect(workspace)
     project.read_only = ()
     project.open().refresh(project.mirror.fetch(), None)
     assert project.agent(workspace, "echo more >>.codex/old; git status -s").split() == [
@@ -49,14 +49,14 @@ def test_commits_that_change_them_are_refused_until_the_sandbox_allows_it(projec
         "??",
         ".codex/hooks",
     ]
-    assert handing.collect(project.open()).commits == 1
+    assert export.collect(project.open()).commits == 1
 
 
 def test_evidence_past_its_limit_is_refused(project, monkeypatch):
-    monkeypatch.setattr(handing, "MOST_EVIDENCE_MB", 1)
+    monkeypatch.setattr(export, "MOST_EVIDENCE_MB", 1)
     workspace, names = project.start(), ["shots/a [1].png", "b"]
     project.agent(workspace, "mkdir shots; head -c 700000 /dev/zero | tee b >'shots/a [1].png'")
     copies = {name: str(project.folder / f"copy-{number}") for number, name in enumerate(names)}
     with pytest.raises(BadCommits, match="With b, the evidence is over 1 MB"):
-        handing.collect(workspace, copies)
-    assert handing.collect(workspace, {names[0]: copies[names[0]]}).untracked == ("b",)
+        export.collect(workspace, copies)
+    assert export.collect(workspace, {names[0]: copies[names[0]]}).untracked == ("b",)

@@ -7,7 +7,7 @@ import pytest
 
 from symphony.hosts.ssh import SshHost
 from symphony.workspaces.git import lfs, merges, publishing
-from symphony.workspaces.git.checkout import handing
+from symphony.workspaces.git.checkout import export
 from symphony.workspaces.git.checkout.host_mirror import HostMirror
 from symphony.workspaces.git.checkout.secrets import Leak
 from symphony.workspaces.git.checkout.workspace import Refreshed
@@ -100,7 +100,7 @@ def test_peoples_pushes_are_merged_and_never_overwritten(project):
     project.agent(workspace, "put ours mine")
     tips = project.mirror.fetch()
     assert workspace.refresh(tips, seen) == Refreshed(seen, behind=tips.branches["symphony/T-1"])
-    assert handing.collect(workspace).is_clean
+    assert export.collect(workspace).is_clean
 
 
 def test_reopened_issue_starts_again_from_the_base(project):
@@ -108,7 +108,7 @@ def test_reopened_issue_starts_again_from_the_base(project):
     head = project.submit(workspace, "put first")
     publishing.land(project.mirror, merges.build_batch(project.mirror, [merges.Candidate(head, "One")], "squash", BOT))
     assert publishing.delete_branch(project.mirror, workspace.branch, head)
-    assert handing.save(workspace, str(project.folder / "saved"), landed=head) is None
+    assert export.save(workspace, str(project.folder / "saved"), landed=head) is None
     workspace.refresh(tips := project.mirror.fetch(), head, landed=head)
     assert project.agent(workspace, "git rev-parse HEAD") == tips.base
 
@@ -147,17 +147,17 @@ def test_workspace_from_before_is_taken_over_with_its_work(project, making):
 
 def test_collecting_names_what_is_left_out_and_obeys_nothing_of_the_agents(project):
     workspace, outside = project.start(), project.folder / "outside"
-    assert handing.collect(workspace).commits == 0
+    assert export.collect(workspace).commits == 0
     project.agent(
         workspace,
         "put one; echo >>README; mkdir module; touch module/a 'odd\nname'; git config status.showUntrackedFiles no;"
         f"git config core.fsmonitor 'touch {outside}'; git config filter.x.clean 'touch {outside}; cat';"
         f"git config uploadpack.packObjectsHook 'touch {outside};'; echo '* filter=x' >.git/info/attributes",
     )
-    found = handing.collect(workspace)
+    found = export.collect(workspace)
     assert (found.commits, found.uncommitted, found.untracked) == (1, ("README",), ("module/", "odd\nname"))
     assert project.mirror.git("show", f"{found.head}:one") == "one" and not project.mirror.fetch().branches
-    assert handing.save(workspace, str(project.folder / "saved")) and not outside.exists()
+    assert export.save(workspace, str(project.folder / "saved")) and not outside.exists()
 
 
 def test_commits_that_cannot_be_published_are_explained(project):
@@ -176,14 +176,14 @@ def test_commits_that_cannot_be_published_are_explained(project):
     ):
         project.agent(workspace, script)
         with pytest.raises(BadCommits, match=problem):
-            handing.collect(workspace)
+            export.collect(workspace)
 
 
 def test_outbox_that_is_a_link_is_not_followed(project):
     workspace = project.start()
     project.sandbox = lambda path, *_: (os.symlink(project.clone / "README", f"{path}/.symphony-outbox"), (0, ""))[1]
     with pytest.raises(GitError, match="not a plain file"):
-        handing.collect(workspace)
+        export.collect(workspace)
 
 
 def test_secret_is_found_in_any_commit_message_or_name(project):
@@ -194,7 +194,7 @@ def test_secret_is_found_in_any_commit_message_or_name(project):
         "printf '\\0s3cret' >key; put a; git rev-parse HEAD; git rm -q key; git commit -qm 'Drop s3cret';"
         "git rev-parse HEAD; touch s3cret.txt; put b; git rev-parse HEAD",
     ).split()
-    assert set(handing.collect(workspace, secrets=["s3cret", "old-secret", ""]).leaks) == {
+    assert set(export.collect(workspace, secrets=["s3cret", "old-secret", ""]).leaks) == {
         Leak(added, "key"),
         Leak(worded, "its message"),
         Leak(named, "a file's name"),
@@ -204,14 +204,14 @@ def test_secret_is_found_in_any_commit_message_or_name(project):
 
 def test_saved_work_comes_back_by_its_command(project):
     workspace, target = project.start(), str(project.folder / "private" / "saved work" / "T-1")
-    assert handing.save(workspace, target) is None
+    assert export.save(workspace, target) is None
     project.agent(
         workspace,
         "git switch -qc side; put aside; git switch -q -; put .gitignore built; echo stashed >README; git stash -q;"
         "echo edited >README; touch untracked built; git init -q inner; touch inner/file",
     )
-    saved = handing.save(workspace, target)
-    assert handing.save(workspace, target) == saved and "README" in project.agent(workspace, "git diff --name-only")
+    saved = export.save(workspace, target)
+    assert export.save(workspace, target) == saved and "README" in project.agent(workspace, "git diff --name-only")
     shutil.rmtree(workspace.path)
     shutil.rmtree(project.mirror.path)
     project.person(f"{saved.command}; test -e saved-T-1/inner/file; git switch -q saved/T-1/work")
@@ -244,7 +244,7 @@ def test_submodules_need_no_network(project):
     )
     project.agent(workspace, "(cd vendor/*; put code local); put bump")
     with pytest.raises(BadCommits, match="vendor/the lib is at a commit"):
-        handing.collect(workspace)
+        export.collect(workspace)
 
 
 @needs_lfs
@@ -255,12 +255,12 @@ def test_lfs_files_come_from_the_mirror_and_go_out_with_the_push(project):
     head = project.submit(workspace, "rm old.bin; git checkout -q old.bin; grep -q large old.bin; put new.bin larger")
     assert project.person("git fetch -q; git switch -q symphony/T-1; cat new.bin") == "larger"
     head, held = project.agent(workspace, "put key.bin s3cret; git rev-parse HEAD"), lfs.held(project.mirror)
-    assert handing.collect(workspace, secrets=["s3cret"]).leaks == (Leak(head, "key.bin"),)
+    assert export.collect(workspace, secrets=["s3cret"]).leaks == (Leak(head, "key.bin"),)
     project.agent(workspace, "git reset -q --hard HEAD^")
-    assert handing.collect(workspace, secrets=["s3cret"]).commits == 1 and lfs.held(project.mirror) == held
+    assert export.collect(workspace, secrets=["s3cret"]).commits == 1 and lfs.held(project.mirror) == held
     project.agent(workspace, f"git reset -q --hard {head}")
     project.agent(workspace, "echo unsaved >old.bin")
-    saved = handing.save(workspace, str(project.folder / "saved"))
+    saved = export.save(workspace, str(project.folder / "saved"))
     assert project.person(f"{saved.command}; git switch -q saved/T-1/work; cat key.bin old.bin") == "s3cret\nunsaved"
 
 

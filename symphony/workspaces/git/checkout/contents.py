@@ -42,7 +42,7 @@ def unpublished_submodules(mirror: Mirror, base: str, head: str) -> list[str]:
     return [path for path, _, store, pinned in _links(mirror, mirror, base, head) if not _fetch_commit(store, pinned)]
 
 
-def stray_repositories(mirror: Mirror, fork: str, head: str) -> list[str]:
+def nested_repositories(mirror: Mirror, fork: str, head: str) -> list[str]:
     """What `git add` made a link to a commit of, though it is no submodule."""
     fields = mirror.git("diff-tree", "-r", "-z", "--no-renames", fork, head).split("\0")
     links = [path for modes, path in zip(fields[::2], fields[1::2], strict=False) if modes.split()[1] == "160000"]

@@ -176,16 +176,16 @@ is_plain() { # FILE, to which no link may lead
 }
 
 # Evidence need not be committed, so nothing may pass `verify` thanks to it.
-set_aside() { # FILE...
+stash_untracked() { # FILE...
   local file
   git --literal-pathspecs ls-files -z --others --exclude-standard -- "$@" | while IFS= read -rd '' file; do
-    mkdir -p "$(dirname ".git/aside/$file")"
-    mv -f "./$file" ".git/aside/$file"
+    mkdir -p "$(dirname ".git/stashed/$file")"
+    mv -f "./$file" ".git/stashed/$file"
   done
 }
 
 put_back() {
-  [[ ! -d .git/aside ]] || { cp -Rpn .git/aside/. . || true; rm -rf .git/aside; }
+  [[ ! -d .git/stashed ]] || { cp -Rpn .git/stashed/. . || true; rm -rf .git/stashed; }
 }
 
 # Ends with HEAD, and the first tracked files that differ from it.

@@ -96,9 +96,9 @@ class Workspace:
         self._update_read_only(tips, parts, commit)
         self.inside("check out the batch", tips, parts, "put", object_id(commit))
 
-    def set_aside(self, tips: Tips, files: Sequence[str]) -> None:
+    def stash_untracked(self, tips: Tips, files: Sequence[str]) -> None:
         """Takes those that are untracked out of the way, until `differences`, `refresh` or a hand-in."""
-        self.inside("set the evidence aside", tips, [Part(self.mirror, False)], "set_aside", *files)
+        self.inside("set the evidence aside", tips, [Part(self.mirror, False)], "stash_untracked", *files)
 
     def differences(self, tips: Tips, head: str) -> list[str]:
         """`HEAD` if that is another commit by now, and the first tracked files that differ from it."""

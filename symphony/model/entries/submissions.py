@@ -5,9 +5,9 @@ from __future__ import annotations
 from msgspec import field
 
 from symphony.model.entries.base import OptionalEntry
+from symphony.model.enums import ENDED_BY_REPLY
 from symphony.model.progress import Change, Destination, Evidence, Size, Stage, Verification
 from symphony.model.record import Record
-from symphony.model.words import ENDED_BY_REPLY
 
 
 class BranchSeen(OptionalEntry, tag="branch_seen", frozen=True):

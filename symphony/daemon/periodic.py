@@ -26,7 +26,7 @@ FIRST_JANITOR_S = 2.0
 LOOK_FOR_TRASH_S = 5.0
 
 
-class Upkeep:
+class PeriodicDuties:
     """The daemon's periodic duties, and when each is next due."""
 
     def __init__(self, state: State, store: Store, workers: Workers) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from symphony.errors import WorkflowError
-from symphony.repository import Repositories, open_mirror, open_repository
+from symphony.forges.repository import Repositories, open_mirror, open_repository
 from symphony.trackers.registry import open_tracker
 from symphony.workflow.settings import (
     AgentSettings,

@@ -19,40 +19,40 @@ from symphony.model.record import Record
 from symphony.scheduler import comments
 from symphony.scheduler.backoff import backoff_s
 from symphony.scheduler.state import State
-from symphony.scheduler.state.comments import ListenEnded
+from symphony.scheduler.state.comments import CommentsSynced
 from symphony.worker.extension import Reconciler
 from symphony.worker.process.log import fields_of
 
 LONGEST_RETRY_S = 300.0
 
 
-class Listener:
-    """Carries out the scheduler's `Listen` effects, each in a thread."""
+class CommentSync:
+    """Carries out the scheduler's `SyncComments` effects, each in a thread."""
 
     def __init__(self, state: State, store: Store, loop: Loop) -> None:
         self._state, self._store, self._loop = state, store, loop
         self._failures: Counter[tuple[str, str]] = Counter()
 
-    def listen(self, key: str, reconciler: Reconciler) -> None:
+    def sync(self, key: str, reconciler: Reconciler) -> None:
         """Reads first, so that a reply counts also when the question cannot be posted, or has yet to be."""
         state, record = self._state, self._state.records[key]
         situation, since = _situation(record), record.comment_cursor.since if record.comment_cursor else None
 
         def finish(found: list[Comment] | Exception) -> None:
             if isinstance(found, Exception):
-                state.apply(ListenEnded(key, self._retry_time(key, "comments", record, found)))
+                state.apply(CommentsSynced(key, self._retry_time(key, "comments", record, found)))
                 return
             self._failures.pop((key, "comments"), None)
             self._store.refresh(key)  # the turn may have ended, and a hook commented
             # What a comment means depends on the situation, so one that has changed meanwhile needs a new read.
             if state.records.get(key) is not record or _situation(record) != situation:
-                state.apply(ListenEnded(key, read_again_at=time.monotonic()))
+                state.apply(CommentsSynced(key, read_again_at=time.monotonic()))
             elif not self._record(key, record, found):
-                state.apply(ListenEnded(key, read_again_at=time.monotonic() + 1))
+                state.apply(CommentsSynced(key, read_again_at=time.monotonic() + 1))
             elif comments.post_time(state, key, record) <= time.monotonic():
                 self._post(key, record, reconciler)
             else:
-                state.apply(ListenEnded(key))
+                state.apply(CommentsSynced(key))
 
         self._loop.in_thread(lambda: reconciler.comments(record.id, since), finish)
 
@@ -80,7 +80,7 @@ class Listener:
                 retry_at = time.monotonic() + 1
             else:
                 self._failures.pop((key, "question"), None)
-            self._state.apply(ListenEnded(key, post_again_at=retry_at))
+            self._state.apply(CommentsSynced(key, post_again_at=retry_at))
 
         self._loop.in_thread(lambda: reconciler.post(record.id, text, marker), finish)
 

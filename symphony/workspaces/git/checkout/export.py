@@ -16,7 +16,7 @@ from typing import IO
 
 from symphony.journal import durable
 from symphony.workspaces.git import lfs
-from symphony.workspaces.git.checkout.contents import Part, stray_repositories, unpublished_submodules
+from symphony.workspaces.git.checkout.contents import Part, nested_repositories, unpublished_submodules
 from symphony.workspaces.git.checkout.secrets import Leak, find_secrets
 from symphony.workspaces.git.checkout.workspace import Workspace
 from symphony.workspaces.git.commands import call
@@ -204,7 +204,7 @@ def _take_pack(store: Store, content: IO[bytes]) -> None:
 
 
 def _require_whole(mirror: Mirror, head: str, base: str, known: list[str]) -> None:
-    if paths := stray_repositories(mirror, fork_point(mirror, base, head), head):
+    if paths := nested_repositories(mirror, fork_point(mirror, base, head), head):
         raise BadCommits(
             f"{', '.join(paths)} is a repository of its own, so its files are not in the commits. "
             "Remove its .git, run `git rm --cached` on it, and add it again."

@@ -31,7 +31,7 @@ class Failure:
 
 
 @dataclass
-class Efforts:
+class StepAttempts:
     """A failure holds back only the very step that failed, so any news about a change has it tried at once."""
 
     under_way: dict[tuple[str, str], Step] = field(default_factory=dict)  # by lane

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from symphony.journal.layout import StateFolder
+from symphony.model.enums import LIMIT_WAITS, WaitKind
 from symphony.model.progress import Stage
-from symphony.model.words import LIMIT_WAITS, WaitKind
 from symphony.scheduler.state import Trouble
 from symphony.status.detail import find_folder
 from symphony.status.model import read_board, read_status

@@ -1,6 +1,6 @@
 """A workflow's `repository`, opened in the same way by the daemon, its workers and symphonyctl.
 
-Git and the forges are imported only for a workflow that has one.
+Git and the forges' adapters are imported only for a workflow that has one.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ import contextlib
 import functools
 import os
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from symphony.errors import WorkflowError
 from symphony.http.addresses import may_carry_secrets
@@ -18,12 +18,20 @@ from symphony.workflow.settings import Settings
 
 if TYPE_CHECKING:
     from symphony.model.location import Location
-    from symphony.trackers.base import Tracker
     from symphony.workspaces.git.checkout.spares import Spares
     from symphony.workspaces.git.mirror import Identity, Mirror
     from symphony.workspaces.git.remote import Remote
 
 _INVALID = "invalid_repository_config"
+
+
+class TrackerAccount(Protocol):
+    """What a repository needs to know of the workflow's tracker, whose token it may share."""
+
+    scope: str
+    location: Location | None
+    secrets: tuple[str, ...]
+    secret_names: frozenset[str]
 
 
 class Logins(NamedTuple):
@@ -34,9 +42,12 @@ class Logins(NamedTuple):
 
 
 class Repository:
-    """Making one makes no request and writes nothing. It raises WorkflowError for a missing token or a wrong URL."""
+    """A repository's remote, forge, token and mirror.
 
-    def __init__(self, settings: Settings, workflow_folder: str, tracker: Tracker) -> None:
+    Making one makes no request and writes nothing. It raises WorkflowError for a missing token or a wrong URL.
+    """
+
+    def __init__(self, settings: Settings, workflow_folder: str, tracker: TrackerAccount) -> None:
         from symphony.forges.location import locate
         from symphony.workspaces.git.remote import Credential, Remote
 
@@ -80,7 +91,7 @@ class Repository:
 
         return Spares(self.mirror, self._settings)
 
-    def _plain_login(self, tracker: Tracker) -> tuple[str, frozenset[str]]:
+    def _plain_login(self, tracker: TrackerAccount) -> tuple[str, frozenset[str]]:
         """With no forge, a token serves git alone."""
         from symphony.forges.location import locate
 
@@ -107,27 +118,27 @@ def _login_of(location: Location) -> tuple[str, frozenset[str]]:
     return location.token, location.token_variables
 
 
-def open_repository(settings: Settings, workflow_folder: str, tracker: Tracker) -> Repository | None:
+def open_repository(settings: Settings, workflow_folder: str, tracker: TrackerAccount) -> Repository | None:
     return Repository(settings, workflow_folder, tracker) if settings.repository.url else None
 
 
 class Repositories:
     """Those that a workflow's routes can choose, each opened once. Making this raises as `Repository` does."""
 
-    def __init__(self, settings: Settings, workflow_folder: str, tracker: Tracker) -> None:
-        self._settings, self._workflow_folder, self.tracker = settings, workflow_folder, tracker
+    def __init__(self, settings: Settings, workflow_folder: str, tracker: TrackerAccount) -> None:
+        self._settings, self._workflow_folder, self._tracker = settings, workflow_folder, tracker
         self._opened: dict[object, Repository | None] = {}
         self.all = list(dict.fromkeys(filter(None, map(self.of, routes.variants(settings)))))
 
     def of(self, settings: Settings) -> Repository | None:
         if (key := (settings.repository, settings.hooks)) not in self._opened:
-            self._opened[key] = open_repository(settings, self._workflow_folder, self.tracker)
+            self._opened[key] = open_repository(settings, self._workflow_folder, self._tracker)
         return self._opened[key]
 
     @property
     def logins(self) -> Logins:
         """What is kept from logs, and from every agent whichever repository it works on."""
-        each = [Logins(tuple(self.tracker.secrets), self.tracker.secret_names)]
+        each = [Logins(tuple(self._tracker.secrets), self._tracker.secret_names)]
         each += [repository.logins for repository in self._opened.values() if repository]
         for route in self._settings.routes:  # its token may be for a url that another route gives
             with contextlib.suppress(ValueError):

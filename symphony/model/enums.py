@@ -5,14 +5,14 @@ from __future__ import annotations
 import enum
 
 
-class Word(str, enum.Enum):
+class StrEnum(str, enum.Enum):
     """A name that prints as its value, as `enum.StrEnum` does from Python 3.11."""
 
     def __str__(self) -> str:
         return str(self.value)
 
 
-class Phase(Word):
+class Phase(StrEnum):
     """Where an issue stands with respect to its runs."""
 
     IDLE = "idle"
@@ -21,7 +21,7 @@ class Phase(Word):
     ENDED = "ended"  # the scheduler has yet to say what follows
 
 
-class Outcome(Word):
+class Outcome(StrEnum):
     """How a run ended."""
 
     COMPLETED = "completed"  # it used its turns, or an idle limit or a blocker ended it
@@ -43,7 +43,7 @@ FAILED_OUTCOMES = frozenset({Outcome.FAILED, Outcome.TIMED_OUT, Outcome.STALLED,
 BLAMELESS_OUTCOMES = frozenset({Outcome.SUSPENDED, Outcome.HELD, Outcome.NOT_STARTED})
 
 
-class WaitKind(Word):
+class WaitKind(StrEnum):
     """Why an issue that could run does not."""
 
     RETRY = "retry"
@@ -63,7 +63,7 @@ ENDED_BY_EDIT = frozenset({WaitKind.SNOOZE, WaitKind.IDLE, WaitKind.RUNS})
 ENDED_BY_REPLY = ENDED_BY_EDIT | {WaitKind.QUESTION}
 
 
-class JobKind(Word):
+class JobKind(StrEnum):
     """What a worker process is started for. All but a run are chores."""
 
     RUN = "run"
@@ -75,7 +75,7 @@ class JobKind(Word):
     RESTORE = "restore"  # brings a workspace back, in the operator's own process
 
 
-class Resumable(Word):
+class Resumable(StrEnum):
     """What stops dispatch. One `resume` lifts one of these: the one that it names, or else the first that stands."""
 
     PAUSE = "pause"

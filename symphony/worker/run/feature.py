@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Protocol
 
+from symphony.model.enums import Outcome
 from symphony.model.record import CommentCursor
-from symphony.model.words import Outcome
 from symphony.worker.run.messages import RenderedPrompt
 from symphony.worker.run.supervisor import Supervisor
 
 
-class Addon:
+class RunFeature:
     """Steps that a run takes in this order. Up to `after_turns`, an error in one ends the run."""
 
     def admit(self) -> None:
