@@ -70,11 +70,11 @@ def _require_fit_for_repository(sandbox: Sandbox, mirrors: str) -> None:
 
 
 @contextlib.contextmanager
-def scratch_agent(setup: Setup, host: Host, loop: Loop) -> Iterator[Agent]:
+def scratch_agent(setup: Setup, host: Host, loop: Loop, *, has_git: bool = False) -> Iterator[Agent]:
     """An agent for something other than a turn, outside any issue's workspace."""
     shell = open_shell(setup, host, os.urandom(10).hex(), loop)
     folder = f"{host.resolve(setup.settings.workspace.root)}/.scratch-{shell.tag[:8]}"
-    agent = place_agent(setup, shell, loop.wait, folder)
+    agent = place_agent(setup, shell, loop.wait, folder, [f"{folder}/.git"] if has_git else [])
     host.make_folder(folder, private=True)
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(host.remove, folder)

@@ -23,6 +23,7 @@ from symphony.cli.project import Project, pass_project
 from symphony.cli.repository_check import repository_findings, try_git
 from symphony.cli.route_check import about, distinct, opening_errors, route_findings, without_repositories
 from symphony.cli.serving import try_server
+from symphony.cli.verify_check import verify_findings
 from symphony.errors import SymphonyError
 from symphony.forges.repository import Repositories
 from symphony.hosts.base import Host
@@ -45,19 +46,23 @@ _STYLES = {"ok": GREEN, "warning": YELLOW, "error": RED}
 
 
 @click.command()
+@click.option("--verify", is_flag=True, help="Also run the hooks and repository.verify on a checkout of the base.")
 @terminal.json_option
 @pass_project
-def check(project: Project, as_json: bool) -> None:
+def check(project: Project, verify: bool, as_json: bool) -> None:
     """Tries the settings, the prompt, the tracker, the repository, the agent, its sandbox and the folders.
 
     It starts no turn. It exits 1 after an error, and 0 after mere warnings.
     """
     findings = []
-    for finding in _findings(project):
+    for finding in _findings(project, verify=verify):
         findings.append(finding)
         if not as_json:
             label = [Span(f"{finding.level:9}", _STYLES[finding.level])]
-            terminal.show(paragraph(label, f"{finding.subject}: {finding.message}", terminal.width()))
+            first, *output = finding.message.splitlines() or [""]
+            terminal.show(paragraph(label, f"{finding.subject}: {first}", terminal.width()))
+            for line in output:
+                terminal.echo(f"{'':9}{line}")
     errors, warnings = (sum(finding.level == level for finding in findings) for level in ("error", "warning"))
     if as_json:
         terminal.echo_json({"ok": not errors, "findings": list(map(dataclasses.asdict, findings))})
@@ -66,7 +71,7 @@ def check(project: Project, as_json: bool) -> None:
     sys.exit(exit_codes.FAILED if errors else exit_codes.OK)
 
 
-def _findings(project: Project) -> Iterator[Finding]:
+def _findings(project: Project, *, verify: bool) -> Iterator[Finding]:
     try:
         Checkout(project.path).verify()
         workflow = project.workflow
@@ -91,12 +96,20 @@ def _findings(project: Project) -> Iterator[Finding]:
         workflow = dataclasses.replace(workflow, settings=without_repositories(workflow.settings))
     repositories = Repositories(workflow.settings, workflow.folder, tracker)
     secrets = known_secrets(repositories.logins.secrets)
-    for finding in _trials(workflow, tracker, repositories, ask_tracker=has_tracker, has_tasks=has_tasks):
+    for finding in _trials(
+        workflow, tracker, repositories, ask_tracker=has_tracker, has_tasks=has_tasks, verify=verify
+    ):
         yield dataclasses.replace(finding, message=redacted(finding.message, secrets))
 
 
 def _trials(
-    workflow: Workflow, tracker: Tracker, repositories: Repositories, *, ask_tracker: bool, has_tasks: bool
+    workflow: Workflow,
+    tracker: Tracker,
+    repositories: Repositories,
+    *,
+    ask_tracker: bool,
+    has_tasks: bool,
+    verify: bool,
 ) -> Iterator[Finding]:
     yield _tried("prompt", lambda: _try_prompt(workflow))
     try:
@@ -117,7 +130,7 @@ def _trials(
     for name in workflow.settings.worker.ssh_hosts or ("",):
         try:
             with contextlib.closing(open_host(name, workflow.settings)) as host:
-                yield from _try_host(host, workflow, tracker)
+                yield from _try_host(host, workflow, tracker, verify=verify)
         except SymphonyError as error:
             yield Finding("error", name or "worker.launcher", str(error))
 
@@ -151,7 +164,7 @@ def _try_port(workflow: Workflow, port: int) -> str:
     return f"The daemon can listen on {workflow.settings.server.host}" + (f", port {port}." if port else ".")
 
 
-def _try_host(host: Host, workflow: Workflow, tracker: Tracker) -> Iterator[Finding]:
+def _try_host(host: Host, workflow: Workflow, tracker: Tracker, *, verify: bool) -> Iterator[Finding]:
     settings = workflow.settings
     where = f" on {host.name}" if host.name else ""
     root = host.resolve(settings.workspace.root)
@@ -160,7 +173,11 @@ def _try_host(host: Host, workflow: Workflow, tracker: Tracker) -> Iterator[Find
     if host.name and setup.repositories.all:
         yield _tried(f"git{where}", lambda: try_git(host))
     for route, routed in distinct(settings, lambda each: (each.agent, each.sandbox, bool(each.repository.url))):
-        yield from about(route, _try_agent(host, setup.with_settings(routed), where))
+        for finding in about(route, _try_agent(host, setup.with_settings(routed), where)):
+            verify = verify and finding.level != "error"  # it needs the agent's sandbox
+            yield finding
+    for route, routed in distinct(settings, lambda each: (each.repository, each.hooks)) if verify else ():
+        yield from about(route, verify_findings(setup.with_settings(routed), host, where))
 
 
 def _try_agent(host: Host, setup: Setup, where: str) -> Iterator[Finding]:
