@@ -52,8 +52,9 @@ def test_init_overwrites_nothing(stage):
 def test_a_hosted_starter_outside_git_fits_its_tracker(stage, kind):
     stage.workflow.unlink()
     said = run(stage, "init", "--tracker", kind.upper()).stdout
-    assert "export " in said and "no git repository" in said
+    assert "export " in said and "no git repository" in said and "--verify" not in said
     workflow = load_workflow(str(stage.workflow))
+    assert ("label an issue `symphony`" in said) == bool(workflow.settings.tracker.required_labels)
     assert not workflow.ignored and not workflow.settings.repository.url
     with contextlib.closing(HOSTED[kind](stage.folder)) as board:
         assert workflow.settings.tracker.provider.keys() <= board.provider.keys()
@@ -126,6 +127,14 @@ def test_the_remote_its_forge_and_its_base_are_found(project, monkeypatch, url, 
             "pip install --quiet -e '.[dev]' pytest",
             ".venv/bin/python -m pytest",
         ),
+        (
+            {"pyproject.toml": "[project]\noptional-dependencies.tests = []\noptional-dependencies.dev = []"},
+            "-e '.[tests]' pytest",
+            None,
+        ),
+        ({"setup.py": "setup(extras_require={'docs': [], 'testing': []})"}, "-e '.[testing]' pytest", None),
+        ({"setup.py": "", "setup.cfg": "[options.extras_require]\ntest =\n  mock"}, "-e '.[test]' pytest", None),
+        ({"pyproject.toml": "project = [", "setup.cfg": "no section"}, "pip install --quiet pytest", None),
         ({"requirements.txt": "", "manage.py": ""}, "-r requirements.txt\n", ".venv/bin/python manage.py test"),
         (
             {"go.mod": "", "package.json": NODE},
@@ -139,6 +148,22 @@ def test_the_remote_its_forge_and_its_base_are_found(project, monkeypatch, url, 
 def test_the_commands_fit_the_kind_of_project(project, files, install, verify):
     settings = project(files)[1].settings
     assert install in settings.hooks.after_create and settings.repository.verify == verify
+
+
+@pytest.mark.parametrize(
+    "absent, install",
+    [("", "uv sync --locked --link-mode copy --group tests"), ("uv", "pip install --quiet -e . --group tests pytest")],
+)
+def test_pip_stands_in_for_a_missing_uv(project, monkeypatch, absent, install):
+    monkeypatch.setattr(shutil, "which", lambda name: name != absent)
+    made, workflow = project({"uv.lock": "", "pyproject.toml": "[project]\n[dependency-groups]\ndev = []\ntests = []"})
+    assert install in workflow.settings.hooks.after_create and "PATH" not in "".join(made.notes)
+
+
+def test_programs_that_are_missing_are_named(project, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name: name == "git")
+    made, _ = project({"poetry.lock": "", "test_a.py": "", "go.mod": "", "pom.xml": "", "mvnw": ""})
+    assert "Not on PATH, and needed below: poetry, go." in made.notes
 
 
 @pytest.mark.parametrize(

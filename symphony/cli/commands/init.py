@@ -41,6 +41,8 @@ def init(project: Project, kind: str, agent: str | None, acp_command: str | None
         file.write(workflow.text)
     steps = [_INSTALL_CLAUDE] if agent == "claude" and not shutil.which("claude") else []
     steps += [f"export {name}=..." for name in workflow.variables]
+    steps += ["symphonyctl check --verify" if workflow.has_commands else "symphonyctl check"]
     steps += ['symphonyctl issue add "What to do"'] if kind == "local" else []
+    steps += [f"# label an issue `{label}`, since only those run" for label in workflow.labels]
     terminal.echo("\n".join([f"Wrote {path}.", *workflow.notes]))
-    terminal.echo("\n  ".join(["Next:", *steps, "symphonyctl check", "symphony"]))
+    terminal.echo("\n  ".join(["Next:", *steps, "symphony"]))

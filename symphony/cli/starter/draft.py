@@ -61,6 +61,8 @@ class Draft:
     text: str
     notes: list[str]
     variables: list[str]  # those that must be exported
+    labels: list[str]  # those without which no issue runs
+    has_commands: bool  # guessed ones, which are worth a trial
 
 
 def draft(folder: str, tracker_kind: str, agent_kind: str | None, acp_command: str) -> Draft:
@@ -70,9 +72,10 @@ def draft(folder: str, tracker_kind: str, agent_kind: str | None, acp_command: s
         origin, commands = checkout.origin(tracker_kind), propose(checkout)
         tracker, repository = _on_forge(tracker, tracker_kind, origin), _repository(origin, commands)
         notes, ending = _notes(checkout, origin, commands), _SUBMIT
+        has_commands = bool(commands.install or commands.test)
         tokens = TOKEN_VARIABLES[origin.forge.kind][:1] if origin.forge else ()
     else:
-        repository, ending, tokens = _NO_REPOSITORY, _HAND_OFF.format(hand_off), ()
+        repository, ending, tokens, has_commands = _NO_REPOSITORY, _HAND_OFF.format(hand_off), (), False
         notes = ["It is in no git repository, so workspaces start empty and nothing is merged. Set repository.url."]
     agent = ["agent:", *([f"  kind: {agent_kind}"] if agent_kind else []), "  max_concurrent_agents: 3"]
     if agent_kind == "acp":
@@ -83,7 +86,8 @@ def draft(folder: str, tracker_kind: str, agent_kind: str | None, acp_command: s
     parts |= {"TOOL": tool, "REFERENCE": reference, "ENDING": ending}
     template = resources.files("symphony.cli").joinpath("templates/workflow.md").read_text("utf-8")
     text = re.sub(r"@([A-Z]+)@", lambda found: parts[found[1]], template)
-    return Draft(text, notes, list(dict.fromkeys([*re.findall(r"\$(\w+)", tracker), *tokens])))
+    variables = list(dict.fromkeys([*re.findall(r"\$(\w+)", tracker), *tokens]))
+    return Draft(text, notes, variables, yaml.safe_load(tracker)["tracker"].get("required_labels", []), has_commands)
 
 
 def _on_forge(tracker: str, kind: str, origin: Origin) -> str:
@@ -121,6 +125,8 @@ def _notes(checkout: Checkout, origin: Origin, commands: Commands) -> list[str]:
         notes = [f"Changes are merged into {base} of {origin.url if origin.is_remote else 'this repository'}."]
     if not checkout.has_commits:
         notes.append("The repository has no commit yet. Make one before you start.")
+    if missing := commands.missing_programs:
+        notes.append(f"Not on PATH, and needed below: {', '.join(missing)}.")
     if commands.install:
         notes.append("These install the dependencies in each workspace. Correct hooks.after_create if they do not:")
         notes += (f"  {line}" for line in commands.install)

@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from symphony.cli.starter.checkout import Checkout
+from symphony.cli.starter.python_package import PythonPackage
 
-_TEST_EXTRAS = ("test", "tests", "testing", "dev")
+_PIP_WITH_GROUPS = "'pip>=25.1'"
 _PYTHON_LEAVINGS = (".venv/", "__pycache__/", "*.egg-info/")
 # By lock file: the program, and how it installs.
 _NODE_MANAGERS = {
@@ -42,6 +45,13 @@ class Commands:
     install: list[str]
     test: str | None
 
+    @property
+    def missing_programs(self) -> list[str]:
+        """Those that the commands start by name, and that are not on PATH."""
+        commands = [*self.install, *(self.test or "").split(" && ")]
+        names = (next((word for word in shlex.split(command) if "=" not in word), "") for command in commands)
+        return [name for name in dict.fromkeys(names) if name.isalnum() and name != "printf" and not shutil.which(name)]
+
 
 def propose(checkout: Checkout) -> Commands:
     found = [toolchain for recognise in _RECOGNISERS if (toolchain := recognise(checkout))]
@@ -54,36 +64,37 @@ def propose(checkout: Checkout) -> Commands:
 
 
 def _python(checkout: Checkout) -> Toolchain | None:
-    files, project = checkout.files, checkout.text("pyproject.toml")
+    files, package = checkout.files, PythonPackage(checkout)
     has_tests = any(re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", name) for name in files)
-    extras = _extras(checkout)
     runner = "manage.py test" if "manage.py" in files and not _names_pytest(checkout) else "-m pytest"
-    if lock := next((name for name in ("uv.lock", "poetry.lock") if name in files), None):
-        chosen = "".join(f" --extra{'' if lock == 'uv.lock' else 's'} {extra}" for extra in extras)
-        if lock == "uv.lock":
-            install = [f"uv sync --locked --link-mode copy{chosen}"]
-        else:
-            install = [f"POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction{chosen}"]
+    lock = next((name for name in ("uv.lock", "poetry.lock") if name in files), None)
+    # pip can stand in for uv, whose settings are the standard ones.
+    if lock == "poetry.lock" or (lock and (shutil.which("uv") or not package.is_installable)):
+        install = [_install_locked(lock, package)]
         if runner == "-m pytest" and 'name = "pytest"' not in checkout.text(lock):
             runner = "-m unittest discover" + (" -s tests" if _has_loose_tests(files) else "")
     else:
-        lists = re.compile(r"((dev|test)[-_])?requirements([-_/](dev|tests?|base))?\.txt")
+        lists = re.compile(r"((dev|test)[-_])?requirements([-_/](dev|tests?|base))?\.txt|tests?/requirements\.txt")
         wanted = [f"-r {name}" for name in sorted(files) if lists.fullmatch(name)]
-        if "setup.py" in files or re.search(r"(?m)^\[(project|build-system)\]", project):
-            wanted.insert(0, f"-e '.[{','.join(extras)}]'" if extras else "-e .")
-        if not (wanted or project or (has_tests and any(re.fullmatch(r"(tests?/)?[^/]+\.py", name) for name in files))):
+        wanted += [f"--group {group}" for group in package.test_groups]
+        if package.is_installable:
+            wanted.insert(0, f"-e '.[{','.join(package.test_extras)}]'" if package.test_extras else "-e .")
+        is_at_top = has_tests and any(re.fullmatch(r"(tests?/)?[^/]+\.py", name) for name in files)
+        if not (wanted or "pyproject.toml" in files or is_at_top):
             return None
         wanted += ["pytest"] if runner == "-m pytest" else []
-        install = ["python3 -m venv .venv", *([f".venv/bin/pip install --quiet {' '.join(wanted)}"] if wanted else [])]
+        rounds = [_PIP_WITH_GROUPS if package.test_groups else "", " ".join(wanted)]
+        install = ["python3 -m venv .venv", *(f".venv/bin/pip install --quiet {each}" for each in rounds if each)]
     test = f".venv/bin/python {runner}" if has_tests or runner.startswith("manage.py") else None
     return Toolchain(tuple(install), test, _PYTHON_LEAVINGS)
 
 
-def _extras(checkout: Checkout) -> list[str]:
-    """The package's extras that hold its tools for testing."""
-    section = r"(?ms)^\[(?:project\.optional-dependencies|options\.extras_require)\]$(.*?)(?=^\[|\Z)"
-    listed = "".join(re.findall(section, f"{checkout.text('pyproject.toml')}\n{checkout.text('setup.cfg')}"))
-    return [extra for extra in _TEST_EXTRAS if re.search(rf'(?m)^"?{extra}"?\s*=', listed)]
+def _install_locked(lock: str, package: PythonPackage) -> str:
+    if lock == "uv.lock":
+        chosen = [*(f"--extra {name}" for name in package.test_extras), *(f"--group {g}" for g in package.test_groups)]
+        return " ".join(["uv sync --locked --link-mode copy", *chosen])
+    chosen = [f"--extras {name}" for name in package.test_extras]
+    return " ".join(["POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction", *chosen])
 
 
 def _names_pytest(checkout: Checkout) -> bool:
