@@ -34,8 +34,15 @@ SUBMIT = Tool(
     {
         "type": "object",
         "properties": {
-            "title": {"type": "string", "description": "One line, for the pull request and the merged commit."},
-            "summary": {"type": "string", "description": "For the reviewer: what changed, why, and how you checked."},
+            "title": {
+                "type": "string",
+                "description": "One line on the whole change, for the pull request and the commit.",
+            },
+            "summary": {
+                "type": "string",
+                "description": "For the reviewer and the merged commit: what the whole change does, why, and how you "
+                "checked. It replaces any earlier summary. End with your answers to remarks, if there were any.",
+            },
             "evidence": {
                 "type": "array",
                 "items": {"type": "string"},
@@ -69,8 +76,9 @@ class Submission(RunFeature):
             "keeps up to date. Commit there. Do not push, open a pull request, merge, or move the issue to review or "
             "done: Symphony does those, and waits for checks and reviewers at no cost. If a check fails, a reviewer "
             "wants a change, or the base no longer merges, this conversation resumes. Your next summary is then your "
-            "reply. When you are done and no file is left uncommitted, call `submit`. With no commits, its summary "
-            f"is your report.{checked}"
+            "reply. The last title and summary become the merged commit's message, so each must still describe the "
+            "whole change. When you are done and no file is left uncommitted, call `submit`. With no commits, its "
+            f"summary is your report.{checked}"
         )
 
     def _submit(self, arguments: object, wait: Wait) -> ToolResult:
