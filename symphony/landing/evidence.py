@@ -22,9 +22,8 @@ def weigh(case: Case, facts: Facts, position: Position, pull: PullRequest | None
         return in_trouble(Stage.CHECKS, problem, awaited=awaited)
     if pull and (names := (*results.pending, *results.missing)):
         keeps_turn = not lack and change.queued_at is not None and now < change.head_at + checks.PATIENCE_S
-        return Due(
-            Stage.CHECKS, f"it waits for the check {texts.listed(names)}", awaited=awaited, keeps_turn=keeps_turn
-        )
+        reason = f"it waits for the check{'s' * (len(names) > 1)} {texts.listed(sorted(names), 3)}"
+        return Due(Stage.CHECKS, reason, awaited=awaited, keeps_turn=keeps_turn)
     if lack:
         return lack
     if change.failed_on == position.base:

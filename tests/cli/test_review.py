@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from symphony.cli.ctl import main
+from symphony.cli.output.reviews import proof
 from symphony.journal.layout import StateFolder
 from symphony.model.change import Check, CheckState
 from symphony.model.entries.landing import Assessed
@@ -53,3 +54,8 @@ def test_status_and_show_tell_of_a_review_and_of_saved_work():
     assert "In review (1)" in ctl("status", "--workflow", "a")
     text = ctl("show", "A-1", "--workflow", "a")
     assert all(words in text for words in ("Adds it.", "e2e is run again", "a" * 40, "git fetch saved.bundle"))
+
+
+def test_the_checks_of_a_test_matrix_are_counted():
+    checks = [{"name": f"test {number}", "state": "pending" if number else "failed"} for number in range(70)]
+    assert proof({"verify": None, "checks": checks}) == "test 0 failed; 69 checks pending"

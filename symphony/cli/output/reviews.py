@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from symphony.status.shapes import ReviewRow
 
 SUMMARY_LINES = 4
+NAMED_CHECKS = 5  # a test matrix has dozens
 _STYLES = {"+": GREEN, "-": RED, "@": CYAN, " ": PLAIN, "\\": DIM}
 
 
@@ -32,7 +33,8 @@ def proof(row: ReviewRow) -> str:
     parts = [f"verify {row['verify']}"] if row["verify"] else []
     for state in ("failed", "pending", "passed"):
         if names := [one_line(check["name"]) for check in row["checks"] or () if check["state"] == state]:
-            parts.append(f"{figures.counted(len(names), 'check') if state == 'passed' else ', '.join(names)} {state}")
+            are_named = state != "passed" and len(names) <= NAMED_CHECKS
+            parts.append(f"{', '.join(names) if are_named else figures.counted(len(names), 'check')} {state}")
     return "; ".join(parts) or ("nothing has tested it" if row["head"] else "")
 
 
