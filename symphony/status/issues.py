@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from symphony.issue import Issue
 from symphony.model.entries.people import ApprovalRequested
 from symphony.model.enums import WaitKind
+from symphony.model.progress import Stage
 from symphony.model.record import Record, Run
 from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import State
@@ -60,8 +61,15 @@ def explained(issue: IssueRow, why: Explanation) -> WaitingRow:
     return {**issue, **why}
 
 
+def how_it_ended(record: Record) -> str:
+    change = record.change
+    if not change or change.stage is not Stage.MERGED:
+        return "it has ended"
+    return f"{change.reason} as {change.merge_commit[:12]}" if change.merge_commit else change.reason
+
+
 def ended_row(key: str, record: Record) -> WaitingRow:
-    return explained(issue_row(key, record), {"status": "ended", "reason": "it has ended"})
+    return explained(issue_row(key, record), {"status": "ended", "reason": how_it_ended(record)})
 
 
 def approval_row(request: ApprovalRequested) -> ApprovalRow:

@@ -15,6 +15,7 @@ from symphony.scheduler.slots import Slots
 from symphony.scheduler.state import Mode, Now, State
 from symphony.status.issues import (
     explained,
+    how_it_ended,
     in_natural_order,
     is_running,
     issue_row,
@@ -106,7 +107,7 @@ def _explain(state: State, key: str) -> Explanation:
         return _in_review(record, change) if change.is_in_review else row("waiting", "landing", change.reason)
     if issue and state.config.rules.is_terminal(issue.state):
         trouble = f", but its workspace cannot be removed: {record.chore_error.error}" if record.chore_error else ""
-        return row("inactive", "ended", f"it has ended{trouble}")
+        return row("inactive", "ended", how_it_ended(record) + trouble)
     if change and change.is_in_review and (objection or is_unread):
         return _in_review(record, change)
     if record.paused:

@@ -54,7 +54,9 @@ def test_the_tutorial_ends_in_a_merge(stage, model):
     assert "It takes the name" in review and '+echo "Hello, $1."' in review
     follow()
     until("the change waits again", lambda: waiting_head(first))
+    assert "now in the state In Progress" in json.dumps(model.requests[-1].items)
     assert '-echo "Hello, $1."' in follow()
     until("the issue is done", lambda: "TASK-1" not in stage.ctl("issue", "list").stdout)
+    until("it says how it ended", lambda: "it is merged as " in stage.ctl("show", "TASK-1").stdout)
     assert re.match(r"\w+ .*Greet by name.*\n\w+ Greet\nHello, Ada\.\n", follow())
     assert next(blocks, None) is None and len({request.thread_id for request in model.requests}) == 1

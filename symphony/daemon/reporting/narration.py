@@ -37,7 +37,7 @@ def narrate_issue(record: Record, entries: list[IssueEntry]) -> None:
             case SentBack():
                 log(logging.INFO, f"sent back, because {item.reason}", **about)
             case IssueMoved():
-                log(logging.INFO, f"issue is in {item.state}", **about)
+                log(logging.INFO, f"issue is in the state {item.state}", **about)
             case Landed():
                 log(logging.INFO, "merged" if item.head else "report accepted", **about, head=item.head)
             case ChangeEnded() if record.change and record.change.submission:

@@ -26,13 +26,19 @@ def version_of(issue: Issue) -> str:
     return f"{short_hash(issue.title, issue.description)}.{short_hash(issue.state)}"
 
 
+def _knows_text(record: Record, issue: Issue) -> bool:
+    return (record.briefed or "").partition(".")[0] == version_of(issue).partition(".")[0]
+
+
 def opening(record: Record, issue: Issue, prompt: RenderedPrompt) -> str:
     """For a run's first turn."""
     if record.briefed is None:
         return _with_old_notes(prompt.text, record)
     text = f"{_why_resumed(record)} {_NO_PROCESSES} {_GO_ON}"
-    if record.briefed != version_of(issue):
+    if not _knows_text(record, issue):
         text += f"\n\nThe issue or your instructions have changed meanwhile. They now read:\n\n{prompt.text}"
+    elif record.briefed != version_of(issue):
+        text += f"\n\nThe issue is now in the state {issue.state}, where your instructions read:\n\n{prompt.text}"
     elif prompt.retry_words:
         text += f"\n\nFor this attempt, your instructions add:\n\n{prompt.retry_words}"
     return text
@@ -45,7 +51,7 @@ def continuation(record: Record, issue: Issue, max_turns: int, *, submits: bool)
         f"{max_turns}. {_GO_ON} When the work is done, {ending}. If you can only "
         "wait, call `snooze`; if you need a person, call `ask_human`."
     )
-    if (record.briefed or "").partition(".")[0] != version_of(issue).partition(".")[0]:
+    if not _knows_text(record, issue):
         text += f"\n\nThe issue has been edited. It now reads:\n\n{issue.title}\n\n{issue.description or ''}"
     return _with_old_notes(text, record) if record.briefed is None else text
 
