@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pkgutil
+from collections.abc import Collection
 
 from symphony.agents.base import Agent
 
@@ -39,12 +40,18 @@ LOGIN_VARIABLES = (
     "CODEX_API_KEY",
     "OPENAI_API_KEY",
 )
+_CLOUD_LOGIN_VARIABLES = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AZURE_CLIENT_SECRET")
 
 
 def agent_class(kind: str) -> type[Agent]:
     """The fork server calls this first, since a worker imports nothing."""
     adapter: type[Agent] = pkgutil.resolve_name(_ADAPTERS[kind])
     return adapter
+
+
+def login_variables(kept: Collection[str]) -> tuple[str, ...]:
+    """Those that an agent may need to reach its model, and that its commands are not to see."""
+    return tuple(name for name in (*LOGIN_VARIABLES, *_CLOUD_LOGIN_VARIABLES) if name not in kept)
 
 
 def logins_of_others(kind: str) -> dict[str, str]:

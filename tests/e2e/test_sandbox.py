@@ -112,6 +112,16 @@ def test_the_settings_widen_and_narrow_it(stage, model, site):
     assert succeeding(stage, model, forbidden | allowed) == allowed.keys()
 
 
+@pytest.mark.parametrize("own_rule", ["""exclude='["MINE"]'""", "filters.MINE=exclude"])
+def test_commands_get_no_key_of_a_model_unless_it_is_passed(stage, model, own_rule):
+    stage.linear.add()
+    names = "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "AWS_SECRET_ACCESS_KEY", "MINE", "PLAIN"
+    stage.env |= dict.fromkeys(names, "made-up")
+    command = f"{stage.codex} -c shell_environment_policy.{own_rule}"
+    stage.configure(codex={"command": command, "pass_env": ["ANTHROPIC_API_KEY"]})
+    assert succeeding(stage, model, {name: f"printenv {name}" for name in names}) == {"ANTHROPIC_API_KEY", "PLAIN"}
+
+
 def test_a_repository_cannot_open_a_domain(stage, model, site):
     name = stage.linear.add()
     write(stage.workspaces, '[features.network_proxy.domains]\nlocalhost = "allow"\n', f"{name}/.codex/config.toml")

@@ -10,13 +10,12 @@ from dataclasses import dataclass
 from symphony.agents.base import Place
 from symphony.agents.claude.stream import OUR_TOOLS
 from symphony.agents.pipe import Json, pick
-from symphony.agents.registry import LOGIN_VARIABLES
+from symphony.agents.registry import login_variables
 from symphony.errors import AgentUnavailable
 from symphony.workspaces.git_folders import shared_git_folders
 from symphony.workspaces.sandbox import Network, Sandbox, is_within
 
 PERMISSION_MODE = "acceptEdits"
-_CLOUD_LOGIN_VARIABLES = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AZURE_CLIENT_SECRET")
 _PATTERN_SIGNS = re.compile(r"[][*?\\(){}]")
 # What a command sees in these is its own, and what a file tool would see is Claude Code's.
 _PER_PROCESS = ("/proc", "/dev", "/sys")
@@ -91,9 +90,8 @@ class Policy:
                 if not name.endswith(".lock"):  # another git is about to remove it, and a placeholder would stay
                     yield from self._unwritable_parts(sandbox, f"{path}/{name}")
 
-    def secret_variables(self) -> list[str]:
-        kept = self.place.settings.codex.pass_env
-        return [name for name in (*LOGIN_VARIABLES, *_CLOUD_LOGIN_VARIABLES) if name not in kept]
+    def secret_variables(self) -> tuple[str, ...]:
+        return login_variables(self.place.settings.codex.pass_env)
 
     def _may_edit(self) -> bool:
         return not self.sandbox or self.sandbox.may_write(self.sandbox.workspace)

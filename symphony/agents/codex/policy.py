@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from symphony.agents.pipe import Json
+from symphony.agents.registry import login_variables
 from symphony.hosts.base import Host
 from symphony.workflow.settings import CodexSettings
 from symphony.workspaces.sandbox import Grants, Network, Sandbox, is_within
@@ -34,6 +35,7 @@ class OwnConfig:
     unix_sockets: tuple[str, ...] = ()
     repository_servers: Mapping[str, Json] = field(default_factory=dict)  # for MCP, that would start a program
     seeks_instructions_elsewhere: bool = False  # than in an AGENTS.md of the repository
+    excluded_variables: tuple[str, ...] | None = ()  # None if they are given as `filters`
     digest: str = ""  # of all of them
 
 
@@ -48,6 +50,7 @@ class ThreadPolicy:
     sandbox: Sandbox | None = None
     own_config: OwnConfig = OwnConfig()
     has_instructions: bool = True
+    secret_variables: tuple[str, ...] = ()
     # Codex merges profiles of one name, so a repository's .codex/config.toml must not know it.
     profile: str = field(default_factory=lambda: f"symphony-{os.urandom(4).hex()}")
 
@@ -86,7 +89,15 @@ class ThreadPolicy:
             "default_permissions": self.profile,
             "features.network_proxy": self._proxy(sandbox),
             f"permissions.{self.profile}": {"filesystem": filesystem, "network": network},
+            # With the network open, a workflow's tests may well call a model or a cloud.
+            **({} if sandbox.network is Network.OPEN else self._without_secret_variables()),
         }
+
+    def _without_secret_variables(self) -> Json:
+        """Codex refuses a mix of its two forms, and a list replaces the one in its own settings."""
+        if (own := self.own_config.excluded_variables) is None:
+            return {f"shell_environment_policy.filters.{name}": "exclude" for name in self.secret_variables}
+        return {"shell_environment_policy.exclude": [*own, *self.secret_variables]}
 
     def _proxy(self, sandbox: Sandbox) -> Json:
         """Codex merges this with its own settings, so whatever they could open is closed by name."""
@@ -116,7 +127,8 @@ def make_policy(
         turn["writableRoots"] = roots + [root for root in git_roots if commits and root not in roots]
     mode = _camel_case(settings.thread_sandbox or turn["type"])
     thread_sandbox = _MODES.get(mode) or settings.thread_sandbox or "workspace-write"
-    return ThreadPolicy(workspace, _approval(settings.approval_policy), thread_sandbox, turn)
+    approval, secret = _approval(settings.approval_policy), login_variables(settings.pass_env)
+    return ThreadPolicy(workspace, approval, thread_sandbox, turn, secret_variables=secret)
 
 
 def grants_of(policy: ThreadPolicy, host: Host, temp: str) -> Grants | None:

@@ -69,12 +69,20 @@ def read_config(connection: Connection, cwd: str, wait_s: float) -> OwnConfig:
         unix_sockets=tuple(path for proxy in proxies for path in pick(proxy, dict, "unix_sockets")),
         repository_servers=_repository_servers(layers),
         seeks_instructions_elsewhere=any(_SEARCH_KEYS & pick(layer, dict, "config").keys() for layer in layers),
+        excluded_variables=_excluded_variables(layers),
         digest=short_hash(json.dumps(layers, sort_keys=True).replace(cwd, "WORKSPACE"), length=32),
     )
 
 
 def _of_type(layers: list[object], kind: str) -> list[object]:
     return [layer for layer in layers if pick(layer, str, "name", "type") == kind]
+
+
+def _excluded_variables(layers: list[object]) -> tuple[str, ...] | None:
+    policies = [pick(layer, dict, "config", "shell_environment_policy") for layer in layers]
+    if any("filters" in policy for policy in policies):
+        return None
+    return tuple(str(name) for policy in policies for name in pick(policy, list, "exclude"))
 
 
 def _repository_servers(layers: list[object]) -> dict[str, Json]:
