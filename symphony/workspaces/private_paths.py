@@ -27,8 +27,14 @@ _CREDENTIALS = {
     "~/.gnupg": "GNUPGHOME",
     "~/.docker": "DOCKER_CONFIG",
     "~/.kube": "KUBECONFIG",
+    "~/.azure": "AZURE_CONFIG_DIR",
+    "~/.config/gcloud": "CLOUDSDK_CONFIG",
+    "~/.vault-token": "",
+    "~/.password-store": "PASSWORD_STORE_DIR",
+    "~/.local/share/keyrings": "",
     "~/.codex/auth.json": "",
 }
+# An agent that has the network pushes and installs for itself.
 _PUSH_CREDENTIALS = {
     "~/.ssh": "",
     "~/.netrc": "NETRC",
@@ -37,6 +43,11 @@ _PUSH_CREDENTIALS = {
     "~/.config/gh": "GH_CONFIG_DIR",
     "~/.config/glab-cli": "GLAB_CONFIG_DIR",
     "~/Library/Application Support/glab-cli": "",
+    "~/.config/tea": "",
+    "~/.npmrc": "NPM_CONFIG_USERCONFIG",
+    "~/.pypirc": "",
+    "~/.cargo/credentials.toml": "",
+    "~/.gem/credentials": "",
 }
 _START_UP_FILE = re.compile(r"\.(bash|zsh|zprofile|zlogin|profile|t?csh|ksh|login|env|pam_env|xprofile|.*_history).*")
 _START_UP_FOLDERS = (

@@ -60,6 +60,13 @@ def machine(tmp_path, monkeypatch):
 def test_credentials_are_hidden_and_an_agent_that_pushes_keeps_only_those_for_a_push(machine):
     pushing = ["home/.ssh/id", "home/.netrc", "home/.git-credentials", "config/gh/hosts.yml", "home/.config/glab-cli/c"]
     others = ["home/.aws/c", "home/.gnupg/k", "home/.docker/config.json", "kube.yaml", "config/symphony/a.env"]
+    pushing += ["home/.npmrc", "home/.pypirc", "home/.cargo/credentials.toml", "config/tea/config.yml"]
+    others += [
+        "config/gcloud/credentials.db",
+        "home/.azure/tokens",
+        "home/.vault-token",
+        "home/.local/share/keyrings/k",
+    ]
     machine.write(*pushing, *others)
     os.environ |= {"XDG_CONFIG_HOME": f"{machine.folder}/config", "KUBECONFIG": f"/none:{machine.folder}/kube.yaml"}
     assert machine.readable(machine.sandbox(), *pushing, *others, "home/.gitconfig") == ["home/.gitconfig"]
