@@ -37,6 +37,14 @@ def test_install_writes_the_printed_unit_and_no_secret(stage):
     assert not (stage.folder / "home/.config/symphony").exists()
 
 
+def test_the_service_finds_this_shell_s_limits_and_logins(stage):
+    folders = {name: str(stage.folder / name) for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "CLAUDE_CONFIG_DIR")}
+    stage.env |= folders | {"ANTHROPIC_API_KEY": "made-up"}
+    printed = run(stage, "service")
+    assert all(f"{name}={path}" in printed.stdout for name, path in folders.items())
+    assert "ANTHROPIC_API_KEY" in printed.stderr and "made-up" not in printed.stdout + printed.stderr
+
+
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs the package systemd")
 def test_systemd_reads_awkward_paths_as_they_are(tmp_path):
     programs, workflow = tmp_path / "my 100% bin", '/srv/a b/50%h/"é"\\/WORKFLOW.md'

@@ -13,6 +13,7 @@ from importlib import resources
 
 import click
 
+from symphony.agents.registry import LOGIN_VARIABLES
 from symphony.cli.output import terminal
 from symphony.cli.project import Project, pass_project
 from symphony.errors import Refused, SymphonyError
@@ -22,7 +23,8 @@ from symphony.workflow.project.location import default_state_root, state_home
 
 LINGER_FOLDER = "/var/lib/systemd/linger"
 BOOTED_MARK = "/run/systemd/system"
-_PATH_VARIABLES = ("CODEX_HOME", "SYMPHONY_SSH_CONFIG")
+# Without XDG_CONFIG_HOME, the service would not find limits.yaml, and so would spend past it.
+_PATH_VARIABLES = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "SYMPHONY_SSH_CONFIG")
 _SET_FOR_A_SERVICE = {"HOME", "USER", "LOGNAME", "SHELL", "PWD", "XDG_RUNTIME_DIR"}
 # Each may hold a password, so none goes into the unit.
 _NETWORK_VARIABLES = ("HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
@@ -96,7 +98,7 @@ def _variables_in_use(project: Project) -> set[str]:
     workflow = project.workflow
     with open(workflow.path, encoding="utf-8", errors="replace") as file:
         settings = "".join(file.readlines()[: workflow.prompt_line - 1])
-    names = {*_variables(settings), *workflow.settings.codex.pass_env, *_NETWORK_VARIABLES}
+    names = {*_variables(settings), *workflow.settings.codex.pass_env, *_NETWORK_VARIABLES, *LOGIN_VARIABLES}
     with contextlib.suppress(SymphonyError):
         names |= Repositories(workflow.settings, workflow.folder, project.tracker).logins.secret_names
     needed = _variables(repr(dict(workflow.settings.tracker.provider)))
