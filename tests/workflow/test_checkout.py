@@ -33,7 +33,7 @@ def project(tmp_path, monkeypatch):
 def hold(path):
     """As a process that has just started sees it."""
     try:
-        Checkout(str(path)).verify()
+        Checkout(str(path), is_board=path.name == "board").verify()
     except Switched as switch:
         return str(switch)
     return None
@@ -131,6 +131,17 @@ def test_a_switch_that_drops_the_boards_uncommitted_changes_holds(project, switc
     shell("GIT_COMMITTER_DATE=2020-01-01T00:00:00 git commit -q --allow-empty -m Earlier", project)
     shell(f"echo Progress >> board/A.md; {switch}", project)
     assert "dropped uncommitted changes" in hold(project / "board")
+
+
+@pytest.mark.parametrize(
+    "reset, holds", [("--hard", True), ("--hard harmless", True), ("", False), ("--keep harmless", False)]
+)
+def test_a_reset_that_takes_the_board_back_holds_until_it_is_adopted(project, reset, holds):
+    shell("GIT_COMMITTER_DATE=2020-01-01T00:00:00 git commit -q --allow-empty -m Earlier", project)
+    shell(f"echo Progress >> board/A.md; echo edited > WORKFLOW.md; git reset -q {reset}", project)
+    assert ("git reset" in (hold(project / "board") or "")) == holds and not hold(project / "WORKFLOW.md")
+    Checkout(str(project / "board"), is_board=True).adopt()
+    assert not hold(project / "board")
 
 
 @pytest.mark.parametrize("away", ["git switch -q agent", "git switch -q --orphan empty"])

@@ -154,12 +154,15 @@ class _Tracked:
             fix = f"back to {back}, or read what is there now and run `symphonyctl adopt`"
             if versions[now.commit] != versions[trusted]:
                 return self._switched(f"The switch to {here} changed", f"Switch {fix}", trusted)
-            if self._has_dropped_edits(reflog, len(entries), versions, now.commit):
+            if self._has_dropped_edits(reflog, len(entries), versions, now.commit, "checkout:"):
                 cause = f"The switch to {here} dropped uncommitted changes to"
                 return self._switched(cause, f"Restore them and switch {fix}", trusted)
         if self._is_board and self._is_stashed(entries):
             fix = "Run `git stash pop`, or `symphonyctl adopt` to go on without them"
             return self._switched("`git stash` has taken changes out of", fix, trusted)
+        if self._is_board and self._has_dropped_edits(reflog, len(entries), versions, now.commit, "reset:"):
+            fix = "Give its issues their states again, so that none that has finished runs, and run `symphonyctl adopt`"
+            return self._switched("`git reset` has dropped uncommitted changes to", fix, trusted)
         return accepted if origin else now
 
     def _is_stashed(self, entries: list[ReflogEntry]) -> bool:
@@ -175,15 +178,15 @@ class _Tracked:
         return False
 
     def _has_dropped_edits(
-        self, reflog: list[ReflogEntry], new: int, versions: dict[str | None, str | None], head: str | None
+        self, reflog: list[ReflogEntry], new: int, versions: dict[str | None, str | None], head: str | None, action: str
     ) -> bool:
-        """A forced switch, or a stash just before one, rewrites files although both commits agree on them."""
-        moves = [entry for entry in reflog if entry.action != _STASHING]
+        """A hard reset, a forced switch or a stash before one rewrites files although both commits agree on them."""
+        moves = [entry for entry in reflog if entry.action != _STASHING or entry.action.startswith(action)]
         recent = set(reflog[len(reflog) - new :])
         spans = [
             (max(before.at + 1, entry.at - SWITCH_S), entry.at + 1)
             for before, entry in itertools.pairwise(moves)
-            if entry in recent and entry.action.startswith("checkout:")
+            if entry in recent and entry.action.startswith(action)
             if versions.get(before.commit, "") == versions[entry.commit] == versions[head] is not None
         ]
         times = map(changed_at, self.repository.unedited_files(self._name) if spans else ())
