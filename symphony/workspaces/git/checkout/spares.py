@@ -14,7 +14,7 @@ from symphony.workspaces.git.checkout.host_mirror import HostMirror
 from symphony.workspaces.git.mirror import Mirror
 
 MOST_SPARES = 10
-_STARTS_OVER_S = 3  # issues come in bursts, which need the processors and the disk for themselves
+_STARTS_OVER_S = 10  # issues come in bursts, which need the processors and the disk for themselves
 
 
 def note_taken(mirror: Mirror, host: str) -> None:
