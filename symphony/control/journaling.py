@@ -42,8 +42,7 @@ def tell_issue(folder: StateFolder, identifier: str, entry_for: Callable[[Record
                 Described(row["issue_id"], row["issue_identifier"], row["title"], row["issue_url"], row["state"])
             )
             record.fold(entries)
-            with durable.writing(folder.names):
-                folder.link_name(record.identifier, files.key)
+            folder.link_name(record.identifier, files.key)
         journal.append([*entries, entry_for(record)])
     fifo.ring(files.doorbell, b"\n")
     folder.wake_daemon(files.key)

@@ -101,5 +101,4 @@ def introduce(sources: Sources, identifier: str) -> None:
 
 def _describe(folder: StateFolder, files: IssueFolder, issue: Issue) -> None:
     IssueJournal(files).append([Described.of(issue)])
-    with durable.writing(folder.names):
-        folder.link_name(issue.identifier, files.key)
+    folder.link_name(issue.identifier, files.key)

@@ -141,8 +141,7 @@ class Store:
                 self._journals[key] = IssueJournal(files)
             for item in entries:
                 if isinstance(item, Described):
-                    with durable.writing(self.folder.names):
-                        self.folder.link_name(item.identifier, key)
+                    self.folder.link_name(item.identifier, key)
             self._journals[key].append(entries)
         except JournalError as error:
             self._state.apply(JournalDamaged(key, str(error)))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from symphony.issue import short_hash
-from symphony.journal import fifo
+from symphony.journal import durable, fifo
 
 # An issue's folder moves from the first shelf to the last, and back if the issue is reopened.
 LIVE, TRASHED, ENDED = SECTIONS = ("issues", "trashed", "ended")
@@ -50,43 +50,33 @@ def read_json(path: str) -> Any:
     return None
 
 
+class _Child:
+    """An attribute of a folder that gives the path of one name in it."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, folder: IssueFolder | StateFolder, owner: type) -> str:
+        return f"{folder.path}/{self._name}"
+
+
 @dataclass(frozen=True)
 class IssueFolder:
     """The paths of one issue's files."""
 
     path: str
 
+    journal = _Child("journal.jsonl")
+    execution_lock = _Child("execution.lock")
+    alive = _Child("alive.fifo")
+    doorbell = _Child("doorbell.fifo")
+    live = _Child("live.json")
+    transcript = _Child("transcript.log")
+    evidence = _Child("evidence")
+
     @property
     def key(self) -> str:
         return os.path.basename(self.path)
-
-    @property
-    def journal(self) -> str:
-        return f"{self.path}/journal.jsonl"
-
-    @property
-    def execution_lock(self) -> str:
-        return f"{self.path}/execution.lock"
-
-    @property
-    def alive(self) -> str:
-        return f"{self.path}/alive.fifo"
-
-    @property
-    def doorbell(self) -> str:
-        return f"{self.path}/doorbell.fifo"
-
-    @property
-    def live(self) -> str:
-        return f"{self.path}/live.json"
-
-    @property
-    def transcript(self) -> str:
-        return f"{self.path}/transcript.log"
-
-    @property
-    def evidence(self) -> str:
-        return f"{self.path}/evidence"
 
 
 @dataclass(frozen=True)
@@ -95,51 +85,21 @@ class StateFolder:
 
     path: str
 
-    @property
-    def journal(self) -> str:
-        return f"{self.path}/journal.jsonl"
-
-    @property
-    def history(self) -> str:
-        return f"{self.path}/history"
-
-    @property
-    def names(self) -> str:
-        return f"{self.path}/names"
-
-    @property
-    def lock(self) -> str:
-        return f"{self.path}/daemon.lock"
-
-    @property
-    def doorbell(self) -> str:
-        return f"{self.path}/doorbell.fifo"
-
-    @property
-    def snapshot(self) -> str:
-        return f"{self.path}/status.json"
-
-    @property
-    def board(self) -> str:
-        return f"{self.path}/board.json"
-
-    @property
-    def logs(self) -> str:
-        return f"{self.path}/logs"
-
-    @property
-    def spool(self) -> str:
-        """What workers logged while no daemon listened, or kept up."""
-        return f"{self.path}/spool.log"
+    journal = _Child("journal.jsonl")
+    history = _Child("history")
+    names = _Child("names")
+    lock = _Child("daemon.lock")
+    doorbell = _Child("doorbell.fifo")
+    snapshot = _Child("status.json")
+    board = _Child("board.json")
+    logs = _Child("logs")
+    spool = _Child("spool.log")  # what workers logged while no daemon listened, or kept up
+    proofs = _Child("proofs")
 
     @property
     def janitor(self) -> IssueFolder:
         """The lock and FIFOs of the one job that belongs to no issue."""
         return IssueFolder(f"{self.path}/janitor")
-
-    @property
-    def proofs(self) -> str:
-        return f"{self.path}/proofs"
 
     def saved(self, key: str) -> str:
         """For an issue's unmerged work. Its own folder moves, which would break the command that gets the work back."""
@@ -172,18 +132,14 @@ class StateFolder:
     def keys_of(self, identifier: str) -> list[str]:
         return linked_keys(self.name_link(identifier))
 
-    def key_of(self, identifier: str) -> str | None:
-        """The issue that took the identifier last."""
-        return next(iter(self.keys_of(identifier)), None)
-
     def link_name(self, identifier: str, key: str) -> None:
         keys = self.keys_of(identifier)
         if keys[:1] != [key]:
-            link = self.name_link(identifier)
-            os.makedirs(self.names, 0o700, exist_ok=True)
-            draft = f"{self.names}/.{os.urandom(8).hex()}"
-            os.symlink("/".join(list(dict.fromkeys([key, *keys]))[:KEYS_PER_NAME]), draft)
-            os.replace(draft, link)
+            with durable.writing(self.names):
+                os.makedirs(self.names, 0o700, exist_ok=True)
+                draft = f"{self.names}/.{os.urandom(8).hex()}"
+                os.symlink("/".join(list(dict.fromkeys([key, *keys]))[:KEYS_PER_NAME]), draft)
+                os.replace(draft, self.name_link(identifier))
 
     def wake_daemon(self, key: str = "") -> bool:
         """Tells the daemon of news in an issue's journal, or in its own. False if there is no daemon."""

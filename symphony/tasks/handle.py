@@ -197,8 +197,7 @@ class TaskHandle:
             issue, state, identifier = facts.issue, self.setup.state, f"{GitLab.prefix}{self.iid}"
             written.insert(0, Described(str(self.iid), identifier, issue.title[:300], issue.url, GitLab.open_state))
             durable.make_folder(state.names)
-            with durable.writing(state.names):
-                state.link_name(identifier, self.key)
+            state.link_name(identifier, self.key)
         journal.append(written)
         self._catch_up(journal)
         self.setup.state.wake_daemon(self.key)

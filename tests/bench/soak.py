@@ -48,7 +48,7 @@ class Soak:
         linear = self.stage.linear
         for name, issue in list(linear.issues.items())[:-300]:
             if issue["state"]["name"] == "Done" and not (self.stage.workspaces / name).exists():
-                key = self.stage.state.key_of(name)
+                key = next(iter(self.stage.state.keys_of(name)), None)
                 if self.stage.state.find(key) != self.stage.state.issue(key):
                     with linear.lock:
                         del linear.issues[name]

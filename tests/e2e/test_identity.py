@@ -134,7 +134,7 @@ def test_a_renamed_issue_is_found_by_its_new_identifier(stage):
     agent = stage.wait("turn/start")[0]["pid"]
     stage.linear.issues[name]["identifier"] = "OPS-7"
     stage.linear.edit(name, title="Moved to another team")
-    until("the journal has the name", lambda: stage.state.key_of("OPS-7"))
+    until("the journal has the name", lambda: stage.state.keys_of("OPS-7"))
     assert "OPS-7 is paused" in run(stage, "pause", "OPS-7").stdout
     until("its agent stops", lambda: not alive(agent))
     stop(stage)

@@ -66,7 +66,7 @@ class Steps:
 
 
 def submission(stage, issue, number=1):
-    until("it has run", lambda: stage.state.key_of(issue))
+    until("it has run", lambda: stage.state.keys_of(issue))
     until(f"submission {number}", lambda: stage.record(issue).submissions >= number and not stage.record(issue).is_live)
     return stage.record(issue).change.submission
 
