@@ -4,7 +4,7 @@ import re
 from tests.support.paths import ROOT
 
 ROWS = [
-    {"__version__", "errors", "issue", "loop", "text"},
+    {"__version__", "errors", "issue", "loop", "text", "times"},
     {"model"},
     {"http", "journal"},
     {"workflow"},

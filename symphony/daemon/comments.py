@@ -17,9 +17,9 @@ from symphony.model.entries.people import Said
 from symphony.model.entries.waits import QuestionPosted
 from symphony.model.record import Record
 from symphony.scheduler import comments
-from symphony.scheduler.backoff import backoff_s
 from symphony.scheduler.state import State
 from symphony.scheduler.state.comments import CommentsSynced
+from symphony.times import backoff_s
 from symphony.worker.extension import Reconciler
 from symphony.worker.process.log import fields_of
 

@@ -32,11 +32,11 @@ from symphony.loop import Loop
 from symphony.model.enums import JobKind
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide, next_deadline
-from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import Mode, State
 from symphony.scheduler.state.conditions import Configured, ModeEntered
 from symphony.scheduler.state.jobs import DeadlineWaived
 from symphony.status.shapes import Restart, Services
+from symphony.times import clock_time
 
 if TYPE_CHECKING:
     from symphony.daemon.landing.driver import Landing

@@ -15,6 +15,7 @@ from collections.abc import Iterable
 from pythonjsonlogger.json import JsonFormatter
 
 from symphony.text import known_secrets, printable, redacted
+from symphony.times import exact_time
 
 FILE_NAME = "symphony.jsonl"
 FILE_BYTES = 10 * 2**20
@@ -52,10 +53,7 @@ def _emit(level: int, message: str, fields: dict[str, object], at: float) -> Non
 
 class _JsonLines(JsonFormatter):
     def add_fields(self, log_data: dict[str, object], record: logging.LogRecord, _: dict[str, object]) -> None:
-        moment = (
-            time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(record.created)) + f".{int(record.created % 1 * 1e3):03}Z"
-        )
-        log_data.update(time=moment, level=record.levelname.lower(), message=record.getMessage())
+        log_data.update(time=exact_time(record.created), level=record.levelname.lower(), message=record.getMessage())
         log_data.update(getattr(record, "fields", {}))
 
 

@@ -13,12 +13,11 @@ from symphony.daemon.logs import log
 from symphony.daemon.store import Store
 from symphony.errors import RateLimited, SymphonyError, TokenRefused
 from symphony.loop import Loop
-from symphony.scheduler.backoff import backoff_s
-from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import State
 from symphony.scheduler.state.board import PollAnswered, ReadAnswered, ReadFailed, ReadsMayResume
 from symphony.scheduler.state.conditions import Trouble, TroubleChecked
 from symphony.status.shapes import TrackerHealth, TrackerStatus
+from symphony.times import backoff_s, clock_time
 from symphony.trackers.base import Tracker, Update
 from symphony.worker.extension import Reconciler
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
 
 from symphony.forges.base import Repository
 from symphony.forges.rest import RestForge, check_id, segment
@@ -29,6 +28,7 @@ from symphony.model.change import (
     Role,
     Verdict,
 )
+from symphony.times import moment_of
 
 PIPELINE = "pipeline"  # the name of the check that stands for a whole pipeline
 DEVELOPER = 30  # the lowest role that may push
@@ -306,4 +306,4 @@ def _time(node: Node) -> str:
 
 
 def _seconds(node: Node) -> float:
-    return datetime.fromisoformat(_time(node).replace("Z", "+00:00")).timestamp()
+    return moment_of(_time(node))

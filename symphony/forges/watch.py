@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from symphony.http.payload import utc_at
 from symphony.model.change import PullRequest
+from symphony.times import exact_time
 
 OVERLAP_S = 120  # a change can become visible this long after its timestamp
 TURN_S = 60
@@ -43,7 +43,7 @@ class Watch:
         """From when changes must be listed, if any pull request has been read."""
         if not self._seen:
             return None
-        return utc_at(max(self._listed_at, min(seen.at for seen in self._seen.values())) - OVERLAP_S)
+        return exact_time(max(self._listed_at, min(seen.at for seen in self._seen.values())) - OVERLAP_S)
 
     def note_changes(self, stamps: Mapping[int, Stamp], now: float) -> None:
         """Forgets each pull request that may have changed, so that it stays due until it has been read."""
@@ -68,5 +68,5 @@ class Watch:
         return {seen.pull_request.head: number for number, seen in self._seen.items()}
 
     def _may_change_unseen(self, seen: Sighting, now: float) -> bool:
-        settling = seen.stamp.updated_at > utc_at(seen.at - self._settle_s)
+        settling = seen.stamp.updated_at > exact_time(seen.at - self._settle_s)
         return seen.pull_request.queued or (settling and now - seen.at >= self._settle_s // READS_WHILE_SETTLING)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta
 from typing import Any
 
 from symphony.issue import normalized
@@ -69,10 +69,6 @@ def utc(value: object) -> str | None:
     except (ValueError, OverflowError):
         return None
     return f"{moment.isoformat()}.{fraction:0<3.3}Z"
-
-
-def utc_at(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def fault(error: BaseException) -> str:

@@ -12,6 +12,7 @@ from requests.utils import parse_header_links
 from symphony.http.client import DEFAULT_LIMIT_WAIT_S, MAX_PAGES, Client, Query, Reply
 from symphony.http.etags import ETagCache
 from symphony.http.payload import Node, name, rows
+from symphony.times import backoff_s
 
 LONGEST_BACKOFF_S = 900
 
@@ -115,7 +116,7 @@ class GitHubClient(PagingClient):
         if reply.status == 403 and b"rate limit" not in reply.content.lower():
             return None  # a matter of permission
         self.allowance.refusals += 1
-        return min(DEFAULT_LIMIT_WAIT_S << (self.allowance.refusals - 1), LONGEST_BACKOFF_S)
+        return backoff_s(self.allowance.refusals, DEFAULT_LIMIT_WAIT_S, LONGEST_BACKOFF_S)
 
     def note_allowance(self, reply: Reply) -> None:
         if reply.headers.get("X-RateLimit-Resource", "core") == "core":

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from symphony.landing.steps import Step
+from symphony.times import backoff_s
 
 LONGEST_RETRY_S = 60
 
@@ -56,7 +57,7 @@ class StepAttempts:
         peers = (each for each in self.failures.values() if each.is_shared and failure.is_shared)
         same = next((each for each in (last, *peers) if each and each.code == failure.code), failure)
         first_s = 0.5 if failure.is_routine else 1
-        wait_s = max(min(first_s * 2 ** min(count - 1, 10), LONGEST_RETRY_S), failure.least_wait_s)
+        wait_s = max(backoff_s(count, first_s, LONGEST_RETRY_S), failure.least_wait_s)
         found = self.failures[step.key, type(step)] = replace(
             failure, message=same.message, count=count, retry_at=now + wait_s
         )

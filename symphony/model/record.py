@@ -137,6 +137,7 @@ class Record:
     earlier_runs: list[Run] = field(default_factory=list)
     unswept: bool = False  # a process of the last run may still live
     chore_error: ChoreFailed | None = None
+    chore_failures: int = 0  # in a row, while there is such an error
 
     attempt: int | None = None  # for the next run
     misfires: int = 0  # runs in a row whose worker never started

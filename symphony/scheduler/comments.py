@@ -14,8 +14,8 @@ from symphony.model.enums import ENDED_BY_REPLY, WaitKind
 from symphony.model.record import CommentCursor, Record
 from symphony.scheduler import edits, routing
 from symphony.scheduler.plan import Plan, SyncComments
-from symphony.scheduler.reasons import exact_time
 from symphony.scheduler.state import Mode, Now, State
+from symphony.times import exact_time
 
 SYNCS_AT_ONCE = 4
 REPLY_CHARACTERS = 100_000

@@ -8,9 +8,10 @@ from symphony.model.entries.runs import Described
 from symphony.model.entries.waits import Observed
 from symphony.model.enums import Outcome
 from symphony.model.record import Record
-from symphony.scheduler import reasons, routing
+from symphony.scheduler import routing
 from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import Now, State
+from symphony.times import clock_time
 
 CLOCK_MARGIN_S = 2
 
@@ -84,4 +85,4 @@ def _changed_since_the_run(record: Record, issue: Issue, now: Now) -> bool:
     # This is the first read since the run, so only the tracker's clock can tell. Nobody saw a lost run end.
     latest_own = (record.run.ended_at or 0) + CLOCK_MARGIN_S
     is_late = now.wall > latest_own  # or a clock that is ahead would undo every limit
-    return is_late and record.run.outcome != Outcome.LOST and (issue.updated_at or "") > reasons.clock_time(latest_own)
+    return is_late and record.run.outcome != Outcome.LOST and (issue.updated_at or "") > clock_time(latest_own)

@@ -10,10 +10,10 @@ from symphony.model.holds import ACCOUNT_LIMITS, REFUSALS, is_about_agent_settin
 from symphony.model.ledger import DAY_CAPS
 from symphony.model.record import Record, Run
 from symphony.scheduler import routing
-from symphony.scheduler.backoff import backoff_s
 from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import Now, State
 from symphony.scheduler.state.conditions import HoldsReviewed
+from symphony.times import backoff_s
 
 # An agent may not say when a limit resets, and buying credits ends it before the time that it names.
 USAGE_LIMIT_WAIT_S = 300

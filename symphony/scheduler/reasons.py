@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -15,17 +14,9 @@ from symphony.model.ledger import DAY_CAPS
 from symphony.model.record import Record, Wait
 from symphony.scheduler.state import State, Trouble
 from symphony.scheduler.state.index import Attention, AttentionKind
+from symphony.times import clock_time
 
 _KIND_OF = {Trouble.TOKEN_REFUSED: AttentionKind.TOKEN_REFUSED, Trouble.REPOSITORY: AttentionKind.LANDING}
-
-
-def clock_time(moment: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
-
-
-def exact_time(moment: float) -> str:
-    """In the form of a tracker's times, with which it can be compared as text."""
-    return f"{clock_time(moment)[:-1]}.{int(moment % 1 * 1000):03}Z"
 
 
 def why_waiting(record: Record) -> str:

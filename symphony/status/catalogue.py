@@ -16,11 +16,11 @@ from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.landing import Landed
 from symphony.model.record import Record
 from symphony.model.usage import DAY_S
-from symphony.scheduler.reasons import clock_time
 from symphony.status.issues import ended_row, recent_run
 from symphony.status.review.rows import merged_row
 from symphony.status.review.shapes import MergedRow
 from symphony.status.shapes import RecentRun, WaitingRow
+from symphony.times import clock_time
 
 MERGED_DAYS = 7
 ENDED_SEARCHED = 5000

@@ -9,7 +9,6 @@ from symphony.errors import JournalError
 from symphony.journal import transcript
 from symphony.journal.layout import LIVE, IssueFolder, StateFolder
 from symphony.model.record import Record
-from symphony.scheduler.reasons import clock_time
 from symphony.status.issues import approval_row, ended_row, explained, issue_row, question_name, run_row
 from symphony.status.model import read_board, read_status, read_waiting
 from symphony.status.names import find_key
@@ -17,6 +16,7 @@ from symphony.status.replay import read_record
 from symphony.status.review.rows import review_row
 from symphony.status.shapes import IssueBody, RecentEvent, RunningRow, TranscriptEvent, WaitingRow
 from symphony.status.totals import spent
+from symphony.times import clock_time
 
 __all__ = ["find_folder", "find_key", "issue_body", "read_issue", "read_transcript"]
 

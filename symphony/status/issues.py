@@ -9,7 +9,6 @@ from symphony.model.entries.people import ApprovalRequested
 from symphony.model.enums import WaitKind
 from symphony.model.progress import Stage
 from symphony.model.record import Record, Run
-from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import State
 from symphony.status.shapes import (
     ApprovalRow,
@@ -22,6 +21,7 @@ from symphony.status.shapes import (
     WaitingRow,
 )
 from symphony.status.totals import token_counts
+from symphony.times import clock_time
 
 RUNS_SHOWN = 200
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeVar
 
 from symphony.journal.layout import StateFolder, read_json
+from symphony.times import clock_time
 
 if TYPE_CHECKING:
     from symphony.status.shapes import Cost, LiveActivity, RunningRow, Snapshot, Spent, StartedRow, Status, WaitingRow
@@ -49,7 +50,7 @@ def read_status(folder: StateFolder) -> Status:
     body["daemon"]["running"] = pid is not None
     running, totals = [_running_row(folder, row, now) for row in body["running"]], body["codex_totals"]
     totals["seconds_running"] = round(sum((row["seconds_running"] for row in running), totals["seconds_running"]), 1)
-    return {"generated_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(now)), **body, "running": running}
+    return {"generated_at": clock_time(now), **body, "running": running}
 
 
 def _complete(body: Snapshot) -> None:

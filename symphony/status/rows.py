@@ -8,7 +8,6 @@ from symphony.model.caps import NANOS, Unit
 from symphony.model.enums import WaitKind
 from symphony.model.record import Record
 from symphony.scheduler import holds, reasons
-from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import Now, State
 from symphony.scheduler.state.index import AttentionKind
 from symphony.status.issues import approval_row, in_natural_order, is_running, known_issue, question_name, started_row
@@ -26,6 +25,7 @@ from symphony.status.shapes import (
 )
 from symphony.status.totals import merged_ever, totals
 from symphony.status.waiting import unqueued_rows
+from symphony.times import clock_time
 
 QUEUE_SHOWN = 100
 

@@ -10,7 +10,6 @@ from symphony.model.enums import Outcome, WaitKind
 from symphony.model.progress import Change, Stage
 from symphony.model.record import Record
 from symphony.scheduler import reasons, routing
-from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.slots import Slots
 from symphony.scheduler.state import Mode, Now, State
 from symphony.status.issues import (
@@ -23,6 +22,7 @@ from symphony.status.issues import (
     location,
 )
 from symphony.status.shapes import Explanation, WaitingKind, WaitingRow, WaitingStatus
+from symphony.times import clock_time
 
 
 def waiting_rows(state: State, now: Now) -> list[WaitingRow]:

@@ -10,7 +10,7 @@ from flask import Blueprint, Response
 from symphony.control import commands, reviews
 from symphony.control.restore import restore as restore_workspace
 from symphony.journal.layout import StateFolder
-from symphony.scheduler.reasons import clock_time
+from symphony.times import clock_time
 from symphony.web.guard import open_on_loopback
 from symphony.web.messages import BadRequest, body_fields, reply
 from symphony.workflow.loader import load_workflow

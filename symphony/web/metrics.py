@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
@@ -11,6 +10,7 @@ from symphony.scheduler.state.index import AttentionKind
 from symphony.status.rate_limits import windows
 from symphony.status.shapes import Status
 from symphony.text import printable
+from symphony.times import moment_of
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 # A name, what it means, and the samples by their labels. One that is unknown is None, and is left out.
@@ -70,8 +70,7 @@ def _services(status: Status) -> Iterator[_Family]:
         {"": int(tracker["status"] == "ok") if tracker else 0},
     )
     if tracker and (at := tracker["last_success_at"]):
-        moment = datetime.datetime.strptime(at, "%Y-%m-%dT%H:%M:%S%z").timestamp()
-        yield "tracker_last_success_timestamp_seconds", "When the tracker last answered a poll.", {"": moment}
+        yield "tracker_last_success_timestamp_seconds", "When the tracker last answered a poll.", {"": moment_of(at)}
     used = {window.name: window.used_percent / 100 for window in windows(status["rate_limits"])}
     yield "rate_limit_used_ratio", "The used share of the agent's allowance.", _by("window", used)
     yield "host_up", "0 while a host is held.", _by("host", {row["name"]: int(row["status"] == "up") for row in hosts})

@@ -25,6 +25,7 @@ from symphony.scheduler.state.board import PollAnswered, ReadAnswered
 from symphony.scheduler.state.comments import CommentsSynced
 from symphony.scheduler.state.jobs import JobEnded, JobStarted
 from symphony.scheduler.state.journals import JournalRead, JournalRemoved, LedgerRead
+from symphony.times import exact_time
 from symphony.workflow.settings import AgentSettings, HookSettings, RepositorySettings, Settings
 from tests.landing.repository import Repository
 
@@ -74,11 +75,11 @@ class World:
         self.issues[key], self.blockers[key] = Issue(key, key, "Title", "Todo", activity=""), blocked_by
 
     def move(self, key, state):
-        self.issues[key] = replace(self.issues[key], state=state, updated_at=reasons.exact_time(self.now.wall))
+        self.issues[key] = replace(self.issues[key], state=state, updated_at=exact_time(self.now.wall))
 
     def comment(self, key, text):
         self.wait(0.01)
-        self.comments[key].append(Comment(text, text, "ann", reasons.exact_time(self.now.wall), True))
+        self.comments[key].append(Comment(text, text, "ann", exact_time(self.now.wall), True))
         self.issues[key] = replace(self.issues[key], activity=text)
 
     def change(self, key):

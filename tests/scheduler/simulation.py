@@ -18,7 +18,6 @@ from symphony.model.record import Record
 from symphony.scheduler import comments, slots
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide, next_deadline
-from symphony.scheduler.reasons import exact_time
 from symphony.scheduler.state import Config, Now, State
 from symphony.scheduler.state.board import PollAnswered, ReadAnswered, ReadFailed
 from symphony.scheduler.state.comments import CommentsSynced
@@ -29,6 +28,7 @@ from symphony.scheduler.state.journals import JournalRead, JournalRemoved, Ledge
 from symphony.scheduler.state.shared import Shared, SharedChecked
 from symphony.status import rows
 from symphony.status.waiting import waiting_rows
+from symphony.times import exact_time
 from symphony.workflow.limits import SharedLimits
 from symphony.workflow.settings import AgentSettings, Condition, Route, Settings, WorkerSettings
 from tests.support.entries import entry, ledger_entry

@@ -9,13 +9,13 @@ from symphony.issue import Blocker, Issue, Rules
 from symphony.model.record import Record
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide
-from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import Config, Now, State
 from symphony.scheduler.state.board import IssuesSeen, PollAnswered
 from symphony.scheduler.state.conditions import Configured
 from symphony.scheduler.state.jobs import DeadlineWaived, JobEnded, JobStarted
 from symphony.scheduler.state.journals import JournalRead, LedgerRead
 from symphony.status.waiting import waiting_rows
+from symphony.times import clock_time
 from symphony.workflow.settings import AgentSettings, Settings, WorkerSettings
 from tests.support.entries import entry, ledger_entry
 

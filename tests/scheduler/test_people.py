@@ -5,11 +5,12 @@ import pytest
 from symphony.issue import Blocker, Comment
 from symphony.scheduler import comments
 from symphony.scheduler import plan as effects
-from symphony.scheduler.reasons import all_attention, exact_time
+from symphony.scheduler.reasons import all_attention
 from symphony.scheduler.state.comments import CommentsSynced
 from symphony.scheduler.state.jobs import JobEnded
 from symphony.scheduler.state.journals import JournalRead, LedgerRead
 from symphony.status import rows
+from symphony.times import exact_time
 from symphony.workflow.settings import CodexSettings, HookSettings
 from tests.scheduler.test_decisions import NOON, Bench
 from tests.support.entries import ledger_entry

@@ -19,6 +19,7 @@ from symphony.control.lookup import require_known
 from symphony.journal.layout import StateFolder
 from symphony.status.detail import find_key, read_transcript
 from symphony.status.shapes import TranscriptEvent
+from symphony.times import moment_of
 
 E = TypeVar("E")
 FOLLOW_INTERVAL_S = 0.2
@@ -100,7 +101,7 @@ def _transcript_lines(event: TranscriptEvent, width: int | None) -> list[Line]:
 def _log_lines(event: LogEvent, width: int | None) -> list[Line]:
     style = _STYLES.get(str(event["level"]), PLAIN)
     label = [
-        Span(f"{figures.local_time(figures.moment(str(event['time'])))} ", DIM),
+        Span(f"{figures.local_time(moment_of(str(event['time'])))} ", DIM),
         Span(f"{event['level']:8}", style),
     ]
     words = [f"{event['issue_identifier']}:"] if event.get("issue_identifier") else []

@@ -20,6 +20,7 @@ from symphony.status.model import read_status
 from symphony.status.shapes import Folder, IssueBody, RunRow
 from symphony.status.waiting import unseen_row
 from symphony.text import one_line
+from symphony.times import moment_of
 from symphony.workflow.router import Router
 
 RUNS_SHOWN = 20
@@ -91,12 +92,12 @@ def _place(place: Folder) -> str | None:
 def _runs(runs: list[RunRow], width: int | None) -> list[Line]:
     rows = []
     for run in runs[-RUNS_SHOWN:]:
-        start, end, outcome = figures.moment(run["started_at"]), run["ended_at"], run["outcome"]
+        start, end, outcome = moment_of(run["started_at"]), run["ended_at"], run["outcome"]
         rows.append(
             (
                 str(run["run"]),
                 figures.local_time(start),
-                figures.duration(figures.moment(end) - start) if end else figures.since(run["started_at"]),
+                figures.duration(moment_of(end) - start) if end else figures.since(run["started_at"]),
                 run["host"],
                 str(run["turn_count"]),
                 figures.amount(run["tokens"]["total_tokens"]),

@@ -310,9 +310,9 @@ def sign(
 ) -> None:
     """Prints a decision with a signed grant. The publisher must post it within five minutes."""
     from symphony.errors import Refused
-    from symphony.http.payload import utc_at
     from symphony.tasks.people import commands
     from symphony.tasks.rules import authority, decisions
+    from symphony.times import exact_time
     from symphony.workflow.front_matter import read_text
 
     commands.require_person()
@@ -320,7 +320,7 @@ def sign(
     handle, current = _open(project, issue)
     if not (delegation := handle.setup.delegation):
         raise Refused("The workflow has no tracker.provider.delegated_authority, so no signature would count.")
-    proof = authority.evidence(session, at or utc_at(time.time()), request)
+    proof = authority.evidence(session, at or exact_time(time.time()), request)
     terminal.echo_json(
         authority.sign(decision, read_text(key_file, 1000), delegation, current.facts, proof, time.time())
     )

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import time
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 from symphony.model.caps import in_dollars
+from symphony.times import moment_of
 
 if TYPE_CHECKING:
     from symphony.status.shapes import Spent
@@ -59,12 +59,8 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def moment(utc: str) -> float:
-    return datetime.fromisoformat(utc.replace("Z", "+00:00")).timestamp()
-
-
 def since(utc: str) -> str:
-    return duration(time.time() - moment(utc))
+    return duration(time.time() - moment_of(utc))
 
 
 def due(at: float) -> str:

@@ -13,6 +13,7 @@ from symphony.cli.output.terminal import ALARM, BLANK, BOLD, CYAN, DIM, GREEN, P
 from symphony.model.caps import in_dollars
 from symphony.status.rate_limits import windows
 from symphony.text import one_line
+from symphony.times import moment_of
 
 if TYPE_CHECKING:
     from symphony.status.shapes import RunningRow, StandingRow, Status, TrackerRow, WaitingRow, WorkflowRow
@@ -44,7 +45,7 @@ def remedy(kind: str, identifier: str, name: str | None = None) -> str:
 
 
 def deadline(expires_at: str | None) -> str:
-    return f"It is declined {figures.due(figures.moment(expires_at))}, unless you answer." if expires_at else ""
+    return f"It is declined {figures.due(moment_of(expires_at))}, unless you answer." if expires_at else ""
 
 
 class Overview:
@@ -144,7 +145,7 @@ class Overview:
     def _retrying(self) -> list[Line]:
         retries, snoozes = [], []
         for row in self._body["retrying"]:
-            name, due = row["issue_identifier"], figures.due(figures.moment(row["due_at"]))
+            name, due = row["issue_identifier"], figures.due(moment_of(row["due_at"]))
             why = Span(row["error"], RED) if row["error"] and not row.get("place") else _obstacle(row)
             if row["kind"] == "snooze":
                 snoozes.append((name, due, row["title"], why))

@@ -24,7 +24,7 @@ from symphony.landing.changes import position_of, pull_request_of
 from symphony.landing.facts import Case, Facts, Outcome, Position
 from symphony.loop import Loop
 from symphony.model.change import Protection
-from symphony.scheduler.backoff import backoff_s
+from symphony.times import backoff_s
 from symphony.trackers.base import Tracker
 from symphony.workspaces.git.mirror import Tips
 

@@ -23,10 +23,10 @@ from symphony.model import caps, usage
 from symphony.model.enums import JobKind
 from symphony.model.holds import ACCOUNT_LIMITS
 from symphony.scheduler import holds, slots
-from symphony.scheduler.reasons import clock_time
 from symphony.scheduler.state import Now, State
 from symphony.scheduler.state.conditions import Trouble, TroubleChecked
 from symphony.scheduler.state.shared import Shared, SharedChecked
+from symphony.times import clock_time
 from symphony.workflow import routes
 from symphony.workflow.limits import SharedLimits, limits_path, pool_folder
 

@@ -121,4 +121,5 @@ class ChoreFailed(IssueEntry, tag="chore_failed", frozen=True):
     until: float
 
     def apply(self, record: Record) -> None:
+        record.chore_failures = record.chore_failures + 1 if record.chore_error else 1
         record.chore_error = self

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from symphony.model.progress import Change, Size, Stage
 from symphony.model.record import Record
-from symphony.scheduler.reasons import clock_time
 from symphony.status.issues import issue_row
 from symphony.status.review.shapes import MergedRow
 from symphony.status.shapes import CheckRow, HandedIn, IssueRow, ReviewRow, WaitingRow
 from symphony.status.totals import spent
+from symphony.times import clock_time
 
 SUMMARY_CHARACTERS = 1000
 

@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from symphony.errors import Refused
 from symphony.hosts.base import TAG_VARIABLE
-from symphony.http.payload import utc_at
 from symphony.http.services import neutralised
 from symphony.tasks import wire
 from symphony.tasks.gitlab import notices
@@ -22,6 +21,7 @@ from symphony.tasks.rules import agreement, decisions, manifest
 from symphony.tasks.rules.agreement import Condition
 from symphony.tasks.rules.facts import Note
 from symphony.tasks.wire import Invalid, Json
+from symphony.times import exact_time
 from symphony.workflow.front_matter import read_text
 
 _RESUMED = ("pause", "clarification", "decision", "incident")
@@ -167,7 +167,7 @@ def _headline(decision: Json) -> str:
 def _post(handle: TaskHandle, task: Task, body: str) -> Note:
     """Tries the note on the reducer first, so that nothing is posted which the engine would ignore."""
     facts, gitlab = task.facts, handle.setup.gitlab
-    at = utc_at(max([time.time(), *(source.time + 0.002 for source in task.history.sources)]))
+    at = exact_time(max([time.time(), *(source.time + 0.002 for source in task.history.sources)]))
     trial = Note(max(facts.notes, default=0) + 1, body, gitlab.account, None, at, at)
     if not trial.statement or trial.statement.action.startswith("say_"):
         raise Invalid("The text opens a code fence and does not close it.")

@@ -12,8 +12,9 @@ from requests.structures import CaseInsensitiveDict
 
 from symphony.errors import TrackerError
 from symphony.http.client import Client, Query, Reply, retried
-from symphony.http.payload import MALFORMED, Node, label_names, name, optional_text, rows, text, utc, utc_at
+from symphony.http.payload import MALFORMED, Node, label_names, name, optional_text, rows, text, utc
 from symphony.issue import Blocker, Comment, Issue, normalized
+from symphony.times import exact_time
 from symphony.trackers.asana import tool as asana_tool
 from symphony.trackers.base import Finding, Write
 from symphony.trackers.hosted.adapter import REFUSED_MOVE, Hosted, assignee_refusal, batches, pass_on
@@ -172,7 +173,7 @@ class Asana(Hosted):
 
         A long section is read at its top, where tasks arrive, and on one later page each tick.
         """
-        changed = {"project": self._gid, "modified_since": utc_at(since)}
+        changed = {"project": self._gid, "modified_since": exact_time(since)}
         pages = [*((gid, None) for gid in self._sections), *self._sweeps.items()]
         actions = [_get("/tasks", ["modified_at"], changed, limit=PAGE)]
         for gid, offset in pages:

@@ -8,9 +8,10 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from symphony.errors import TrackerError
-from symphony.http.payload import Node, label_names, name, optional_text, rows, text, utc, utc_at
+from symphony.http.payload import Node, label_names, name, optional_text, rows, text, utc
 from symphony.http.services import GiteaClient
 from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue
+from symphony.times import clock_time
 from symphony.trackers import writes
 from symphony.trackers.base import Finding, Write
 from symphony.trackers.gitea.tool import TOOL, read_call
@@ -63,7 +64,7 @@ class Gitea(NumberedTracker):
         return self._with_known_blockers(self._parsed(reading, nodes))
 
     def _changes(self, watch: Collection[str], since: float) -> tuple[Reading, set[str]]:
-        query = {"state": "all", "type": "issues", "since": f"{utc_at(since)[:19]}Z"}
+        query = {"state": "all", "type": "issues", "since": clock_time(since)}
         pages = list(self._pages(f"{self._root}/issues", query))
         nodes, reading = [node for page, _ in pages for node in page], Reading(server_time=pages[0][1].server_time)
         # A deletion moves no timestamp, nor does a blocker elsewhere that ends. Each tick asks about one of these.

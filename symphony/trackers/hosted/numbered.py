@@ -12,10 +12,11 @@ from urllib.parse import urlencode
 
 from symphony.errors import TrackerError, WorkflowError
 from symphony.http.client import Query, Reply
-from symphony.http.payload import MALFORMED, Node, utc, utc_at
+from symphony.http.payload import MALFORMED, Node, utc
 from symphony.http.services import PagingClient, linked_page
 from symphony.issue import Blocker, Issue
 from symphony.model.location import Location
+from symphony.times import exact_time
 from symphony.trackers.hosted.adapter import Hosted, assignee_refusal, shown_reply
 from symphony.trackers.hosted.memory import Reading
 from symphony.trackers.hosted.vouching import Mark, Vouching
@@ -138,7 +139,7 @@ class NumberedTracker(Hosted):
 
         The address never changes, so its ETag holds from tick to tick.
         """
-        nodes, reading, start, reached = [], Reading(), utc_at(since), ""
+        nodes, reading, start, reached = [], Reading(), exact_time(since), ""
         for page, reply in self._pages(path, {**query, "per_page": CHANGES_PAGE}):
             reading.server_time = reading.server_time or reply.server_time
             stamps = list(map(self._stamp, page))

@@ -7,7 +7,8 @@ import re
 import textwrap
 from typing import Any
 
-from symphony.http.payload import Node, rows, text, utc_at
+from symphony.http.payload import Node, rows, text
+from symphony.times import exact_time
 
 _INLINE = {"text", "hardBreak", "mention", "emoji", "inlineCard", "status", "date", "mediaInline", "placeholder"}
 
@@ -66,7 +67,7 @@ def _render(node: Node) -> str:
         case "media" | "mediaInline":
             return f"[attachment: {attrs.get('alt') or attrs.get('url') or attrs.get('id')}]"
         case "date":
-            return utc_at(int(attrs["timestamp"]) / 1000)[:10]
+            return exact_time(int(attrs["timestamp"]) / 1000)[:10]
         case _:
             return _inside(node) or str(attrs.get("text") or attrs.get("shortName") or attrs.get("url") or "")
 

@@ -11,8 +11,9 @@ from typing import Any
 
 from symphony.errors import TrackerError
 from symphony.http.client import DEFAULT_LIMIT_WAIT_S, Client, Reply
-from symphony.http.payload import MALFORMED, Node, label_names, name, optional_text, rows, text, utc, utc_at
+from symphony.http.payload import MALFORMED, Node, label_names, name, optional_text, rows, text, utc
 from symphony.issue import Blocker, Comment, Issue, normalized
+from symphony.times import exact_time
 from symphony.trackers.base import Finding, Write
 from symphony.trackers.hosted.adapter import REFUSED_MOVE, Hosted, assignee_refusal, batches
 from symphony.trackers.hosted.memory import Reading
@@ -158,10 +159,12 @@ class Linear(Hosted):
     def _recent(self, data: Node, reply: Reply, newest: str) -> Reading:
         stamps = {name(node["id"]): utc(node["updatedAt"]) or "" for node in rows(data["recent"]["nodes"])}
         # An imported issue can be dated in the future, and must not hide the changes before then.
-        horizon = utc_at(reply.server_time + 5)
+        horizon = exact_time(reply.server_time + 5)
         past = [stamp for stamp in stamps.values() if stamp <= horizon]
         return Reading(
-            stamps=stamps, server_time=reply.server_time, cursor=max([newest, *past]) or utc_at(reply.server_time - 1)
+            stamps=stamps,
+            server_time=reply.server_time,
+            cursor=max([newest, *past]) or exact_time(reply.server_time - 1),
         )
 
     def _changes(self, watch: Collection[str], since: float) -> tuple[Reading, set[str]]:
@@ -186,7 +189,7 @@ class Linear(Hosted):
 
     def _watching(self, watch: Sequence[str], blockers: Sequence[str], since: float) -> Node:
         counts = {"watchCount": len(watch) or 1, "blockerCount": len(blockers) or 1, "anyBlockers": bool(blockers)}
-        return {"slug": self._slug, "since": utc_at(since), "watch": watch, "blockers": blockers} | counts
+        return {"slug": self._slug, "since": exact_time(since), "watch": watch, "blockers": blockers} | counts
 
     def _is_unchanged(self, node: Node) -> bool:
         known = self._memory.issues.get(node["id"])

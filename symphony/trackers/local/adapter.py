@@ -9,9 +9,10 @@ from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
 from symphony.errors import Refused, SymphonyError, TrackerError, UnknownIssue
-from symphony.http.payload import utc, utc_at
+from symphony.http.payload import utc
 from symphony.issue import Comment, Issue, normalized, short_hash
 from symphony.text import one_line
+from symphony.times import exact_time
 from symphony.trackers import tools
 from symphony.trackers.base import Finding, MoveRefused, Stage, ToolResult, Tracker, Update, Write, same
 from symphony.trackers.local import comments as local_comments
@@ -198,7 +199,7 @@ class LocalBoard(Tracker):
             waiting = list(dict.fromkeys(view.require(name).issue.id for name in blocks))
             if circular := view.waits(blockers).keys() & waiting:
                 raise Refused(f"{min(circular)} cannot wait for an issue that itself waits for {min(circular)}.")
-            fields |= {"blocked_by": blockers, "filed_by": filed_by, "created": utc_at(time.time())}
+            fields |= {"blocked_by": blockers, "filed_by": filed_by, "created": exact_time(time.time())}
             id = self._folder.create(self._prefix, local_file.new_text(fields, description))
             for other in waiting:
                 try:
@@ -229,7 +230,7 @@ class LocalBoard(Tracker):
         def change(content: str, card: Card) -> str:
             comments = card.comments()
             earlier = [comment for comment in comments if comment.id == id]
-            at = local_comments.after(comments[-1].created_at if comments else None, utc_at(time.time()))
+            at = local_comments.after(comments[-1].created_at if comments else None, exact_time(time.time()))
             written[:] = earlier or [Comment(id, body, author, at, role == "person")]
             return content if earlier else local_comments.with_comment(content, written[0], role)
 

@@ -11,12 +11,12 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator
-from datetime import datetime
 from typing import NamedTuple
 
-from symphony.http.payload import utc, utc_at
+from symphony.http.payload import utc
 from symphony.issue import Comment, short_hash
 from symphony.text import one_line, printable
+from symphony.times import exact_time, moment_of
 
 TIME = r"[1-8]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"
 _MARK = re.compile(
@@ -77,7 +77,7 @@ def after(earlier: str | None, now: str) -> str:
     """Clocks are coarse and can go back, yet an answer must not seem older than its question."""
     if not earlier or now > earlier or not utc(earlier.replace("Z", "+00")):
         return now
-    return utc_at(datetime.fromisoformat(earlier.replace("Z", "+00:00")).timestamp() + 0.0015)
+    return exact_time(moment_of(earlier) + 0.0015)
 
 
 def with_times(text: str, modified_at: str) -> str:

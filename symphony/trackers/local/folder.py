@@ -13,8 +13,8 @@ import time
 from collections.abc import Callable, Iterator
 
 from symphony.errors import Refused, TrackerError, WorkflowError
-from symphony.http.payload import utc_at
 from symphony.journal import durable
+from symphony.times import exact_time
 from symphony.trackers.local import comments as local_comments
 from symphony.trackers.local import file as local_file
 from symphony.trackers.local.file import Card
@@ -79,7 +79,7 @@ class Folder:
             settled = _is_settled(status)
             try:
                 id.encode()
-                card = local_file.parse(read_text(entry.path, MAX_FILE_BYTES), entry.path, utc_at(status.st_mtime))
+                card = local_file.parse(read_text(entry.path, MAX_FILE_BYTES), entry.path, exact_time(status.st_mtime))
             except WorkflowError as error:
                 card = str(error)
             except UnicodeError:
@@ -137,7 +137,7 @@ class Folder:
         raise TrackerError(f"{path} keeps changing, so it was left alone. Try again.")
 
     def _changed(self, id: str, path: str, status: os.stat_result, change: Callable[[str, Card], str]) -> bytes:
-        modified_at = utc_at(status.st_mtime)
+        modified_at = exact_time(status.st_mtime)
         try:
             written = read_text(path, MAX_FILE_BYTES)
             text = local_file.plain_lines(written)

@@ -10,6 +10,7 @@ from symphony.errors import SymphonyError
 from symphony.issue import short_hash
 from symphony.model.entries.workspaces import ChoreFailed, Swept
 from symphony.model.enums import JobKind
+from symphony.times import backoff_s
 from symphony.worker import workspace
 from symphony.worker.job_host import JobHost
 from symphony.worker.placement import place_agent
@@ -25,7 +26,7 @@ def perform_chore(context: Context, precondition: Callable[[Context], None] = la
         (_sweep if context.job.kind == JobKind.SWEEP else _remove)(context)
     except (SymphonyError, OSError) as error:
         last = context.record.chore_error
-        wait_s = min((last.until - last.at) * 2, LONGEST_RETRY_S) if last else FIRST_RETRY_S
+        wait_s = backoff_s(context.record.chore_failures + 1 if last else 1, FIRST_RETRY_S, LONGEST_RETRY_S)
         text = context.redact(str(error))
         if not last or last.error != text:
             context.log(logging.WARNING, f"{context.job.kind} failed, retrying: {text}")

@@ -8,7 +8,7 @@ import math
 import os
 import time
 
-from symphony.scheduler.reasons import clock_time
+from symphony.times import clock_time
 
 INTERVAL_S = 0.5
 
