@@ -26,6 +26,13 @@ def one_line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
+def clipped(text: str, limit: int) -> str:
+    """Keeps both ends: a command's start says what it is, and its end how it went."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n[… {len(text) - limit} characters left out …]\n{text[-limit // 2 :]}"
+
+
 def words_added(before: str, after: str) -> str:
     """The stretch of `after` from its first word that differs to its last."""
     old, new = re.split(r"(\s+)", before), re.split(r"(\s+)", after)

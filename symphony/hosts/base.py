@@ -33,6 +33,10 @@ class Host(ABC):
     def kind(self, path: str) -> Kind:
         """Follows no symlink in the last part."""
 
+    def is_real_folder(self, path: str) -> bool:
+        """No part of its path is a symlink."""
+        return self.kind(path) == "folder" and self.resolve(path) == path
+
     @abstractmethod
     def make_folder(self, path: str, *, private: bool = False) -> None:
         """Makes the parents too, and accepts a folder that exists."""

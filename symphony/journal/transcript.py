@@ -6,18 +6,20 @@ import contextlib
 import json
 import os
 import time
-from typing import Any
+from typing import TypedDict, cast
 
-Event = dict[str, Any]
+from symphony.text import clipped
+
 FILE_BYTES = 4 * 2**20
 TEXT_CHARACTERS = 16_000
 
 
-def clipped(text: str, limit: int) -> str:
-    """Keeps both ends: a command's start says what it is, and its end how it went."""
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit // 2]}\n[… {len(text) - limit} characters left out …]\n{text[-limit // 2 :]}"
+class TranscriptEvent(TypedDict):
+    """One thing that happened in a run."""
+
+    at: float
+    kind: str
+    text: str
 
 
 def append(path: str, kind: str, text: str) -> None:
@@ -34,7 +36,7 @@ def append(path: str, kind: str, text: str) -> None:
             os.close(descriptor)
 
 
-def read(path: str, cursor: str | None = None, last: int | None = None) -> tuple[list[Event], str]:
+def read(path: str, cursor: str | None = None, last: int | None = None) -> tuple[list[TranscriptEvent], str]:
     """The events after `cursor` (or all), at most the `last` ones, and the cursor for the next call."""
     identity, _, position = (cursor or "").partition(":")
     lines: list[bytes] = []
@@ -57,9 +59,9 @@ def read(path: str, cursor: str | None = None, last: int | None = None) -> tuple
     return list(events), newest or cursor or ""
 
 
-def _decode(line: bytes) -> Event | None:
+def _decode(line: bytes) -> TranscriptEvent | None:
     try:
         event = json.loads(line.decode())
     except ValueError:
         return None
-    return event if isinstance(event, dict) and event.keys() >= {"at", "kind", "text"} else None
+    return cast(TranscriptEvent, event) if isinstance(event, dict) and event.keys() >= {"at", "kind", "text"} else None

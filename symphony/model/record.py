@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from symphony.model.entries.base import ExtensionEntry, IssueEntry
     from symphony.model.entries.extension import Standing
     from symphony.model.entries.people import ApprovalRequested, Asked, Snoozed
-    from symphony.model.entries.submissions import BatchVerified, LeftByAgent, WorkSaved
+    from symphony.model.entries.submissions import LeftByAgent, WorkSaved
     from symphony.model.entries.turns import RateLimits
     from symphony.model.entries.workspaces import ChoreFailed, Trashing
 
@@ -201,7 +201,6 @@ class Record:
     last_pull_request: int = 0  # of the last change that is over
     merged_on: str | None = None  # the day, until the ledger has the cost
     saved_work: list[WorkSaved] = field(default_factory=list)
-    last_batch: BatchVerified | None = None  # in a queue's journal
 
     extension_entries: list[ExtensionEntry] = field(default_factory=list)
     standing: Standing | None = None  # set where the extension governs the issue

@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 
 from symphony.issue import Comment, Issue
-from symphony.journal.transcript import clipped
 from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.people import Said
 from symphony.model.entries.waits import CommentsRead
@@ -15,6 +14,7 @@ from symphony.model.record import CommentCursor, Record
 from symphony.scheduler import edits, routing
 from symphony.scheduler.plan import Plan, SyncComments
 from symphony.scheduler.state import Mode, Now, State
+from symphony.text import clipped
 from symphony.times import exact_time
 
 SYNCS_AT_ONCE = 4

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import contextlib
-from typing import cast
 
 from symphony.errors import JournalError
 from symphony.journal import transcript
 from symphony.journal.layout import LIVE, IssueFolder, StateFolder
+from symphony.journal.transcript import TranscriptEvent
 from symphony.model.record import Record
 from symphony.status.issues import approval_row, ended_row, explained, issue_row, question_name, run_row
 from symphony.status.model import read_board, read_status, read_waiting
 from symphony.status.names import find_key
 from symphony.status.replay import read_record
 from symphony.status.review.rows import review_row
-from symphony.status.shapes import IssueBody, RecentEvent, RunningRow, TranscriptEvent, WaitingRow
+from symphony.status.shapes import IssueBody, RecentEvent, RunningRow, WaitingRow
 from symphony.status.totals import spent
+from symphony.text import clipped
 from symphony.times import clock_time
 
-__all__ = ["find_folder", "find_key", "issue_body", "read_issue", "read_transcript"]
+__all__ = ["find_folder", "find_key", "issue_body", "read_issue"]
 
 RECENT_EVENTS = 20
 
@@ -27,11 +28,6 @@ def find_folder(folder: StateFolder, identifier: str) -> IssueFolder:
     """Where the issue's files are, or will be once it runs."""
     key = find_key(folder, identifier)
     return folder.find(key) or folder.issue(key)
-
-
-def read_transcript(files: IssueFolder, cursor: str | None, last: int | None) -> tuple[list[TranscriptEvent], str]:
-    """The events after `cursor`, and the cursor for the next call."""
-    return cast("tuple[list[TranscriptEvent], str]", transcript.read(files.transcript, cursor, last))
 
 
 def read_issue(folder: StateFolder, identifier: str) -> IssueBody:
@@ -44,7 +40,7 @@ def read_issue(folder: StateFolder, identifier: str) -> IssueBody:
 
 def issue_body(row: RunningRow | WaitingRow, record: Record, files: IssueFolder) -> IssueBody:
     runs = [run for run in (*record.earlier_runs, record.run) if run.number]
-    events = read_transcript(files, None, RECENT_EVENTS)[0]
+    events = transcript.read(files.transcript, None, RECENT_EVENTS)[0]
     return {
         "issue_identifier": row["issue_identifier"],
         "issue_id": row["issue_id"],
@@ -109,4 +105,4 @@ def _find(key: str, rows: list[WaitingRow]) -> WaitingRow | None:
 
 
 def _event_row(event: TranscriptEvent) -> RecentEvent:
-    return {"at": clock_time(event["at"]), "event": event["kind"], "message": transcript.clipped(event["text"], 400)}
+    return {"at": clock_time(event["at"]), "event": event["kind"], "message": clipped(event["text"], 400)}

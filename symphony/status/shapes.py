@@ -435,14 +435,6 @@ class UnreadableWorkflow(TypedDict):
     error: str
 
 
-class TranscriptEvent(TypedDict):
-    """One thing that happened in a run."""
-
-    at: float
-    kind: str
-    text: str
-
-
 class RecentEvent(TypedDict):
     """A transcript's event, as an issue's body has it."""
 

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from flask import Blueprint, Response, request
 
+from symphony.journal import transcript
 from symphony.journal.layout import StateFolder
 from symphony.status import history
 from symphony.status.catalogue import Catalogue
-from symphony.status.detail import find_folder, read_issue, read_transcript
+from symphony.status.detail import find_folder, read_issue
 from symphony.status.model import read_status, read_waiting
 from symphony.status.search import matching
 from symphony.status.shapes import IssueRow, RunningRow, Stage, WaitingRow
@@ -44,7 +45,7 @@ def routes(folder: StateFolder) -> Blueprint:
     @reads.get("/api/v1/-/transcript")
     def events() -> Response:
         files = find_folder(folder, query_issue())
-        found, cursor = read_transcript(files, request.args.get("cursor"), query_number("last", 1))
+        found, cursor = transcript.read(files.transcript, request.args.get("cursor"), query_number("last", 1))
         return reply({"events": found, "cursor": cursor})
 
     @reads.get("/api/v1/-/queue")

@@ -100,10 +100,7 @@ class JobHost:
 
     def has_workspace(self) -> bool:
         record = self._context.record
-        return bool(record.workspace and record.workspace_ready and self.is_real_folder(record.workspace))
-
-    def is_real_folder(self, path: str) -> bool:
-        return self.host.kind(path) == "folder" and self.host.resolve(path) == path
+        return bool(record.workspace and record.workspace_ready and self.host.is_real_folder(record.workspace))
 
     def run_hook(self, name: str) -> None:
         """Raises HookError if a hook fails that the run depends on. Any other failure is logged."""

@@ -40,7 +40,7 @@ def prepare(context: Context, job_host: JobHost, features: Sequence[RunFeature] 
         for feature in features:
             feature.complete_workspace(path)
         context.write(WorkspaceMade(path=path, host=host.name, ready=True))
-    elif path != record.workspace and job_host.is_real_folder(path):
+    elif path != record.workspace and host.is_real_folder(path):
         context.write(WorkspaceMade(path=path, host=host.name, ready=True))
     require_real_folder(job_host, path)
     return path
@@ -53,7 +53,7 @@ def follow_moves(context: Context, host: Host) -> None:
 
 
 def require_real_folder(job_host: JobHost, path: str) -> None:
-    if not job_host.is_real_folder(path):
+    if not job_host.host.is_real_folder(path):
         raise WorkspaceError(
             f"{path} is not a plain folder, or a symlink leads to it. Move it away, and the workspace is made anew.",
             "invalid_workspace_cwd",

@@ -42,7 +42,11 @@ class Relocation:
     def link_worktree(self, workspace: str, git_roots: list[str]) -> None:
         """Does what `git worktree repair` would, since no program runs on an agent's files outside the sandbox."""
         host, pointer, git_folder = self._host, f"{workspace}/.git", git_roots[0]
-        if host.kind(pointer) in ("file", "missing") and self._is_plain(workspace) and self._is_plain(git_folder):
+        if (
+            host.kind(pointer) in ("file", "missing")
+            and host.is_real_folder(workspace)
+            and host.is_real_folder(git_folder)
+        ):
             links = {pointer: f"gitdir: {git_folder}\n"}
             # A name that git has pruned may belong to another worktree by now.
             back = (host.read(f"{git_folder}/gitdir") or "").strip()
@@ -54,22 +58,22 @@ class Relocation:
                     host.claim(file, text)
 
     def _find_workspace(self, key: str, path: str) -> str:
-        if self._is_plain(path):
+        if self._host.is_real_folder(path):
             return path
         root, name = posixpath.split(path)
         for found in (f"{other}/{name}" for other in self._roots_after(root)):
             owner = owner_of(self._host, found)
-            if self._is_plain(found) and may_own(owner, key, self._workflow, self._origin.former_workflows):
+            if self._host.is_real_folder(found) and may_own(owner, key, self._workflow, self._origin.former_workflows):
                 self.renew_claim(key, found)
                 return found
         return path
 
     def _find_trashed(self, item: Trashing) -> Trashing:
         item = replace(item, git_roots=self._find_git_roots(item.git_roots))
-        if not self._is_plain(item.to):
+        if not self._host.is_real_folder(item.to):
             root, name = posixpath.split(item.path)
             for other in self._roots_after(root):
-                if self._is_plain(found := f"{other}/.trash/{posixpath.basename(item.to)}"):
+                if self._host.is_real_folder(found := f"{other}/.trash/{posixpath.basename(item.to)}"):
                     return replace(item, path=f"{other}/{name}", to=found)
         return item
 
@@ -82,7 +86,7 @@ class Relocation:
         for other in [*self._moved(parent), self._host.resolve(parent)]:
             found = [f"{other}/{name}{root.removeprefix(repository)}" for root in roots]
             # A project that has moved took its repository along, whatever lies at its old path now.
-            if found == roots or self._is_plain(found[0]):
+            if found == roots or self._host.is_real_folder(found[0]):
                 return found
         return roots
 
@@ -100,9 +104,6 @@ class Relocation:
         moves = [(os.path.dirname(old), os.path.dirname(self._workflow)) for old in self._origin.former_workflows]
         moves += [(old, self._origin.state) for old in self._origin.former_states]
         return [new + path.removeprefix(old) for old, new in moves if f"{path}/".startswith(f"{old}/")]
-
-    def _is_plain(self, path: str) -> bool:
-        return self._host.kind(path) == "folder" and self._host.resolve(path) == path
 
     @functools.cached_property
     def _origin(self) -> Origin:

@@ -16,9 +16,10 @@ from symphony.cli.output.log_files import LogEvent, read_log
 from symphony.cli.output.terminal import BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, Line, Span
 from symphony.cli.project import Project, pass_project
 from symphony.control.lookup import require_known
+from symphony.journal import transcript
 from symphony.journal.layout import StateFolder
-from symphony.status.detail import find_key, read_transcript
-from symphony.status.shapes import TranscriptEvent
+from symphony.journal.transcript import TranscriptEvent
+from symphony.status.detail import find_key
 from symphony.times import moment_of
 
 E = TypeVar("E")
@@ -88,7 +89,7 @@ def _read_transcript(folder: StateFolder, key: str, last: int) -> Iterator[list[
     cursor = None
     while True:
         files = folder.find(key) or folder.issue(key)
-        events, cursor = read_transcript(files, cursor, last if cursor is None else None)
+        events, cursor = transcript.read(files.transcript, cursor, last if cursor is None else None)
         yield events
 
 

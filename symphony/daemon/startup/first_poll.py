@@ -13,10 +13,6 @@ from symphony.worker.extension import ChooseExtension
 from symphony.workflow.loader import load_workflow
 from symphony.workflow.project.working_tree import signature
 
-__all__ = ["FirstPoll", "Signature", "signature"]
-
-Signature = tuple[int, ...] | None
-
 
 class FirstPoll:
     """The workflow as first loaded, and the poll that is under way for it."""

@@ -93,9 +93,6 @@ class BatchVerified(OptionalEntry, tag="batch_verified", frozen=True):
     verify: Verification | None = None
     error: str | None = None
 
-    def apply(self, record: Record) -> None:
-        record.last_batch = self
-
 
 class Approved(OptionalEntry, tag="approved", frozen=True):
     """`symphonyctl merge ID`, for the head that was shown. A report has none."""

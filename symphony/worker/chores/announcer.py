@@ -6,9 +6,8 @@ import logging
 import os
 
 from symphony.hosts.local import LocalHost
-from symphony.journal.transcript import clipped
 from symphony.loop import Loop
-from symphony.text import redacted
+from symphony.text import clipped, redacted
 from symphony.worker.job_host import hook_environment, hook_problem
 from symphony.worker.placement import open_shell
 from symphony.worker.process import log

@@ -11,8 +11,8 @@ import time
 from symphony.issue import Issue
 from symphony.journal import fifo
 from symphony.journal.layout import StateFolder
-from symphony.journal.transcript import clipped
 from symphony.model.record import Record
+from symphony.text import clipped
 
 SPOOL_BYTES = 2**20
 _LENIENT = json.JSONEncoder(default=str)

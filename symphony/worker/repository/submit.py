@@ -13,11 +13,10 @@ from symphony.agents.pipe import pick
 from symphony.errors import Refused, SymphonyError, TrackerError
 from symphony.hosts.commands import AGENT, Wait
 from symphony.issue import LABELS, STATE, Issue
-from symphony.journal.transcript import clipped
 from symphony.model.entries.submissions import LeftByAgent, Submitted
 from symphony.model.enums import Outcome
 from symphony.model.record import Record
-from symphony.text import one_line, printable
+from symphony.text import clipped, one_line, printable
 from symphony.trackers.base import Tool, ToolResult, Write
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.repository.checkout import Checkout

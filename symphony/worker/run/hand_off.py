@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 
 from symphony.errors import TrackerError
-from symphony.journal.transcript import clipped
 from symphony.model.entries.submissions import HandedOff
 from symphony.model.enums import Outcome
-from symphony.text import printable
+from symphony.text import clipped, printable
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.run.feature import RunFeature
 from symphony.worker.run.runner import Runner
