@@ -31,10 +31,10 @@ REVIEW_STAGES = frozenset({Stage.CHECKS, Stage.REVIEW, Stage.MERGING})
 
 
 class Destination(StrEnum):
-    """Where Symphony moves an issue on the board."""
+    """Where Symphony moves an issue on the board. Each tracker has its own state for it."""
 
-    REVIEW = "review"
     WORK = "work"
+    REVIEW = "review"
     DONE = "done"
 
 

@@ -5,20 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum
 from typing import Any
 
 from symphony.errors import TrackerError
 from symphony.issue import PARTS, Comment, Issue, Rules
 from symphony.model.location import Location
-
-
-class Stage(Enum):
-    """How far an issue's change has come. Each tracker has its own state for it."""
-
-    WORK = "work"
-    REVIEW = "review"
-    DONE = "done"
+from symphony.model.progress import Destination
 
 
 class MoveRefused(TrackerError):
@@ -143,7 +135,7 @@ class Tracker(ABC):
         """
         return None
 
-    def move_to(self, issue_id: str, stage: Stage, *, reopen: bool = False) -> Issue | None:
+    def move_to(self, issue_id: str, stage: Destination, *, reopen: bool = False) -> Issue | None:
         """Puts the issue in the stage's state, and returns it as it then is. None from a tracker that cannot move.
 
         Safe to repeat. An issue that has ended stays so, unless `reopen` is set. May raise MoveRefused.

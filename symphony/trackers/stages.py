@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from symphony.issue import Rules, normalized
-from symphony.trackers.base import Finding, MoveRefused, Stage
+from symphony.model.progress import Destination
+from symphony.trackers.base import Finding, MoveRefused
 from symphony.workflow.settings import TrackerSettings
 from symphony.workflow.spelling import suggestion
 
@@ -15,7 +16,11 @@ _REVIEW = re.compile(r"\breview(ing)?\b")
 _PAST_OR_NOT_FOR_PEOPLE = re.compile(r"\b(done|passed|approved|failed|changes|ai|agent|auto|bot)\b")
 _ABANDONED = re.compile(r"cancel|duplicate|won.?t|reject|declin|invalid|obsolete|abandon")
 _STARTED = re.compile(r"progress|doing|\bstarted")
-_KEYS = {Stage.WORK: "tracker.active_states", Stage.REVIEW: "tracker.review_state", Stage.DONE: "tracker.done_state"}
+_KEYS = {
+    Destination.WORK: "tracker.active_states",
+    Destination.REVIEW: "tracker.review_state",
+    Destination.DONE: "tracker.done_state",
+}
 
 
 @dataclass(frozen=True)
@@ -25,26 +30,28 @@ class Stages:
     settings: TrackerSettings
     rules: Rules
 
-    def destination(self, stage: Stage, present: str, states: Sequence[str], *, reopen: bool) -> str | None:
+    def destination(self, stage: Destination, present: str, states: Sequence[str], *, reopen: bool) -> str | None:
         """Where an issue that is in `present` goes. None if it stays."""
-        if self.rules.is_terminal(present) and (stage is Stage.DONE or not reopen):
+        if self.rules.is_terminal(present) and (stage is Destination.DONE or not reopen):
             return None
-        if stage is Stage.WORK and self.rules.is_active(present) and not self.is_for_review(present):
+        if stage is Destination.WORK and self.rules.is_active(present) and not self.is_for_review(present):
             return None
         state = self.state(stage, [present, *states])
         if state is None and self.rules.is_terminal(present):
-            state = self.state(Stage.WORK, states)
+            state = self.state(Destination.WORK, states)
         return None if state is None or normalized(state) == normalized(present) else state
 
-    def state(self, stage: Stage, states: Sequence[str]) -> str | None:
+    def state(self, stage: Destination, states: Sequence[str]) -> str | None:
         """None only for review, which needs no state of its own."""
-        written = {Stage.REVIEW: self.settings.review_state, Stage.DONE: self.settings.done_state}.get(stage)
+        written = {Destination.REVIEW: self.settings.review_state, Destination.DONE: self.settings.done_state}.get(
+            stage
+        )
         if written:
             self._refuse_misfit(stage, written)
             fitting = [state for state in states if normalized(state) == normalized(written)]
         else:
             fitting = self._fitting(stage, states)
-        if fitting or (stage is Stage.REVIEW and not written):
+        if fitting or (stage is Destination.REVIEW and not written):
             return next(iter(fitting), None)
         lack = (
             f"{written!r}.{suggestion(written, states)}" if written else "for it among those that the workflow names."
@@ -55,24 +62,24 @@ class Stages:
 
     def findings(self, states: Sequence[str]) -> list[Finding]:
         try:
-            review, done = self.state(Stage.REVIEW, states), self.state(Stage.DONE, states)
+            review, done = self.state(Destination.REVIEW, states), self.state(Destination.DONE, states)
         except MoveRefused as error:
             key, _, complaint = str(error).partition(": ")
             return [Finding("error", key, complaint[0].upper() + complaint[1:])]
         waits = f"waits in {review}" if review else "keeps its state"
         return [Finding("ok", "review state", f"An issue in review {waits}, and is {done} once merged.")]
 
-    def _refuse_misfit(self, stage: Stage, state: str) -> None:
-        if self.rules.is_terminal(state) != (stage is Stage.DONE):
-            wrong, fix = ("is not", "Add it there") if stage is Stage.DONE else ("is", "Take it out there")
+    def _refuse_misfit(self, stage: Destination, state: str) -> None:
+        if self.rules.is_terminal(state) != (stage is Destination.DONE):
+            wrong, fix = ("is not", "Add it there") if stage is Destination.DONE else ("is", "Take it out there")
             raise MoveRefused(f"{_KEYS[stage]}: {state!r} {wrong} in tracker.terminal_states. {fix}, or name another.")
 
-    def _fitting(self, stage: Stage, states: Sequence[str]) -> list[str]:
+    def _fitting(self, stage: Destination, states: Sequence[str]) -> list[str]:
         """The best first."""
         rules = self.rules
-        if stage is Stage.DONE:
+        if stage is Destination.DONE:
             return [state for state in states if rules.is_terminal(state) and not _ABANDONED.search(normalized(state))]
-        if stage is Stage.REVIEW:
+        if stage is Destination.REVIEW:
             # An active state with that word in its name is one in which an agent reviews.
             idle = (state for state in states if not rules.is_terminal(state) and not rules.is_active(state))
             named = (state for state in idle if _REVIEW.search(normalized(state)))

@@ -11,7 +11,7 @@ from symphony.landing.facts import Outcome
 from symphony.landing.steps import Link, Move
 from symphony.model.entries.landing import IssueMoved, Linked
 from symphony.model.progress import Destination
-from symphony.trackers.base import MoveRefused, Stage, Tracker
+from symphony.trackers.base import MoveRefused, Tracker
 from symphony.worker.process.log import fields_of
 
 
@@ -28,7 +28,7 @@ def perform(step: Link | Move, issue: Issue, tracker: Tracker, forge: Forge | No
 
 def _move(step: Move, issue: Issue, tracker: Tracker) -> IssueMoved:
     try:
-        moved = tracker.move_to(issue.id, Stage(step.to.value), reopen=step.may_reopen)
+        moved = tracker.move_to(issue.id, step.to, reopen=step.may_reopen)
     except MoveRefused as error:
         if step.to is not Destination.WORK or step.may_reopen:
             raise

@@ -14,10 +14,11 @@ from symphony.http.client import MAX_PAGES, Client, Reply
 from symphony.http.payload import MALFORMED, Node, fault, utc
 from symphony.http.transport import tls_context
 from symphony.issue import Blocker, Comment, Issue, Rules
+from symphony.model.progress import Destination
 from symphony.model.signature import is_signed, reference_in, reference_of, signed
 from symphony.text import redacted
 from symphony.trackers import signature, tools, writes
-from symphony.trackers.base import Finding, MoveRefused, Stage, ToolResult, Tracker, Update, Write
+from symphony.trackers.base import Finding, MoveRefused, ToolResult, Tracker, Update, Write
 from symphony.trackers.hosted.memory import Memory, Reading
 from symphony.trackers.options import Options
 
@@ -204,7 +205,7 @@ class Hosted(Tracker):
             return tools.failure(tools.NotAllowed("what this call would write cannot be told"))
         return None
 
-    def move_to(self, issue_id: str, stage: Stage, *, reopen: bool = False) -> Issue | None:
+    def move_to(self, issue_id: str, stage: Destination, *, reopen: bool = False) -> Issue | None:
         issue = self._present(issue_id)
         with self.well_formed():
             if not (states := self._board_states(issue)):

@@ -11,10 +11,11 @@ from typing import TypeVar
 from symphony.errors import Refused, SymphonyError, TrackerError, UnknownIssue
 from symphony.http.payload import utc
 from symphony.issue import Comment, Issue, normalized, short_hash
+from symphony.model.progress import Destination
 from symphony.text import one_line
 from symphony.times import exact_time
 from symphony.trackers import tools
-from symphony.trackers.base import Finding, MoveRefused, Stage, ToolResult, Tracker, Update, Write, same
+from symphony.trackers.base import Finding, MoveRefused, ToolResult, Tracker, Update, Write, same
 from symphony.trackers.local import comments as local_comments
 from symphony.trackers.local import file as local_file
 from symphony.trackers.local.file import MAX_NAMES, Card
@@ -123,7 +124,7 @@ class LocalBoard(Tracker):
     def write_of(self, name: str, arguments: object, issue: Issue) -> Write:
         return self._tool.write_of(arguments, issue) if name == TOOL.name else Write()
 
-    def move_to(self, issue_id: str, stage: Stage, *, reopen: bool = False) -> Issue:
+    def move_to(self, issue_id: str, stage: Destination, *, reopen: bool = False) -> Issue:
         def destination(card: Card) -> str | None:
             return self._stages.destination(stage, card.issue.state, self._stage_states, reopen=reopen)
 
