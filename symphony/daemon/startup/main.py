@@ -33,9 +33,10 @@ def run(start: FirstPoll, spawner: Spawner, handover: Handover | None, logs_root
     configuration = Configuration(workflow, start.extension, start.tracker)
     folder = StateFolder(workflow.settings.state.root)
     JournalReader(folder.journal, LedgerEntry).read()  # a later release's state is refused before anything is touched
-    handover = handover or become_the_daemon(configuration, folder)
     if handover:
         mark_as_daemon(configuration)
+    else:
+        handover = become_the_daemon(configuration, folder)
     state = State(configuration.scheduling, nonce=os.urandom(16).hex())
     store = Store(folder, state)
     store.load()

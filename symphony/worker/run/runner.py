@@ -5,7 +5,8 @@ from __future__ import annotations
 import logging
 import os
 import traceback
-from typing import Any
+
+from msgspec.structs import replace
 
 from symphony.errors import (
     MODEL_UNAVAILABLE,
@@ -31,7 +32,6 @@ from symphony.worker.run.tools import Toolbox
 from symphony.worker.run.turns import Turns
 
 _OUTCOME_BY_CODE = {"turn_timeout": Outcome.TIMED_OUT, "stalled": Outcome.STALLED}
-_Ending = dict[str, Any]
 
 
 class Runner:
@@ -53,21 +53,21 @@ class Runner:
         context.tell("run", f"Run {run.number} started" + (f" on {run.host}." if run.host else "."))
         error = None
         try:
-            ending: _Ending = {"outcome": self._work()}
+            ending = Ended(self._work(), clean=False, run=run.number)
         except Exception as raised:
             ending, error = self._explain(raised), raised
         for feature in self.features:
-            feature.before_cleanup(ending["outcome"], error)
-        ending["clean"] = self._clean_up(runs_hook=not isinstance(error, TemplateError))
+            feature.before_cleanup(ending.outcome, error)
+        is_clean = self._clean_up(runs_hook=not isinstance(error, TemplateError))
         for feature in self.features:
-            ending["clean"] = feature.after_cleanup(ending["clean"])
-        ending["fingerprint"], ending["last_comment"] = self.turns.last_look()
-        why = ending.pop("reason", None) or ending.get("error")
-        context.tell("run", f"Run {run.number} ended: {ending['outcome']}" + (f". {why}" if why else "."))
-        level = logging.WARNING if "error" in ending else logging.INFO
+            is_clean = feature.after_cleanup(is_clean)
+        fingerprint, last_comment = self.turns.last_look()
+        why = f"Stopped because {str(error).rstrip('.')}." if isinstance(error, Stopped) else ending.error
+        context.tell("run", f"Run {run.number} ended: {ending.outcome}" + (f". {why}" if why else "."))
+        level = logging.INFO if ending.error is None else logging.WARNING
         tokens = usage.tokens(run.spent) if run.counts_tokens else None
-        context.log(level, f"run ended: {why}" if why else "run ended", outcome=ending["outcome"], tokens=tokens)
-        context.write(Ended(run=run.number, **ending))
+        context.log(level, f"run ended: {why}" if why else "run ended", outcome=ending.outcome, tokens=tokens)
+        context.write(replace(ending, clean=is_clean, fingerprint=fingerprint, last_comment=last_comment))
 
     def _work(self) -> Outcome:
         context, job_host = self._context, self.job_host
@@ -125,19 +125,20 @@ class Runner:
             problem = f"{host.name} has {free_mb} MB free, less than workspace.min_free_mb ({settings.min_free_mb})."
             raise HostUnreachable(f"{problem} Free some disk there.", "disk")
 
-    def _explain(self, error: Exception) -> _Ending:
+    def _explain(self, error: Exception) -> Ended:
+        ending = Ended(Outcome.FAILED, clean=False, run=self._context.record.run.number)
         if isinstance(error, Stopped):
-            return {"outcome": error.outcome, "reason": f"Stopped because {str(error).rstrip('.')}."}
-        text = describe_failure(self._context, error)
+            return replace(ending, outcome=error.outcome)
+        ending = replace(ending, error=describe_failure(self._context, error))
         if isinstance(error, AgentUnavailable | HostUnreachable | RepositoryUnavailable):
             until = self.supervisor.observer.allowance.resets_at if self.supervisor else None
-            return {"outcome": Outcome.HELD, "error": text, "hold": HoldCause(error.code, until)}
+            return replace(ending, outcome=Outcome.HELD, hold=HoldCause(error.code, until))
         if isinstance(error, SymphonyError):
-            ending: _Ending = {"outcome": _OUTCOME_BY_CODE.get(error.code, Outcome.FAILED), "error": text}
-            return ending | {"code": error.code, "outage": error.code == MODEL_UNAVAILABLE}
+            outcome = _OUTCOME_BY_CODE.get(error.code, Outcome.FAILED)
+            return replace(ending, outcome=outcome, code=error.code, outage=error.code == MODEL_UNAVAILABLE)
         if not isinstance(error, OSError):
             self._context.log(logging.ERROR, f"worker failed: {traceback.format_exc()}")
-        return {"outcome": Outcome.FAILED, "error": text}
+        return ending
 
     def _clean_up(self, *, runs_hook: bool) -> bool:
         """Whether every process of the run is proved gone. If not, the daemon has a sweep try again."""
