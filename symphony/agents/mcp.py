@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from symphony import __version__
+from symphony.agents.connection import unsupported
 from symphony.agents.events import ToolCall
 from symphony.agents.pipe import Json, pick
 from symphony.trackers.base import Tool, ToolResult
@@ -12,7 +13,6 @@ from symphony.trackers.base import Tool, ToolResult
 SERVER_NAME = "symphony"
 # Tools with text results are the same in every version, so a client gets the one that it asks for.
 _USUAL_VERSION = "2025-06-18"
-_NO_SUCH_METHOD = -32601
 
 
 class ToolServer:
@@ -33,7 +33,7 @@ class ToolServer:
         elif (result := self._result(method, params)) is not None:
             reply(head | {"result": result})
         else:
-            reply(head | {"error": {"code": _NO_SUCH_METHOD, "message": f"{method} is not supported"}})
+            reply(head | unsupported(method))
 
     def _result(self, method: str, params: Json) -> Json | None:
         if method == "initialize":

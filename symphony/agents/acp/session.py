@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from symphony.agents import events
 from symphony.agents.acp import failures, opencode
-from symphony.agents.acp.connection import NAME, Connection, Reply
+from symphony.agents.acp.connection import NAME, AcpConnection, Reply
 from symphony.agents.acp.stream import Stream, cost_usd
 from symphony.agents.acp.tool_port import ToolPort
 from symphony.agents.base import Place
@@ -38,7 +38,7 @@ class Session:
         self._port = ToolPort(ToolServer(tools, self._on_tool_call), place.shell.loop)
         self.stream, self._log = Stream(emit), Lines(NAME)
         self.stream.tool_names = [tool.name for tool in tools]
-        self.connection = Connection(process, place, self._on_update)
+        self.connection = AcpConnection(process, place, self._on_update)
         self.connection.pipe.on_stderr = self._on_log
         self.connection.may_proceed = lambda: not self._is_cancelled
         self.id = self.program = self.version = ""

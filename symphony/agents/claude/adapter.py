@@ -18,7 +18,7 @@ from collections.abc import Sequence
 from symphony.agents import bubblewrap
 from symphony.agents.base import Abilities, Agent, History, Place, Readiness
 from symphony.agents.claude import checkout, installation
-from symphony.agents.claude.connection import NAME, Answer, Connection
+from symphony.agents.claude.connection import NAME, Answer, ClaudeConnection
 from symphony.agents.claude.policy import Policy
 from symphony.agents.claude.spending import Spending
 from symphony.agents.claude.stream import Stream
@@ -36,7 +36,7 @@ from symphony.workspaces.temp import making_temp_folder
 SUBSCRIPTION_USAGE_PAUSE_S = 20.0
 NO_DOMAINS = "repository.verify has only a loopback of its own: sandbox.domains holds for Claude Code's commands alone."
 _PACKAGE = importlib.util.find_spec("claude_agent_sdk")
-_USAGE = {"subtype": "get_usage", "skip_behaviors": True}
+_USAGE: tuple[str, Json] = "get_usage", {"skip_behaviors": True}
 _STREAMING = (
     *("--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
     *("--include-partial-messages", "--replay-user-messages", "--permission-prompt-tool", "stdio"),
@@ -66,7 +66,7 @@ class Claude(Agent):
         self._allowed = make_policy(place.settings.codex, place.workspace, place.git_roots)
         self._stream = Stream(lambda event: self.on_event(event), self._ask_for_usage)
         self._tools = ToolServer((), self.on_event)
-        self._connection: Connection | None = None
+        self._connection: ClaudeConnection | None = None
         self._instructions = ""
         self._usage_due_at = 0.0
 
@@ -161,14 +161,14 @@ class Claude(Agent):
         file = f"{place.temp}/settings.json"
         saving = f'IFS= read -r settings && (umask 77; printf %s "$settings" >{shlex.quote(file)}) || exit; '
         process = self.launch(saving + self._command([*_STREAMING, *policy.options(""), "--settings", file, *options]))
-        connection = Connection(process, place.shell.loop, place.wait, stream.on_message, self._on_request)
+        connection = ClaudeConnection(process, place.shell.loop, place.wait, stream.on_message, self._on_request)
         self._connection = connection
         connection.pipe.write(self._installation.settings | policy.settings())
-        greeting = connection.call({"subtype": "initialize", "appendSystemPrompt": self._instructions}, self._wait_s)
+        greeting = connection.call("initialize", {"appendSystemPrompt": self._instructions}, self._wait_s)
         version = installation.require_fit(greeting, self._installation, place)
         if policy.sandbox:
-            policy.require_in_force(greeting, connection.call({"subtype": "get_sandbox_dialog"}, self._wait_s))
-        stream.spending = Spending(thread, pick(connection.call(_USAGE, self._wait_s), dict, "session", "model_usage"))
+            policy.require_in_force(greeting, connection.call("get_sandbox_dialog", {}, self._wait_s))
+        stream.spending = Spending(thread, pick(connection.call(*_USAGE, self._wait_s), dict, "session", "model_usage"))
         return version
 
     def _command(self, arguments: Sequence[str]) -> str:
@@ -182,13 +182,13 @@ class Claude(Agent):
         )
 
     @property
-    def _running(self) -> Connection:
+    def _running(self) -> ClaudeConnection:
         assert self._connection
         return self._connection
 
     def start_turn(self, text: str) -> str:
         if self._stream.untaken:  # they are sent again with this text
-            self._running.call({"subtype": "interrupt", "cancel_queued": True}, self._wait_s)
+            self._running.call("interrupt", {"cancel_queued": True}, self._wait_s)
         self._stream.begin_turn()
         return self._send(text)
 
@@ -206,7 +206,7 @@ class Claude(Agent):
 
     def interrupt(self) -> None:
         self._stream.is_interrupted = True
-        self._running.send({"subtype": "interrupt", "cancel_queued": True})
+        self._running.send("interrupt", {"cancel_queued": True})
 
     def _on_request(self, request: Json, answer: Answer) -> None:
         match request.get("subtype"):
@@ -230,7 +230,7 @@ class Claude(Agent):
             self._stream.count(pick(reply, dict, "response", "session", "model_usage"))
 
         if self._connection and loop.now() >= self._usage_due_at:
-            self._connection.send(_USAGE, on_reply)
+            self._connection.send(*_USAGE, on_reply)
 
     def excused_silence_s(self) -> float:
         """Claude Code times each command itself."""

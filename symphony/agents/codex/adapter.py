@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from symphony.agents import events
 from symphony.agents.base import INTERRUPT_WAIT_S, Abilities, Agent, History, Place, Readiness
 from symphony.agents.codex import proof, requests, startup
-from symphony.agents.codex.connection import Connection
+from symphony.agents.codex.connection import CodexConnection
 from symphony.agents.codex.goals import CodexGoals
 from symphony.agents.codex.policy import (
     PROTECTED_NAMES,
@@ -64,7 +64,7 @@ class Codex(Agent):
         self._policy = make_policy(
             settings, place.workspace, place.git_roots, commits=bool(place.settings.repository.url)
         )
-        self._connection: Connection | None = None
+        self._connection: CodexConnection | None = None
         self._server = startup.Server("unknown", "")
         self._program = ""  # the one that `codex.command` runs
         self._is_proved = False
@@ -80,10 +80,12 @@ class Codex(Agent):
         return self.stream.model
 
     @property
-    def connection(self) -> Connection:
+    def connection(self) -> CodexConnection:
         if not self._connection:
             process, loop = self.launch(self._settings.command), self.place.shell.loop
-            self._connection = Connection(process, loop, self.place.wait, self.stream.on_notification, self._on_request)
+            self._connection = CodexConnection(
+                process, loop, self.place.wait, self.stream.on_notification, self._on_request
+            )
             self._server = startup.initialize(self._connection, self.wait_s)
         return self._connection
 
@@ -161,7 +163,7 @@ class Codex(Agent):
         self.stream.thread = thread
         try:
             params = {"threadId": thread, "excludeTurns": True, **self._present_provider(), **self._thread_params()}
-            (reply,) = self.connection.ask({"thread/resume": params}, self.wait_s)
+            reply = self.connection.ask("thread/resume", params, self.wait_s)
             if reply.error and startup.is_unknown_thread(reply.error):
                 return History.GONE
             if reply.error:
@@ -176,14 +178,14 @@ class Codex(Agent):
 
     def _present_provider(self) -> Json:
         """A thread keeps its model, even a retired one. Naming a provider makes Codex use today's settings."""
-        (reply,) = self.connection.ask({"config/read": {"cwd": self.place.workspace}}, self.wait_s)
+        reply = self.connection.ask("config/read", {"cwd": self.place.workspace}, self.wait_s)
         config = pick(reply.result, dict, "config")
         return {"modelProvider": pick(config, str, "model_provider") or "openai"} if config else {}
 
     def _replays_tokens(self) -> bool:
         """Codex does so after a resume, unless a power cut took the thread's history, and the prompt with it."""
         if not self.stream.has_tokens:
-            self.connection.ask({"thread/read": {"threadId": self.stream.thread}}, self.wait_s)
+            self.connection.ask("thread/read", {"threadId": self.stream.thread}, self.wait_s)
         return self.place.wait(lambda: self.stream.has_tokens, REPLAY_WAIT_S)
 
     def start_turn(self, text: str) -> str:
@@ -247,7 +249,7 @@ class Codex(Agent):
             self._connection = None
 
     def delete_thread(self, thread: str) -> None:
-        (reply,) = self.connection.ask({"thread/delete": {"threadId": thread}}, STARTUP_WAIT_S)
+        reply = self.connection.ask("thread/delete", {"threadId": thread}, STARTUP_WAIT_S)
         if reply.error and not startup.is_unknown_thread(reply.error):
             raise Refused(f"Codex refused to delete thread {thread}: {reply.error}")
 

@@ -24,7 +24,7 @@ class CodexGoals(Goals):
 
     def enable(self) -> None:
         """A thread's own config cannot switch Goals on for a server that has them off."""
-        (reply,) = self._codex.connection.ask({"thread/goal/get": {"threadId": _NO_THREAD}}, self._wait_s)
+        reply = self._codex.connection.ask("thread/goal/get", {"threadId": _NO_THREAD}, self._wait_s)
         if reply.error and not is_unknown_thread(reply.error):
             advice = "This workflow needs them: add `-c features.goals=true` to codex.command."
             raise AgentUnavailable(f"Codex has no Goals ({reply.error}). {advice}", "codex_no_goals")
@@ -72,7 +72,7 @@ class CodexGoals(Goals):
         return pick(turn, str, "id")
 
     def _ask(self, method: str, params: Json) -> Json:
-        (reply,) = self._codex.connection.ask({method: params}, self._wait_s)
+        reply = self._codex.connection.ask(method, params, self._wait_s)
         if reply.error and not is_unknown_thread(reply.error) and "no goal exists" not in reply.error:
             raise AgentError(f"Codex refused {method}: {reply.error}")
         return reply.result

@@ -8,7 +8,7 @@ import posixpath
 import shlex
 from collections.abc import Mapping, Sequence
 
-from symphony.agents.codex.connection import Connection
+from symphony.agents.codex.connection import CodexConnection
 from symphony.agents.codex.policy import ThreadPolicy
 from symphony.agents.codex.protocol import Reply
 from symphony.agents.codex.startup import Server
@@ -26,7 +26,7 @@ _FIND_CODEX = 'codex=/proc/$PPID/exe; [ -e "$codex" ] || codex=$(ps -o comm= -p 
 _RUN_CODEX = f'{_FIND_CODEX}; exec "$codex" "$@" "{_NAMESPACE}"'
 
 
-def program(connection: Connection, temp: str, wait_s: float) -> str:
+def program(connection: CodexConnection, temp: str, wait_s: float) -> str:
     """The path of the server's own program, or nothing."""
     reply = _run_outside(connection, [f'{_FIND_CODEX}; readlink "$codex" || echo "$codex"'], temp, wait_s)
     return pick(reply.result, str, "stdout").strip().removesuffix(" (deleted)")
@@ -46,7 +46,7 @@ def sandbox_arguments(policy: ThreadPolicy, command: Sequence[str]) -> list[str]
     return ["sandbox", *options, "--include-managed-config", "-P", policy.profile, "-C", policy.cwd, "--", *command]
 
 
-def proved(connection: Connection, policy: ThreadPolicy, temp: str, wait_s: float) -> tuple[ThreadPolicy, str]:
+def proved(connection: CodexConnection, policy: ThreadPolicy, temp: str, wait_s: float) -> tuple[ThreadPolicy, str]:
     """The policy. Where commands cannot have a loopback of their own, the same with no network, and the reason."""
     assert policy.sandbox
     for _ in range(_TRIES):
@@ -69,29 +69,29 @@ def conditions(policy: ThreadPolicy, server: Server, temp: str) -> str:
     return text.replace(policy.cwd, "WORKSPACE").replace(temp, "TEMP")
 
 
-def check_written_policy(connection: Connection, policy: ThreadPolicy, wait_s: float) -> None:
+def check_written_policy(connection: CodexConnection, policy: ThreadPolicy, wait_s: float) -> None:
     """Codex is the judge of the keys in `codex.turn_sandbox_policy`, although a profile takes their place."""
     # An empty command is refused too, but only once the parameters have been read.
     params: Json = {"command": [], "sandboxPolicy": policy.turn_sandbox}
-    (reply,) = connection.ask({"command/exec": params}, wait_s)
+    reply = connection.ask("command/exec", params, wait_s)
     if reply.error and reply.error.startswith("Invalid request"):
         raise AgentUnavailable(f"Codex refuses codex.turn_sandbox_policy: {reply.error}", "codex_sandbox")
 
 
-def _try(connection: Connection, policy: ThreadPolicy, temp: str, wait_s: float) -> Reply:
+def _try(connection: CodexConnection, policy: ThreadPolicy, temp: str, wait_s: float) -> Reply:
     assert policy.sandbox
     arguments = sandbox_arguments(policy, ["/bin/sh", "-c", _checks(policy.sandbox, temp), "sh"])
     return _run_outside(connection, [_RUN_CODEX, "sh", *arguments], temp, wait_s)
 
 
-def _run_outside(connection: Connection, arguments: Sequence[str], temp: str, wait_s: float) -> Reply:
+def _run_outside(connection: CodexConnection, arguments: Sequence[str], temp: str, wait_s: float) -> Reply:
     params = {
         "command": ["/bin/sh", "-c", *arguments],
         "cwd": temp,  # this shell is outside the sandbox, so it stays out of the workspace
         "sandboxPolicy": {"type": "dangerFullAccess"},
         "timeoutMs": int(wait_s * 1000),
     }
-    return connection.ask({"command/exec": params}, wait_s)[0]
+    return connection.ask("command/exec", params, wait_s)
 
 
 def _checks(sandbox: Sandbox, temp: str) -> str:

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from symphony import __version__
-from symphony.agents.codex.connection import Connection
+from symphony.agents.codex.connection import CodexConnection
 from symphony.agents.codex.policy import OwnConfig
 from symphony.agents.pipe import Json, pick
 from symphony.errors import AgentUnavailable
@@ -37,7 +37,7 @@ class Server(NamedTuple):
     home: str
 
 
-def initialize(connection: Connection, wait_s: float) -> Server:
+def initialize(connection: CodexConnection, wait_s: float) -> Server:
     capabilities = {"experimentalApi": True, "optOutNotificationMethods": _UNUSED_NOTIFICATIONS}
     client = {"name": "symphony", "version": __version__}
     result = connection.call("initialize", {"clientInfo": client, "capabilities": capabilities}, wait_s)
@@ -51,14 +51,14 @@ def initialize(connection: Connection, wait_s: float) -> Server:
     return Server(_dotted(version) or "unknown", pick(result, str, "codexHome"))
 
 
-def check_login(connection: Connection, wait_s: float) -> None:
-    (account,) = connection.ask({"account/read": {}}, wait_s)
+def check_login(connection: CodexConnection, wait_s: float) -> None:
+    account = connection.ask("account/read", {}, wait_s)
     if account.result.get("requiresOpenaiAuth") and not account.result.get("account"):
         raise AgentUnavailable(f"Codex is not logged in. {LOGIN_ADVICE}", "codex_logged_out")
 
 
-def read_config(connection: Connection, cwd: str, wait_s: float) -> OwnConfig:
-    (reply,) = connection.ask({"config/read": {"cwd": cwd, "includeLayers": True}}, wait_s)
+def read_config(connection: CodexConnection, cwd: str, wait_s: float) -> OwnConfig:
+    reply = connection.ask("config/read", {"cwd": cwd, "includeLayers": True}, wait_s)
     # Only `codex.command` counts. A config.toml that has connectors on is meant for its owner's own sessions.
     layers = pick(reply.result, list, "layers")
     options = _of_type(layers, "sessionFlags")
