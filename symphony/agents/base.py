@@ -183,23 +183,15 @@ class Agent(ABC):
         """Shell text that opens the thread in the agent's own terminal program, on its host. It needs no `start`."""
 
     @abstractmethod
-    def sandboxed(self, command: Sequence[str], readable: Sequence[str]) -> str:
+    def sandboxed(self, command: Sequence[str]) -> str:
         """Shell text that runs the command in the workspace and the sandbox, before `start` and after `close` too."""
 
-    def run_script(
-        self,
-        script: str,
-        timeout_s: float,
-        *,
-        stdin: bytes = b"",
-        readable: Sequence[str] = (),
-        wait: Wait | None = None,
-    ) -> Finished:
-        """Runs a bash script as the agent's commands run, with no model. It may also read the `readable` paths."""
+    def run_script(self, script: str, timeout_s: float, *, wait: Wait | None = None) -> Finished:
+        """Runs a bash script as the agent's commands run, with no model."""
         place = self.place
-        command = self.sandboxed(["bash", "--norc", "-c", f"exec 2>&1; {script}"], readable)
+        command = self.sandboxed(["bash", "--norc", "-c", f"exec 2>&1; {script}"])
         preamble = making_temp_folder(place.shell.host, place.temp, is_shared=place.shell.has_agent)
-        return place.shell.run_confined(preamble, command, stdin, timeout_s, wait or place.wait)
+        return place.shell.run_confined(preamble, command, timeout_s, wait or place.wait)
 
     def launch(self, command: str) -> subprocess.Popen[bytes]:
         """For adapters: starts the program in the workspace, with its own TMPDIR and none of the tracker's secrets."""

@@ -49,7 +49,7 @@ def prove(place: Place, sandbox: Sandbox) -> None:
     shell, checks = place.shell, shlex.quote(_checks(sandbox, place.temp))
     preamble = making_temp_folder(shell.host, place.temp, is_shared=shell.has_agent)
     command = _wrap(sandbox, f"/bin/sh -c {checks} sh {_NAMESPACE}", opens_network=False)
-    status, said = shell.run_confined(preamble, command, b"", PROOF_WAIT_S, place.wait)
+    status, said = shell.run_confined(preamble, command, PROOF_WAIT_S, place.wait)
     if status != 0:
         raise _failure(status, one_line(said)[-300:], sandbox.workspace)
 

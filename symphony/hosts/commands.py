@@ -96,17 +96,16 @@ class Shell:
         part = f".hook.{name}"
         return self._follow(self._spawn(script, cwd, env, part, wait), part, timeout_s, wait)
 
-    def run_confined(self, preamble: str, command: str, stdin: bytes, timeout_s: float, wait: Wait) -> Finished:
+    def run_confined(self, preamble: str, command: str, timeout_s: float, wait: Wait) -> Finished:
         """Runs a command with an agent's environment, and ends all that it leaves. Its stderr shows if it fails."""
         hidden = self._hidden
-        # The pipe stays open, since its end tells a remote host that the worker has gone.
-        fed = f"head -c {len(stdin)} | {command}" if stdin else f"{command} </dev/null"
-        script = f"{hidden.search}{hidden.forget}{preamble}{{ said=$({fed} 2>&1 >&3) || "
+        script = f"{hidden.search}{hidden.forget}{preamble}{{ said=$({command} </dev/null 2>&1 >&3) || "
         script += '{ status=$?; printf %s "$said"; exit $status; }; } 3>&1'
         # This first shell is outside the sandbox, so it stays out of the workspace.
         process = self._spawn(script, "/", {}, _SCRIPT, wait)
         assert process.stdin and process.stderr
-        self.loop.in_thread(functools.partial(_feed, process.stdin, hidden.search_input + stdin), lambda _: None)
+        # The pipe stays open, since its end tells a remote host that the worker has gone.
+        self.loop.in_thread(functools.partial(_feed, process.stdin, hidden.search_input), lambda _: None)
         self.loop.in_thread(process.stderr.read, lambda _: None)
         finished = self._follow(process, _SCRIPT, timeout_s, wait)
         self.end(_SCRIPT)

@@ -77,18 +77,16 @@ class Acp(Agent):
         }
         return [text for text, applies in caveats.items() if applies]
 
-    def _sandbox(self, *, own: str | None = None, readable: Sequence[str] = ()) -> Sandbox:
+    def _sandbox(self, *, own: str | None = None) -> Sandbox:
         """Without the agent's `own` folder it is a script's, which gets no login. No setting turns it off."""
         place, host = self.place, self.place.shell.host
         policy = make_policy(place.settings.codex, place.workspace, place.git_roots)
         grants = grants_of(policy, host, place.temp) or Grants((place.workspace, *place.git_roots), has_network=True)
         login = opencode.login(host)
         private = [host.resolve(self._folders), login.folder]
-        if own:
-            readable = [login.file]
-        else:
+        if not own:
             private.append(host.resolve("~/.config/opencode"))
-        sandbox = place.sandbox_for(dataclasses.replace(grants, readable=tuple(readable)), private)
+        sandbox = place.sandbox_for(dataclasses.replace(grants, readable=(login.file,) if own else ()), private)
         needed = [place.temp, host.resolve(own)] if own else [place.temp]  # also where the workspace is read-only
         return dataclasses.replace(sandbox, writable=(*sandbox.writable, *needed))
 
@@ -182,5 +180,5 @@ class Acp(Agent):
             raise Refused(f"{_NO_TERMINAL} Use `say`.")
         return self._wrapped(parts[1], command)
 
-    def sandboxed(self, command: Sequence[str], readable: Sequence[str]) -> str:
-        return bubblewrap.wrap(self._proved(self._sandbox(readable=readable)), command)
+    def sandboxed(self, command: Sequence[str]) -> str:
+        return bubblewrap.wrap(self._proved(self._sandbox()), command)

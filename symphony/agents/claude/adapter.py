@@ -88,14 +88,14 @@ class Claude(Agent):
     def _policy(self) -> Policy:
         return Policy(self.place, self._sandbox(), self._installation.home)
 
-    def _sandbox(self, readable: Sequence[str] = ()) -> Sandbox | None:
+    def _sandbox(self) -> Sandbox | None:
         host = self.place.shell.host
         if not (grants := grants_of(self._allowed, host, self._commands_temp)):
             return None
         home = self._installation.home
         usual = ("~/.claude/.credentials.json", "~/.claude.json", "~/.config/anthropic")
         # An old installer put the program in `local`, and the sandbox runs parts of it.
-        grants = dataclasses.replace(grants, readable=(f"{home}/local", *readable))
+        grants = dataclasses.replace(grants, readable=(f"{home}/local",))
         return self.place.sandbox_for(grants, [home, *map(host.resolve, usual)])
 
     def start(self) -> Readiness:
@@ -270,8 +270,8 @@ class Claude(Agent):
         entering = f"{making_temp_folder(place.shell.host, place.temp)}cd {shlex.quote(place.workspace)} || exit; "
         return f"({entering}{self._command(arguments)})"
 
-    def sandboxed(self, command: Sequence[str], readable: Sequence[str]) -> str:
-        if not (sandbox := self._sandbox(readable) if readable else self._policy.sandbox):
+    def sandboxed(self, command: Sequence[str]) -> str:
+        if not (sandbox := self._policy.sandbox):
             return f"(cd {shlex.quote(self.place.workspace)} && {shlex.join(command)})"
         # Claude Code writes in its commands' folder from outside the sandbox, so a script gets another.
         temp = f"{self.place.temp}/scripts"

@@ -59,7 +59,7 @@ def run(place: Place, script: str) -> str:
     """Runs a script of Symphony's own with the agent's environment, outside the sandbox and the workspace."""
     shell, command = place.shell, shlex.join(["bash", "--norc", "-c", script])
     preamble = making_temp_folder(shell.host, place.temp, is_shared=shell.has_agent)
-    status, output = shell.run_confined(preamble, command, b"", WAIT_S, place.wait)
+    status, output = shell.run_confined(preamble, command, WAIT_S, place.wait)
     if status != 0:
         raise AgentError(f"A command for Claude Code failed: {one_line(output)[-300:] or 'it took too long'}")
     return output

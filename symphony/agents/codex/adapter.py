@@ -115,12 +115,12 @@ class Codex(Agent):
             proofs.add(conditions)
         return policy, complaint and f"{NO_LOOPBACK} It said: {complaint}"
 
-    def _sandbox(self, readable: Sequence[str] = ()) -> Sandbox | None:
+    def _sandbox(self) -> Sandbox | None:
         host = self.place.shell.host
         if not (grants := grants_of(self._policy, host, self.place.temp)):
             return None
         login, needed = home_paths(host, self._server.home)
-        return self.place.sandbox_for(dataclasses.replace(grants, readable=(*needed, *readable)), login)
+        return self.place.sandbox_for(dataclasses.replace(grants, readable=tuple(needed)), login)
 
     def check(self) -> Readiness:
         try:
@@ -258,13 +258,11 @@ class Codex(Agent):
         options = proof.config_options(self._policy.thread_params()["config"])  # as in a run: no login shell, say
         return self._own_program(["resume", *options, "-C", self.place.workspace, thread])
 
-    def sandboxed(self, command: Sequence[str], readable: Sequence[str]) -> str:
+    def sandboxed(self, command: Sequence[str]) -> str:
         self._find_program()
         policy = self._policy
         if not policy.sandbox:
             return f"(cd {shlex.quote(policy.cwd)} && {shlex.join(command)})"
-        if readable and (wider := self._sandbox(readable)):
-            policy = dataclasses.replace(policy, sandbox=dataclasses.replace(wider, network=policy.sandbox.network))
         return self._own_program(proof.sandbox_arguments(policy, command))
 
     def _find_program(self) -> None:

@@ -11,17 +11,13 @@ SERVE = "import socket; server = socket.create_server(('127.0.0.1', 0)); socket.
 
 def test_a_script_has_the_rules_for_files_and_no_login(bench):
     hidden = ["state/other/file", "workspaces/TWO/file", "home/.netrc", "home/.local/share/opencode/auth.json"]
-    for path in [*hidden, "state/given/file"]:
+    for path in hidden:
         bench.write(path, f"{path}\n")
     (bench.workspace / ".git").symlink_to(bench.home)
     agent = bench.scripted()
-    script = f"exec 2>/dev/null; cat >got; touch $TMPDIR/a && cd {bench.folder}; touch outside home/outside; "
-    script += f"cat {' '.join(hidden)} state/given/file; exit 3"
-    assert agent.run_script(script, 30, stdin=b"input") == (3, "")
-    assert agent.run_script(script, 30, stdin=b"input", readable=[str(bench.folder / "state/given")]) == (
-        3,
-        "state/given/file\n",
-    )
+    script = f"exec 2>/dev/null; printf input >got; touch $TMPDIR/a && cd {bench.folder}; touch outside home/outside; "
+    script += f"cat {' '.join(hidden)}; exit 3"
+    assert agent.run_script(script, 30) == (3, "")
     assert (bench.workspace / "got").read_text() == "input" and not list(bench.folder.rglob("outside"))
 
 

@@ -41,8 +41,8 @@ def agent(tmp_path, monkeypatch, request):
 
 
 @pytest.mark.parametrize("agent", ["workspace-write", "danger-full-access"], indirect=True)
-def test_a_script_has_input_output_a_status_and_a_time_limit_with_no_agent_running(agent):
-    finished = agent.run_script("cat >got; wc -c <got; echo bad >&2; exit 3", 30, stdin=b"\0x" * 200_000)
+def test_a_script_has_output_a_status_and_a_time_limit_with_no_agent_running(agent):
+    finished = agent.run_script("head -c 400000 /dev/zero >got; wc -c <got; echo bad >&2; exit 3", 30)
     assert finished.status == 3 and finished.output.split()[:2] == ["400000", "bad"]
     assert os.path.exists(f"{agent.place.workspace}/got") and not agent.place.shell.has_agent
     assert agent.run_script("cat; echo done", 30) == (0, "done\n")
@@ -51,12 +51,10 @@ def test_a_script_has_input_output_a_status_and_a_time_limit_with_no_agent_runni
 
 
 @pytest.mark.parametrize("agent", ["workspace-write"], indirect=True)
-def test_a_script_beside_a_running_agent_is_confined_but_for_the_paths_it_is_given(agent, tmp_path):
-    for name in ("given", "other"):
-        (tmp_path / "state" / name).mkdir(parents=True)
-        (tmp_path / "state" / name / "file").write_text(f"{name}\n")
+def test_a_script_beside_a_running_agent_is_confined(agent, tmp_path):
+    (tmp_path / "state/other").mkdir(parents=True)
+    (tmp_path / "state/other/file").write_text("other\n")
     agent.start()
-    script = f"exec 2>/dev/null; cd {tmp_path}; cat state/given/file state/other/file; touch outside && echo wrote"
+    script = f"exec 2>/dev/null; cd {tmp_path}; cat state/other/file; touch outside && echo wrote"
     assert agent.run_script(script, 30).output == ""
-    assert agent.run_script(script, 30, readable=[str(tmp_path / "state/given")]).output == "given\n"
     assert not agent.is_broken()
