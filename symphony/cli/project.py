@@ -19,7 +19,7 @@ from symphony.workflow.project.origin import read_origin
 
 if TYPE_CHECKING:
     from symphony.trackers.base import Tracker
-    from symphony.workflow.loader import Workflow
+    from symphony.workflow.settings import Workflow
 
 T = TypeVar("T")
 _GIVEN = "symphony.workflow"

@@ -26,8 +26,7 @@ from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context
 from symphony.worker.process.job import Job
 from symphony.worker.process.setup import Setup
-from symphony.workflow.loader import Workflow
-from symphony.workflow.settings import StateSettings
+from symphony.workflow.settings import StateSettings, Workflow
 from symphony.workspaces.temp import making_temp_folder
 
 STOP_WAIT_S = 120

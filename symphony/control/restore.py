@@ -17,8 +17,7 @@ from symphony.worker import workspace
 from symphony.worker.process.context import Context
 from symphony.worker.process.job import Job
 from symphony.worker.process.setup import Setup
-from symphony.workflow.loader import Workflow
-from symphony.workflow.settings import RepositorySettings, StateSettings, TrackerSettings
+from symphony.workflow.settings import RepositorySettings, StateSettings, TrackerSettings, Workflow
 
 
 def restore(workflow: Workflow, state: StateFolder, identifier: str) -> str:

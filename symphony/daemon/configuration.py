@@ -21,9 +21,8 @@ from symphony.status.keys import key_prefix
 from symphony.trackers.base import Tracker
 from symphony.trackers.registry import open_tracker
 from symphony.worker.extension import Extension, Reconciler
-from symphony.workflow.loader import Workflow
 from symphony.workflow.project.checkout import Checkout
-from symphony.workflow.settings import RepositorySettings, Settings
+from symphony.workflow.settings import RepositorySettings, Settings, Workflow
 
 _STRICTEST_FIRST = "manual", "approved", "auto"
 

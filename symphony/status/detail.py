@@ -19,8 +19,6 @@ from symphony.status.totals import spent
 from symphony.text import clipped
 from symphony.times import clock_time
 
-__all__ = ["find_folder", "find_key", "issue_body", "read_issue"]
-
 RECENT_EVENTS = 20
 
 

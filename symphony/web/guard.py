@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ipaddress
 import re
 from collections.abc import Callable
 from typing import TypeVar
@@ -10,6 +9,7 @@ from typing import TypeVar
 from flask import current_app, g, request
 
 from symphony.errors import SymphonyError
+from symphony.http import addresses
 from symphony.journal.layout import StateFolder
 from symphony.web import access
 
@@ -65,8 +65,4 @@ def check(folder: StateFolder, *, is_loopback: bool) -> None:
 def _names_loopback(host: str) -> bool:
     """The port may be any, as the near end of a tunnel has its own."""
     parts = _HOST.fullmatch(host)
-    name = (parts["address"] or parts["name"]) if parts else ""
-    try:
-        return ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return name == "localhost"
+    return parts is not None and addresses.is_loopback(parts["address"] or parts["name"])

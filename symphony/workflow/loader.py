@@ -21,8 +21,6 @@ from symphony.workflow.settings import (
     Workflow,
 )
 
-__all__ = ["Workflow", "load_workflow", "parse_workflow"]
-
 MAX_FILE_BYTES = 512 * 1024
 
 _CODEX_COMMAND = re.compile(r"\bcodex\b.*\bapp-server\b", re.DOTALL)

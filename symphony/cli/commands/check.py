@@ -36,10 +36,9 @@ from symphony.trackers.base import Finding, Tracker
 from symphony.trackers.registry import open_tracker
 from symphony.worker.placement import scratch_agent
 from symphony.worker.process.setup import Setup
-from symphony.workflow.loader import Workflow
 from symphony.workflow.project.checkout import Checkout
 from symphony.workflow.prompt import Prompt
-from symphony.workflow.settings import SandboxSettings, TrackerSettings
+from symphony.workflow.settings import SandboxSettings, TrackerSettings, Workflow
 from symphony.workspaces.sandbox import Network
 
 _STYLES = {"ok": GREEN, "warning": YELLOW, "error": RED}

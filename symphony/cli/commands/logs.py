@@ -19,7 +19,7 @@ from symphony.control.lookup import require_known
 from symphony.journal import transcript
 from symphony.journal.layout import StateFolder
 from symphony.journal.transcript import TranscriptEvent
-from symphony.status.detail import find_key
+from symphony.status.names import find_key
 from symphony.times import moment_of
 
 E = TypeVar("E")

@@ -13,8 +13,8 @@ from symphony.model.progress import Stage
 from symphony.status.review.change import Found
 from symphony.status.review.rows import head_and_size
 from symphony.status.review.shapes import Diff, FileDiff, FileStatus
-from symphony.workflow.loader import Workflow
 from symphony.workflow.router import Router
+from symphony.workflow.settings import Workflow
 from symphony.workspaces.git import diffs
 from symphony.workspaces.git.mirror import Mirror
 
