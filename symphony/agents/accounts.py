@@ -14,7 +14,10 @@ _LOGINS = {
     "claude": (
         "CLAUDE_CONFIG_DIR",
         "~/.claude",
-        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_OAUTH_TOKEN"),
+        (
+            *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_OAUTH_TOKEN"),
+            *("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_VERTEX"),
+        ),
     ),
     "acp": ("XDG_DATA_HOME", "~/.local/share", ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENCODE_CONFIG")),
 }
@@ -31,5 +34,7 @@ def account_of(settings: Settings) -> str:
     place = os.path.realpath(os.path.expanduser(environment.get(variable) or usual_place))
     # One ACP agent can serve many providers, and names each in front of its models.
     provider = (command, (settings.agent.model or "").rpartition("/")[0]) if kind == "acp" else None
-    chosen_by = place, [environment.get(key) for key in keys], _PROVIDER.findall(command), provider
+    # A wrapper may bring a login of its own. To be held for another's account costs more than to meet a limit twice.
+    program = next((os.path.basename(word) for word in command.split() if "=" not in word), "")
+    chosen_by = place, program, [environment.get(key) for key in keys], _PROVIDER.findall(command), provider
     return short_hash(kind, chosen_by, sorted(settings.worker.ssh_hosts), length=16)

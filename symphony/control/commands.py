@@ -6,7 +6,7 @@ import os
 import time
 
 from symphony.control.journaling import check_message, tell_issue
-from symphony.control.obstacles import daemon_obstacles, promise, sent_back, with_obstacles
+from symphony.control.obstacles import daemon_obstacles, promise, sent_back, troubles, with_obstacles
 from symphony.errors import Refused
 from symphony.journal import durable, fifo, transcript
 from symphony.journal.layout import STOP_BYTE, StateFolder
@@ -15,6 +15,7 @@ from symphony.model.entries.base import LedgerEntry
 from symphony.model.entries.ledger import DispatchPaused, DispatchResumed
 from symphony.model.entries.people import ApprovalSettled, Paused, Resumed, Retried, Said, WorkGivenUp
 from symphony.model.enums import CAP_WAITS, LIMIT_WAITS, Resumable, WaitKind
+from symphony.model.holds import SHARED_ACCOUNT
 from symphony.model.ledger import Ledger
 from symphony.model.record import Record
 from symphony.status.detail import find_folder
@@ -76,16 +77,19 @@ def _resume_all(folder: StateFolder, only: str | None) -> str:
     if only not in (None, *Resumable):
         raise Refused(f"Only these can be lifted: {', '.join(Resumable)}.")
     durable.make_folder(folder.path)
-    journal = Journal(folder.journal, LedgerEntry)
+    journal, status = Journal(folder.journal, LedgerEntry), read_status(folder)
+    is_held_by_others = any(hold["kind"] == SHARED_ACCOUNT for hold in status["holds"])
     with journal.locked():
-        standing = Ledger().fold(journal.read()).standing()
+        standing = Ledger().fold(journal.read()).standing(is_held_by_others=is_held_by_others)
         lifted = Resumable(only) if only else next(iter(standing), Resumable.PAUSE)
         journal.append([DispatchResumed(lifted)])
     folder.wake_daemon()
     left = [f"{_STANDS[name]}: `symphonyctl resume --only {name}` lifts that." for name in standing if name != lifted]
     if lifted not in standing:
-        return " ".join(["There was nothing to lift.", *left])
-    return " ".join([with_obstacles(_LIFTED[lifted], _LIFTED[lifted], daemon_obstacles(read_status(folder))), *left])
+        reply = with_obstacles("There was nothing to lift", "There was nothing that this lifts", troubles(status))
+    else:
+        reply = with_obstacles(_LIFTED[lifted], _LIFTED[lifted], troubles(status) + daemon_obstacles(status))
+    return " ".join([reply, *left])
 
 
 def retry(folder: StateFolder, identifier: str, host: str | None = None) -> str:

@@ -11,7 +11,7 @@ from symphony.status.model import read_board, read_status
 from symphony.status.replay import read_record
 from symphony.status.shapes import Status
 
-_NOT_LIFTED_BY_RESUME = Trouble.SHARED_CAP, Trouble.SHARED_LIMITS, Trouble.STALE_LIMITS
+_TROUBLES = {trouble.value: trouble for trouble in Trouble}  # `resume` lifts none of them
 
 
 def promise(folder: StateFolder, identifier: str, unhindered: str, hindered: str) -> str:
@@ -27,6 +27,12 @@ def with_obstacles(unhindered: str, hindered: str, obstacles: list[str]) -> str:
     return (
         f"{hindered}, but {'; and '.join(text.rstrip('.') for text in obstacles)}." if obstacles else f"{unhindered}."
     )
+
+
+def troubles(status: Status) -> list[str]:
+    """What holds all dispatch until its cause is gone."""
+    standing = ((_TROUBLES.get(hold["kind"]), hold["reason"]) for hold in status["holds"])
+    return [f"all dispatch is held: {reason}" for trouble, reason in standing if trouble and trouble.holds_dispatch]
 
 
 def daemon_obstacles(status: Status) -> list[str]:
@@ -54,8 +60,9 @@ def _obstacles(folder: StateFolder, identifier: str) -> list[str]:
     is_sent_back = record.change and record.change.stage is Stage.WORKING  # which the row may not know yet
     if row and not is_sent_back and (hindrance := row.get("hindrance")):
         found.append(hindrance)
-    holds = [hold for hold in status["holds"] if hold["host"] is None and not hold.get("only")]
-    found += [hold["reason"] for hold in holds if hold["kind"] in (Trouble.SHARED_CAP, Trouble.SHARED_LIMITS)]
-    if status["paused"] or any(hold["kind"] not in _NOT_LIFTED_BY_RESUME for hold in holds):
+    holds = [hold for hold in status["holds"] if hold["host"] is None and hold["kind"] not in _TROUBLES]
+    if status["paused"] or any(not hold.get("only") for hold in holds):
         found.append("all dispatch is held or paused (`symphonyctl resume` without an ID lifts that)")
-    return found + daemon_obstacles(status)
+    elif record.routing and any(hold["only"] in record.routing.needs for hold in holds):
+        found.append("its agent or repository is held (`symphonyctl resume` without an ID lifts that)")
+    return found + troubles(status) + daemon_obstacles(status)

@@ -135,7 +135,7 @@ class Daemon:
             self._poller.use(self._configuration.reconciler)
             self._spawner.configure(self._configuration.workflow, self._configuration.extension)
             self._workers.check_prompt()
-        self._membership.follow_file(now)
+        self._membership.follow(now)
         duties_due = self._duties.tick(now, self._configuration)
         decision_due = min(self._decide_until_quiet(), self._membership.tick())
         poll_due = math.inf if state.mode is Mode.STOPPING else self._poller.tick(time.monotonic())

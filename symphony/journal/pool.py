@@ -28,6 +28,7 @@ class AccountHold(msgspec.Struct, frozen=True):
 
     account: str
     reason: str
+    at: float
     until: float
 
 
@@ -58,7 +59,7 @@ class Pool:
         self._published: Member | None = None
 
     def join(self) -> int:
-        """Returns the daemon's sign of life, which is rung when a slot may have become free."""
+        """Returns the daemon's sign of life, which is rung when a slot may be free, or a hold is new."""
         durable.make_folder(self._folder)
         for name in self._other_names():
             if (member := self._read(name)) and not os.path.isdir(member.state) and not self._ring(name):
@@ -86,7 +87,11 @@ class Pool:
         if member != self._published:
             content = json.dumps(msgspec.to_builtins(member))  # which also takes a path that is not UTF-8
             durable.replace_file(self._path(self._name, "json"), content.encode(), durable=False)
-            self._published = member
+            before, self._published = self._published, member
+            if member.holds and not (before and before.holds == member.holds):
+                with contextlib.suppress(OSError):
+                    for name in self._other_names():
+                        self._ring(name, b"\n")
 
     def claim(self, member: Member, limit: int | None, demand: int, now: float) -> Member:
         """Publishes the member with as many spare slots as are its due, up to the `demand`, and returns it."""

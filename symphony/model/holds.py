@@ -4,6 +4,7 @@ from symphony.model.routing import Needs
 
 # These hold every host, and end at a time that the account's provider sets.
 ACCOUNT_LIMITS = USAGE_LIMIT, SPEND_LIMIT = "usage_limit", "spend_limit"
+SHARED_ACCOUNT = "shared_account"  # another workflow has met one of those
 # The model's API may have refused one issue's text, and not the account.
 REFUSALS = "codex_refused", "codex_model", "claude_refused", "claude_model", "acp_model"
 _OF_REPOSITORY = "remote_unreachable", "remote_refused", "base_missing"

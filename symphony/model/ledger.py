@@ -25,6 +25,7 @@ class Ledger:
     segment: int = 0
     paused: bool = False
     holds: dict[str, Held] = field(default_factory=dict)
+    holds_lifted_at: float = 0  # by `resume`, which also sets aside those of other workflows
     forgiven: dict[str, int] = field(default_factory=dict)  # what a day's cap no longer counts, by `grant_name`
     announced: list[str] = field(default_factory=list)
     usage: Usage = field(default_factory=dict)
@@ -46,9 +47,9 @@ class Ledger:
     def forgiven_on(self, day: str) -> Amounts:
         return {unit: self.forgiven.get(grant_name(day, unit), 0) for unit in Unit}
 
-    def standing(self) -> list[Resumable]:
+    def standing(self, *, is_held_by_others: bool = False) -> list[Resumable]:
         """What stops dispatch now."""
-        stands = self.paused, self.holds.keys() - DAY_CAPS.keys(), self.reached_caps()
+        stands = self.paused, self.holds.keys() - DAY_CAPS.keys() or is_held_by_others, self.reached_caps()
         return [name for name, is_standing in zip(Resumable, stands, strict=True) if is_standing]
 
 

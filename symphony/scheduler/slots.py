@@ -68,10 +68,9 @@ class Slots:
         return placement
 
     def _shared_obstacle(self, agent_kind: str) -> str | None:
-        if not (shared := self._state.shared):
-            return None
-        if agent_kind in shared.held or self.spare > 0:
-            return shared.held.get(agent_kind)
+        shared, held = self._state.shared, self._state.held_accounts.get(agent_kind)
+        if held or not shared or self.spare > 0:
+            return held
         if limit := shared.limits.max_concurrent_agents:
             return f"all {limit} slots that your workflows share are taken (max_concurrent_agents in {shared.path})"
         return f"it is being checked against the shared limits in {shared.path}"

@@ -6,6 +6,7 @@ import msgspec
 
 from symphony.model.caps import NANOS, Unit
 from symphony.model.enums import WaitKind
+from symphony.model.holds import SHARED_ACCOUNT
 from symphony.model.record import Record
 from symphony.scheduler import holds, reasons
 from symphony.scheduler.state import Now, State
@@ -137,6 +138,9 @@ def _hold_rows(state: State) -> list[HoldRow]:
         rows.append(
             {"kind": hold.kind, "host": hold.host, "only": only, "reason": hold.reason, "until": clock_time(hold.until)}
         )
+    for agent, reason in state.held_accounts.items():
+        only = None if agent in state.config.router.common_needs else agent
+        rows.append({"kind": SHARED_ACCOUNT, "host": None, "only": only, "reason": reason, "until": None})
     return rows
 
 

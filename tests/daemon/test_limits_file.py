@@ -56,12 +56,13 @@ def test_an_account_is_an_agents_kind_and_login(monkeypatch):
         return account_of(Settings(codex=CodexSettings(command=command)))
 
     usual = account_of(Settings())
-    assert with_command("codex -c model=other app-server") == usual
+    assert with_command("/usr/bin/codex -c model=other app-server") == usual
     others = [
         with_command("CODEX_HOME=~/work codex app-server"),
         with_command("codex --profile azure app-server"),
+        with_command("./as-team.sh app-server"),
         account_of(dataclasses.replace(Settings(), agent=AgentSettings(kind="claude"))),
         account_of(Settings(worker=WorkerSettings(("far",)))),
     ]
     monkeypatch.setenv("OPENAI_API_KEY", "another")
-    assert len({usual, *others, account_of(Settings())}) == 6
+    assert len({usual, *others, account_of(Settings())}) == 7

@@ -69,11 +69,11 @@ def test_slots_outlast_a_daemon_and_a_broken_file_and_a_usage_limit_is_passed_on
     assert not other.events("launch")
     one.open_gate("go")
     waits_for(other, second, "usage limit")
-    team.limits.write_text("max_concurrent_agents: 1")
+    team.limits.unlink()
     third = one.linear.add()
     one.start()
     waits_for(one, third, f"{other.workflow} uses the same account")
-    team.limits.unlink()
+    assert not one.events("launch", third) and commands.resume(one.state) == "Each hold is tried again."
     one.wait("turn/start", third)
 
 

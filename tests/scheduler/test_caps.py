@@ -8,7 +8,7 @@ from symphony.scheduler import slots
 from symphony.scheduler.state import Trouble
 from symphony.scheduler.state.conditions import TroubleChecked
 from symphony.scheduler.state.journals import LedgerRead
-from symphony.scheduler.state.shared import Shared, SharedChecked
+from symphony.scheduler.state.shared import AccountsChecked, Shared, SharedChecked
 from symphony.workflow.limits import SharedLimits
 from tests.scheduler.test_decisions import Bench
 
@@ -57,9 +57,10 @@ def test_each_run_uses_up_a_shared_slot_and_a_shared_cap_stops_it():
     bench, limits = Bench(max_concurrent_agents=2), SharedLimits(3)
     for name in "abc":
         bench.add(name)
-    bench.state.apply(SharedChecked(Shared("limits.yaml", limits, spare=1, held={"codex": "It is used up."})))
+    bench.state.apply(SharedChecked(Shared("limits.yaml", limits, spare=1)))
+    bench.state.apply(AccountsChecked({"codex": "It is used up."}))
     assert bench.tick() == [] and "It is used up." in bench.reason("a") and slots.demand(bench.state, bench.now) == 0
-    bench.state.apply(SharedChecked(Shared("limits.yaml", limits, spare=1, held={"claude": "It is used up."})))
+    bench.state.apply(AccountsChecked({"claude": "It is used up."}))
     assert slots.demand(bench.state, bench.now) == 2 and bench.tick() == ["a"]
     assert "max_concurrent_agents in limits.yaml" in bench.reason("b")
     bench.state.apply(TroubleChecked(Trouble.SHARED_CAP, "All is spent."))

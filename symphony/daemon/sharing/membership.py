@@ -11,23 +11,20 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from symphony.agents.accounts import account_of
+from symphony.daemon.sharing import account_holds
 from symphony.daemon.sharing.limits_file import LimitsFile
 from symphony.daemon.store import clock
 from symphony.errors import StorageError
 from symphony.journal import fifo
 from symphony.journal.meter import Balance, reached_together
-from symphony.journal.pool import AccountHold, Member, Pool
+from symphony.journal.pool import Member, Pool
 from symphony.loop import Loop
 from symphony.model import caps, usage
 from symphony.model.enums import JobKind
-from symphony.model.holds import ACCOUNT_LIMITS
-from symphony.scheduler import holds, slots
+from symphony.scheduler import slots
 from symphony.scheduler.state import Now, State
 from symphony.scheduler.state.conditions import Trouble, TroubleChecked
-from symphony.scheduler.state.shared import Shared, SharedChecked
-from symphony.times import clock_time
-from symphony.workflow import routes
+from symphony.scheduler.state.shared import AccountsChecked, Shared, SharedChecked
 from symphony.workflow.limits import SharedLimits, limits_path, pool_folder
 
 LOOK_S = 1.0
@@ -36,14 +33,18 @@ JOIN_S = 1.5
 
 
 class Membership:
-    """This workflow's part in the pool. It reads and writes small local files, and waits for nobody."""
+    """This workflow's part in the pool. It reads and writes small local files, and waits for nobody.
+
+    Without limits.yaml it claims no slots and shares only its holds, and a pool that cannot be used stops nothing.
+    """
 
     def __init__(self, state: State, loop: Loop, state_path: str, workflow: str) -> None:
         self._state, self._loop = state, loop
         self._file, self._pool = LimitsFile(limits_path()), Pool(pool_folder(), state_path)
         self._member = Member(self._pool.state, workflow)
         self._doorbell: int | None = None
-        self._due = self._claims_from = 0.0
+        self._holders: list[Member] | None = None  # those that have met a usage limit. None: not yet read
+        self._due = self._look_at = self._claims_from = 0.0
         self._revision = -1
         self._file.check(time.monotonic())
         if self._file.problem:
@@ -51,13 +52,25 @@ class Membership:
                 if (last := self._pool.own()) and last.limits:
                     self._file.limits = SharedLimits(**last.limits)  # type: ignore[arg-type]
 
-    def follow_file(self, now: float) -> None:
-        """Comes before decisions, so that none is made without the limits."""
+    def follow(self, now: float) -> None:
+        """Comes before decisions, so that none is made without the limits or the others' holds."""
+        self._follow_file(now)
+        if now >= self._look_at:
+            self._look_at = now + LOOK_S / 2
+            with contextlib.suppress(OSError, StorageError):  # a workflow then meets a usage limit for itself
+                self._join(now)
+                # A new hold rings, so while there is none there is nothing to read.
+                if self._holders != []:
+                    self._holders = account_holds.with_standing_holds(self._pool.others(time.time()), time.time())
+        if self._holders or self._state.held_accounts:
+            self._state.apply(AccountsChecked(account_holds.held_kinds(self._state, self._holders or ())))
+
+    def _follow_file(self, now: float) -> None:
         file, state, existed = self._file, self._state, self._file.exists
         file.check(now)
         if not file.exists:
             if existed:
-                self._leave()
+                self._lift_limits()
             return
         if not existed:
             self._claims_from = now + JOIN_S
@@ -71,6 +84,9 @@ class Membership:
         """Comes after decisions. Returns when the next step is due."""
         state, now = self._state, clock()
         if not state.shared:
+            if self._doorbell is not None:
+                with contextlib.suppress(StorageError):
+                    self._pool.publish(replace(self._member, holds=account_holds.own_holds(state)))
             return math.inf
         if now.mono < self._due and self._revision == state.index.revision:
             return self._due
@@ -100,22 +116,24 @@ class Membership:
             self._member = member
         return True
 
+    def _join(self, now: float) -> None:
+        if self._doorbell is None or not self._pool.has_joined():
+            if self._close_doorbell():
+                self._claims_from = now + JOIN_S
+            self._doorbell, self._holders = self._pool.join(), None
+            self._loop.on_readable(self._doorbell, self._on_ring)
+
     def _take_part(self, shared: Shared, now: Now) -> None:
         state, pool = self._state, self._pool
-        if self._doorbell is None or not pool.has_joined():
-            if self._close_doorbell():
-                self._claims_from = now.mono + JOIN_S
-            self._doorbell = pool.join()
-            self._loop.on_readable(self._doorbell, self._on_ring)
+        self._join(now.mono)
         others = pool.others(now.wall)
         state.apply(TroubleChecked(Trouble.SHARED_CAP, self._reached_cap(shared, others, now)))
-        state.apply(SharedChecked(shared := replace(shared, held=self._held_kinds(others, now))))
         runs = (key for key, kind in state.jobs.live.items() if kind is JobKind.RUN)
         member = replace(
             self._member,
             keys=tuple(sorted(state.index.running.union(runs))),
             spare=shared.spare,
-            holds=self._own_holds(),
+            holds=account_holds.own_holds(state),
             limits=dataclasses.asdict(shared.limits),
         )
         demand = slots.demand(state, now) if now.mono >= self._claims_from else 0
@@ -129,32 +147,11 @@ class Membership:
             return f"Your workflows together have reached {cap}. Work goes on at midnight UTC, or once you raise it."
         return None
 
-    def _own_holds(self) -> tuple[AccountHold, ...]:
-        settings, found = self._state.config.settings, []
-        for hold in self._state.ledger.holds.values():
-            if hold.kind in ACCOUNT_LIMITS:
-                kind = hold.only or settings.agent.kind
-                users = (each for each in routes.variants(settings) if each.agent.kind == kind)
-                account = account_of(next(users, routes.with_agent(settings, kind)))
-                found.append(AccountHold(account, hold.reason, hold.until))
-        return tuple(found)
-
-    def _held_kinds(self, others: Sequence[Member], now: Now) -> dict[str, str]:
-        return {
-            settings.agent.kind: (
-                f"{member.workflow} uses the same account, and holds it until {clock_time(hold.until)}: {hold.reason}"
-            )
-            for member in others
-            for hold in member.holds
-            if 0 < hold.until - now.wall <= holds.LONGEST_WAIT_S  # the clock may have gone back
-            for settings in routes.variants(self._state.config.settings)
-            if hold.account == account_of(settings)
-        }
-
     def _on_ring(self) -> None:
         assert self._doorbell is not None
         fifo.drain(self._doorbell)
-        self._due = 0
+        self._due = self._look_at = 0
+        self._holders = self._holders or None
 
     def _close_doorbell(self) -> bool:
         doorbell, self._doorbell = self._doorbell, None
@@ -163,11 +160,8 @@ class Membership:
             os.close(doorbell)
         return doorbell is not None
 
-    def _leave(self) -> None:
+    def _lift_limits(self) -> None:
         self._member = Member(self._pool.state, self._member.workflow)
-        if self._close_doorbell():
-            with contextlib.suppress(StorageError):
-                self._pool.publish(self._member)
         self._state.apply(SharedChecked(None))
         for trouble in (Trouble.SHARED_CAP, Trouble.SHARED_LIMITS, Trouble.STALE_LIMITS):
             self._state.apply(TroubleChecked(trouble, None))

@@ -43,6 +43,7 @@ class DispatchResumed(LedgerEntry, tag="resumed", frozen=True):
                 ledger.forgiven = that_day | {grant_name(cap.day, unit): cap.spent}
         if Resumable.HOLDS in lifted:
             ledger.holds = {name: hold for name, hold in ledger.holds.items() if name in DAY_CAPS}
+            ledger.holds_lifted_at = self.at
 
 
 class Held(LedgerEntry, tag="held", frozen=True):
@@ -121,6 +122,7 @@ class Checkpoint(LedgerEntry, tag="checkpoint", frozen=True):
     rate_limits: RateLimits | None
     merged: Usage = msgspec.field(default_factory=dict)
     unmerged: Usage = msgspec.field(default_factory=dict)
+    holds_lifted_at: float = 0
 
     @classmethod
     def of(cls, ledger: Ledger, live_keys: Collection[str]) -> Checkpoint:

@@ -31,6 +31,7 @@ class State:
     agent_settings_changed: bool = False  # since the holds were last reviewed
     clock_offset: float = 0
     shared: Shared | None = None  # None without limits.yaml
+    held_accounts: dict[str, str] = field(default_factory=dict)  # why, by kind of agent
 
     journals: Journals = field(default_factory=Journals)
     board: Board = field(default_factory=Board)

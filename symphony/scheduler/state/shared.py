@@ -19,7 +19,6 @@ class Shared(Struct, frozen=True):
     path: str
     limits: SharedLimits
     spare: int = 0  # runs that may start. Each uses one up, so the slot that a run frees is offered to all again
-    held: dict[str, str] = {}  # by kind of agent, the usage limit that another workflow has met
 
 
 class SharedChecked(Event, frozen=True):
@@ -30,3 +29,13 @@ class SharedChecked(Event, frozen=True):
     def apply(self, state: State) -> None:
         state.index.revision += state.shared != self.shared
         state.shared = self.shared
+
+
+class AccountsChecked(Event, frozen=True):
+    """By kind of agent, the usage limit that another workflow has met on the same account."""
+
+    held: dict[str, str]
+
+    def apply(self, state: State) -> None:
+        state.index.revision += state.held_accounts != self.held
+        state.held_accounts = self.held
