@@ -2,7 +2,7 @@
 
 
 class SymphonyError(Exception):
-    """`code` is a stable category for logs and scripts."""
+    """An expected failure. `code` is a stable category for logs and scripts."""
 
     code = "error"
 
@@ -13,22 +13,32 @@ class SymphonyError(Exception):
 
 
 class WorkflowError(SymphonyError):
+    """A workflow, or another file of settings, cannot be used as it is written."""
+
     code = "workflow_parse_error"
 
 
 class TemplateError(SymphonyError):
+    """The prompt cannot be compiled, or rendered for an issue."""
+
     code = "template_render_error"
 
 
 class TrackerError(SymphonyError):
+    """A call to a tracker or a forge failed."""
+
     code = "tracker_error"
 
 
 class TokenRefused(TrackerError):
+    """The service does not take the token."""
+
     code = "tracker_token_refused"
 
 
 class RateLimited(TrackerError):
+    """The service wants no request for `wait_s`."""
+
     code = "tracker_rate_limited"
 
     def __init__(self, message: str, wait_s: float = 60) -> None:
@@ -53,6 +63,8 @@ class Unsynced(StorageError):
 
 
 class WorkspaceError(SymphonyError):
+    """An issue's workspace cannot be made, used or removed."""
+
     code = "workspace_error"
 
 
@@ -61,10 +73,14 @@ class RepositoryUnavailable(WorkspaceError):
 
 
 class HookError(SymphonyError):
+    """A hook that the run depends on failed."""
+
     code = "hook_failed"
 
 
 class HostUnreachable(SymphonyError):
+    """A host cannot serve any run, or cannot prove that one has ended."""
+
     code = "host_unreachable"
 
 
@@ -85,6 +101,8 @@ class AgentUnavailable(AgentError):
 
 
 class UnknownIssue(SymphonyError):
+    """No issue has the identifier that a person gave."""
+
     code = "issue_not_found"
 
 

@@ -22,6 +22,8 @@ def short_hash(*parts: object, length: int = 8) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Blocker:
+    """An issue that another has to wait for."""
+
     id: str | None
     identifier: str | None
     state: str | None
@@ -77,6 +79,8 @@ class Issue:
 
 @dataclass(frozen=True, slots=True)
 class Comment:
+    """A comment on an issue."""
+
     id: str
     body: str
     author: str | None

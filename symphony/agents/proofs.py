@@ -13,7 +13,7 @@ KEPT_S = 600
 
 
 class Proofs:
-    """Those of one host, in a folder that no agent can reach. `conditions` tell all that a proof depends on."""
+    """One host's recent proofs, in a folder that no agent can reach. `conditions` tell all that one depends on."""
 
     def __init__(self, folder: str, host: str) -> None:
         self._folder, self._host = Path(folder), host

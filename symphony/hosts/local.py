@@ -18,6 +18,8 @@ from symphony.hosts.shell import REMOVE_TREE, after_profile, bash, refusal
 
 
 class LocalHost(Host):
+    """The machine that the daemon runs on."""
+
     def __init__(self) -> None:
         self._environment = dict(os.environ)  # made once by the fork server, as reading os.environ is dear
 

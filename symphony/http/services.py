@@ -23,7 +23,7 @@ def neutralised(words: str) -> str:
 
 
 class TokenlessClient(Client):
-    """For a download from outside the API, such as a log behind a signed address."""
+    """A client for downloads from outside the API, such as a log behind a signed address."""
 
     service = "Download"
 

@@ -19,6 +19,8 @@ class Role(StrEnum):
 
 
 class CheckState(StrEnum):
+    """How far a check has come."""
+
     PENDING = "pending"
     PASSED = "passed"
     FAILED = "failed"  # also cancelled, or timed out
@@ -54,6 +56,8 @@ class Rerun(StrEnum):
 
 
 class Verdict(StrEnum):
+    """What a review comes to."""
+
     APPROVED = "approved"
     CHANGES_REQUESTED = "changes_requested"
 
@@ -97,6 +101,8 @@ class QueueRemoval:
 
 
 class PullState(StrEnum):
+    """Whether a pull request is open, and if not, how it ended."""
+
     OPEN = "open"
     MERGED = "merged"
     CLOSED = "closed"
@@ -133,6 +139,8 @@ class Protection:
 
 
 class Method(StrEnum):
+    """How a change's commits go onto the base."""
+
     SQUASH = "squash"
     MERGE = "merge"
     REBASE = "rebase"
@@ -164,6 +172,8 @@ class Obstacle(StrEnum):
 
 @dataclass(frozen=True)
 class MergeRefused:
+    """The forge did not merge the change."""
+
     obstacle: Obstacle
     message: str  # for a person: the cause and the fix
 

@@ -25,7 +25,10 @@ _KEYS = {
 
 @dataclass(frozen=True)
 class Stages:
-    """Each method takes `states`, the tracker's own in the order of its board."""
+    """Picks the state for each destination.
+
+    Each method takes `states`, the tracker's own in the order of its board.
+    """
 
     settings: TrackerSettings
     rules: Rules

@@ -25,7 +25,7 @@ class Choice(NamedTuple):
 
 
 class Router:
-    """For one version of the settings. It works out each combination of routes once."""
+    """Chooses routes under one version of the settings. It works out each combination of them once."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

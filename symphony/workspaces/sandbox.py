@@ -13,6 +13,8 @@ from symphony.workflow.settings import SandboxSettings
 
 
 class Network(Enum):
+    """What an agent's commands can reach."""
+
     NONE = "none"
     PRIVATE = "private"  # a loopback of the command's own, and the listed domains
     OPEN = "open"
@@ -29,7 +31,10 @@ class Grants:
 
 @dataclass(frozen=True)
 class Sandbox:
-    """Paths are the host's own. Whatever is not named can be read, and the deepest rule for a path wins."""
+    """The rules that confine an agent's commands.
+
+    Paths are the host's own. Whatever is not named can be read, and the deepest rule for a path wins.
+    """
 
     workspace: str
     writable: tuple[str, ...]

@@ -23,7 +23,10 @@ _LOOKS_LIKE_COMMAND = re.compile(r"[\s\ufeff]*[/!]")
 
 
 class Session:
-    """Belongs to the loop's thread. `prefix` and the agent's own id for the session make the thread's id."""
+    """An agent's process and its session.
+
+    Belongs to the loop's thread. `prefix` and the agent's own id for the session make the thread's id.
+    """
 
     def __init__(
         self,

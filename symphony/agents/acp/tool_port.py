@@ -26,7 +26,7 @@ _BRIDGE = Path(__file__).with_name("stdio_bridge.py").read_text()
 
 
 class ToolPort(socketserver.ThreadingTCPServer):
-    """Each request has a thread, which hands the message to the loop's and waits for the response."""
+    """The server. Each request has a thread, which hands the message to the loop's and waits for the response."""
 
     daemon_threads = True
     request_queue_size = 64

@@ -12,17 +12,23 @@ _DELTA = re.compile(rb'\{"method": ?"item/[A-Za-z/]*[dD]elta"')
 
 
 class Request(NamedTuple):
+    """A call from Codex, which waits for our answer."""
+
     id: Any
     method: str
     params: Json
 
 
 class Notification(NamedTuple):
+    """A message from Codex that wants no answer."""
+
     method: str
     params: Json
 
 
 class Reply(NamedTuple):
+    """Codex's answer to one of our calls."""
+
     id: int
     result: Json
     error: str | None

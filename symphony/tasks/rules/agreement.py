@@ -13,7 +13,7 @@ LAST_DEADLINE_MS = 10**14
 
 @dataclass(frozen=True)
 class Condition:
-    """Met when an issue of the same project closes, or a merge request merges."""
+    """An event to wait for: an issue of the same project closes, or a merge request merges."""
 
     kind: str
     number: int

@@ -29,6 +29,8 @@ ENDED_KEPT = 100_000
 
 
 class Janitor:
+    """One round of tidying up after ended issues."""
+
     def __init__(self, setup: Setup, job: Job, loop: Loop) -> None:
         self._setup, self._job, self._loop, self._state = setup, job, loop, setup.state
         self._doorbell = fifo.hold(job.files.doorbell)

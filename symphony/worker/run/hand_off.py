@@ -17,7 +17,10 @@ SUMMARY_CHARACTERS = 4000
 
 
 class HandOff(RunFeature):
-    """The daemon's stop can come before the end of the turn in which an agent has moved its own issue."""
+    """Records that the agent has left its issue to people.
+
+    The daemon's stop can come before the end of the turn in which an agent has moved its own issue.
+    """
 
     def __init__(self, context: Context, runner: Runner) -> None:
         self._context, self._runner = context, runner

@@ -27,6 +27,8 @@ class GitFailed(Exception):
 
 
 class ReflogEntry(NamedTuple):
+    """One move of a ref."""
+
     commit: str
     at: int
     action: str
@@ -72,6 +74,8 @@ def _first_line(path: str) -> str:
 
 @dataclass(frozen=True)
 class Repository:
+    """A user's git checkout."""
+
     root: str
     git_folder: str  # a linked worktree has its own, with its own HEAD
 
