@@ -113,7 +113,7 @@ class Agent(ABC):
 
     @property
     def model(self) -> str | None:
-        """The one that its open thread names. One that is named only in a Spent cannot be priced ahead."""
+        """The one that its open thread names. One that is named only in a TokensSpent cannot be priced ahead."""
         return None
 
     @classmethod
@@ -157,7 +157,7 @@ class Agent(ABC):
         return False
 
     def take_question(self, *, is_idle: bool) -> str:
-        """What the model put to its user that no Question has carried yet. If it is idle, a Remark counts too."""
+        """What the model put to its user that no Question has carried yet. If idle, AttentionWanted counts too."""
         return ""
 
     @abstractmethod

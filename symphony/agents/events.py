@@ -35,7 +35,7 @@ class Retrying:
 
 
 @dataclass(frozen=True)
-class Spent:
+class TokensSpent:
     """Tokens, as the totals of one `counter` so far or as an addition to them. Totals may repeat, and may restart."""
 
     counter: str  # a thread, a sub-agent, or whatever else counts apart
@@ -100,7 +100,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Remark:
+class AttentionWanted:
     """The agent wants a person's attention, and works on."""
 
     text: str
@@ -125,7 +125,7 @@ Event = (
     Alive
     | Activity
     | Retrying
-    | Spent
+    | TokensSpent
     | Allowance
     | InputTaken
     | ToolCall
@@ -133,7 +133,7 @@ Event = (
     | ForeignToolUsed
     | Approval
     | Question
-    | Remark
+    | AttentionWanted
     | TurnBegun
     | TurnOver
 )

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from symphony.http.allowance import Allowance
+from symphony.http.allowance import RequestAllowance
 from symphony.model.change import Check, MergeResult, Method, Protection, PullRequest, Rerun
 
 LOG_CHARS = 8000
@@ -48,7 +48,7 @@ class Forge(ABC):
     secrets: tuple[str, ...]  # for redaction
     git_login: GitLogin
     merge_lasts_s = 0  # for so long a merge that was asked for may go on unseen, and a second would not notice it
-    allowance: Allowance  # its `pause_s` is the least time until the next poll
+    allowance: RequestAllowance  # its `pause_s` is the least time until the next poll
 
     @abstractmethod
     def repository(self) -> Repository: ...

@@ -61,7 +61,7 @@ _FIXES = {
 }
 
 
-class Client:
+class SshClient:
     """Runs the ssh program for one host."""
 
     def __init__(self, name: str, folder: str) -> None:

@@ -17,7 +17,7 @@ from typing import cast
 
 from symphony.errors import HostUnreachable
 from symphony.hosts.base import GRACE_S, PATIENCE_S, TAG_VARIABLE, Host, Kind
-from symphony.hosts.openssh import Client, hang_up, receive, send
+from symphony.hosts.openssh import SshClient, hang_up, receive, send
 from symphony.hosts.shell import (
     INPUT,
     REMOVE_TREE,
@@ -42,7 +42,7 @@ _READ_SCRIPT = f"""'IFS= read -rd "" -u {INPUT} symphony_script && PATH=$PATH:$1
 class _Guard:
     """Once lost it stays lost, and so do the sessions that it guarded."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: SshClient) -> None:
         self.runs: set[str] = set()
         self.sessions: list[subprocess.Popen[bytes]] = []
         self._boundary = os.urandom(12).hex().encode()
@@ -98,7 +98,7 @@ class SshHost(Host):
     def __init__(self, name: str, folder: str) -> None:
         """`folder` is on this machine, for the connections' sockets."""
         self.name = name
-        self._client = Client(name, folder)
+        self._client = SshClient(name, folder)
         self._guards: list[_Guard] = []  # all but the last are lost
 
     def resolve(self, path: str) -> str:

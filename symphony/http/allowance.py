@@ -22,7 +22,7 @@ class _Budget:
     poll_cost: float = 0
 
 
-class Allowance:
+class RequestAllowance:
     """A service's rate limits: whether it may be asked now, and how fast polling may go."""
 
     def __init__(self, service: str) -> None:

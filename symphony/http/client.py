@@ -18,7 +18,7 @@ import urllib3
 
 from symphony import __version__
 from symphony.errors import TokenRefused, TrackerError
-from symphony.http.allowance import Allowance
+from symphony.http.allowance import RequestAllowance
 from symphony.http.transport import Transport, proxies_for
 from symphony.text import one_line, redacted
 
@@ -107,7 +107,7 @@ class Client:
 
     def __init__(self, address: str, headers: Mapping[str, str], secrets: Iterable[str]) -> None:
         self.address = address
-        self.allowance = Allowance(self.service)
+        self.allowance = RequestAllowance(self.service)
         self._headers = {
             "Accept": "application/json",
             "Accept-Encoding": "gzip",

@@ -25,47 +25,47 @@ else:
     _GET, _SET, _LAYOUT, _FIELDS = 36, 37, "hhqqi4x", ("type", "whence", "start", "length", "pid")
 
 
-class Place(NamedTuple):
+class ByteRange(NamedTuple):
     """A workflow's range of bytes in a folder."""
 
     folder: str
     start: int
 
 
-def places(workflow: str, scope: str) -> list[Place]:
+def places(workflow: str, scope: str) -> list[ByteRange]:
     """A file is one workflow under each name that it has. So are all symlinks to it that lead to the same issues."""
 
-    def place(path: str, *more: str) -> Place:
+    def place(path: str, *more: str) -> ByteRange:
         folder, name = os.path.split(path)
-        return Place(folder, int(short_hash(os.fsencode(name), *more), 16) * 2 * _PIDS)
+        return ByteRange(folder, int(short_hash(os.fsencode(name), *more), 16) * 2 * _PIDS)
 
     return [place(workflow), place(os.path.realpath(workflow), scope)]
 
 
-def mark_daemon(where: list[Place]) -> None:
+def mark_daemon(where: list[ByteRange]) -> None:
     _mark(where, _DAEMONS)
 
 
-def mark_worker(where: list[Place]) -> None:
+def mark_worker(where: list[ByteRange]) -> None:
     _mark(where, _WORKERS)
 
 
-def daemons(where: list[Place]) -> set[int]:
+def daemons(where: list[ByteRange]) -> set[int]:
     return _pids(where, _DAEMONS)
 
 
-def workers(where: list[Place]) -> set[int]:
+def workers(where: list[ByteRange]) -> set[int]:
     return _pids(where, _WORKERS)
 
 
-def _mark(where: list[Place], role: int) -> None:
+def _mark(where: list[ByteRange], role: int) -> None:
     """Lasts as long as the process. Where a folder cannot be locked, the state folder's own lock has to do."""
     for folder, start in where:
         with contextlib.suppress(OSError):
             _control(os.open(folder, os.O_RDONLY), _SET, fcntl.F_RDLCK, start + role + os.getpid(), 1)
 
 
-def _pids(where: list[Place], role: int) -> set[int]:
+def _pids(where: list[ByteRange], role: int) -> set[int]:
     """Of other processes."""
     found: set[int] = set()
     for folder, start in where:

@@ -50,7 +50,7 @@ class HoldCause(Struct, frozen=True):
     until: float | None = None
 
 
-class Totals(NamedTuple):
+class ThreadTotals(NamedTuple):
     """What an agent has reported of one thread so far."""
 
     input: int = 0
@@ -183,7 +183,7 @@ class Record:
     lapsed: dict[str, ApprovalRequested] = field(default_factory=dict)  # the last run's that nobody answered
     verdicts: dict[str, bool] = field(default_factory=dict)
 
-    baselines: dict[str, Totals] = field(default_factory=dict)  # by thread
+    baselines: dict[str, ThreadTotals] = field(default_factory=dict)  # by thread
     spent: Counts = field(default_factory=dict)  # ever
     forgiven: Amounts = field(default_factory=dict)
     caps: Amounts = field(default_factory=dict)  # as the daemon last had them, for a worker that started under others

@@ -29,7 +29,7 @@ from symphony.tasks.reducer import Task, Terms
 from symphony.tasks.rules import manifest
 from symphony.tasks.rules.agreement import Condition
 from symphony.tasks.rules.authority import Delegation
-from symphony.tasks.rules.facts import Facts, MergeRequest
+from symphony.tasks.rules.facts import MergeRequest, TaskFacts
 from symphony.tasks.wire import Invalid, Json
 from symphony.trackers.base import Tracker
 from symphony.trackers.gitlab.adapter import GitLab
@@ -91,11 +91,11 @@ class TaskHandle:
         self._gate = threading.Lock()
         self._is_closed = False
 
-    def read(self, row: Json | None = None, also: Iterable[Condition] = ()) -> Facts:
+    def read(self, row: Json | None = None, also: Iterable[Condition] = ()) -> TaskFacts:
         with self.lock:
             return self.setup.gitlab.with_related(self.setup.gitlab.read(self.iid, self._memory, row), also)
 
-    def peek(self, facts: Facts) -> Task:
+    def peek(self, facts: TaskFacts) -> Task:
         """Reduces without a trace, as whoever is not the engine must: their token is not the engine's."""
         with self.lock:
             self._catch_up(self._open())
@@ -103,10 +103,10 @@ class TaskHandle:
                 facts = replace(facts, engine=standing.engine)
             return self._complete(facts, self._reduce)
 
-    def examine(self, facts: Facts, then: Addition = lambda _: []) -> Task:
+    def examine(self, facts: TaskFacts, then: Addition = lambda _: []) -> Task:
         """Reduces and records. What `then` adds goes into the same write, with nobody else's in between."""
 
-        def reduce_and_record(facts: Facts) -> Task:
+        def reduce_and_record(facts: TaskFacts) -> Task:
             with self._locked() as journal:
                 task = self._reduce(facts)
                 if task.unread:
@@ -121,7 +121,7 @@ class TaskHandle:
         with self.lock:
             return self._complete(facts, reduce_and_record)
 
-    def add(self, facts: Facts, item: IssueEntry) -> None:
+    def add(self, facts: TaskFacts, item: IssueEntry) -> None:
         with self.lock, self._locked() as journal:
             self._append(journal, facts, [item.stamped(time.time())])
 
@@ -146,7 +146,7 @@ class TaskHandle:
         with self._gate:
             self._is_closed = True
 
-    def _complete(self, facts: Facts, reduce: Callable[[Facts], Task]) -> Task:
+    def _complete(self, facts: TaskFacts, reduce: Callable[[TaskFacts], Task]) -> Task:
         """Which merge requests and issues matter is known only from a reduction. None is read under the file lock."""
         facts = self.setup.gitlab.with_related(facts, self._wanted)
         while (task := reduce(facts)).unread:
@@ -154,13 +154,13 @@ class TaskHandle:
         self._wanted = task.wanted
         return task
 
-    def _reduce(self, facts: Facts, unwritten: Iterable[ExtensionEntry] = ()) -> Task:
+    def _reduce(self, facts: TaskFacts, unwritten: Iterable[ExtensionEntry] = ()) -> Task:
         run = self.record.run
         awaits_operator = run.last_turn or bool(run.hold and run.hold.kind != USAGE_LIMIT)
         terms = Terms(self.setup.settings.agent.max_task_ms, self.setup.delegation, self._hold(facts), awaits_operator)
         return Task(facts, [*self.record.extension_entries, *unwritten], time.time(), terms)
 
-    def _hold(self, facts: Facts) -> str | None:
+    def _hold(self, facts: TaskFacts) -> str | None:
         record = self.record
         if record.paused:
             return f"an operator paused it. Run `symphonyctl resume {record.identifier}`"
@@ -189,7 +189,7 @@ class TaskHandle:
                 self._catch_up(journal)
                 yield journal
 
-    def _append(self, journal: Journal[IssueEntry], facts: Facts, entries: Sequence[IssueEntry]) -> None:
+    def _append(self, journal: Journal[IssueEntry], facts: TaskFacts, entries: Sequence[IssueEntry]) -> None:
         if not entries:
             return
         written = list(entries)

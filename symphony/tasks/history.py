@@ -22,7 +22,7 @@ from symphony.tasks.rules.sources import Source
 
 
 @dataclass
-class History:
+class TaskHistory:
     """What the journal says of a task: its sources, the agent's requests, its runs and its budget."""
 
     sources: list[Source] = field(default_factory=list)
@@ -41,7 +41,7 @@ class History:
     length: int = 0
 
     @classmethod
-    def of(cls, entries: Iterable[ExtensionEntry]) -> History:
+    def of(cls, entries: Iterable[ExtensionEntry]) -> TaskHistory:
         history = cls()
         for entry in entries:
             history.add(entry)

@@ -16,11 +16,11 @@ from symphony.tasks.entries import (
     ClockWentBack,
     SourceConsumed,
 )
-from symphony.tasks.history import History
+from symphony.tasks.history import TaskHistory
 from symphony.tasks.rules import agreement, manifest
 from symphony.tasks.rules.agreement import Condition
 from symphony.tasks.rules.authority import Delegation
-from symphony.tasks.rules.facts import Facts
+from symphony.tasks.rules.facts import TaskFacts
 from symphony.tasks.rules.restrictions import Restriction
 from symphony.tasks.rules.rulings import Rulings
 from symphony.tasks.rules.sources import Intake, Source
@@ -44,8 +44,8 @@ class Terms:
 class Task:
     """The outcome of one reduction. It holds only once `entries` are in the journal."""
 
-    def __init__(self, facts: Facts, entries: Iterable[ExtensionEntry], now: float, terms: Terms) -> None:
-        self.facts, self.history, self.now, self._delegation = facts, History.of(entries), now, terms.delegation
+    def __init__(self, facts: TaskFacts, entries: Iterable[ExtensionEntry], now: float, terms: Terms) -> None:
+        self.facts, self.history, self.now, self._delegation = facts, TaskHistory.of(entries), now, terms.delegation
         self.entries: list[ExtensionEntry] = []
         history = self.history
         self.authorizer = history.authorizer or facts.sole_assignee

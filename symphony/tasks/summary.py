@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
-from symphony.model.entries.extension import Need, Obstacle, Standing
+from symphony.model.entries.extension import Need, Standing, StandingRestriction
 from symphony.tasks.reducer import ENDED, Task
 from symphony.tasks.rules.restrictions import Restriction
 from symphony.tasks.wire import Json
@@ -34,7 +34,10 @@ def need(task: Task, restriction: Restriction) -> Need:
 def standing(task: Task) -> Standing:
     """Holds nothing that moves with the time alone, since each change is journaled."""
     held = [] if task.state == ENDED else task.restrictions
-    obstacles = [Obstacle(each.id, each.kind, each.reason[:REASON_CHARACTERS], list(each.scope or ())) for each in held]
+    obstacles = [
+        StandingRestriction(each.id, each.kind, each.reason[:REASON_CHARACTERS], list(each.scope or ()))
+        for each in held
+    ]
     needs = [need(task, each) for each in held if each.role]
     return Standing(task.state, obstacles, needs, task.limit_ms, task.facts.engine)
 

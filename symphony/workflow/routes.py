@@ -8,7 +8,7 @@ from dataclasses import fields, replace
 
 from symphony.issue import normalized
 from symphony.model.routing import Target, Traits
-from symphony.workflow.settings import Condition, RepositorySettings, Route, Settings
+from symphony.workflow.settings import RepositorySettings, Route, RouteCondition, Settings
 
 SECTIONS = ("agent", "repository", "hooks", "sandbox")
 # These describe one repository, so they do not carry over to another `url`.
@@ -53,12 +53,12 @@ def target_of(settings: Settings) -> Target:
 def describe(settings: Settings, place: int) -> str:
     """For people. It names scripts and tokens without their values, which may hold a secret."""
     route = settings.routes[place]
-    tests = [(key.name, getattr(route.when, key.name)) for key in fields(Condition)]
+    tests = [(key.name, getattr(route.when, key.name)) for key in fields(RouteCondition)]
     when = " and ".join(f"{name} {_listed(value, ' or ')}" for name, value in tests if value) or "always"
     return f"route {place + 1} ({when}) sets {', '.join(_choices(route)) or 'nothing'}"
 
 
-def _holds(when: Condition, traits: Traits) -> bool:
+def _holds(when: RouteCondition, traits: Traits) -> bool:
     return (
         (not when.label or any(normalized(label) in traits.labels for label in when.label))
         and (not when.state or traits.state in map(normalized, when.state))

@@ -168,7 +168,7 @@ class Price:
 
 
 @dataclass(frozen=True)
-class Condition:
+class RouteCondition:
     """When a route applies: each key that is set must hold, and any one of a list will do."""
 
     label: Annotated[tuple[str, ...], rules.NAMES] = ()
@@ -187,7 +187,7 @@ _ROUTABLE_CAPS = ("max_tokens_per_issue", "max_usd_per_issue")
 class Route:
     """The keys that some issues have in place of the workflow's."""
 
-    when: Condition = Condition()
+    when: RouteCondition = RouteCondition()
     agent: Annotated[Mapping[str, Any], rules.overrides(AgentSettings, *_ROUTABLE, *_ROUTABLE_CAPS)] = field(
         default_factory=dict
     )

@@ -11,7 +11,7 @@ from symphony.status.detail import read_issue
 from symphony.status.history import usage_by_issue
 from symphony.status.model import read_status
 from symphony.status.replay import read_record
-from symphony.tasks.history import History
+from symphony.tasks.history import TaskHistory
 from tests.support.paths import FIXTURES
 from tests.support.stage import until
 
@@ -56,7 +56,9 @@ def test_tasks_of_format_1_are_read_whole():
     folder = StateFolder(str(FIXTURES / "state-1-tasks"))
     tasks = {row["issue_identifier"]: row["restrictions"][0]["kind"] for row in read_status(folder)["tasks"]}
     assert tasks == {"GL-1": "incident", "GL-2": "reopen"}
-    histories = [History.of(read_record(folder.issue(key)).extension_entries) for key in sorted(folder.issue_keys())]
+    histories = [
+        TaskHistory.of(read_record(folder.issue(key)).extension_entries) for key in sorted(folder.issue_keys())
+    ]
     summaries = [(len(each.sources), len(each.requests), each.failures, each.meter.used_ms) for each in histories]
     assert summaries == [(7, 0, 4, 1791), (9, 3, 0, 1845)]
 

@@ -30,7 +30,7 @@ from symphony.status import rows
 from symphony.status.waiting import waiting_rows
 from symphony.times import exact_time
 from symphony.workflow.limits import SharedLimits
-from symphony.workflow.settings import AgentSettings, Condition, Route, Settings, WorkerSettings
+from symphony.workflow.settings import AgentSettings, Route, RouteCondition, Settings, WorkerSettings
 from tests.support.entries import entry, ledger_entry
 
 RULES = Rules(frozenset({"todo", "doing"}), frozenset({"done"}))
@@ -39,9 +39,9 @@ PREFIX = "k-"
 MAX_RUNS = 4
 WEB = "/web.git"
 ROUTES = [
-    Route(Condition(label=("claude",)), agent={"kind": "claude", "max_runs": 2}),
-    Route(Condition(min_attempt=1), agent={"model": "large"}),
-    Route(Condition(label=("web",)), repository={"url": WEB}),
+    Route(RouteCondition(label=("claude",)), agent={"kind": "claude", "max_runs": 2}),
+    Route(RouteCondition(min_attempt=1), agent={"model": "large"}),
+    Route(RouteCondition(label=("web",)), repository={"url": WEB}),
 ]
 
 

@@ -9,12 +9,12 @@ from symphony.model.entries.turns import ThreadOpened
 from symphony.scheduler import plan as effects
 from symphony.scheduler.state.conditions import Configured
 from symphony.scheduler.state.jobs import JobEnded
-from symphony.workflow.settings import Condition, RepositorySettings, Route
+from symphony.workflow.settings import RepositorySettings, Route, RouteCondition
 from tests.scheduler.test_decisions import Bench
 
-CLAUDE = Route(Condition(label=("claude",)), agent={"kind": "claude", "max_tokens_per_issue": 7})
-LARGE = Route(Condition(min_attempt=1), agent={"model": "large"})
-WEB = Route(Condition(label=("web",)), repository={"url": "/web.git"})
+CLAUDE = Route(RouteCondition(label=("claude",)), agent={"kind": "claude", "max_tokens_per_issue": 7})
+LARGE = Route(RouteCondition(min_attempt=1), agent={"model": "large"})
+WEB = Route(RouteCondition(label=("web",)), repository={"url": "/web.git"})
 
 
 def routed(*routes):
@@ -109,7 +109,7 @@ def test_a_workspace_leaves_its_repository_unasked_only_if_it_holds_no_work(has_
 @pytest.mark.parametrize(
     "route, url, is_orphaned",
     [
-        (dataclasses.replace(WEB, when=Condition(label=("front",))), "/web.git", False),
+        (dataclasses.replace(WEB, when=RouteCondition(label=("front",))), "/web.git", False),
         (dataclasses.replace(WEB, repository={"url": "git@example.com:acme/web"}), "git@example.com:acme/web", False),
         (dataclasses.replace(WEB, repository={"url": "/other.git"}), "/web.git", True),
         (LARGE, "/web.git", True),

@@ -12,7 +12,7 @@ from symphony.tasks.entries import (
 )
 from symphony.tasks.gitlab import notices
 from symphony.tasks.reducer import Task, Terms
-from symphony.tasks.rules.facts import Event, Facts, MergeRequest, Note, TaskIssue
+from symphony.tasks.rules.facts import MergeRequest, Note, ResourceEvent, TaskFacts, TaskIssue
 
 OWNER, BOT, STRANGER, ACCEPTOR, REVIEWER = 7, 8, 9, 10, 11
 PROJECT = "https://gitlab.example/team/project"
@@ -164,8 +164,8 @@ class World:
             1, "Why", self.description, self.closed, frozenset(self.labels), assignees, f"{PROJECT}/-/issues/1"
         )
         notes = {row["id"]: Note.parse(row) for row in self.notes}
-        events = [Event.parse(row["origin"], row) for row in self.events]
-        return Facts(str(self.engine), str(OWNER), issue, notes, events, dict(self.merge_requests), self.issues)
+        events = [ResourceEvent.parse(row["origin"], row) for row in self.events]
+        return TaskFacts(str(self.engine), str(OWNER), issue, notes, events, dict(self.merge_requests), self.issues)
 
     def poll(self, facts=None):
         """Nothing but the journal outlasts a call, so each one is a restart too."""

@@ -188,7 +188,7 @@ def test_worker_stops_when_its_read_of_the_facts_takes_too_long(gitlab, handle, 
     context.call, context.loop = lambda work: work(), SimpleNamespace(in_thread=lambda *job: never_finished.append(job))
     monkeypatch.setattr(task_watch, "LONGEST_PAUSE_S", 0)
     monkeypatch.setattr(task_watch, "EXPIRY_S", 0)
-    watch = task_watch.Watch(context)
+    watch = task_watch.TaskWatch(context)
     watch.admit()
     with pytest.raises(TrackerError, match="did not show"):
         watch.check()

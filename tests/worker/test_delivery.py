@@ -2,7 +2,7 @@ import random
 from types import SimpleNamespace
 
 from symphony.model.entries.turns import Told
-from symphony.worker.run.delivery import Delivery, pack_notes, pack_turn
+from symphony.worker.run.delivery import InputDelivery, pack_notes, pack_turn
 
 INPUT_CHARACTERS = 2**20
 MORE = "\n\n[This goes on in the next message.]"
@@ -36,7 +36,7 @@ def test_texts_of_any_size_fit_whole_and_in_order():
 
 def test_a_note_whose_steer_is_refused_stays_untold():
     told = []
-    delivery = Delivery(SimpleNamespace(note=told.append))
+    delivery = InputDelivery(SimpleNamespace(note=told.append))
     for parcel in pack_turn("p" * 1_000_000, {1: "short", 2: "n" * 100_000}, "v1", INPUT_CHARACTERS):
         delivery.send(parcel)
     delivery.on_turn_completed()

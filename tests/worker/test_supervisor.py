@@ -99,7 +99,7 @@ def test_silence_ends_a_turn(world, steps, excused_s, code, ended_at):
 
 
 def test_totals_count_once_and_additions_add_up_to_the_cap(world):
-    total, addition = events.Spent("a", 100, 10), events.Spent("b", 400, 50, is_total=False)
+    total, addition = events.TokensSpent("a", 100, 10), events.TokensSpent("b", 400, 50, is_total=False)
     world.play(total, total, addition, DONE)
     assert world.record.tokens == 560
     with pytest.raises(Stopped, match="cap"):
@@ -163,7 +163,7 @@ def test_a_slow_tool_outlasts_every_timeout_but_not_a_stop(world, is_stopped):
     call = events.ToolCall("slow", {}, results.append)
     if is_stopped:
         with pytest.raises(Stopped):
-            world.play(call, events.Spent("sub-agent", 2000, 0))
+            world.play(call, events.TokensSpent("sub-agent", 2000, 0))
     else:
         world.play(call, 5000, DONE)
     assert results == ([] if is_stopped else [ToolResult(True, "")])
@@ -213,6 +213,6 @@ def test_unpriced_tokens_end_a_run_under_a_cap_in_dollars(world, is_new, ending)
     world.caps = {} if is_new else cap
     world.supervisor.open_thread()
     world.caps = cap
-    world.play(events.Spent("a", 1, 1, False, cost_usd=0.1), DONE)
+    world.play(events.TokensSpent("a", 1, 1, False, cost_usd=0.1), DONE)
     with pytest.raises(ending, match="the cap"):
-        world.play(events.Spent("a", 1, 1, False, model="other", cost_usd=0))
+        world.play(events.TokensSpent("a", 1, 1, False, model="other", cost_usd=0))

@@ -16,7 +16,7 @@ NAME = "The ACP agent"
 _NOT_RUNNABLE = "Install the agent and name it there. If it lies in a hidden folder, add that to sandbox.readable."
 
 
-class Reply(NamedTuple):
+class AcpReply(NamedTuple):
     """A result, or an error's words and code."""
 
     result: Json
@@ -24,7 +24,7 @@ class Reply(NamedTuple):
     code: int = 0
 
 
-class AcpConnection(Connection[Reply]):
+class AcpConnection(Connection[AcpReply]):
     """One agent's process. `on_update` gets the parameters of each `session/update`."""
 
     name = NAME
@@ -66,9 +66,9 @@ class AcpConnection(Connection[Reply]):
         return {"result": {"outcome": {"outcome": "cancelled"}}}
 
 
-def _reply(message: Json) -> Reply:
+def _reply(message: Json) -> AcpReply:
     if not (error := pick(message, dict, "error")):
-        return Reply(pick(message, dict, "result"))
+        return AcpReply(pick(message, dict, "result"))
     details = pick(error, str, "data") or pick(error, str, "data", "details") or pick(error, str, "data", "message")
     words = one_line(f"{pick(error, str, 'message')} {details}")[:1000]
-    return Reply({}, words or "no reason given", pick(error, int, "code"))
+    return AcpReply({}, words or "no reason given", pick(error, int, "code"))

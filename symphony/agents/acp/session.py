@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 
 from symphony.agents import events
 from symphony.agents.acp import failures, opencode
-from symphony.agents.acp.connection import NAME, AcpConnection, Reply
-from symphony.agents.acp.stream import Stream, cost_usd
+from symphony.agents.acp.connection import NAME, AcpConnection, AcpReply
+from symphony.agents.acp.stream import AcpStream, cost_usd
 from symphony.agents.acp.tool_port import ToolPort
 from symphony.agents.base import Place
 from symphony.agents.mcp import ToolServer
@@ -39,7 +39,7 @@ class Session:
         self._place, self._prefix, self._emit = place, prefix, emit
         self._wait_s = max(place.settings.codex.read_timeout_ms / 1000, STARTUP_WAIT_S)
         self._port = ToolPort(ToolServer(tools, self._on_tool_call), place.shell.loop)
-        self.stream, self._log = Stream(emit), Lines(NAME)
+        self.stream, self._log = AcpStream(emit), Lines(NAME)
         self.stream.tool_names = [tool.name for tool in tools]
         self.connection = AcpConnection(process, place, self._on_update)
         self.connection.pipe.on_stderr = self._on_log
@@ -62,7 +62,7 @@ class Session:
         except AgentUnavailable:
             raise
         except AgentError as error:
-            reply = Reply({}, str(error))
+            reply = AcpReply({}, str(error))
         if (version := reply.result.get("protocolVersion")) != PROTOCOL_VERSION:
             raise AgentUnavailable(
                 f"acp.command does not start an agent that speaks version {PROTOCOL_VERSION} of ACP, as `opencode acp` "
@@ -97,7 +97,7 @@ class Session:
             raise error
         return not reply.error
 
-    def _open(self, method: str, params: Json) -> Reply:
+    def _open(self, method: str, params: Json) -> AcpReply:
         server = self._port.declaration(speaks_http=pick(self._capabilities, bool, "mcpCapabilities", "http"))
         params = params | {"cwd": self._place.workspace, "mcpServers": [server]}
         return self.connection.ask(method, params, self._wait_s)
@@ -148,7 +148,7 @@ class Session:
         self._prompts_open += 1
         self.connection.send("session/prompt", {"sessionId": self.id, "prompt": [block]}, self._on_prompt_end)
 
-    def _on_prompt_end(self, reply: Reply) -> None:
+    def _on_prompt_end(self, reply: AcpReply) -> None:
         """The reply's `usage` is left out: agents disagree on what it covers, and OpenCode's is one request's."""
         reason = reply.result.get("stopReason")
         if reason == "refusal":
@@ -175,7 +175,7 @@ class Session:
         if not self.id or params.get("sessionId") != self.id:
             return
         if (cost := cost_usd(update)) is not None:
-            self._emit(events.Spent(self.thread, 0, 0, model=self.model, cost_usd=cost))
+            self._emit(events.TokensSpent(self.thread, 0, 0, model=self.model, cost_usd=cost))
         elif self._prompts_open:
             self._failed_requests = 0
             self.stream.on_update(update)

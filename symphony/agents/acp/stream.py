@@ -28,7 +28,7 @@ class _Call:
     is_told: bool = False
 
 
-class Stream:
+class AcpStream:
     """The updates of one session."""
 
     def __init__(self, emit: Callable[[events.Event], None]) -> None:

@@ -20,8 +20,8 @@ from symphony.agents.base import Abilities, Agent, History, Place, Readiness
 from symphony.agents.claude import checkout, installation
 from symphony.agents.claude.connection import NAME, Answer, ClaudeConnection
 from symphony.agents.claude.policy import Policy
-from symphony.agents.claude.spending import Spending
-from symphony.agents.claude.stream import Stream
+from symphony.agents.claude.spending import SessionUsage
+from symphony.agents.claude.stream import ClaudeStream
 from symphony.agents.codex.policy import grants_of, make_policy
 from symphony.agents.mcp import SERVER_NAME, ToolServer
 from symphony.agents.pipe import Json, pick
@@ -64,7 +64,7 @@ class Claude(Agent):
         super().__init__(place)
         self._wait_s = max(place.settings.codex.read_timeout_ms / 1000, installation.WAIT_S)
         self._allowed = make_policy(place.settings.codex, place.workspace, place.git_roots)
-        self._stream = Stream(lambda event: self.on_event(event), self._ask_for_usage)
+        self._stream = ClaudeStream(lambda event: self.on_event(event), self._ask_for_usage)
         self._tools = ToolServer((), self.on_event)
         self._connection: ClaudeConnection | None = None
         self._instructions = ""
@@ -168,7 +168,9 @@ class Claude(Agent):
         version = installation.require_fit(greeting, self._installation, place)
         if policy.sandbox:
             policy.require_in_force(greeting, connection.call("get_sandbox_dialog", {}, self._wait_s))
-        stream.spending = Spending(thread, pick(connection.call(*_USAGE, self._wait_s), dict, "session", "model_usage"))
+        stream.spending = SessionUsage(
+            thread, pick(connection.call(*_USAGE, self._wait_s), dict, "session", "model_usage")
+        )
         return version
 
     def _command(self, arguments: Sequence[str]) -> str:

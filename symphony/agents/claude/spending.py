@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from symphony.agents.events import Allowance, Spent
+from symphony.agents.events import Allowance, TokensSpent
 from symphony.agents.pipe import Json, pick
 
 _WINDOW_MINUTES = {"five_hour": 300, "seven_day": 10_080}
@@ -19,21 +19,21 @@ class _Totals(NamedTuple):
     cost_usd: float = 0
 
 
-class Spending:
+class SessionUsage:
     """Turns totals into additions. `baseline` is by model, like every later report."""
 
     def __init__(self, thread: str, baseline: Json) -> None:
         self._thread = thread
         self._counted = {model: _totals(usage) for model, usage in baseline.items()}
 
-    def additions(self, by_model: Json) -> Iterator[Spent]:
+    def additions(self, by_model: Json) -> Iterator[TokensSpent]:
         """A report may repeat, or be overtaken by a later one."""
         for model, usage in by_model.items():
             before = self._counted.get(model, _Totals())
             now = self._counted[model] = _Totals._make(map(max, before, _totals(usage)))
             if now != before:
                 more = _Totals._make(map(operator.sub, now, before))
-                yield Spent(self._thread, more.input, more.output, False, more.cached_input, model, more.cost_usd)
+                yield TokensSpent(self._thread, more.input, more.output, False, more.cached_input, model, more.cost_usd)
 
 
 def allowance(info: Json) -> Allowance:

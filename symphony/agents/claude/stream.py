@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from symphony.agents import events
 from symphony.agents.claude import blocks, failures
-from symphony.agents.claude.spending import Spending, allowance
+from symphony.agents.claude.spending import SessionUsage, allowance
 from symphony.agents.mcp import SERVER_NAME
 from symphony.agents.pipe import Json, pick
 
@@ -14,12 +14,12 @@ OUR_TOOLS = f"mcp__{SERVER_NAME}"
 _FROM_MODEL = events.Alive(answered=True)
 
 
-class Stream:
+class ClaudeStream:
     """The messages of one session and its sub-agents. `on_step` is called whenever more may have been spent."""
 
     def __init__(self, emit: Callable[[events.Event], None], on_step: Callable[[], None]) -> None:
         self._emit, self._on_step = emit, on_step
-        self.spending: Spending | None = None  # once there is a baseline
+        self.spending: SessionUsage | None = None  # once there is a baseline
         self.in_turn = self.is_interrupted = self.is_compacting = False
         self.untaken: dict[str, str] = {}  # our inputs that the session has not yet, by id
         self.open_calls: dict[str, str] = {}  # the names of the tools, by the call's id

@@ -24,8 +24,8 @@ from symphony.agents.codex.policy import (
     make_policy,
     may_have_instructions,
 )
-from symphony.agents.codex.protocol import Reply, Request
-from symphony.agents.codex.stream import Stream
+from symphony.agents.codex.protocol import CodexReply, CodexRequest
+from symphony.agents.codex.stream import CodexStream
 from symphony.agents.pipe import Json, pick
 from symphony.errors import RESUME_REFUSED, AgentError, AgentUnavailable, Refused
 from symphony.trackers.base import Tool
@@ -58,7 +58,7 @@ class Codex(Agent):
         super().__init__(place)
         self._settings = settings = place.settings.codex
         self.wait_s = max(settings.read_timeout_ms / 1000, STARTUP_WAIT_S)
-        self.stream = Stream(lambda event: self.on_event(event))
+        self.stream = CodexStream(lambda event: self.on_event(event))
         self.goals = CodexGoals(self)
         self._poll_ms = min(max(settings.stall_timeout_ms, SHORTEST_POLL_MS), LONGEST_POLL_MS)
         self._policy = make_policy(
@@ -201,7 +201,7 @@ class Codex(Agent):
         return stream.turn
 
     def steer(self, text: str) -> None:
-        def on_reply(reply: Reply) -> None:
+        def on_reply(reply: CodexReply) -> None:
             if not reply.error:
                 self.on_event(events.InputTaken(text, is_in_thread=False))
 
@@ -211,7 +211,7 @@ class Codex(Agent):
     def interrupt(self) -> None:
         self.connection.send("turn/interrupt", {"threadId": self.stream.thread, "turnId": self.stream.turn})
 
-    def _on_request(self, request: Request) -> None:
+    def _on_request(self, request: CodexRequest) -> None:
         connection, may_ask = self.connection, self._settings.approval_policy != "never"
         self.on_event(events.Alive(worked=True))
         edits = self.stream.edits

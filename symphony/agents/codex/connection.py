@@ -6,7 +6,7 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from symphony.agents.codex.protocol import DELTA, Notification, Reply, Request, decode
+from symphony.agents.codex.protocol import DELTA, CodexReply, CodexRequest, Notification, decode
 from symphony.agents.connection import Connection, unsupported
 from symphony.agents.pipe import READ_BYTES, Json
 from symphony.errors import AgentError, AgentUnavailable
@@ -17,7 +17,7 @@ from symphony.loop import Loop
 DELTA_NAP_S = 0.01
 
 
-class CodexConnection(Connection[Reply]):
+class CodexConnection(Connection[CodexReply]):
     """One app-server."""
 
     name = "Codex"
@@ -28,7 +28,7 @@ class CodexConnection(Connection[Reply]):
         loop: Loop,
         wait: Wait,
         on_notification: Callable[[Notification], None],
-        on_request: Callable[[Request], None],
+        on_request: Callable[[CodexRequest], None],
     ) -> None:
         super().__init__(process, loop, wait)
         self._on_notification, self._on_request = on_notification, on_request
@@ -42,10 +42,10 @@ class CodexConnection(Connection[Reply]):
             raise AgentError(f"Codex refused {method}: {reply.error}")
         return reply.result
 
-    def answer(self, request: Request, result: Json) -> None:
+    def answer(self, request: CodexRequest, result: Json) -> None:
         self.pipe.write({"id": request.id, "result": result})
 
-    def refuse(self, request: Request) -> None:
+    def refuse(self, request: CodexRequest) -> None:
         self.pipe.write({"id": request.id, **unsupported(request.method)})
 
     def _request(self, number: int, method: str, params: Json) -> Json:
@@ -59,7 +59,7 @@ class CodexConnection(Connection[Reply]):
         for message in (messages := decode(lines)):
             if isinstance(message, Notification):
                 self._on_notification(message)
-            elif isinstance(message, Request):
+            elif isinstance(message, CodexRequest):
                 self._on_request(message)
             else:
                 self._on_reply(message.id, message)

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from symphony.agents.codex.connection import CodexConnection
 from symphony.agents.codex.policy import ThreadPolicy
-from symphony.agents.codex.protocol import Reply
+from symphony.agents.codex.protocol import CodexReply
 from symphony.agents.codex.startup import Server
 from symphony.agents.pipe import Json, pick
 from symphony.errors import AgentError, AgentUnavailable
@@ -78,13 +78,13 @@ def check_written_policy(connection: CodexConnection, policy: ThreadPolicy, wait
         raise AgentUnavailable(f"Codex refuses codex.turn_sandbox_policy: {reply.error}", "codex_sandbox")
 
 
-def _try(connection: CodexConnection, policy: ThreadPolicy, temp: str, wait_s: float) -> Reply:
+def _try(connection: CodexConnection, policy: ThreadPolicy, temp: str, wait_s: float) -> CodexReply:
     assert policy.sandbox
     arguments = sandbox_arguments(policy, ["/bin/sh", "-c", _checks(policy.sandbox, temp), "sh"])
     return _run_outside(connection, [_RUN_CODEX, "sh", *arguments], temp, wait_s)
 
 
-def _run_outside(connection: CodexConnection, arguments: Sequence[str], temp: str, wait_s: float) -> Reply:
+def _run_outside(connection: CodexConnection, arguments: Sequence[str], temp: str, wait_s: float) -> CodexReply:
     params = {
         "command": ["/bin/sh", "-c", *arguments],
         "cwd": temp,  # this shell is outside the sandbox, so it stays out of the workspace
@@ -110,7 +110,7 @@ def _checks(sandbox: Sandbox, temp: str) -> str:
     return "\n".join(lines)
 
 
-def _complaint(reply: Reply) -> str:
+def _complaint(reply: CodexReply) -> str:
     if status := reply.result.get("exitCode"):
         return pick(reply.result, str, "stderr") or f"it exited with status {status}"
     return reply.error or ""

@@ -11,7 +11,7 @@ from symphony.agents.pipe import Json, parse, pick
 _DELTA = re.compile(rb'\{"method": ?"item/[A-Za-z/]*[dD]elta"')
 
 
-class Request(NamedTuple):
+class CodexRequest(NamedTuple):
     """A call from Codex, which waits for our answer."""
 
     id: Any
@@ -26,7 +26,7 @@ class Notification(NamedTuple):
     params: Json
 
 
-class Reply(NamedTuple):
+class CodexReply(NamedTuple):
     """Codex's answer to one of our calls."""
 
     id: int
@@ -34,7 +34,7 @@ class Reply(NamedTuple):
     error: str | None
 
 
-Message = Request | Notification | Reply
+Message = CodexRequest | Notification | CodexReply
 DELTA = Notification("item/delta", {})
 
 
@@ -51,8 +51,8 @@ def decode(lines: list[bytes]) -> list[Message]:
 def _message(value: Json) -> Message | None:
     if method := pick(value, str, "method"):
         params = pick(value, dict, "params")
-        return Request(value["id"], method, params) if "id" in value else Notification(method, params)
+        return CodexRequest(value["id"], method, params) if "id" in value else Notification(method, params)
     if isinstance(value.get("id"), int):
         error = None if value.get("error") is None else pick(value, str, "error", "message") or "no reason given"
-        return Reply(value["id"], pick(value, dict, "result"), error)
+        return CodexReply(value["id"], pick(value, dict, "result"), error)
     return None

@@ -41,7 +41,7 @@ class Questions:
             self._questions.append(text)
         elif text and not is_from_sub_agent:
             self._statements.append(text)
-            self._emit(events.Remark(text))
+            self._emit(events.AttentionWanted(text))
 
     def ask(self, *, is_idle: bool) -> None:
         if text := self.take(is_idle=is_idle):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 
 from symphony.agents import events
 from symphony.agents.codex import payloads
-from symphony.agents.codex.protocol import Request
+from symphony.agents.codex.protocol import CodexRequest
 from symphony.agents.pipe import Json, pick
 from symphony.trackers.base import ToolResult
 
@@ -23,7 +23,9 @@ _GRANTS = {
 }
 
 
-def event_of(request: Request, answer: Callable[[Json], None], edits: Edits, *, may_ask: bool) -> events.Event | None:
+def event_of(
+    request: CodexRequest, answer: Callable[[Json], None], edits: Edits, *, may_ask: bool
+) -> events.Event | None:
     """None for a request that we do not serve."""
     _, method, params = request
     if method == "item/tool/call":
@@ -44,7 +46,7 @@ def _result(result: ToolResult) -> Json:
     return {"success": result.success, "output": result.text, "contentItems": content}
 
 
-def _wish(request: Request, edits: Edits) -> str:
+def _wish(request: CodexRequest, edits: Edits) -> str:
     """All that a yes would allow."""
     params = request.params
     details = {label: params.get(name) for name, label in _GRANTS.items()}
@@ -74,7 +76,7 @@ def _describe_change(change: object) -> str:
     return f"\n{kind} {pick(change, str, 'path')}{f', and move it to {target}' if target else ''}\n{text}"
 
 
-def _verdict(request: Request, approved: bool) -> Json:
+def _verdict(request: CodexRequest, approved: bool) -> Json:
     if request.method == _PERMISSIONS:
         return {"permissions": pick(request.params, dict, "permissions") if approved else {}, "scope": "turn"}
     if request.method == _ELICITATION:

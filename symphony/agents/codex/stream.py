@@ -14,7 +14,7 @@ _ItemName = tuple[str, str]  # thread and id
 _FROM_MODEL = events.Alive(answered=True)
 
 
-class Stream:
+class CodexStream:
     """The notifications of one thread and its sub-agents."""
 
     def __init__(self, emit: Callable[[events.Event], None]) -> None:
@@ -47,7 +47,7 @@ class Stream:
             self.has_tokens, self.owes_tokens = True, self.owes_tokens and thread != self.thread
             cached = payloads.cached_total(params)
             # Sub-agents count too, each under its own thread.
-            self._emit(events.Spent(thread or self.thread, *totals, cached_input=cached, model=self.model))
+            self._emit(events.TokensSpent(thread or self.thread, *totals, cached_input=cached, model=self.model))
             self._on_step_end(thread or self.thread)
         elif method == "account/rateLimits/updated":
             limits = pick(params, dict, "rateLimits")

@@ -53,7 +53,7 @@ def mark_as_daemon(configuration: Configuration) -> None:
     claims.mark_daemon(_places(configuration))
 
 
-def _places(configuration: Configuration) -> list[claims.Place]:
+def _places(configuration: Configuration) -> list[claims.ByteRange]:
     return claims.places(configuration.workflow.path, configuration.tracker.scope)
 
 
@@ -63,7 +63,7 @@ def _runs_here(folder: StateFolder) -> bool:
     return origin is None or not origin.renamed_to()
 
 
-def _require_no_other_daemon(places: list[claims.Place]) -> None:
+def _require_no_other_daemon(places: list[claims.ByteRange]) -> None:
     deadline = time.monotonic() + 2  # one whose state folder has gone is about to exit
     while others := claims.daemons(places):
         if time.monotonic() > deadline:
@@ -75,7 +75,7 @@ def _require_no_other_daemon(places: list[claims.Place]) -> None:
         time.sleep(0.05)
 
 
-def _await_unknown_workers(places: list[claims.Place], folder: StateFolder) -> None:
+def _await_unknown_workers(places: list[claims.ByteRange], folder: StateFolder) -> None:
     """Workers that this state does not know cannot be adopted, so their issues would run twice."""
     deadline = time.monotonic() + UNKNOWN_WORKERS_WAIT_S
     while unknown := _unknown_workers(places, folder):
@@ -89,7 +89,7 @@ def _await_unknown_workers(places: list[claims.Place], folder: StateFolder) -> N
         time.sleep(0.1)
 
 
-def _unknown_workers(places: list[claims.Place], folder: StateFolder) -> list[int]:
+def _unknown_workers(places: list[claims.ByteRange], folder: StateFolder) -> list[int]:
     unknown, unnamed = claims.workers(places), 0
     for files in map(folder.issue, folder.issue_keys() if unknown else ()):
         if fifo.is_held(files.alive):

@@ -8,7 +8,7 @@ from symphony.model.entries.base import EXTENSION, ExtensionEntry
 from symphony.model.record import Record
 
 
-class Obstacle(Struct, frozen=True):
+class StandingRestriction(Struct, frozen=True):
     """Something that holds an issue back, or only the parts of it in `scope`."""
 
     id: str
@@ -30,7 +30,7 @@ class Standing(ExtensionEntry, tag=f"{EXTENSION}_state", frozen=True):
     """What the last reconciliation made of the issue. From the first one on, the extension governs it."""
 
     state: str
-    restrictions: list[Obstacle]
+    restrictions: list[StandingRestriction]
     needs: list[Need]
     limit_ms: int
     engine: str  # the tracker's account that the daemon uses

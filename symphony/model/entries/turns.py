@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from symphony.model import usage
 from symphony.model.caps import NANOS, Unit
 from symphony.model.entries.base import IssueEntry
-from symphony.model.record import Record, Totals
+from symphony.model.record import Record, ThreadTotals
 
 
 class ThreadOpened(IssueEntry, tag="thread", frozen=True):
@@ -107,8 +107,8 @@ class Tokens(IssueEntry, tag="tokens", frozen=True):
     rates: Rates | None = None
 
     def apply(self, record: Record) -> None:
-        before = record.baselines.get(self.thread, Totals())
-        record.baselines[self.thread] = Totals(self.input, self.output, self.cached, self.usd)
+        before = record.baselines.get(self.thread, ThreadTotals())
+        record.baselines[self.thread] = ThreadTotals(self.input, self.output, self.cached, self.usd)
         spent_in, spent_out = self.input - before.input, self.output - before.output
         if spent_in < 0 or spent_out < 0:
             return  # a full context window, or a history cut short, made the agent count from lower down

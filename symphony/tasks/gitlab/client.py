@@ -9,7 +9,7 @@ from functools import cached_property
 from symphony.errors import TrackerError
 from symphony.http.services import neutralised
 from symphony.tasks.rules.agreement import Condition
-from symphony.tasks.rules.facts import Event, Facts, MergeRequest, Note, TaskIssue
+from symphony.tasks.rules.facts import MergeRequest, Note, ResourceEvent, TaskFacts, TaskIssue
 from symphony.tasks.wire import Json
 from symphony.trackers.gitlab.adapter import GitLab
 from symphony.trackers.hosted.adapter import batches
@@ -26,8 +26,8 @@ class ReadCache:
     notes: dict[int, Note] = field(default_factory=dict)
     newest: object = None
     state_version: object = None
-    state_events: list[Event] = field(default_factory=list)
-    facts: Facts | None = None
+    state_events: list[ResourceEvent] = field(default_factory=list)
+    facts: TaskFacts | None = None
 
 
 class TaskClient:
@@ -72,7 +72,7 @@ class TaskClient:
             raise TrackerError(f"{self.tracker.project_path} has no issue #{iid}.", "tracker_not_found")
         return row
 
-    def read(self, iid: int, memory: ReadCache, row: Json | None = None) -> Facts:
+    def read(self, iid: int, memory: ReadCache, row: Json | None = None) -> TaskFacts:
         """Events are read before notes, so that every note which precedes a label is there to be bound."""
         with self.tracker.well_formed():
             row = row or self.issue_row(iid)
@@ -83,14 +83,16 @@ class TaskClient:
                 is_quiet = known and known.events == events and known.notes is notes
                 # A new decision may rest on a change of the issue that came after the issue was read.
                 if is_quiet or issue == TaskIssue.parse(row := self.issue_row(iid)):
-                    memory.facts = Facts(self.account, self.assignee, issue, notes, events)
+                    memory.facts = TaskFacts(self.account, self.assignee, issue, notes, events)
                     return memory.facts
         raise TrackerError(f"Issue #{iid} kept changing while it was read.")
 
-    def _events(self, iid: int, origin: str) -> list[Event]:
-        return [Event.parse(origin, row) for row in self.tracker.rows(f"/issues/{iid}/resource_{origin}_events")]
+    def _events(self, iid: int, origin: str) -> list[ResourceEvent]:
+        return [
+            ResourceEvent.parse(origin, row) for row in self.tracker.rows(f"/issues/{iid}/resource_{origin}_events")
+        ]
 
-    def _state_events(self, iid: int, row: Json, memory: ReadCache) -> list[Event]:
+    def _state_events(self, iid: int, row: Json, memory: ReadCache) -> list[ResourceEvent]:
         version = row["state"], row.get("updated_at"), row.get("closed_at")
         if version != memory.state_version:
             memory.state_events, memory.state_version = self._events(iid, "state"), version
@@ -110,7 +112,7 @@ class TaskClient:
         memory.note_rows, memory.newest = rows, newest
         return memory.notes
 
-    def with_related(self, facts: Facts, wanted: Iterable[Condition]) -> Facts:
+    def with_related(self, facts: TaskFacts, wanted: Iterable[Condition]) -> TaskFacts:
         """The same facts if they have all that is wanted."""
         requests, issues = dict(facts.merge_requests), dict(facts.issues)
         with self.tracker.well_formed():

@@ -15,7 +15,7 @@ from symphony.tasks import wire
 from symphony.tasks.gitlab import notices
 from symphony.tasks.handle import TaskHandle, TaskSetup
 from symphony.tasks.people import drafts
-from symphony.tasks.people.drafts import Draft
+from symphony.tasks.people.drafts import TaskDraft
 from symphony.tasks.reducer import Task, duration
 from symphony.tasks.rules import agreement, decisions, manifest
 from symphony.tasks.rules.agreement import Condition
@@ -52,7 +52,7 @@ def read_object(path: str) -> Json:
     return wire.parse_object(read_text(path, 4 * wire.MAX_JSON_CHARACTERS), path)
 
 
-def read_draft(setup: TaskSetup, path: str) -> Draft:
+def read_draft(setup: TaskSetup, path: str) -> TaskDraft:
     gitlab = setup.gitlab
     draft = drafts.read_draft(path, gitlab.user_id, gitlab.assignee or "me")
     if gitlab.assignee not in (None, draft.assignee):
@@ -60,19 +60,19 @@ def read_draft(setup: TaskSetup, path: str) -> Draft:
     return draft
 
 
-def file_task(setup: TaskSetup, draft: Draft) -> TaskHandle:
+def file_task(setup: TaskSetup, draft: TaskDraft) -> TaskHandle:
     fields = _issue_fields(draft) | {"labels": f"type:{draft.type}"}
     with setup.gitlab.tracker.well_formed():
         return TaskHandle(setup, int(setup.gitlab.tracker.request("POST", "/issues", body=fields).body["iid"]))
 
 
-def amend(handle: TaskHandle, draft: Draft) -> None:
+def amend(handle: TaskHandle, draft: TaskDraft) -> None:
     others = ",".join(f"type:{name}" for name in agreement.KINDS_BY_TYPE if name != draft.type)
     fields = _issue_fields(draft) | {"add_labels": f"type:{draft.type}", "remove_labels": others}
     handle.setup.gitlab.tracker.request("PUT", f"/issues/{handle.iid}", body=fields)
 
 
-def _issue_fields(draft: Draft) -> Json:
+def _issue_fields(draft: TaskDraft) -> Json:
     return {"title": draft.title, "description": neutralised(draft.description), "assignee_ids": [int(draft.assignee)]}
 
 

@@ -24,7 +24,7 @@ _SPAN = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(s|m|h|d)(?:ec(?:ond)?s?|in(
 
 
 @dataclass(frozen=True)
-class Draft:
+class TaskDraft:
     """An issue that is ready to be filed."""
 
     title: str
@@ -40,7 +40,7 @@ def milliseconds(text: object) -> int:
     return round(sum(float(count) * _UNIT_MS[unit] for count, unit in _SPAN.findall(written)))
 
 
-def read_draft(path: str, user_id: Callable[[str], str], assignee: str) -> Draft:
+def read_draft(path: str, user_id: Callable[[str], str], assignee: str) -> TaskDraft:
     """`user_id` looks a person up, and `assignee` serves where the file names none."""
     document = front_matter.parse_yaml(front_matter.read_text(path, MAX_FILE_BYTES), path)
     given = {key: value for key, value in document.fields.items() if value is not None}
@@ -94,7 +94,7 @@ def read_draft(path: str, user_id: Callable[[str], str], assignee: str) -> Draft
     with at("goal"):
         if not agreement.described(description):
             raise Invalid("goal opens a code fence and does not close it")
-    return Draft(title, description, task_type, assignee)
+    return TaskDraft(title, description, task_type, assignee)
 
 
 def _named(value: object, what: str) -> dict[str, str]:

@@ -12,7 +12,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from symphony.tasks import wire
-from symphony.tasks.rules.facts import Facts, Note, seconds
+from symphony.tasks.rules.facts import Note, TaskFacts, seconds
 from symphony.tasks.wire import Invalid, Json
 
 MAX_AGE_S, MAX_SKEW_S = 300, 60
@@ -78,7 +78,7 @@ def evidence(session: str, at: str, request: object) -> Json:
     return {"kind": "codex-user-request", "session": session, "at": at, **quoted}
 
 
-def _scope(decision: Json, delegation: Delegation, facts: Facts) -> Json:
+def _scope(decision: Json, delegation: Delegation, facts: TaskFacts) -> Json:
     return {
         "schema": 1,
         "principal": delegation.principal,
@@ -89,7 +89,7 @@ def _scope(decision: Json, delegation: Delegation, facts: Facts) -> Json:
     }
 
 
-def sign(decision: Json, key: str, delegation: Delegation, facts: Facts, proof: Json, now: float) -> Json:
+def sign(decision: Json, key: str, delegation: Delegation, facts: TaskFacts, proof: Json, now: float) -> Json:
     if public_key(key) != delegation.public_key:
         raise Invalid("this key does not belong to delegated_authority.public_key")
     grant = _scope(decision, delegation, facts) | {"issued_at": int(now), "evidence": proof}
@@ -97,7 +97,7 @@ def sign(decision: Json, key: str, delegation: Delegation, facts: Facts, proof: 
     return decision | {"authority": {"grant": grant, "signature": signature}}
 
 
-def verify(decision: Json, note: Note, delegation: Delegation | None, facts: Facts) -> str:
+def verify(decision: Json, note: Note, delegation: Delegation | None, facts: TaskFacts) -> str:
     """Returns the digest of the grant, which is the same for every copy of the note."""
     if delegation is None:
         raise Invalid("it is signed, but no delegated_authority is configured")

@@ -73,7 +73,7 @@ class Note:
 
 
 @dataclass(frozen=True)
-class Event:
+class ResourceEvent:
     """A label was added or removed, or the issue was closed or reopened."""
 
     origin: str  # label or state
@@ -84,7 +84,7 @@ class Event:
     label: str | None = None
 
     @classmethod
-    def parse(cls, origin: str, row: Json) -> Event:
+    def parse(cls, origin: str, row: Json) -> ResourceEvent:
         label = normalized(row["label"]["name"]) if row.get("label") else None
         action = row["action"] if origin == "label" else row["state"]
         return cls(origin, int(row["id"]), _user(row.get("user")), row.get("created_at"), action, label)
@@ -135,14 +135,14 @@ class MergeRequest:
 
 
 @dataclass(frozen=True)
-class Facts:
+class TaskFacts:
     """All that GitLab says about one task."""
 
     engine: str  # the account whose token Symphony uses
     assignee: str | None  # the configured one
     issue: TaskIssue
     notes: Mapping[int, Note]  # without GitLab's own system notes
-    events: Sequence[Event]
+    events: Sequence[ResourceEvent]
     # What the task depends on or delivers. None is a confirmed "not found"; a missing key has not been read.
     merge_requests: Mapping[int, MergeRequest | None] = field(default_factory=dict)
     issues: Mapping[int, TaskIssue | None] = field(default_factory=dict)

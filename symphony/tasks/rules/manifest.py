@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from symphony.tasks import wire
 from symphony.tasks.rules.agreement import Agreement
-from symphony.tasks.rules.facts import Facts, MergeRequest
+from symphony.tasks.rules.facts import MergeRequest, TaskFacts
 from symphony.tasks.wire import Invalid, Json
 
 PLACEHOLDER = "$publication"
@@ -85,11 +85,11 @@ def bind(data: Json, publication: MergeRequest | None, project_url: str) -> Json
     return data | {"items": [row | bound if row is open_rows[0] else row for row in rows]}
 
 
-def gaps(items: tuple[Item, ...], facts: Facts) -> list[Gap]:
+def gaps(items: tuple[Item, ...], facts: TaskFacts) -> list[Gap]:
     return [Gap(item, *found) for item in items if (found := _gap(item, facts))]
 
 
-def _gap(item: Item, facts: Facts) -> tuple[str, str] | None:
+def _gap(item: Item, facts: TaskFacts) -> tuple[str, str] | None:
     if item.kind == "report":
         if not (note := facts.notes.get(item.number)):
             return "evidence", f"the report of {item.id} is not a note of this issue"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from symphony.tasks import wire
-from symphony.tasks.history import History
+from symphony.tasks.history import TaskHistory
 from symphony.tasks.rules import manifest
 from symphony.tasks.rules.agreement import Agreement, Condition
 from symphony.tasks.rules.restrictions import Restriction
@@ -44,7 +44,7 @@ def notice_key(restriction: Restriction) -> str:
 class Rulings:
     """What a task's decisions add up to: its agreement, its restrictions, its delivery and its conclusion."""
 
-    def __init__(self, history: History, iid: int, authorizer: str | None) -> None:
+    def __init__(self, history: TaskHistory, iid: int, authorizer: str | None) -> None:
         self.authorization: Authorization | None = None
         self.restrictions: dict[str, Restriction] = {}
         self.added_ms = 0

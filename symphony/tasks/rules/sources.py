@@ -15,7 +15,7 @@ from symphony.tasks import wire
 from symphony.tasks.rules import agreement, authority
 from symphony.tasks.rules.authority import Delegation
 from symphony.tasks.rules.decisions import Statement
-from symphony.tasks.rules.facts import Event, Facts, Note, seconds
+from symphony.tasks.rules.facts import Note, ResourceEvent, TaskFacts, seconds
 from symphony.tasks.wire import Invalid, Json
 
 RESTRICTING = frozenset({"pause", "restrict", "say_pause", "say_unclear"})
@@ -47,7 +47,7 @@ class Source(Struct, frozen=True, omit_defaults=True):
     grant: str | None = None
     public_key: str | None = None
 
-    def flaw(self, facts: Facts, delegation: Delegation | None) -> str | None:
+    def flaw(self, facts: TaskFacts, delegation: Delegation | None) -> str | None:
         """Why the source can no longer serve as evidence."""
         if self.origin == "label" and not any(event.ref == self.ref for event in facts.events):
             return "its label event is gone, or has lost its actor"
@@ -65,7 +65,7 @@ class Intake:
 
     def __init__(
         self,
-        facts: Facts,
+        facts: TaskFacts,
         delegation: Delegation | None,
         known: list[Source],
         request_kinds: Mapping[str, str],
@@ -178,7 +178,7 @@ class Intake:
         if note.author == self._facts.engine and note.created is not None and ("notice", key) not in self._consumed:
             self._add(replace(_from_note(note, note.created, "notice"), data={"key": key}))
 
-    def _take_event(self, event: Event, spoken: list[Note]) -> None:
+    def _take_event(self, event: ResourceEvent, spoken: list[Note]) -> None:
         if event.action == "add" and event.label in _LABEL_ACTIONS:
             action = _LABEL_ACTIONS[event.label]
         elif (event.action, event.label) == ("remove", wire.READY):
@@ -243,7 +243,7 @@ class Intake:
                     self._add(replace(_from_note(note, note.created or 0, "answer"), data={"key": key}))
 
 
-def replies(facts: Facts, notice: Source) -> list[Note]:
+def replies(facts: TaskFacts, notice: Source) -> list[Note]:
     """The sole assignee's own notes after a notice, oldest first."""
     assignee = facts.sole_assignee
     own = (note for note in facts.notes.values() if assignee and note.author == assignee)

@@ -6,7 +6,7 @@ from symphony.errors import Refused, SymphonyError
 from symphony.model.enums import FAILED_OUTCOMES, JobKind
 from symphony.tasks.entries import SourceConsumed, StopConfirmed, StopUnconfirmed, WorkEnded
 from symphony.tasks.handle import TaskHandle
-from symphony.tasks.history import History
+from symphony.tasks.history import TaskHistory
 from symphony.tasks.reducer import ENDED
 from symphony.tasks.run.watch import handle_of
 from symphony.worker.job_host import JobHost
@@ -23,7 +23,7 @@ def before_chore(context: Context) -> None:
 
 
 def _stop_lost_run(context: Context) -> None:
-    run, history = context.record.run, History.of(context.record.extension_entries)
+    run, history = context.record.run, TaskHistory.of(context.record.extension_entries)
     if not history.live or not history.run:
         return
     number = history.run.run

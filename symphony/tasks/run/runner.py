@@ -10,12 +10,12 @@ from symphony.errors import AgentError, StorageError, SymphonyError, TrackerErro
 from symphony.model.entries.base import ExtensionEntry
 from symphony.model.enums import FAILED_OUTCOMES, Outcome
 from symphony.tasks.entries import RunAdmitted, WorkEnded
-from symphony.tasks.history import History
+from symphony.tasks.history import TaskHistory
 from symphony.tasks.reducer import Task
 from symphony.tasks.run.chores import confirm_stop
 from symphony.tasks.run.tools import TaskTools
 from symphony.tasks.run.turns import GoalTurns
-from symphony.tasks.run.watch import Watch
+from symphony.tasks.run.watch import TaskWatch
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.run.feature import RunFeature
 from symphony.worker.run.runner import Runner, describe_failure
@@ -25,7 +25,7 @@ class TaskRun(RunFeature):
     """Makes a run of the usual parts and the task workflow's own."""
 
     def __init__(self, context: Context) -> None:
-        self._context, self._runner, self._watch = context, Runner(context), Watch(context)
+        self._context, self._runner, self._watch = context, Runner(context), TaskWatch(context)
         self._issue = self._runner.issue
         self._runner.turns = self._goal = GoalTurns(context, self._issue, self._watch)
         self._runner.features.append(self)
@@ -72,7 +72,7 @@ class TaskRun(RunFeature):
         # A stop may have cut the admission short, and its thread may be about to write.
         self._watch.handle.close()
         context.refresh()
-        history = History.of(context.record.extension_entries)
+        history = TaskHistory.of(context.record.extension_entries)
         if not (is_clean and history.is_running(run)):
             return is_clean and not history.live
         try:

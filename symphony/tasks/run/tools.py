@@ -10,7 +10,7 @@ from symphony.agents.pipe import Json, pick
 from symphony.errors import SymphonyError
 from symphony.issue import Issue
 from symphony.tasks import guard, publication, wire
-from symphony.tasks.run.watch import Watch
+from symphony.tasks.run.watch import TaskWatch
 from symphony.tasks.wire import Invalid
 from symphony.trackers import tools
 from symphony.trackers.base import Tool, ToolResult
@@ -70,7 +70,7 @@ HANDOFF = Tool(
 class TaskTools:
     """Takes the place of the usual tools in a toolbox."""
 
-    def __init__(self, context: Context, issue: Issue, watch: Watch, toolbox: Toolbox) -> None:
+    def __init__(self, context: Context, issue: Issue, watch: TaskWatch, toolbox: Toolbox) -> None:
         self._context, self._issue, self._toolbox = context, issue, toolbox
         self._watch, self._handle = watch, watch.handle
         toolbox.keep_only(ASK_HUMAN)

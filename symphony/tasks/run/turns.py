@@ -11,7 +11,7 @@ from symphony.issue import Issue
 from symphony.model.enums import Outcome
 from symphony.tasks import briefing
 from symphony.tasks.entries import RunAdmitted
-from symphony.tasks.run.watch import Watch
+from symphony.tasks.run.watch import TaskWatch
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.run import messages
 from symphony.worker.run.observer import Turn
@@ -27,7 +27,7 @@ class GoalTurns:
     _supervisor: Supervisor  # both from `run` on
     _goals: Goals
 
-    def __init__(self, context: Context, issue: Issue, watch: Watch) -> None:
+    def __init__(self, context: Context, issue: Issue, watch: TaskWatch) -> None:
         self._context, self._issue, self._watch = context, issue, watch
         self.deadline = self._daemon_seen_until = 0.0
         self.finished: str | None = None  # the brief, if all that its restrictions left is done

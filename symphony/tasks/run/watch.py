@@ -19,7 +19,7 @@ def handle_of(context: Context) -> TaskHandle:
     return TaskHandle(TaskSetup(context.tracker, context.settings), int(context.record.id))
 
 
-class Watch:
+class TaskWatch:
     """Reads a task's facts again and again while its run lasts."""
 
     task: Task  # from the first `admit` on

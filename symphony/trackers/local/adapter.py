@@ -19,7 +19,7 @@ from symphony.trackers.base import Finding, MoveRefused, ToolResult, Tracker, Up
 from symphony.trackers.local import comments as local_comments
 from symphony.trackers.local import file as local_file
 from symphony.trackers.local.file import MAX_NAMES, Card
-from symphony.trackers.local.folder import SAVE_GAP_S, Folder
+from symphony.trackers.local.folder import SAVE_GAP_S, BoardFolder
 from symphony.trackers.local.tool import TOOL, BoardTool, PartlyFiled
 from symphony.trackers.local.view import NOT_ON_BOARD, View
 from symphony.trackers.options import Options, invalid
@@ -54,7 +54,7 @@ class LocalBoard(Tracker):
         self._stages = options.stages(self.rules)
         # Any state is allowed here, so those that the workflow names exist.
         self._stage_states = (*self._states, settings.review_state or REVIEW_STATE, settings.done_state or "Done")
-        self._folder = Folder(self.path)
+        self._folder = BoardFolder(self.path)
         self.checkout = Checkout(self.path, is_board=True)
         self._tool = BoardTool(self, self._prefix)
         self._polled: dict[str, Card | str] = {}

@@ -41,7 +41,7 @@ def _is_issue(name: str) -> bool:
     return name.endswith(".md") and not name.startswith((".", "#", "~")) and name.lower() != "readme.md"
 
 
-class Folder:
+class BoardFolder:
     """Reads and writes the board's files."""
 
     def __init__(self, path: str) -> None:

@@ -11,7 +11,7 @@ from symphony.errors import Refused, TrackerError, UnknownIssue
 from symphony.issue import Blocker, Issue, Rules, normalized
 from symphony.trackers.base import Update
 from symphony.trackers.local.file import Card
-from symphony.trackers.local.folder import Folder
+from symphony.trackers.local.folder import BoardFolder
 
 NOT_ON_BOARD, UNREADABLE = "not on the board", "its file is broken"
 
@@ -25,7 +25,7 @@ def meanings(name: str, prefix: str) -> tuple[str, str]:
 class View:
     """The board at one moment. It reads only the files that it is asked about, each once."""
 
-    def __init__(self, folder: Folder, prefix: str, rules: Rules, *, expected: bool = False) -> None:
+    def __init__(self, folder: BoardFolder, prefix: str, rules: Rules, *, expected: bool = False) -> None:
         self._folder, self._prefix, self._rules = folder, prefix, rules
         self.entries = folder.entries(expected=expected)
         self._cards: dict[str, Card | str] = {}

@@ -63,7 +63,7 @@ def _cut(text: str, limit: int) -> list[Parcel]:
     return [*parcels, Parcel(text)]
 
 
-class Delivery:
+class InputDelivery:
     """The inputs on their way. What is never confirmed stays in the record, and is sent again with the next turn."""
 
     def __init__(self, context: Context) -> None:

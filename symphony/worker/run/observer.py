@@ -13,7 +13,7 @@ from symphony.model.entries.turns import Progressed, RateLimits, UsedMcp
 from symphony.text import one_line
 from symphony.worker.process.context import Context
 from symphony.worker.run.answers import Answers
-from symphony.worker.run.delivery import Delivery
+from symphony.worker.run.delivery import InputDelivery
 from symphony.worker.run.spending import Spending
 from symphony.worker.run.tools import Toolbox
 
@@ -41,7 +41,7 @@ class Observer:
         self.turn = Turn(status="completed")
         self.goal_turns: deque[Turn] = deque()  # started by a Goal, and not yet followed
         self.allowance = events.Allowance({})
-        self.delivery, self.answers = Delivery(context), Answers(context, toolbox)
+        self.delivery, self.answers = InputDelivery(context), Answers(context, toolbox)
         self.last_words = ""
         self.spending = Spending(context)
         self._has_progressed = False
@@ -58,7 +58,7 @@ class Observer:
                 context.tell(kind, text)
                 if kind == "message" and not text.startswith("[sub-agent]"):
                     self.last_words = text
-            case events.Spent():
+            case events.TokensSpent():
                 self.spending.count(event)
             case events.Allowance(limits) if event != self.allowance and len(str(limits)) < RATE_LIMIT_CHARACTERS:
                 self.allowance = event
@@ -79,7 +79,7 @@ class Observer:
                 self.answers.ask_operator(event)
             case events.Question(text):
                 self.answers.ask_people(text)
-            case events.Remark(text):
+            case events.AttentionWanted(text):
                 context.log(logging.WARNING, f"the agent wants attention: {one_line(context.redact(text))[:500]}")
             case events.TurnBegun():
                 self.turn = Turn(event.id)

@@ -12,7 +12,7 @@ from symphony.model import usage
 from symphony.model.caps import Unit
 from symphony.model.entries.turns import Rates, Tokens
 from symphony.model.enums import Outcome
-from symphony.model.record import Totals
+from symphony.model.record import ThreadTotals
 from symphony.text import one_line
 from symphony.worker.process.context import Context, Stopped
 from symphony.workflow.settings import Settings
@@ -37,9 +37,9 @@ class Spending:
         if reason := why_uncountable(caps, agent, settings):
             raise AgentUnavailable(reason, f"{settings.agent.kind}_model")
 
-    def count(self, spent: events.Spent) -> None:
-        before = Totals() if spent.is_total else self._totals.get(spent.counter, Totals())
-        totals = self._totals[spent.counter] = Totals(
+    def count(self, spent: events.TokensSpent) -> None:
+        before = ThreadTotals() if spent.is_total else self._totals.get(spent.counter, ThreadTotals())
+        totals = self._totals[spent.counter] = ThreadTotals(
             before.input + spent.input,
             before.output + spent.output,
             before.cached if spent.cached_input is None else (before.cached or 0) + spent.cached_input,

@@ -11,7 +11,7 @@ from symphony.agents.base import INTERRUPT_WAIT_S, Agent, History
 from symphony.errors import MODEL_UNAVAILABLE, AgentError
 from symphony.model.entries.turns import HistoryLost, ThreadOpened, TurnEnded, TurnStarted
 from symphony.model.enums import Outcome
-from symphony.model.record import Totals
+from symphony.model.record import ThreadTotals
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.run.delivery import Parcel, pack_notes, pack_turn
 from symphony.worker.run.observer import Observer, Turn
@@ -49,7 +49,7 @@ class Supervisor:
         is_foreign = record.thread_kinds.get(recorded, kind) != kind
         if recorded and not is_spoilt and not is_foreign:
             history = self.agent.resume_thread(
-                thread, tools, has_spent=record.baselines.get(thread, Totals()).input > 0
+                thread, tools, has_spent=record.baselines.get(thread, ThreadTotals()).input > 0
             )
         if history is History.EMPTY:
             context.note(HistoryLost())

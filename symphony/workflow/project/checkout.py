@@ -24,7 +24,7 @@ from symphony.workflow.front_matter import read_text
 from symphony.workflow.project.working_tree import (
     GitFailed,
     ReflogEntry,
-    Repository,
+    WorkingTree,
     changed_at,
     links_and_target,
     signature,
@@ -63,7 +63,7 @@ class _Position(NamedTuple):
 class _Tracked:
     """One name in one repository, and the position at which it was last accepted."""
 
-    def __init__(self, repository: Repository, path: str, is_board: bool) -> None:
+    def __init__(self, repository: WorkingTree, path: str, is_board: bool) -> None:
         self.repository, self._path, self._is_board = repository, path, is_board
         self._name = os.path.relpath(path, repository.root) if path != repository.root else ""
         self._note = f"{repository.git_folder}/symphony-{short_hash(self._name)}.json"
@@ -267,7 +267,7 @@ class Checkout:
     def _parts(self) -> list[_Tracked]:
         parts = {}
         for path in links_and_target(self.path):
-            if repository := Repository.holding(path):
+            if repository := WorkingTree.holding(path):
                 part = self._tracked.get(path)
                 if not part or part.repository != repository:
                     part = _Tracked(repository, path, self._is_board)

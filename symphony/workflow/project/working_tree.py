@@ -73,21 +73,21 @@ def _first_line(path: str) -> str:
 
 
 @dataclass(frozen=True)
-class Repository:
+class WorkingTree:
     """A user's git checkout."""
 
     root: str
     git_folder: str  # a linked worktree has its own, with its own HEAD
 
     @staticmethod
-    def holding(path: str) -> Repository | None:
+    def holding(path: str) -> WorkingTree | None:
         folder = os.path.dirname(path) if os.path.islink(path) else path
         while True:
             entry = os.path.join(folder, ".git")
             if os.path.isfile(entry):
                 entry = os.path.normpath(os.path.join(folder, _first_line(entry).removeprefix("gitdir: ")))
             if os.path.isfile(f"{entry}/HEAD"):
-                return Repository(folder, entry)
+                return WorkingTree(folder, entry)
             if folder == os.path.dirname(folder):
                 return None
             folder = os.path.dirname(folder)

@@ -98,7 +98,7 @@ def test_opencode_keeps_to_the_sandbox_and_its_traps_are_closed(bench, model, mo
     assert bench.told("output") == ["\n".join(status)]
     assert "(failed)" in bench.told("edit")[0] and "+all" in bench.told("edit")[1]
     assert len(bench.of(events.ResultTaken)) == 1 and not bench.of(events.ForeignToolUsed)
-    assert bench.of(events.Spent)[-1].cost_usd > 0
+    assert bench.of(events.TokensSpent)[-1].cost_usd > 0
     (port,) = own_ports(agent)
     assert requests.get(f"http://127.0.0.1:{port}/config", timeout=30).status_code == 401
 

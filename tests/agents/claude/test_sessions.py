@@ -27,11 +27,11 @@ def test_tokens_and_cost_count_once_with_sub_agents_and_across_resumes(bench):
     assert second.resume_thread(bench.thread, [], has_spent=True) is History.KEPT
     bench.steps = [call("Bash", {"command": "sleep 300"})]
     second.start_turn("Go on.")
-    bench.wait(lambda: sum(each.output for each in bench.of(events.Spent)) == 40)  # in mid-turn
+    bench.wait(lambda: sum(each.output for each in bench.of(events.TokensSpent)) == 40)  # in mid-turn
     assert second.excused_silence_s() > 1e9
     second.interrupt()
     bench.wait(lambda: len(bench.of(events.TurnOver)) == 2)
-    spent = bench.of(events.Spent)
+    spent = bench.of(events.TokensSpent)
     assert bench.of(events.TurnOver)[1].status == "interrupted" and second.excused_silence_s() == 0
     assert [sum(getattr(each, name) for each in spent) for name in ("input", "cached_input", "output")] == [
         1350,

@@ -3,8 +3,8 @@
 import pytest
 
 from symphony.agents import events
-from symphony.agents.claude.spending import Spending, allowance
-from symphony.agents.claude.stream import Stream
+from symphony.agents.claude.spending import SessionUsage, allowance
+from symphony.agents.claude.stream import ClaudeStream
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def heard():
 
 @pytest.fixture
 def stream(heard):
-    stream = Stream(heard.append, lambda: None)
+    stream = ClaudeStream(heard.append, lambda: None)
     stream.begin_turn()
     return stream
 
@@ -57,13 +57,13 @@ def test_a_turn_that_an_interrupt_just_missed_waits_for_no_dropped_input(stream,
 @pytest.mark.parametrize("kind", ["assistant", "user", "system", "rate_limit_event", "stream_event", "result"])
 @pytest.mark.parametrize("junk", [None, 7, "text", [7, None], {"content": [7], "model": {"inputTokens": float("nan")}}])
 def test_a_message_of_a_strange_shape_neither_fails_nor_counts(stream, heard, kind, junk):
-    stream.spending = Spending("thread", {})
+    stream.spending = SessionUsage("thread", {})
     stream.on_message({"type": kind} | dict.fromkeys(("message", "event", "rate_limit_info", "modelUsage"), junk))
-    assert not any(isinstance(each, events.Spent | events.Activity) for each in heard)
+    assert not any(isinstance(each, events.TokensSpent | events.Activity) for each in heard)
 
 
 def test_totals_that_repeat_or_come_late_add_nothing():
-    spending = Spending("thread", {"large": {"inputTokens": 500}})
+    spending = SessionUsage("thread", {"large": {"inputTokens": 500}})
     reports = [{"large": {"inputTokens": count}} for count in (500, 700, 600, 700)] + [{"small": {"inputTokens": 5}}]
     added = [(each.model, each.input) for report in reports for each in spending.additions(report)]
     assert added == [("large", 200), ("small", 5)]

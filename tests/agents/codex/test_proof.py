@@ -4,7 +4,7 @@ import os
 
 from symphony.agents.codex import proof
 from symphony.agents.codex.policy import OwnConfig, ThreadPolicy
-from symphony.agents.codex.protocol import Reply
+from symphony.agents.codex.protocol import CodexReply
 from symphony.agents.codex.startup import Server
 from symphony.agents.proofs import Proofs
 from symphony.workspaces.sandbox import Network, Sandbox
@@ -20,7 +20,7 @@ class Exits:
         self._statuses = list(statuses)
 
     def ask(self, calls, timeout_s):
-        return [Reply(1, {"exitCode": self._statuses.pop(0), "stderr": "no proxy"}, None)]
+        return [CodexReply(1, {"exitCode": self._statuses.pop(0), "stderr": "no proxy"}, None)]
 
 
 def test_only_a_lasting_failure_takes_the_loopback_away():

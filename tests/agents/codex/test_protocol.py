@@ -5,7 +5,7 @@ import pytest
 
 from symphony.agents import pipe
 from symphony.agents.codex import failures, payloads
-from symphony.agents.codex.protocol import DELTA, Notification, Reply, Request, decode
+from symphony.agents.codex.protocol import DELTA, CodexReply, CodexRequest, Notification, decode
 from symphony.errors import AgentError
 
 STREAM = (
@@ -17,11 +17,11 @@ STREAM = (
     '{"id":3,"error":{"code":-32600,"message":"no"}}\n'
 ).encode()
 MESSAGES = [
-    Reply(0, {"a": "é"}, None),
-    Request(0, "item/tool/call", {"tool": "t"}),
+    CodexReply(0, {"a": "é"}, None),
+    CodexRequest(0, "item/tool/call", {"tool": "t"}),
     DELTA,
     Notification("turn/completed", {}),
-    Reply(3, {}, "no"),
+    CodexReply(3, {}, "no"),
 ]
 
 

@@ -4,10 +4,10 @@ import pytest
 
 from symphony.agents import events
 from symphony.agents.codex.protocol import Notification
-from symphony.agents.codex.stream import Stream
+from symphony.agents.codex.stream import CodexStream
 
 
-class Played(Stream):
+class Played(CodexStream):
     def __init__(self):
         self.events = []
         super().__init__(self.events.append)
