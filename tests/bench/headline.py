@@ -1,21 +1,31 @@
 """Start-up, throughput, reaction, polling, streaming and memory, beside any other Symphony.
 
-The Linear stand-in answers after 100 ms, as a hosted tracker does. The agents are scripted, and their own CPU and
-memory are left out. Each figure is the median of --runs runs, with the programs taking turns.
-Lower is better.
+The Linear stand-in answers after 100 ms, as a hosted tracker does. Unless a scenario has the real Codex, the agents are
+scripted, and their own CPU and memory are left out. Each figure is the median of --runs runs, with the programs taking
+turns. Lower is better.
 """
 
 import argparse
 import functools
 import math
 import shlex
+import shutil
 import statistics
+import sysconfig
+import threading
 import time
 from collections import defaultdict
 
+from symphony.demo.model import call, say
+from symphony.demo.model import shell as command
+from tests.support.git import shell
 from tests.support.measure import cpu_s, fresh_stage, memory_mib, start_agents
+from tests.support.real_agent import RealAgent
 from tests.support.stage import until
 from tests.support.trackers import linear
+
+VERIFY_S = 3
+SUBMISSION = {"title": "The change", "summary": "Done as asked."}
 
 
 def board(stage, count, state="Todo"):
@@ -92,7 +102,59 @@ def fleet(count, stage):
     return {f"start_{count}_agents_s": seconds, f"memory_{count}_agents_mib": memory_mib(stage)}
 
 
-SCENARIOS = {scenario.__name__: scenario for scenario in (cold_start, drain, big_board, stream)}
+def real_fleet(stage):
+    """Ten issues are filed at once for the real Codex, after one has run. The repository is Python's own library.
+
+    A program that knows no `repository` clones in a hook. The time ends when the model has heard from all ten.
+    """
+    source, is_over, agent = stage.folder / "source", threading.Event(), RealAgent(stage, "codex")
+    built = shutil.ignore_patterns("site-packages", "__pycache__", "lib-dynload", "config-*")
+    shutil.copytree(sysconfig.get_path("stdlib"), source, ignore=built)
+    shell("git init -qb main; git add .; git commit -qm Start; git gc -q", source)
+    stage.configure(
+        polling={"interval_ms": 1000},
+        repository={"url": source.as_uri(), "base": "main"},
+        hooks={"after_create": f"test -e .git || git clone -q --depth 1 {source.as_uri()} .", "timeout_ms": 300_000},
+        agent={"max_concurrent_agents": 11},
+        codex={"command": agent.command, "approval_policy": "never", "read_timeout_ms": 60_000},
+    )
+    with agent.model as model:
+        model.script = lambda request: is_over.wait() and say("Late.")
+        try:
+            board(stage, 1)
+            stage.start()
+            until("the first asks the model", lambda: model.requests)
+            time.sleep(2)
+            began = time.monotonic()
+            for _ in range(10):
+                stage.linear.add()
+            until("all ask the model", lambda: len({request.thread_id for request in model.requests}) > 10)
+            seconds = time.monotonic() - began
+            time.sleep(3)
+            return {"real_start_10_s": seconds, "real_memory_11_mib": memory_mib(stage)}
+        finally:
+            stage.end_processes()
+            is_over.set()
+
+
+def merge_queue(stage):
+    """20 changes by the real Codex are approved at once. The figure is in units of `verify`, which takes 3 s."""
+    steps = [command('touch "${PWD##*/}"; git add .; git commit -qm Work'), call("submit", SUBMISSION), say("Done.")]
+    shell("git init -qb main seed; git -C seed commit -qm Start --allow-empty; git clone -q --bare seed", stage.folder)
+    agent, names = RealAgent(stage, "codex"), [stage.linear.add() for _ in range(20)]
+    agent.configure(repository={"url": str(stage.folder / "seed.git"), "verify": f"sleep {VERIFY_S}"})
+    with agent.model as model:
+        model.script = lambda request: steps[sum(item.get("type") == "function_call" for item in request.items)]
+        stage.start()
+        until("all are in review", lambda: len(stage.status()["review"]) == len(names))
+        began = time.monotonic()
+        for name in names:
+            stage.ctl("merge", name)
+        until("all have landed", lambda: all(stage.record(name).change.merged_at for name in names))
+        return {"merge_20_in_verifies": (time.monotonic() - began) / VERIFY_S}
+
+
+SCENARIOS = {one.__name__: one for one in (real_fleet, merge_queue, cold_start, drain, big_board, stream)}
 SCENARIOS |= {f"fleet_{count}": functools.partial(fleet, count) for count in (10, 100)}
 
 
@@ -106,9 +168,10 @@ def main():
     linear.MAX_COMPLEXITY = math.inf  # the peers' queries exceed the documented limit, and Linear serves them anyway
     samples = defaultdict(lambda: defaultdict(list))
     for scenario in options.scenarios or SCENARIOS:
-        for name, command in list(programs.items()) * options.runs:
+        able = 1 if scenario == "merge_queue" else None  # no peer lands changes
+        for name, program in list(programs.items())[:able] * options.runs:
             with fresh_stage(latency=0.1) as stage:
-                stage.program = shlex.split(command) if command else stage.program
+                stage.program = shlex.split(program) if program else stage.program
                 try:
                     for figure, value in SCENARIOS[scenario](stage).items():
                         samples[figure][name].append(value)
