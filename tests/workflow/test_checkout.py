@@ -181,6 +181,7 @@ def test_a_stashed_board_waits_for_its_changes(project, change):
     board = open_tracker(TrackerSettings(), str(project))
     shell("echo edited > WORKFLOW.md; git stash -q", project)
     assert board.issues().issues and not hold(project / "WORKFLOW.md")
+    shell("GIT_COMMITTER_DATE=2020-01-01T00:00:00 git commit -q --allow-empty -m Earlier", project)
     shell(f"{change}; git switch -q agent; git switch -q main", project)
     with pytest.raises(TrackerError, match="git stash pop"):
         board.issues()

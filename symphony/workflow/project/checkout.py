@@ -183,10 +183,12 @@ class _Tracked:
         """A hard reset, a forced switch or a stash before one rewrites files although both commits agree on them."""
         moves = [entry for entry in reflog if entry.action != _STASHING or entry.action.startswith(action)]
         recent = set(reflog[len(reflog) - new :])
+        # A visit to another version in the same second explains the files' times just as well.
+        visits = {entry.at for entry in recent if versions[entry.commit] != versions[head]}
         spans = [
             (max(before.at + 1, entry.at - SWITCH_S), entry.at + 1)
             for before, entry in itertools.pairwise(moves)
-            if entry in recent and entry.action.startswith(action)
+            if entry in recent and entry.action.startswith(action) and entry.at not in visits
             if versions.get(before.commit, "") == versions[entry.commit] == versions[head] is not None
         ]
         times = map(changed_at, self.repository.unedited_files(self._name) if spans else ())
