@@ -283,8 +283,10 @@ def test_run_limit_starts_another_attempt_until_the_budget_is_spent(stage, gitla
     task = Task(gitlab, budget_ms=10**6)
     configure(stage, gitlab, agent={"max_run_ms": 1000, "max_runs": 1})
     stage.start()
-    until("three runs have reached the model", lambda: len(cast.requests(task)) >= 3)
-    assert len(threads(cast, task)) == 1 and not failures(stage, task)
+    until("it runs", lambda: "dispatched" in stage.output())
+    thread = until("it has a thread", lambda: stage.record(task.name).thread)
+    until("a fourth run begins", lambda: stage.record(task.name).run.number > 3)
+    assert stage.record(task.name).thread == thread and not failures(stage, task)
 
     task.decide("cancel", reason="Enough.")
     brief = Task(gitlab, budget_ms=500)
