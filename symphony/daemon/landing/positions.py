@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -9,6 +11,8 @@ from symphony.landing.facts import Position
 from symphony.workspaces.git import diffs, merges
 from symphony.workspaces.git.errors import GitError
 from symphony.workspaces.git.mirror import Mirror, Tips
+
+NEW_SUBJECTS_S = 2.0
 
 
 @dataclass(frozen=True)
@@ -22,16 +26,25 @@ class Subject:
 
 
 def survey(mirror: Mirror, subjects: Mapping[str, Subject]) -> tuple[Tips, dict[str, Position]]:
-    """A change for which neither its branch nor the base has moved costs nothing."""
+    """A change for which neither its branch nor the base has moved costs nothing.
+
+    Give the most urgent first. Of many that are new to it, as after a start, it leaves the later ones to the next call.
+    """
     tips = mirror.poll()
-    positions = {}
+    left = {each.head for each in subjects.values() if each.known and each.known.base != tips.base}
+    merely_behind = merges.merely_behind(mirror, tips.base, left)
+    positions, deadline = {}, math.inf
     for key, subject in subjects.items():
         known, blank = subject.known, Position(subject.head, tips.base, tips.branches.get(subject.branch))
         if known and not known.problem and (known.head, known.base, known.tip) == (blank.head, blank.base, blank.tip):
             positions[key] = known
             continue
+        if not known:
+            if time.monotonic() > deadline:
+                continue
+            deadline = min(deadline, time.monotonic() + NEW_SUBJECTS_S)
         try:
-            positions[key] = _examine(mirror, subject, blank)
+            positions[key] = _examine(mirror, subject, blank, bool(known) and subject.head in merely_behind)
         except GitError as error:
             positions[key] = replace(blank, problem=str(error))
     return tips, positions
@@ -44,12 +57,14 @@ def has_landed(mirror: Mirror, head: str, base: str) -> bool:
     )
 
 
-def _examine(mirror: Mirror, subject: Subject, blank: Position) -> Position:
+def _examine(mirror: Mirror, subject: Subject, blank: Position, is_merely_behind: bool) -> Position:
     head, base, tip = blank.head, blank.base, blank.tip
     if tip and tip != head:
         size = diffs.size(mirror, tip)
         return replace(blank, tip_only_merges_base=merges.only_merges_base(mirror, tip, head), tip_size=size)
-    if mirror.contains(head, base):
+    if is_merely_behind:
+        position = replace(blank, is_behind=True)
+    elif mirror.contains(head, base):
         position = replace(blank, has_landed=head == base)
     else:
         tree, conflicts = merges.merge_trees(mirror, base, head)

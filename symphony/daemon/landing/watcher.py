@@ -213,4 +213,5 @@ class Watcher:
 
 
 def _urgency(case: Case) -> tuple[float, bool, float]:
-    return case.change.queued_at or math.inf, case.change.waits_for_person, case.change.handed_in_at
+    change = case.change
+    return change.queued_at or math.inf, change.waits_for_person and not change.is_approved, change.handed_in_at

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +12,7 @@ from symphony.workspaces.git.store import object_id
 
 Method = Literal["squash", "merge", "rebase"]
 _MOST_COMPARED = 500  # commits, and paths on a command line
+_MERGE_OPTIONS = ("--write-tree", "-z", "--name-only", "--no-messages")
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,7 @@ def fork_point(mirror: Mirror, base: str, head: str) -> str:
 
 def merge_trees(mirror: Mirror, ours: str, theirs: str) -> tuple[str, tuple[str, ...]]:
     """The tree that merging two commits gives, and the files that conflict in it."""
-    options = ("--write-tree", "-z", "--name-only", "--no-messages")
-    done = mirror.attempt("merge-tree", *options, object_id(ours), object_id(theirs))
+    done = mirror.attempt("merge-tree", *_MERGE_OPTIONS, object_id(ours), object_id(theirs))
     if done.status not in (0, 1) or not done.output:
         fork_point(mirror, ours, theirs)
         raise mirror.failure("merge-tree", done)
@@ -63,6 +63,30 @@ def merge_trees(mirror: Mirror, ours: str, theirs: str) -> tuple[str, tuple[str,
 def conflicts(mirror: Mirror, head: str, base: str | None = None) -> tuple[str, ...]:
     """The files in which the head conflicts with the base. Pass `base` when asking for many heads."""
     return merge_trees(mirror, base or mirror.tips().base, head)[1]
+
+
+def merely_behind(mirror: Mirror, base: str, heads: Collection[str]) -> set[str]:
+    """Those heads that lack the base, and would add something to it with no conflict. Three commands serve all.
+
+    It finds none if git fails for any of them, or is older than 2.39.
+    """
+    if not heads:
+        return set()
+    asked = "".join(f"{object_id(head)}\n" for head in heads).encode()
+    ahead = mirror.attempt("rev-list", "--ancestry-path", f"^{object_id(base)}", "--stdin", source=asked)
+    behind = sorted(set(heads) - {base, *ahead.text.split()})
+    pairs = "".join(f"{base} {head}\n" for head in behind).encode()
+    # Nobody needs the merged trees, and the mirror would keep them for ever.
+    with mirror.quarantine(f"merges into {mirror.base_name}") as scratch:
+        merged = scratch.attempt("-c", "core.fsync=none", "merge-tree", "--stdin", *_MERGE_OPTIONS, source=pairs)
+    if ahead.status != 0 or merged.status != 0:
+        return set()
+    results, unchanged = (result.split("\0") for result in merged.text.split("\0\0")[:-1]), _tree(mirror, base)
+    return {
+        head
+        for head, (is_clean, tree, *_) in zip(behind, results, strict=True)
+        if is_clean == "1" and tree != unchanged
+    }
 
 
 def merge_base_into(mirror: Mirror, head: str, identity: Identity) -> tuple[str | None, tuple[str, ...]]:

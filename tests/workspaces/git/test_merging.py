@@ -1,5 +1,7 @@
 import pytest
 
+from symphony.daemon.landing import positions
+from symphony.daemon.landing.positions import Subject
 from symphony.workspaces.git import diffs, merges, publishing
 from symphony.workspaces.git.errors import BranchMoved, BranchProtected, CheckoutBusy, GitError, PushRefused
 from symphony.workspaces.git.guarded import guarded_files
@@ -53,6 +55,34 @@ def test_approval_holds_through_clean_merges_of_the_base_only(project):
     project.move_base("put shared theirs")
     assert merges.conflicts(mirror, head) == ("shared",)
     assert merges.merge_base_into(mirror, head, BOT) == (None, ("shared",))
+
+
+def test_heads_that_are_merely_behind_are_found_together_and_leave_no_object(project):
+    mirror = project.mirror
+    clean, clash, taken = (project.change(f"T-{name}", f"put {name}") for name in ("clean", "clash", "taken"))
+    base = project.move_base("put clash theirs; put taken").base
+    heads = [clean, clash, taken, base, project.change("T-current", "put current")]
+    objects = mirror.git("count-objects")
+    has_batches = b"--stdin" in b"".join(mirror.attempt("merge-tree", "-h")[1:]).replace(b"[no-]", b"")
+    assert merges.merely_behind(mirror, base, heads) == ({clean} if has_batches else set())
+    assert mirror.git("count-objects") == objects
+    unrelated = project.change("T-unrelated", "git switch -q --orphan other; put other")
+    assert merges.merely_behind(mirror, base, [*heads, unrelated]) == set()
+
+
+def test_a_survey_of_many_new_changes_goes_on_where_the_last_one_stopped(project, monkeypatch):
+    monkeypatch.setattr(positions, "NEW_SUBJECTS_S", -1)
+    heads, found = {name: project.change(name, f"put {name}") for name in ("T-1", "T-2")}, {}
+
+    def survey():
+        subjects = {name: Subject(f"symphony/{name}", head, found.get(name), None) for name, head in heads.items()}
+        found.update(positions.survey(project.mirror, subjects)[1])
+        return [(position.is_behind, position.conflicts) for position in found.values()]
+
+    assert survey() == [(False, ())]
+    assert survey() == [(False, ()), (False, ())]
+    project.move_base("put T-2 theirs")
+    assert survey() == [(True, ()), (True, ("T-2",))]
 
 
 @pytest.mark.parametrize(
