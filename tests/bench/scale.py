@@ -6,7 +6,6 @@ import json
 import os
 import shutil
 import time
-import urllib.request
 from pathlib import Path
 
 import psutil
@@ -21,33 +20,23 @@ from symphony.model.entries.base import LedgerEntry
 from symphony.model.entries.ledger import Checkpoint, CostTransferred
 from symphony.model.ledger import Ledger
 from symphony.status.detail import find_folder
-from symphony.web.access import new_token
 from tests.bench.quiet_tick import KINDS
-from tests.support.measure import fresh_stage, median_ms, memory_mib, own_processes, start_agents
+from tests.support.measure import (
+    ctl_ms,
+    fresh_stage,
+    http_ms,
+    median_ms,
+    memory_mib,
+    on_cpu_s,
+    own_processes,
+    report,
+    start_agents,
+)
 from tests.support.stage import until
 from tests.support.trackers.boards import BOARDS
 
 QUIET = [["work"], ["sleep", 3600]]
 SLOW_POLL = {"interval_ms": 30_000}
-
-
-def report(subject, **figures):
-    print(f"{subject:28}", "  ".join(f"{name}={value:,.{3 if value < 10 else 0}f}" for name, value in figures.items()))
-
-
-def ctl_ms(stage, *arguments, times=5):
-    def run():
-        done = stage.ctl(*arguments)
-        assert done.returncode == 0, done.stderr
-
-    return median_ms(run, times)
-
-
-def http_ms(stage, path):
-    headers = {"Authorization": f"Bearer {new_token(stage.state)}"}
-    request = urllib.request.Request(f"http://127.0.0.1:{stage.port}{path}", headers=headers)
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    return median_ms(lambda: opener.open(request).read())
 
 
 def restart_s(stage, running, **options):
@@ -62,11 +51,6 @@ def restart_s(stage, running, **options):
 
     until("the workers are adopted", has_adopted)
     return time.monotonic() - began
-
-
-def on_cpu_s(pid):
-    """Linux's CPU clock of another process, which is finer than the ticks that psutil reads."""
-    return time.clock_gettime((~pid << 3) | 2)
 
 
 def boards():

@@ -46,6 +46,11 @@ ENABLED = false
 ENABLED = false
 [log]
 LEVEL = Warn
+logger.access.MODE = access
+[log.access]
+MODE = file
+LEVEL = Info
+FILE_NAME = {folder}/access.log
 """
 
 
