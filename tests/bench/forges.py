@@ -83,11 +83,19 @@ def tick_cost(site):
     return {"requests": len(poll), "unchanged": sum(status == 304 for _, status in poll)}
 
 
+def age(site):
+    """A poll lists again whatever has changed in the last two minutes, so the changes are made older than that."""
+    if site.kind == "gitea":
+        site.host.server.sql("UPDATE issue SET updated_unix = updated_unix - 3600")
+    else:
+        site.server.skew_s += 3600
+
+
 def quiet(kind, sizes):
     """Requests to the API; `unchanged` of them are answered with 304. Git lists the remote's branches besides."""
     for count in sizes:
         with open_changes(kind, count, FAST_POLL_S) as (stage, site, changes):
-            site.let_timestamps_settle()
+            age(site)
             for waiting in (count, count // 10, 0):
                 while len(changes) > waiting:
                     site.report(changes.pop()[2], "ci", "passed")
