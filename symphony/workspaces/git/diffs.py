@@ -6,6 +6,7 @@ import os
 import posixpath
 import tempfile
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from symphony.model.progress import Size
 from symphony.workspaces.git.merges import fork_point, merge_trees
@@ -13,6 +14,7 @@ from symphony.workspaces.git.mirror import Mirror
 from symphony.workspaces.git.store import object_id
 
 MOST_PATCH_BYTES = 8 << 20
+_PATHS_AT_ONCE = 500  # on a command line
 _LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum")
 _GENERATED_ENDINGS = (".lock", ".min.js", ".min.css", ".pb.go", "_pb2.py")
 
@@ -101,11 +103,11 @@ def tree_before(mirror: Mirror, base: str, head: str, since: str | None) -> str:
 def _generated(mirror: Mirror, base: str, paths: list[str]) -> set[str]:
     """By name, or by the base's attributes: a change cannot mark its own files to have them overlooked."""
     found = {path for path in paths if posixpath.basename(path) in _LOCK_FILES or path.endswith(_GENERATED_ENDINGS)}
-    if not paths:
+    if not (attribute_files := _attribute_files(mirror, base, paths)):
         return found
     with tempfile.TemporaryDirectory(dir=mirror.private) as folder:
         env, asked = {"GIT_INDEX_FILE": f"{folder}/index"}, os.fsencode("".join(f"{path}\0" for path in paths))
-        mirror.git("read-tree", base, env=env)
+        mirror.git("update-index", "-z", "--index-info", source=attribute_files, env=env)
         words = ("check-attr", "--cached", "-z", "--stdin", "linguist-generated", "gitlab-generated")
         fields = mirror.git(*words, source=asked, env=env).split("\0")[:-1]
     for path, value in zip(fields[::3], fields[2::3], strict=True):
@@ -114,3 +116,13 @@ def _generated(mirror: Mirror, base: str, paths: list[str]) -> set[str]:
         elif value in ("unset", "false"):
             found.discard(path)
     return found
+
+
+def _attribute_files(mirror: Mirror, base: str, paths: list[str]) -> bytes:
+    """The base's entries for those that bear on the paths. Reading its whole tree takes long in a large repository."""
+    names = sorted({str(folder / ".gitattributes") for path in paths for folder in PurePosixPath(path).parents})
+    rows: list[str] = []
+    for first in range(0, len(names), _PATHS_AT_ONCE):
+        some = names[first : first + _PATHS_AT_ONCE]
+        rows += mirror.git("--literal-pathspecs", "ls-tree", "-z", base, "--", *some).split("\0")
+    return os.fsencode("".join(f"{row}\0" for row in rows if row.startswith("100")))

@@ -40,6 +40,14 @@ def test_diff_marks_files_and_leaves_out_what_came_with_the_base(project):
         diffs.patch(project.mirror, "--output=x")
 
 
+def test_attributes_count_in_every_folder_above_a_file(project):
+    project.move_base(
+        "put a/.gitattributes '*.c linguist-generated'; put 'a/[b]/.gitattributes' 'y.c -linguist-generated'"
+    )
+    head = project.change("T-1", "put 'a/[b]/x.c'; put 'a/[b]/y.c'; put b/x.c")
+    assert [file.path for file in diffs.stats(project.mirror, head).files if file.is_generated] == ["a/[b]/x.c"]
+
+
 def test_approval_holds_through_clean_merges_of_the_base_only(project):
     mirror, head = project.mirror, project.change("T-1", "put shared ours")
     assert merges.merge_base_into(mirror, head, BOT) == (head, ())
