@@ -37,36 +37,33 @@ def start_s(stage, launch=lambda: None):
 
 
 def symphony(stage, url):
-    """Seconds for each step. They include up to one poll of 50 ms."""
+    """Yields the seconds for each step. They include up to one poll of 50 ms."""
 
-    def use(**workspace):
-        sections = {"polling": {"interval_ms": 50}, "agent": {"max_concurrent_agents": 3}}
-        configure(stage, {"url": url}, workspace=workspace, **sections)
+    def use(slots, spare_mb):
+        sections = {"agent": {"max_concurrent_agents": slots}, "workspace": {"spare_mb": spare_mb}}
+        configure(stage, {"url": url}, polling={"interval_ms": 50}, **sections)
 
-    def spares():
-        return len(list(stage.workspaces.glob(".spare/*/ready.*")))
-
-    use(spare_mb=0)
+    use(slots=2, spare_mb=0)
     stage.plan("default", [["hold", "edit"], ["shell", EDIT % "$PWD"], SUBMIT])
-    figures = {"first start": start_s(stage, stage.start)}
+    yield "first start", start_s(stage, stage.start)
+    (name,) = stage.started()
     stage.plan("default", [["sleep", 3600]])
-    figures["start, no spare"] = start_s(stage)
+    yield "start, no spare", start_s(stage)
 
-    name, _ = stage.started()
     stage.open_gate("edit")
-    assert stage.wait("shell", name)[0]["status"] == 0
+    (edit,) = stage.wait("shell", name)
     until("it is in review", lambda: stage.status()["stages"].get("review"))
-    figures["submit to review"] = time.time() - stage.events("shell", name)[0]["at"]
-    figures["diff"] = ctl_ms(stage, "diff", name) / 1000
+    yield "submit to review", time.time() - edit["at"]
+    yield "diff", ctl_ms(stage, "diff", name, times=3) / 1000
 
     began = time.time()
     assert stage.ctl("merge", name).returncode == 0
-    figures["merge"] = until("it is merged", lambda: stage.record(name).change.merged_at) - began
+    yield "merge", until("it is merged", lambda: stage.record(name).change.merged_at) - began
 
-    use(spare_mb=100_000)
-    until("the spares are ready", lambda: spares() == 3, PATIENCE_S)
-    figures["start, a spare"] = start_s(stage)
-    return figures
+    stage.linear.edit(stage.started()[1], state="Backlog")
+    use(slots=1, spare_mb=100_000)
+    until("a spare is ready", lambda: any(stage.workspaces.glob(".spare/*/ready.*")), PATIENCE_S)
+    yield "start, a spare", start_s(stage)
 
 
 if __name__ == "__main__":
@@ -76,5 +73,5 @@ if __name__ == "__main__":
             pack_mib = sum(pack.stat().st_size for pack in origin.glob("objects/pack/*.pack")) / 2**20
             report(f"{files:,} files", commits=files // large_repository.ADDED, pack_mib=pack_mib)
             floors = plain_git(stage.folder, origin.as_uri())
-            for step, seconds in symphony(stage, origin.as_uri()).items():
+            for step, seconds in symphony(stage, origin.as_uri()):
                 report(f"  {step}", symphony_s=seconds, git_s=floors[step])
