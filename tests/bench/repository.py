@@ -44,10 +44,9 @@ def symphony(stage, url):
         configure(stage, {"url": url}, polling={"interval_ms": 50}, **sections)
 
     use(slots=2, spare_mb=0)
-    stage.plan("default", [["hold", "edit"], ["shell", EDIT % "$PWD"], SUBMIT])
-    yield "first start", start_s(stage, stage.start)
-    (name,) = stage.started()
     stage.plan("default", [["sleep", 3600]])
+    stage.plan(name := "ENG-1", [["hold", "edit"], ["shell", EDIT % "$PWD"], SUBMIT])
+    yield "first start", start_s(stage, stage.start)
     yield "start, no spare", start_s(stage)
 
     stage.open_gate("edit")
