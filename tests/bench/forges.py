@@ -70,16 +70,16 @@ def requests_of(site):
 
 
 def tick_cost(site):
-    """Of the cheapest of four polls, since one a minute also reads one pull request in turn."""
+    """The median of five polls: one a minute also reads a pull request in turn."""
     known = len(requests_of(site))
 
     def whole_polls():
         time.sleep(FAST_POLL_S)
         asked = [request for request in requests_of(site)[known:] if ".git/" not in request[0]]
         starts = [place for place, (target, _) in enumerate(asked) if LISTING.search(target)]
-        return len(starts) > 4 and [asked[start:end] for start, end in itertools.pairwise(starts)]
+        return len(starts) > 5 and [asked[start:end] for start, end in itertools.pairwise(starts)]
 
-    poll = min(until("polls pass", whole_polls, timeout=180), key=len)
+    poll = sorted(until("polls pass", whole_polls, timeout=180)[:5], key=len)[2]
     return {"requests": len(poll), "unchanged": sum(status == 304 for _, status in poll)}
 
 
