@@ -86,6 +86,7 @@ class Landing:
     def _configure(self, configuration: Configuration) -> None:
         self._configuration, self._attempts.failures = configuration, {}
         self._earlier, self._watchers = self._watchers, {}
+        self._rested_at = 0  # nothing may be looked at under the old settings
         for repository in configuration.repositories:
             self._watch(repository, configuration)
         self._on_news()
