@@ -1,7 +1,8 @@
-"""The part of `symphonyctl check` that is about `routes`. Each route is tried alone."""
+"""The part of `symphonyctl check` that is about `routes`. Each route's agent and repository are tried alone."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -18,6 +19,20 @@ def route_findings(settings: Settings) -> Iterator[Finding]:
         yield Finding("ok", "routes", f"{words[0].upper()}{words[1:]}.")
         if route.agent.get("kind", agent.kind) != agent.kind and agent.model and "model" not in route.agent:
             problem = f"Route {place + 1} changes the agent and keeps agent.model, {agent.model}. Give it its own."
+            yield Finding("warning", "routes", problem)
+    yield from _uncountable_together(settings)
+
+
+def _uncountable_together(settings: Settings) -> Iterator[Finding]:
+    """The file is good, since no issue need match both routes."""
+    for places in itertools.combinations(range(len(settings.routes)), 2):
+        agent = routes.routed(settings, places).agent
+        cap = "agent.max_usd_per_issue" if agent.max_usd_per_issue else routes.written_token_cap(settings, places)
+        if agent.kind == "acp" and cap and routes.can_both_match(*(settings.routes[place].when for place in places)):
+            problem = (
+                f"An issue that matches routes {places[0] + 1} and {places[1] + 1} would be held: {cap} cannot be "
+                "counted for an agent of kind acp. Put the route for acp last, and set that cap to 0 in it."
+            )
             yield Finding("warning", "routes", problem)
 
 

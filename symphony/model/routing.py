@@ -45,7 +45,7 @@ class Routing(Struct, frozen=True, omit_defaults=True):
 
     traits: Traits
     agent: str  # its kind
-    setup: str  # a hash of its model, effort and sandbox
+    setup: str  # a hash of its model, effort and sandbox, and of which caps must be counted
     target: Target = Target()
     chosen_by: str = ""  # a hash of the conditions of the routes that set the target, if any did
     routes: tuple[str, ...] = ()  # in words

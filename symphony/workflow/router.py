@@ -55,10 +55,12 @@ class Router:
         if places not in self._choices:
             settings = routes.routed(self._settings, places)
             conditions = [settings.routes[place].when for place in places if self._sets_target(place)]
+            # A cap that cannot be counted must not hold the issues that have the same model and no such cap.
+            caps = bool(routes.written_token_cap(settings, places)), bool(settings.agent.max_usd_per_issue)
             routing = Routing(
                 Traits(),
                 settings.agent.kind,
-                short_hash(settings.agent.model, settings.agent.effort, settings.sandbox),
+                short_hash(settings.agent.model, settings.agent.effort, settings.sandbox, caps),
                 routes.target_of(settings),
                 short_hash(*conditions) if conditions else "",
                 tuple(routes.describe(settings, place) for place in places),

@@ -45,6 +45,22 @@ def with_agent(settings: Settings, kind: str) -> Settings:
     return replace(settings, agent=replace(settings.agent, kind=kind, model=None, effort=None))
 
 
+def written_token_cap(settings: Settings, places: Iterable[int]) -> str | None:
+    """The name of the token cap that these routes leave in force, if one of them wrote it."""
+    name = "max_tokens_per_issue"
+    last = max((place for place in places if name in settings.routes[place].agent), default=None)
+    return f"agent.{name} of route {last + 1}" if last is not None and settings.routes[last].agent[name] else None
+
+
+def can_both_match(one: RouteCondition, other: RouteCondition) -> bool:
+    """An issue has any number of labels, but one state and one priority."""
+    states = [set(map(normalized, each.state)) for each in (one, other)]
+    priorities = [set(each.priority) for each in (one, other)]
+    return (not all(states) or bool(states[0] & states[1])) and (
+        not all(priorities) or bool(priorities[0] & priorities[1])
+    )
+
+
 def target_of(settings: Settings) -> Target:
     own = settings.repository
     return Target(_without_login(own.url), own.base) if own.url else Target()

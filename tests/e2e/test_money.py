@@ -1,10 +1,13 @@
 """Dollars, and the limits that a user's workflows share."""
 
 import json
+import shlex
+import sys
 
 import pytest
 
 from symphony.control import commands
+from tests.support.paths import ROOT
 from tests.support.stage import HOLD, alive, until
 from tests.support.team import Team
 
@@ -102,3 +105,19 @@ def test_five_workflows_that_are_killed_at_random_keep_to_one_limit_and_leak_no_
     team.work_under_kills(limit=2, issues=2, kills=6, seed=1)
     team.prove_all_slots_free(2)
     assert team.most_at_once() == 2
+
+
+def test_a_cap_that_one_route_gives_to_anothers_acp_agent_holds_only_the_issues_that_match_both(stage):
+    both, one = stage.linear.add(labels=["cheap", "capped"]), stage.linear.add("Backlog", labels=["cheap"])
+    routes = [
+        {"when": {"label": "capped"}, "agent": {"max_tokens_per_issue": 1000}},
+        {"when": {"label": "cheap"}, "agent": {"kind": "acp"}},
+    ]
+    command = shlex.join([sys.executable, "-SE", str(ROOT / "tests/agents/acp/scripted_agent.py"), "{}"])
+    stage.configure("[]", routes=routes, acp={"command": command}, agent={"max_retry_backoff_ms": 600_000})
+    stage.start()
+    waits_for(stage, both, "agent.max_tokens_per_issue of route 1 cannot be counted")
+    stage.linear.edit(one, state="Todo")
+    stage.row("running", one)
+    until("the other has a turn", lambda: stage.record(one).run.turns)
+    assert not stage.record(both).run.turns and not stage.record(one).run.probes

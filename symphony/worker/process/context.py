@@ -25,6 +25,7 @@ from symphony.worker.process.budget import Budget
 from symphony.worker.process.job import Job
 from symphony.worker.process.live import Live
 from symphony.worker.process.setup import Setup
+from symphony.workflow import routes
 
 T = TypeVar("T")
 # A ring can be lost with the process that owed it.
@@ -133,7 +134,9 @@ class Context:
         return None
 
     def written_caps(self) -> dict[Unit, str]:
-        return self._budget.written_caps()
+        routing = self.record.routing
+        name = routing and routes.written_token_cap(self.settings, routes.matching(self.settings, routing.traits))
+        return self._budget.written_caps() | ({Unit.TOKENS: name} if name else {})
 
     @property
     def stop(self) -> Stopped | None:
