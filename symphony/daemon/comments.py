@@ -8,7 +8,7 @@ from collections import Counter
 
 from symphony.daemon.logs import log
 from symphony.daemon.poller import describe
-from symphony.daemon.store import Store
+from symphony.daemon.store import Store, clock
 from symphony.errors import RateLimited
 from symphony.issue import Comment
 from symphony.journal import fifo, transcript
@@ -57,7 +57,7 @@ class CommentSync:
         self._loop.in_thread(lambda: reconciler.comments(record.id, since), finish)
 
     def _record(self, key: str, record: Record, found: list[Comment]) -> bool:
-        entries, files = comments.entries_for(self._state, record, found), self._store.folder.issue(key)
+        entries, files = comments.entries_for(self._state, record, found, clock()), self._store.folder.issue(key)
         if entries and not self._store.append(key, entries):
             return False
         for item in entries:

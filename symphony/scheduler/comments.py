@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from symphony.issue import Comment, Issue
 from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.people import Said
-from symphony.model.entries.waits import CommentsRead
-from symphony.model.enums import ENDED_BY_REPLY, WaitKind
+from symphony.model.entries.waits import CommentsRead, Released
+from symphony.model.enums import ENDED_BY_REPLY, Outcome, WaitKind
 from symphony.model.record import CommentCursor, Record
 from symphony.scheduler import edits, routing
 from symphony.scheduler.plan import Plan, SyncComments
@@ -55,12 +55,14 @@ def post_time(state: State, key: str, record: Record) -> float:
     return state.comments.post_after.get(key, -math.inf) if wait and wait.marker and not wait.posted else math.inf
 
 
-def entries_for(state: State, record: Record, comments: Sequence[Comment]) -> list[IssueEntry]:
+def entries_for(state: State, record: Record, comments: Sequence[Comment], now: Now) -> list[IssueEntry]:
     """The entries for the comments since the record's cursor."""
     cursor, wait = record.comment_cursor, record.present_wait
     new = [comment for comment in comments if not (cursor and cursor.has_passed(comment))]
-    spoken = [c for c in new if c.trusted and c.body.strip() and not _is_the_announcers(state, record, c)]
-    doubtful = [comment for comment in spoken if _is_doubtful(state, record, comment)]
+    members = [comment for comment in new if comment.trusted and comment.body.strip()]
+    replies = [comment for comment in members if _seems_to_answer(state, record, comment, now)]
+    spoken = [comment for comment in members if comment in replies or not _is_the_announcers(state, record, comment)]
+    doubtful = [c for c in spoken if _is_doubtful(state, record, c) or _is_the_announcers(state, record, c)]
     entries: list[IssueEntry] = []
     if new or (wait and not wait.has_read_comments):
         newest = CommentCursor.after(comments) if new or not cursor else cursor
@@ -70,7 +72,21 @@ def entries_for(state: State, record: Record, comments: Sequence[Comment]) -> li
         entries.append(Said(clipped("\n\n".join(remarks), REPLY_CHARACTERS), doubtful=True))
     if certain := [comment.body for comment in spoken if comment not in doubtful]:
         entries.append(Said(clipped("\n\n".join(certain), REPLY_CHARACTERS)))
+    elif replies and cursor and not record.standing:
+        # This renews no limit, so agent.max_runs bounds a hook that passes for a person by a wrong clock.
+        entries.append(Released(attempt=record.attempt))
     return entries
+
+
+def _seems_to_answer(state: State, record: Record, comment: Comment, now: Now) -> bool:
+    """Whether it follows the question and every hook. One that is dated in the future shows a clock that is ahead."""
+    wait, run = record.wait, record.run
+    if not wait or wait.kind is not WaitKind.QUESTION:
+        return False
+    quiet_since = wait.at if run.outcome is Outcome.LOST else run.ended_at or wait.at
+    if _is_announced_since_last_read(state, record):
+        quiet_since = now.wall - (now.mono - state.jobs.announced_at.get(state.key(record.id), now.mono))
+    return exact_time(quiet_since + edits.CLOCK_MARGIN_S) < comment.created_at <= exact_time(now.wall)
 
 
 def _is_announced_since_last_read(state: State, record: Record) -> bool:

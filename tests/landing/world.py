@@ -187,7 +187,7 @@ class World:
             case effects.Read(ids):
                 state.apply(ReadAnswered(list(map(self._read, ids)), [], at, at, ids))
             case effects.SyncComments(key):
-                self.write(key, *comments.entries_for(state, state.records[key], self.comments[key]))
+                self.write(key, *comments.entries_for(state, state.records[key], self.comments[key], self.now))
                 state.apply(CommentsSynced(key))
             case effects.Archive(key):
                 self.archived.add(key)

@@ -18,14 +18,14 @@ from symphony.model.record import Record
 from symphony.scheduler import comments, slots
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide, next_deadline
-from symphony.scheduler.state import Config, Now, State
+from symphony.scheduler.state import Config, Now, State, Trouble
 from symphony.scheduler.state.board import PollAnswered, ReadAnswered, ReadFailed
 from symphony.scheduler.state.comments import CommentsSynced
-from symphony.scheduler.state.conditions import Configured
+from symphony.scheduler.state.conditions import Configured, TroubleChecked
 from symphony.scheduler.state.index import PutOff, QueueTried
 from symphony.scheduler.state.jobs import JobEnded, JobStarted
 from symphony.scheduler.state.journals import JournalRead, JournalRemoved, LedgerRead
-from symphony.scheduler.state.shared import Shared, SharedChecked
+from symphony.scheduler.state.shared import AccountsChecked, Shared, SharedChecked
 from symphony.status import rows
 from symphony.status.waiting import waiting_rows
 from symphony.times import exact_time
@@ -39,8 +39,8 @@ PREFIX = "k-"
 MAX_RUNS = 4
 WEB = "/web.git"
 ROUTES = [
-    Route(RouteCondition(label=("claude",)), agent={"kind": "claude", "max_runs": 2}),
-    Route(RouteCondition(min_attempt=1), agent={"model": "large"}),
+    Route(RouteCondition(label=("claude",)), agent={"kind": "claude", "max_runs": 2, "max_tokens_per_issue": 150}),
+    Route(RouteCondition(min_attempt=1), agent={"model": "large", "max_usd_per_issue": 0.15}),
     Route(RouteCondition(label=("web",)), repository={"url": WEB}),
 ]
 
@@ -66,7 +66,8 @@ class Simulation:
         self.journals, self.ledger, self.archived = defaultdict(list), [], set()
         self.jobs = {}  # key: [kind, steps taken]
         self.leftovers = set()  # issues with a live process, whether or not its worker lives
-        self.thread_tokens, self.billed = Counter(), 0
+        self.thread_tokens = Counter()
+        self.dollars, self.resumed, self.put_off = Counter(), set(), {}
         self.shares = self.random.random() < 0.3
         self.faults = True
         self.seen = Counter()
@@ -95,15 +96,19 @@ class Simulation:
     def start_daemon(self):
         self.state = State(self.config, nonce=str(self.random.random()))
         self.offsets, self.ledger_offset, self.answers, self.polling = Counter(), 0, [], False
-        self.granted = 0
+        self.granted, self.is_capped_by_others, self.held_by_others = 0, False, []
         self.share(0)
         self.catch_up()
         for key, (kind, _) in self.jobs.items():
             self.state.apply(JobStarted(key, kind))
 
     def share(self, most=None):
-        """The user's other workflows leave it this many slots."""
+        """The user's other workflows leave it this many slots. With no number, they may use up a cap or an account."""
         if self.shares:
+            self.is_capped_by_others = most is None and self.random.random() < 0.1
+            self.held_by_others = [kind for kind in ("codex", "claude") if most is None and self.random.random() < 0.1]
+            self.state.apply(TroubleChecked(Trouble.SHARED_CAP, "All is spent." if self.is_capped_by_others else None))
+            self.state.apply(AccountsChecked(dict.fromkeys(self.held_by_others, "It is used up.")))
             self.granted = min(slots.demand(self.state, self.now), self.random.randint(0, 2) if most is None else most)
             self.state.apply(SharedChecked(Shared("limits.yaml", SharedLimits(3), self.granted)))
 
@@ -148,7 +153,7 @@ class Simulation:
                     plan = self.decide()
                     assert not plan.effects, "a queue that could move was passed over"
                     self.state.apply(plan)
-                return
+                return self.check_runs_keep_to_caps()
             self.state.apply(plan)
             self.seen.update(item.kind for item in plan.ledger if getattr(item, "kind", None) in DAY_CAPS)
             self.ledger += as_stored(plan.ledger)
@@ -158,6 +163,7 @@ class Simulation:
                 self.may_crash()
                 if self.faults and self.random.random() < 0.01:  # the disk is full
                     failed.add(key)
+                    self.put_off[key] = self.mono + 1
                     self.state.apply(PutOff(key, self.mono + 1))
                 else:
                     self.write(key, *entries)
@@ -217,7 +223,7 @@ class Simulation:
 
     def read_comments(self, key, ok):
         if ok and (record := self.state.records.get(key)):
-            self.write(key, *comments.entries_for(self.state, record, self.comments[record.id]))
+            self.write(key, *comments.entries_for(self.state, record, self.comments[record.id], self.now))
             if record.wait and record.wait.marker:
                 self.note(key, "posted", wait=record.wait.serial)
             self.refresh(key)
@@ -285,7 +291,7 @@ class Simulation:
         elif step == 3:
             self.thread_tokens[key] += 100
             price = self.random.choice([1000, 3000])
-            self.billed += (40 * price + 60 * 100) * NANOS // 10**6
+            self.dollars[key] += (40 * price + 60 * 100) * NANOS // 10**6
             totals = {"input": self.thread_tokens[key], "cached": self.thread_tokens[key] * 6 // 10, "output": 0}
             for _ in range(self.random.randint(1, 2)):  # Codex repeats itself
                 self.note(key, "tokens", thread=key, model="m", rates=[price, 100, 0], **totals)
@@ -350,6 +356,7 @@ class Simulation:
             self.ledger.append(ledger_entry("paused" if kind == "paused" else "resumed", self.wall))
         elif live:
             self.note(key := self.random.choice(live), kind, text="words")
+            self.resumed |= {key} if kind == "resumed" else set()
             self.give_up_work(key)
 
     def give_up_work(self, key):
@@ -375,10 +382,11 @@ class Simulation:
         issue = state.board.issues[key]
         assert key not in self.leftovers, "a process of the last run still lives"
         assert not RULES.objection(issue) and not issue.open_blockers
-        assert record.runs_counted < MAX_RUNS and not record.reached_caps(caps_of(settings.agent, "issue"))
-        today = usage.day_of(self.wall)
-        for unit, cap in caps_of(settings.agent, "day").items():
-            assert state.journals.spent_on(today)[unit] < cap + state.ledger.forgiven_on(today)[unit]
+        assert record.runs_counted < MAX_RUNS
+        assert not self.reached_cap(record, {Unit.TOKENS: self.thread_tokens[key], Unit.USD: self.dollars[key]})
+        assert key in self.resumed or not any(record.forgiven.values()), "a cap was granted again unasked"
+        assert record.routing.agent not in self.held_by_others, "another workflow's usage limit was ignored"
+        self.seen["ran past another's hold"] += bool(self.held_by_others)
         self.granted -= 1
         assert self.granted >= 0 or not self.shares, "a run started without a shared slot"
         assert record.host in (None, record.run.host), "the issue left its host"
@@ -391,6 +399,35 @@ class Simulation:
         if record.run.host:
             on_host = sum(item.run.host == record.run.host for item in live.values())
             assert on_host <= (settings.worker.max_concurrent_agents_per_host or 99)
+
+    def caps_of_run(self, record):
+        """With who set each. It works them out without the router."""
+        settings, traits = self.config.settings, record.routing.traits
+        caps = {unit: (cap, "workflow") for unit, cap in caps_of(settings.agent, "issue").items()}
+        if ROUTES[0] in settings.routes and "claude" in traits.labels:
+            caps[Unit.TOKENS] = 150, "route"
+        if ROUTES[1] in settings.routes and traits.attempt:
+            caps[Unit.USD] = 15 * NANOS // 100, "route"
+        return caps
+
+    def reached_cap(self, record, spent):
+        state, today = self.state, usage.day_of(self.wall)
+        for unit, (cap, whose) in self.caps_of_run(record).items():
+            if spent[unit] >= cap + record.forgiven.get(unit, 0):
+                return f"{whose}'s {unit}"
+        for unit, cap in caps_of(self.config.settings.agent, "day").items():
+            if state.journals.spent_on(today)[unit] >= cap + state.ledger.forgiven_on(today)[unit]:
+                return f"day's {unit}"
+        return "shared cap" if self.is_capped_by_others else None
+
+    def check_runs_keep_to_caps(self):
+        for key, record in self.state.records.items():
+            if record.is_live and self.put_off.get(key, 0) < self.mono:
+                if cap := self.reached_cap(record, usage.amounts(record.spent)):
+                    assert record.run.stop, f"a run goes on past the {cap}"
+                    self.seen[f"stopped at the {cap}"] += 1
+                told = {unit: cap for unit, (cap, _) in self.caps_of_run(record).items()}
+                assert record.run.stop or record.caps == told, "without its daemon, a worker would have other caps"
 
     def check_routes(self, record, issue):
         has = [route in self.config.settings.routes for route in ROUTES]
@@ -420,7 +457,7 @@ class Simulation:
         assert self.state.ledger == Ledger().fold(as_stored(self.ledger))
         accounts, today = self.state.journals.accounts(), usage.day_of(self.wall)
         counted = total(*(usage.amounts(day) for account in accounts for day in account.usage.values()))
-        assert counted == {Unit.TOKENS: sum(self.thread_tokens.values()), Unit.USD: self.billed}, "lost or doubled"
+        assert counted == {Unit.TOKENS: self.thread_tokens.total(), Unit.USD: self.dollars.total()}, "lost or doubled"
         assert self.state.journals.spent_on(today) == total(*(usage.amounts(a.usage.get(today)) for a in accounts))
         self.seen.update(f"wait {record.wait.kind}" for record in self.state.records.values() if record.wait)
         self.settle()
@@ -471,6 +508,7 @@ class Simulation:
             for key, record in self.state.records.items():
                 if record.paused or key in self.state.index.attention:
                     self.note(key, "resumed")
+                    self.resumed.add(key)
                     self.give_up_work(key)
             if self.state.ledger.reached_caps():
                 self.pass_time(usage.DAY_S)

@@ -7,7 +7,7 @@ from symphony.scheduler import comments
 from symphony.scheduler import plan as effects
 from symphony.scheduler.reasons import all_attention
 from symphony.scheduler.state.comments import CommentsSynced
-from symphony.scheduler.state.jobs import JobEnded
+from symphony.scheduler.state.jobs import AnnouncerEnded, AnnouncerStarted, JobEnded
 from symphony.scheduler.state.journals import JournalRead, LedgerRead
 from symphony.status import rows
 from symphony.times import exact_time
@@ -36,7 +36,7 @@ def read_comments(bench, key, *bodies, at=None, trusted=True):
     at = exact_time(bench.now.wall if at is None else at)
     found = [Comment(body, body, "kim", at, trusted) for body in bodies]
     bench.state.apply(
-        JournalRead(key, comments.entries_for(bench.state, bench.state.records[key], found), bench.now.mono)
+        JournalRead(key, comments.entries_for(bench.state, bench.state.records[key], found, bench.now), bench.now.mono)
     )
     bench.state.apply(CommentsSynced(key))
     return bench.tick()
@@ -239,3 +239,40 @@ def test_paid_runs_that_end_in_a_refusal_of_their_own_count_against_max_runs():
             bench.end("a", "held", error="403", hold={"kind": "codex_refused"})
         bench.tick(400)
     assert bench.state.records["a"].run.number == 4 and "agent.max_runs" in bench.reason("a")
+
+
+def asks(bench, announces):
+    """The announcer takes five seconds, and the first read of comments comes half a minute after it."""
+    bench.note("a", "asked", question="Which?", marker="m")
+    bench.end("a", "asked")
+    if announces:
+        bench.state.apply(AnnouncerStarted("a"))
+    bench.tick(5)
+    if announces:
+        bench.state.apply(AnnouncerEnded("a", bench.now.mono))
+    bench.tick(30)
+
+
+@pytest.mark.parametrize(
+    "sections, after_s, answers",
+    [
+        *((sections, 10, True) for sections in (RUN_HOOK, AFTER_RUN, OWN_TOKEN, ANNOUNCER)),
+        (AFTER_RUN, 1, False),
+        (AFTER_RUN, 50, False),  # in the future, so the tracker's clock is ahead
+        (ANNOUNCER, 4, False),
+    ],
+)
+def test_a_quick_reply_answers_if_it_follows_every_hook(sections, after_s, answers):
+    bench = started("a", sections=sections)
+    bench.note("a", "turn_ended", status="completed", worked=True)
+    asks(bench, sections is ANNOUNCER)
+    assert read_comments(bench, "a", "That one.", at=NOON + after_s) == ["a"] * answers
+    assert not answers or "That one." in bench.state.records["a"].notes[1]
+
+
+def test_a_hook_that_seems_to_answer_every_question_is_bounded_by_max_runs():
+    bench = started("a", max_runs=2, sections=AFTER_RUN)
+    for expected in (["a"], []):
+        asks(bench, announces=False)
+        assert read_comments(bench, "a", "Run finished.", at=bench.now.wall - 20) == expected
+    assert "agent.max_runs" in bench.reason("a")
