@@ -15,6 +15,8 @@ from symphony.scheduler.state.journals import LedgerRead
 from symphony.workflow.settings import AgentSettings, Settings
 from tests.scheduler.test_decisions import RULES
 
+STAMPS = itertools.count(1)
+
 
 class Daemon:
     def __init__(self, folder, loop, kind="codex"):
@@ -25,7 +27,7 @@ class Daemon:
 
     def step(self, *entries):
         """Returns the kinds of agent that others hold."""
-        self.state.apply(LedgerRead([entry.stamped(time.time()) for entry in entries]))
+        self.state.apply(LedgerRead([entry.stamped(next(STAMPS)) for entry in entries]))
         self._loop.spin(0)
         self._membership.follow(next(self._clock))
         self._membership.tick()

@@ -10,10 +10,18 @@ from tests.support.stage import until
 TOKEN = "web-token-0123456789"
 
 
-def test_one_board_serves_two_repositories(stage):
+def two_repositories(stage):
     seed = "git init -qb main seed; git -C seed commit -qm Start --allow-empty"
     shell(f"{seed}; git clone -q --bare seed server.git; git clone -q --bare seed web.git", stage.folder)
-    server, web, hooks = (stage.folder / name for name in ("server.git", "web.git", "hooks"))
+    return stage.folder / "server.git", stage.folder / "web.git"
+
+
+def files(origin):
+    return subprocess.check_output(["git", "-C", origin, "ls-tree", "--name-only", "main"], text=True).split()
+
+
+def test_one_board_serves_two_repositories(stage):
+    (server, web), hooks = two_repositories(stage), stage.folder / "hooks"
     stage.env["WEB_TOKEN"] = TOKEN
     note = f"echo $SYMPHONY_ISSUE_IDENTIFIER $SYMPHONY_AGENT $SYMPHONY_ISSUE_LABELS $SYMPHONY_ISSUE_STATE >>{hooks}"
     route = {
@@ -53,9 +61,23 @@ def test_one_board_serves_two_repositories(stage):
         assert stage.ctl("merge", issue).returncode == 0
     until("both are shelved", lambda: len(stage.state.issue_keys("trashed")) == 2)
 
-    def files(origin):
-        return subprocess.check_output(["git", "-C", origin, "ls-tree", "--name-only", "main"], text=True).split()
-
     assert (files(server), files(web)) == ([], [page, stray])
     assert sorted(hooks.read_text().splitlines()) == [f"{issue} codex web Done" for issue in (page, stray)]
     assert TOKEN not in (stage.folder / "environment").read_text()
+
+
+def test_a_blocker_holds_an_issue_in_another_repository_until_its_change_has_merged(stage):
+    server, web = two_repositories(stage)
+    route = {"when": {"label": "web"}, "repository": {"url": str(web)}}
+    configure(stage, {"url": str(server), "verify": "true"}, routes=[route])
+    api = stage.linear.add()
+    page = stage.linear.add(labels=["web"], blocked_by=[api])
+    submits(stage)
+    submits(stage, page, first=f"git -C {server} ls-tree --name-only main >{stage.folder}/seen")
+    stage.start()
+    until("it waits for a review", lambda: "symphonyctl merge" in stage.row("review", api)["reason"])
+    assert f"blocked by {api}" in stage.row("queued", page)["reason"] and not stage.events("launch", page)
+    assert stage.ctl("merge", api).returncode == 0
+    stage.row("review", page)
+    assert (stage.folder / "seen").read_text().split() == [api]
+    assert stage.record(page).routing.target.url == str(web)
