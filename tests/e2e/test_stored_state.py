@@ -7,7 +7,7 @@ import pytest
 
 from symphony.control import commands
 from symphony.journal.layout import StateFolder
-from symphony.status.detail import read_issue
+from symphony.status.detail import find_folder, read_issue
 from symphony.status.history import usage_by_issue
 from symphony.status.model import read_status
 from symphony.status.replay import read_record
@@ -61,6 +61,23 @@ def test_tasks_of_format_1_are_read_whole():
     ]
     summaries = [(len(each.sources), len(each.requests), each.failures, each.meter.used_ms) for each in histories]
     assert summaries == [(7, 0, 4, 1791), (9, 3, 0, 1845)]
+
+
+def test_changes_costs_and_routes_of_format_1_are_read_whole(stage):
+    shutil.copytree(FIXTURES / "state-1-landing", stage.state.path, symlinks=True)
+    status = stage.status()
+    assert not status["blocked"]
+    assert (status["codex_totals"]["total_tokens"], status["codex_totals"]["cost_usd"]) == (770, 1.05)
+    (row,) = status["review"]
+    shown = {key: row[key] for key in ("issue_identifier", "stage", "summary", "verify", "files", "cost_usd")}
+    assert list(shown.values()) == ["ENG-2", "review", "Adds two, with notes.", "passed", 2, 0.75]
+    record = stage.record("ENG-2")
+    assert record.change.sent_back_head not in (None, record.change.head) and record.thread
+    (evidence,) = record.change.submission.evidence
+    assert Path(find_folder(stage.state, "ENG-2").path, evidence.file).read_text() == "seen\n"
+    assert "route 1 (label hard) sets agent.effort to high" in stage.ctl("show", "ENG-2").stdout
+    assert read_issue(stage.state, "ENG-1")["reason"].startswith("it is merged as ")
+    assert "1 change for 220 tokens, $0.30" in stage.ctl("usage").stdout
 
 
 def test_a_later_format_is_refused_untouched(stored):
