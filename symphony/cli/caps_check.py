@@ -25,6 +25,8 @@ def shared_limit_findings() -> Iterator[Finding]:
         else:
             listed = ", ".join(f"{name} {value:,}" for name, value in limits.items() if value)
             yield Finding("ok", "shared limits", f"{path} sets {listed or 'none'}.")
+    elif os.path.lexists(misnamed := f"{path.removesuffix('.yaml')}.yml"):
+        yield Finding("warning", "shared limits", f"{misnamed} limits nothing. Rename it to {os.path.basename(path)}.")
 
 
 def cap_findings(agent: Agent, settings: Settings) -> Iterator[Finding]:

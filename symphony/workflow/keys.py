@@ -71,6 +71,8 @@ class Key:
                 others[name] = entry
             elif entry is not None:
                 values[name] = self.below(name, default=known[name].default).read(known[name].type, entry)
+            if name in known and values.get(name) in (None, ()) and (problem := getattr(section, "EMPTY_KEY", None)):
+                raise self.below(name).error(problem)
         if section is TrackerSettings:  # the adapter's own keys may stand beside `provider`, or in it
             values["provider"] = _without_nulls(others) | _without_nulls(values.get("provider", {}))
         elif others and (problem := getattr(section, "UNKNOWN_KEY", None)):

@@ -177,6 +177,7 @@ class RouteCondition:
     min_attempt: Annotated[int, rules.COUNT] = 0
 
     UNKNOWN_KEY: ClassVar[str] = "is no condition"  # ignoring it would have the route match every issue
+    EMPTY_KEY: ClassVar[str] = "is empty, so the route would match every issue. Give it a value"
 
 
 _ROUTABLE = ("kind", "model", "effort", "max_turns", "max_idle_turns", "max_runs")

@@ -3,6 +3,7 @@ import dataclasses
 import pytest
 
 from symphony.agents.accounts import account_of
+from symphony.cli.caps_check import shared_limit_findings
 from symphony.daemon.sharing.limits_file import LimitsFile
 from symphony.workflow.limits import SharedLimits
 from symphony.workflow.settings import AgentSettings, CodexSettings, Settings, WorkerSettings
@@ -49,6 +50,14 @@ def test_only_a_deletion_that_lasts_lifts_the_limits(path):
     path.unlink()
     file.check(20), file.check(22)
     assert not file.exists
+
+
+def test_check_warns_of_a_file_that_is_named_yml(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    (tmp_path / "symphony").mkdir()
+    assert not list(shared_limit_findings())
+    (tmp_path / "symphony/limits.yml").write_text("max_usd_per_day: 5")
+    assert [finding.level for finding in shared_limit_findings()] == ["warning"]
 
 
 def test_an_account_is_an_agents_kind_and_login(monkeypatch):
