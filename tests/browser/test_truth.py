@@ -38,8 +38,12 @@ def test_a_snooze_a_blocker_a_failed_restart_and_a_drain_are_called_what_they_ar
     let_polls_pass(page)
     expect(page.get_by_role("alert")).to_have_count(0)
 
-    stage.linear.add()
+    stage.configure(routes=[{"when": {"label": "hard"}, "agent": {"model": "large"}}])
+    stage.linear.add(labels=["hard"])
     stage.wait("turn/start", "ENG-4")
+    page.get_by_role("link", name="ENG-4").first.click()
+    expect(panel(page, "Details")).to_contain_text("route 1 (label hard) sets agent.model to large")
+    page.go_back()
     commands.stop(stage.state, drain=True)
     expect(page.get_by_role("banner")).to_contain_text("Draining")
     stage.open_gate("first")

@@ -140,6 +140,7 @@ function detailsPanel(body) {
   const code = (text) => text && h("samp", text);
   const list = facts(
     ["State", body.state],
+    ["Routed by", body.routes.length > 0 && body.routes.map((route) => h("p", route))],
     ...costFacts(body),
     ["Host", body.workspace.host],
     ["Workspace", code(body.workspace.path)],
