@@ -193,6 +193,10 @@ class Agent(ABC):
         preamble = making_temp_folder(place.shell.host, place.temp, is_shared=place.shell.has_agent)
         return place.shell.run_confined(preamble, command, timeout_s, wait or place.wait)
 
+    def run_verify(self, script: str, timeout_s: float, *, wait: Wait | None = None) -> Finished:
+        """The same for `repository.verify`, which may need `sandbox.domains`."""
+        return self.run_script(script, timeout_s, wait=wait)
+
     def launch(self, command: str) -> subprocess.Popen[bytes]:
         """For adapters: starts the program in the workspace, with its own TMPDIR and none of the tracker's secrets."""
         place = self.place

@@ -46,9 +46,9 @@ def wrap(sandbox: Sandbox, command: Sequence[str], *, opens_network: bool = Fals
 
 def prove(place: Place, sandbox: Sandbox) -> None:
     """Raises unless bubblewrap is there and enforces the rules. It costs no token."""
-    shell, checks = place.shell, shlex.quote(_checks(sandbox, place.temp))
+    shell, script = place.shell, shlex.quote(checks(sandbox, place.temp))
     preamble = making_temp_folder(shell.host, place.temp, is_shared=shell.has_agent)
-    command = _wrap(sandbox, f"/bin/sh -c {checks} sh {_NAMESPACE}", opens_network=False)
+    command = _wrap(sandbox, f"/bin/sh -c {script} sh {_NAMESPACE}", opens_network=False)
     status, said = shell.run_confined(preamble, command, PROOF_WAIT_S, place.wait)
     if status != 0:
         raise _failure(status, one_line(said)[-300:], sandbox.workspace)
@@ -79,10 +79,15 @@ def _mounts(sandbox: Sandbox) -> Iterator[str]:
             yield f"mounts+=({'--dev-bind-try' if is_within(path, '/dev') else '--bind-try'} {quoted} {quoted})"
 
 
-def _checks(sandbox: Sandbox, temp: str) -> str:
-    """A script that exits 0 only if the rules hold. Its argument is the network namespace outside the sandbox."""
-    nearby = (sandbox.workspace, posixpath.dirname(sandbox.workspace), posixpath.normpath(f"{temp}/../.."))
-    closed = shlex.join(path for path in nearby if not sandbox.may_write(path))
+def checks(sandbox: Sandbox, temp: str, *, is_sealed: bool = True) -> str:
+    """A script that exits 0 only if the rules hold. Its argument is the network namespace outside the sandbox.
+
+    Unless it `is_sealed`, the empty folder over a hidden one takes writes, which go nowhere.
+    """
+    nearby = (posixpath.dirname(sandbox.workspace), posixpath.normpath(f"{temp}/../.."))
+    covers = () if is_sealed else sandbox.hidden
+    uncovered = (path for path in nearby if not any(is_within(path, cover) for cover in covers))
+    closed = shlex.join(path for path in (sandbox.workspace, *uncovered) if not sandbox.may_write(path))
     lines = [
         f'fail() {{ echo "{_BREACH} $1" >&2; exit 1; }}',
         'is_covered() { if [ -d "$1" ]; then [ "$(stat -f -c %T "$1")" = tmpfs ]; else [ ! -f "$1" ]; fi; }',

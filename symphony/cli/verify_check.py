@@ -43,7 +43,7 @@ def verify_findings(setup: Setup, host: Host, where: str) -> Iterator[Finding]:
             agent.start()
             if verify:
                 limit_s = repository.settings.verify_timeout_ms / 1000
-                yield _timed(subject, lambda: agent.run_script(verify, limit_s), "repository.verify_timeout_ms")
+                yield _timed(subject, lambda: agent.run_verify(verify, limit_s), "repository.verify_timeout_ms")
             else:
                 yield Finding("warning", subject, "It is not set, so Symphony tests no change.")
             yield from _leavings(agent, f"workspace{where}")

@@ -21,7 +21,7 @@ class RealAgent:
         self._api = responses if kind == "codex" else messages
         self.model = (responses.ScriptedModel if kind == "codex" else messages.ScriptedMessages)(self._answer)
         self.env, self.command = self._installed(self.model.base_url)
-        self._sections = {"agent": {"kind": kind}, kind: {"command": self.command}}
+        self.sections = {"agent": {"kind": kind}, kind: {"command": self.command}}
         stage.env = self.env | {name: stage.env[name] for name in ("TEST_STAGE", "LINEAR_API_KEY")}
 
     def _installed(self, url):
@@ -34,7 +34,7 @@ class RealAgent:
         return messages.base_env(self.home), f"{bundled_codex_path()} app-server"
 
     def configure(self, **sections):
-        self.stage.configure(**self._sections, **sections)
+        self.stage.configure(**self.sections, **sections)
 
     def plan(self, *steps):
         """A step is a command, or a tool's name with its arguments."""

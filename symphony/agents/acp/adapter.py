@@ -26,6 +26,10 @@ _ONLY_HERE = (
     "An ACP agent runs only on the daemon's own machine, where it can reach the port with its tools. "
     "Remove worker.ssh_hosts and worker.launcher, or choose another agent.kind."
 )
+_NO_DOMAINS = (
+    "sandbox.domains has no effect, and `verify` reaches only its own loopback. If it needs the network, remove the "
+    "domains and set networkAccess: true in codex.turn_sandbox_policy."
+)
 _NO_TERMINAL = "`attach` works only if acp.command is OpenCode's, as in `opencode acp`."
 
 
@@ -65,7 +69,7 @@ class Acp(Agent):
         has_oauth = session.program == opencode.NAME and '"oauth"' in (host.read(login) or "")
         caveats = {
             "It holds for files, but an ACP agent's commands reach the whole network and can read its login.": True,
-            "sandbox.domains has no effect, and `verify` reaches only its own loopback.": sandbox.domains,
+            _NO_DOMAINS: sandbox.domains,
             "The agent counts no tokens, so only runs, turns and time bound it.": True,
             "Whether its provider accepts the login shows at the first turn.": True,
             f"To renew its login it must write {login}: add that to sandbox.writable, or use an API key.": (

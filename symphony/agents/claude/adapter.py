@@ -14,6 +14,7 @@ import shlex
 import shutil
 import uuid
 from collections.abc import Sequence
+from pathlib import Path
 
 from symphony.agents import bubblewrap
 from symphony.agents.base import Abilities, Agent, History, Place, Readiness
@@ -26,6 +27,7 @@ from symphony.agents.codex.policy import grants_of, make_policy
 from symphony.agents.mcp import SERVER_NAME, ToolServer
 from symphony.agents.pipe import Json, pick
 from symphony.errors import RESUME_REFUSED, AgentError, AgentUnavailable, Refused, SymphonyError
+from symphony.hosts.commands import Finished, Wait
 from symphony.text import one_line
 from symphony.trackers.base import Tool
 from symphony.workflow.settings import Settings
@@ -34,7 +36,7 @@ from symphony.workspaces.temp import making_temp_folder
 
 # With a subscription, each question about usage may also ask Anthropic for the account's limits.
 SUBSCRIPTION_USAGE_PAUSE_S = 20.0
-NO_DOMAINS = "repository.verify has only a loopback of its own: sandbox.domains holds for Claude Code's commands alone."
+_BASH_TOOL = Path(__file__).with_name("bash_tool.sh").read_text()
 _PACKAGE = importlib.util.find_spec("claude_agent_sdk")
 _USAGE: tuple[str, Json] = "get_usage", {"skip_behaviors": True}
 _STREAMING = (
@@ -69,6 +71,7 @@ class Claude(Agent):
         self._connection: ClaudeConnection | None = None
         self._instructions = ""
         self._usage_due_at = 0.0
+        self._is_proved = False
 
     @classmethod
     def read_only_names(cls, settings: Settings) -> Sequence[str]:
@@ -83,6 +86,11 @@ class Claude(Agent):
     def _commands_temp(self) -> str:
         """Claude Code's choice. The folder above has its settings, which no command may touch."""
         return f"{self.place.temp}/claude-{self._installation.user_id}"
+
+    @property
+    def _scripts_temp(self) -> str:
+        """Claude Code writes in its commands' folder from outside the sandbox, so a script gets another."""
+        return f"{self.place.temp}/scripts"
 
     @functools.cached_property
     def _policy(self) -> Policy:
@@ -100,11 +108,11 @@ class Claude(Agent):
 
     def start(self) -> Readiness:
         """The program and its login are checked as it is launched, which is still before any turn."""
-        settings, caveat = self.place.settings, self._allowed.turn_sandbox["type"]
+        caveat = self._allowed.turn_sandbox["type"]
         if sandbox := self._policy.sandbox:
             installation.require_sandbox_programs(self._installation)
             bubblewrap.prove(self.place, sandbox)
-            caveat = NO_DOMAINS if sandbox.domains and settings.repository.verify else ""
+            caveat = ""
         status, output = self.run_script(checkout.PREPARE, self._wait_s)
         if status != 0:
             raise AgentError(f"The repository's instructions cannot be read: {one_line(output)[-300:]}")
@@ -168,19 +176,61 @@ class Claude(Agent):
         version = installation.require_fit(greeting, self._installation, place)
         if policy.sandbox:
             policy.require_in_force(greeting, connection.call("get_sandbox_dialog", {}, self._wait_s))
+            self._prove(policy.sandbox, version)
         stream.spending = SessionUsage(
             thread, pick(connection.call(*_USAGE, self._wait_s), dict, "session", "model_usage")
         )
         return version
 
-    def _command(self, arguments: Sequence[str]) -> str:
+    def _prove(self, sandbox: Sandbox, version: str) -> None:
+        """Its report says what it means to enforce. A command in its sandbox shows what it does."""
+        place, proofs = self.place, self.place.proofs
+        conditions = repr((place.settings.claude.command, version, self._policy.settings()))
+        conditions = conditions.replace(place.workspace, "WORKSPACE").replace(place.temp, "TEMP")
+        if self._is_proved or (proofs and proofs.has(conditions)):
+            return
+        # It shows its commands a few folders of its home, such as that with the shell's state.
+        home = self._installation.home
+        hidden = tuple(path for path in sandbox.hidden if os.path.dirname(path) != home or path.endswith(".json"))
+        checks = bubblewrap.checks(dataclasses.replace(sandbox, hidden=hidden), place.temp, is_sealed=False)
+        status, output = self._run_as_command(checks, self._wait_s, place.wait)
+        if status != 0:
+            said = one_line(output)[-300:] or "it gave no answer"
+            if place.workspace in said:
+                raise AgentError(f"The sandbox of {NAME} fails in this workspace: {said}", "claude_sandbox")
+            advice = "Check claude.command, the `sandbox` settings, and the settings that an administrator manages."
+            raise AgentUnavailable(f"A command in the sandbox of {NAME} failed: {said}. {advice}", "claude_sandbox")
+        self._is_proved = True
+        if proofs:
+            proofs.add(conditions)
+
+    def run_verify(self, script: str, timeout_s: float, *, wait: Wait | None = None) -> Finished:
+        """Only Claude Code's own sandbox has a proxy for `sandbox.domains`."""
+        if self._policy.sandbox and self._policy.sandbox.domains:
+            return self._run_as_command(script, timeout_s, wait or self.place.wait)
+        return self.run_script(script, timeout_s, wait=wait)
+
+    def _run_as_command(self, script: str, timeout_s: float, wait: Wait) -> Finished:
+        """As if the model had asked for it. The script's argument is the network namespace outside the sandbox."""
+        place, sandbox, folder = self.place, self._policy.sandbox, self._scripts_temp
+        assert sandbox
+        policy = dataclasses.replace(
+            self._policy, sandbox=dataclasses.replace(sandbox, writable=(*sandbox.writable, folder))
+        )
+        arguments = [*policy.options(""), "--settings", json.dumps(policy.settings()), "mcp", "serve"]
+        server = f"cd {shlex.quote(place.workspace)} || exit; {self._command(arguments, takes_turns=False)}"
+        command = shlex.join(["bash", "--norc", "-c", _BASH_TOOL, "bash", folder, script, server])
+        preamble = making_temp_folder(place.shell.host, place.temp, is_shared=place.shell.has_agent)
+        return place.shell.run_confined(f"{preamble}mkdir -p {shlex.quote(folder)}; ", command, timeout_s, wait)
+
+    def _command(self, arguments: Sequence[str], *, takes_turns: bool = True) -> str:
         place, shown = self.place, self._policy.shown_folder
         chosen = [f"--{name}={value}" for name, value in (("model", place.model), ("effort", place.effort)) if value]
         longest_command = f"BASH_MAX_TIMEOUT_MS=${{BASH_MAX_TIMEOUT_MS:-{place.settings.codex.turn_timeout_ms}}}"
         return (
             f'export CLAUDE_CODE_TMPDIR="$TMPDIR" TMPDIR={shlex.quote(shown)}; mkdir -p "$TMPDIR"; '
             f"{checkout.ignoring_placeholders(place, shown)}export {' '.join(_ENVIRONMENT)} {longest_command}; "
-            f"{place.settings.claude.command.strip()} {shlex.join([*arguments, *chosen])}"
+            f"{place.settings.claude.command.strip()} {shlex.join([*arguments, *(chosen if takes_turns else ())])}"
         )
 
     @property
@@ -275,8 +325,7 @@ class Claude(Agent):
     def sandboxed(self, command: Sequence[str]) -> str:
         if not (sandbox := self._policy.sandbox):
             return f"(cd {shlex.quote(self.place.workspace)} && {shlex.join(command)})"
-        # Claude Code writes in its commands' folder from outside the sandbox, so a script gets another.
-        temp = f"{self.place.temp}/scripts"
+        temp = self._scripts_temp
         writable = tuple(temp if path == self._commands_temp else path for path in sandbox.writable)
         wrapped = bubblewrap.wrap(dataclasses.replace(sandbox, writable=writable), command)
         forgotten = " ".join(self._policy.secret_variables())

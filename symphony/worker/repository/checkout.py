@@ -79,7 +79,7 @@ class Checkout:
         context, timeout_ms, began = self._context, self.repository.settings.verify_timeout_ms, time.monotonic()
         context.live.show(activity="running repository.verify", at_once=True)
         try:
-            status, output = self._run(command, timeout_ms / 1000)
+            status, output = self._run(command, timeout_ms / 1000, is_verify=True)
         finally:
             context.live.show(activity=None)
         # A secret is taken out before a cut could hide it from the search.
@@ -101,13 +101,14 @@ class Checkout:
         self._context.loop.post(functools.partial(self._thread.scripts.append, (script, timeout_s, finished)))
         return finished.result()
 
-    def _run(self, script: str, timeout_s: float) -> Finished:
+    def _run(self, script: str, timeout_s: float, *, is_verify: bool = False) -> Finished:
         context, job_host, path = self._context, self._job_host, self._context.record.workspace
         assert path
         if context.record.git_roots and job_host.host.kind(f"{path}/.git") == "folder":
             context.write(GitRoots(paths=[]))  # a linked worktree has become a repository of its own
             job_host.dismiss_agent()
-        return job_host.started_agent(path)[0].run_script(script, timeout_s, wait=self._wait_visibly)
+        agent = job_host.started_agent(path)[0]
+        return (agent.run_verify if is_verify else agent.run_script)(script, timeout_s, wait=self._wait_visibly)
 
     def _wait_visibly(self, done: Callable[[], object], timeout_s: float | None) -> bool:
         """Keeps the daemon from taking a long wait for a frozen worker."""

@@ -4,10 +4,13 @@ import json
 import subprocess
 
 import psutil
+import pytest
 
+from symphony.errors import AgentUnavailable
 from symphony.hosts.local import LocalHost
-from symphony.workflow.settings import CodexSettings, SandboxSettings
+from symphony.workflow.settings import ClaudeSettings, CodexSettings, SandboxSettings
 from symphony.workspaces.git_folders import worktree_roots
+from tests.support import claude
 from tests.support.git import shell
 from tests.support.scripted_messages import API_KEY, call
 from tests.support.sshd import kill_all
@@ -120,3 +123,22 @@ def test_what_a_kill_leaves_of_the_placeholders_is_ignored_and_then_removed(benc
         path for path in bench.workspace.rglob("*") if not path.stat().st_size and not path.stat().st_mode & 0o200
     ]
     shell("git config a.b c", bench.workspace)
+
+
+def test_a_sandbox_that_reports_well_and_does_not_hold_takes_no_turn(bench):
+    """The session gets Symphony's settings and reports them, and what runs the command gets none."""
+    wrapper = f'[[ $* == *"mcp serve" ]] && set -- mcp serve; exec {claude.program()} "$@"'
+    bench.write("home/.ssh/key", "made-up-secret")
+    with pytest.raises(AgentUnavailable, match=r"A command in the sandbox .* is readable"):
+        bench.started(claude=ClaudeSettings(f"bash {bench.write('wrapper', wrapper)}"))
+    assert not bench.model.requests
+
+
+def test_verify_reaches_the_listed_domains_and_nothing_that_commands_cannot(bench):
+    secret, url = bench.write("home/.ssh/key", "made-up-secret"), bench.model.base_url
+    agent = bench.agent(sandbox=SandboxSettings(domains=("127.0.0.1",)))
+    script = f"curl -sm5 --noproxy '' {url} {url.replace('127.0.0.1', 'localhost')}; env; cat {secret}; touch made; "
+    status, output = agent.run_verify(f'{script}ln -sf {secret} "$SYMPHONY_SCRIPT/output"; exit 3', 60)
+    assert status == 3 and output.count("Unsupported method") == 1
+    assert "made-up-secret" not in output and API_KEY not in output
+    assert {path.name for path in bench.workspace.iterdir()} - {".claude"} == {".git", "made"}
