@@ -20,14 +20,6 @@ class Repository:
 
 
 @dataclass(frozen=True)
-class GitLogin:
-    """For git over HTTP(S)."""
-
-    username: str
-    password: str = field(repr=False)
-
-
-@dataclass(frozen=True)
 class News:
     """The answer to one poll. It may repeat what is known."""
 
@@ -44,9 +36,7 @@ class Forge(ABC):
     """
 
     scope: str  # names the repository, and holds no secret
-    secret_names: frozenset[str]  # environment variables that hold its token
     secrets: tuple[str, ...]  # for redaction
-    git_login: GitLogin
     merge_lasts_s = 0  # for so long a merge that was asked for may go on unseen, and a second would not notice it
     allowance: RequestAllowance  # its `pause_s` is the least time until the next poll
 
@@ -103,6 +93,3 @@ class Forge(ABC):
     @abstractmethod
     def close(self, number: int) -> None:
         """Keeps the branch, and leaves a merged pull request alone."""
-
-    @abstractmethod
-    def delete_branch(self, branch: str) -> None: ...

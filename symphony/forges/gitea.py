@@ -31,7 +31,7 @@ _OBSTACLES = {
 
 class GiteaForge(PullsForge):
     client: GiteaClient
-    client_class, git_username = GiteaClient, "symphony"
+    client_class = GiteaClient
     merge_lasts_s = 30  # two calls at once both merge, and closing it meanwhile leaves it unmerged
     settle_s = 3  # timestamps are whole seconds
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from symphony.errors import TrackerError
 from symphony.forges.base import Repository
@@ -45,17 +45,18 @@ _OBSTACLES = {
 
 
 class GitHubForge(PullsForge):
-    client_class, git_username = GitHubClient, "x-access-token"
+    client_class = GitHubClient
     settle_s = 5  # timestamps are whole seconds, and replicas lag
 
     def __init__(self, location: Location, reviewers: Collection[str] = ()) -> None:
         super().__init__(location, reviewers)
         self._queue = MergeQueue(location)
         self._sees_check_runs = True
+        self._is_app = location.token.startswith("ghs_")
 
     def _repository(self, settings: Node) -> Repository:
-        is_app = self.git_login.password.startswith("ghs_")
-        can_push = False if settings["archived"] else None if is_app else settings.get("permissions", {}).get("push")
+        permissions = {} if self._is_app else settings.get("permissions", {})
+        can_push = False if settings["archived"] else permissions.get("push")
         methods = frozenset(method for method, key in _METHOD_SETTINGS.items() if settings.get(key, True))
         return Repository(name(settings["default_branch"]), can_push, methods)
 
@@ -204,9 +205,6 @@ class GitHubForge(PullsForge):
             return
         if (complaint := self._queue.remove(node["node_id"])) and self._queue.standing(node["number"])[0]:
             raise TrackerError(f"GitHub keeps the pull request in its merge queue: {complaint}. Remove it by hand.")
-
-    def _delete_branch(self, branch: str) -> Reply:
-        return self.client.send("DELETE", self._path(f"git/refs/heads/{quote(branch)}"))
 
 
 def _check(commit: str, run: Node) -> Check:

@@ -51,7 +51,7 @@ _OBSTACLES = {
 
 
 class GitLabForge(RestForge):
-    client_class, git_username = GitLabClient, "oauth2"
+    client_class = GitLabClient
     settle_s = 62  # a note leaves `updated_at` alone while that is under a minute old
     number_key = "iid"
     _project_id: int | None = None
@@ -69,9 +69,6 @@ class GitLabForge(RestForge):
 
     def _comments_path(self, number: int) -> str:
         return f"{self._pull_path(number)}/notes"
-
-    def _branch_path(self, branch: str) -> str:
-        return self._path(f"repository/branches/{segment(branch)}")
 
     def _as_body(self, words: str) -> str:
         return neutralised(super()._as_body(words))

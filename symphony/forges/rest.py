@@ -10,7 +10,7 @@ from typing import TypeVar, cast
 from urllib.parse import quote
 
 from symphony.errors import TokenRefused, TrackerError
-from symphony.forges.base import LOG_CHARS, Forge, GitLogin, News, Repository
+from symphony.forges.base import LOG_CHARS, Forge, News, Repository
 from symphony.forges.watch import Sighting, Stamp, Watch
 from symphony.http.client import Client, Reply, Unavailable
 from symphony.http.payload import MALFORMED, Node, fault, name, text, utc
@@ -62,15 +62,13 @@ class RestForge(Forge):
     """A subclass may index a reply freely: whatever has the wrong shape becomes an error here."""
 
     client_class: type[PagingClient]
-    git_username: str
     settle_s: int  # see `Watch`
     number_key = "number"
 
     def __init__(self, location: Location, reviewers: Collection[str] = ()) -> None:
         self.client = self.client_class(location.api_url, location.token, [location.token])
         self.scope = f"{location.kind}:{location.api_url}:{location.project.lower()}"
-        self.secret_names, self.secrets = location.token_variables, self.client.secrets
-        self.git_login, self.allowance = GitLogin(self.git_username, location.token), self.client.allowance
+        self.secrets, self.allowance = self.client.secrets, self.client.allowance
         self._project = location.project
         self._reviewers = {_account(reviewer) for reviewer in reviewers}
         self._watch = Watch(self.settle_s)
@@ -85,9 +83,6 @@ class RestForge(Forge):
 
     @abstractmethod
     def _comments_path(self, number: int) -> str: ...
-
-    @abstractmethod
-    def _branch_path(self, branch: str) -> str: ...
 
     @abstractmethod
     def _repository(self, settings: Node) -> Repository: ...
@@ -135,9 +130,6 @@ class RestForge(Forge):
 
     def _dequeue(self, node: Node) -> None:
         """Only a forge with a queue has anything to do."""
-
-    def _delete_branch(self, branch: str) -> Reply:
-        return self.client.send("DELETE", self._branch_path(branch))
 
     def _as_body(self, words: str) -> str:
         clean = redacted(printable(words), self.secrets)
@@ -251,15 +243,6 @@ class RestForge(Forge):
         with self._explained():
             if self._is_open(self._get(self._pull_path(number))):
                 self._close(number)
-
-    def delete_branch(self, branch: str) -> None:
-        with self._explained():
-            reply = self._delete_branch(branch)
-            # Each forge has its own status for a branch that is gone already.
-            if reply.status >= 300 and self._optional(self._branch_path(branch), 404) is not None:
-                self.client.accepted(reply, f"the deletion of {branch}", ())
-            elif reply.status >= 300:
-                self._fresh_settings()
 
     def _each(self, subjects: list[int | str], read: Callable[[int | str], None]) -> dict[int | str, str]:
         """Why each subject that cannot be read failed. Those that failed before go last, and so hold up no other."""

@@ -8,22 +8,12 @@ from symphony.errors import TokenRefused, TrackerError
 from symphony.forges.base import LOG_CHARS
 from symphony.model.change import CheckState, Merged, Method, Obstacle, Protection, PullState, Rerun, Role, Verdict
 from tests.forges.steps import BRANCH, merge_when_ready, published, quieten, states
-from tests.support.forges.stand_in import git
 from tests.support.gitea import eventually
 
 
-def test_the_login_pushes_a_branch_which_can_be_deleted_twice(site, tmp_path):
-    forge = site.open()
-    repository, login = forge.repository(), forge.git_login
-    assert (repository.default_branch, repository.can_push) == ("main", True) and site.token not in repr(login)
-    git(tmp_path, "clone", site.host.clone_url.replace("//", f"//{login.username}:{login.password}@"), "clone")
-    git(tmp_path / "clone", "push", "origin", f"main:{BRANCH}")
-    assert site.tip(BRANCH)
-    for _ in range(2):
-        forge.delete_branch(BRANCH)
-    assert not site.tip(BRANCH)
-    with pytest.raises(TrackerError, match="deletion of main"):
-        forge.delete_branch("main")
+def test_the_repository_names_its_base_and_lets_the_token_push(site):
+    repository = site.open().repository()
+    assert (repository.default_branch, repository.can_push) == ("main", True)
 
 
 def test_a_branch_has_one_pull_request_whatever_becomes_of_it(site):
@@ -162,7 +152,7 @@ def test_a_merge_names_its_head_and_happens_once(site, method):
     assert merged == Merged(pull.head, eventually(lambda: site.tip("main") != base and site.tip("main")))
     assert site.parents(merged.commit) == ([base, pull.head] if method is Method.MERGE else [base])
     forge.close(pull.number)
-    forge.delete_branch(BRANCH)
+    site.delete_branch(BRANCH)
     assert site.open().merge(pull.number, pull.head, method) == merged
     after = forge.publish(BRANCH, "main", "Again", "")
     assert after == replace(pull, state=PullState.MERGED, merge_commit=merged.commit)
@@ -206,7 +196,6 @@ def test_a_bad_token_or_a_lost_repository_is_an_error_that_names_the_setting(sit
     for call in (
         forge.repository,
         lambda: forge.protection("main"),
-        lambda: forge.delete_branch(BRANCH),
         lambda: forge.publish(BRANCH, "main", "Title", ""),
     ):
         with pytest.raises(TrackerError, match=r"Check repository\.url"):

@@ -156,13 +156,6 @@ class GitHub(GitForge):
         checks = {"required_status_checks": [{"context": check} for check in self.ruleset_checks]}
         return [{"type": "deletion"}, {"type": "required_status_checks", "parameters": checks}]
 
-    @routed("DELETE", f"{ROOT}/git/refs/heads/(.+)")
-    def delete_branch(self, request, name):
-        if name == "main" or not self.tip(name):
-            raise Refused(422, "Cannot delete the default branch" if name == "main" else "Reference does not exist")
-        self.git("update-ref", "-d", f"refs/heads/{name}")
-        return 204, {}, b""
-
     @routed("GET", f"{ROOT}/collaborators/([^/]+)/permission")
     def permission(self, request, login):
         return {"permission": "write" if login in WRITERS else "read"}

@@ -156,19 +156,6 @@ class GitLab(GitForge):
             raise Refused(404, "404 Not found")
         return self.user(name) | {"access_level": 30 if name in WRITERS or "_bot" in name else 20}
 
-    @routed("GET", f"{ROOT}/repository/branches/([^/]+)")
-    def branch(self, request, name):
-        if not self.tip(name):
-            raise Refused(404, "404 Branch Not Found")
-        return {"name": name}
-
-    @routed("DELETE", f"{ROOT}/repository/branches/([^/]+)")
-    def delete_branch(self, request, name):
-        if self.branch(request, name)["name"] == "main":
-            raise Refused(400, "The default branch of a project cannot be deleted.")
-        self.git("update-ref", "-d", f"refs/heads/{name}")
-        return 204, {}, b""
-
     @routed("GET", rf"{ROOT}/repository/commits/(\w+)")
     def get_commit(self, request, sha):
         return {"id": sha, "parent_ids": self.git("show", "-s", "--format=%P", sha).split()}

@@ -33,6 +33,9 @@ class StandInSite(Site):
     def pulls(self):
         return [(pull.title, pull.body) for pull in self.server.pulls.values()]
 
+    def delete_branch(self, branch):
+        self.host.git("update-ref", "-d", f"refs/heads/{branch}")
+
     def parents(self, sha):
         return self.server.git("show", "-s", "--format=%P", sha).split()
 
@@ -96,6 +99,9 @@ class GiteaSite(Site):
 
     def pulls(self):
         return [(pull["title"], pull["body"]) for pull in self.api("GET", "pulls?state=all")][::-1]
+
+    def delete_branch(self, branch):
+        self.api("DELETE", f"branches/{branch}")
 
     def parents(self, sha):
         return [parent["sha"] for parent in self.api("GET", f"git/commits/{sha}")["parents"]]
