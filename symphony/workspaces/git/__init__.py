@@ -7,7 +7,7 @@ and LFS files reach the remote; all else works on what was last fetched.
     A first run   Mirror.fetch, Workspace.create, the after_create hook, Workspace.take_up
     A later run   Mirror.fetch, Workspace.refresh
     Handing in    export.collect, verify, publishing.push
-    Each tick     Mirror.poll; where a tip has moved, merges.has_landed and merges.conflicts
+    Each tick     Mirror.poll; where a tip has moved, merges.has_landed and merges.merge_trees
     Merging       merges.build_batch, Workspace.put, verify, publishing.land, publishing.delete_branch
     The trash     export.save
     When idle     Spares.keep, Mirror.tidy

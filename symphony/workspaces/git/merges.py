@@ -35,10 +35,6 @@ class Batch:
     def tip(self) -> str:
         return self.steps[-1][1] if self.steps else self.base
 
-    def first(self, count: int) -> Batch:
-        """For splitting one that failed. The rest must be built anew, on whatever has landed by then."""
-        return Batch(self.base, self.steps[:count], {})
-
 
 def fork_point(mirror: Mirror, base: str, head: str) -> str:
     done = mirror.attempt("merge-base", object_id(base), object_id(head))
@@ -58,11 +54,6 @@ def merge_trees(mirror: Mirror, ours: str, theirs: str) -> tuple[str, tuple[str,
         raise mirror.failure("merge-tree", done)
     tree, *files = filter(None, done.text.split("\0"))
     return tree, tuple(files or (["(renamed folders)"] if done.status else []))
-
-
-def conflicts(mirror: Mirror, head: str, base: str | None = None) -> tuple[str, ...]:
-    """The files in which the head conflicts with the base. Pass `base` when asking for many heads."""
-    return merge_trees(mirror, base or mirror.tips().base, head)[1]
 
 
 def merely_behind(mirror: Mirror, base: str, heads: Collection[str]) -> set[str]:

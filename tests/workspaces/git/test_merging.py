@@ -9,6 +9,10 @@ from symphony.workspaces.git.merges import Candidate
 from tests.workspaces.git.conftest import BOT
 
 
+def conflicts(mirror, head):
+    return merges.merge_trees(mirror, mirror.tips().base, head)[1]
+
+
 def batch_of(project, *heads, method="squash"):
     return merges.build_batch(project.mirror, [Candidate(head, f"Land {head}") for head in heads], method, BOT)
 
@@ -53,7 +57,7 @@ def test_approval_holds_through_clean_merges_of_the_base_only(project):
     assert merges.merge_base_into(mirror, head, BOT) == (head, ())
     project.move_base("put other")
     merged, _ = merges.merge_base_into(mirror, head, BOT)
-    assert merges.merge_base_into(mirror, head, BOT) == (merged, ()) and merges.conflicts(mirror, head) == ()
+    assert merges.merge_base_into(mirror, head, BOT) == (merged, ()) and conflicts(mirror, head) == ()
     publishing.push(mirror, "symphony/T-1", merged, head)
     project.move_base("put third")
     assert merges.only_merges_base(mirror, merges.merge_base_into(mirror, merged, BOT)[0], head)
@@ -61,7 +65,7 @@ def test_approval_holds_through_clean_merges_of_the_base_only(project):
     for script in ("put more", "git merge -q --no-commit origin/main; put hidden", f"git merge -q --no-edit {side}"):
         assert not merges.only_merges_base(mirror, project.change("T-1", script, start=merged), head)
     project.move_base("put shared theirs")
-    assert merges.conflicts(mirror, head) == ("shared",)
+    assert conflicts(mirror, head) == ("shared",)
     assert merges.merge_base_into(mirror, head, BOT) == (None, ("shared",))
 
 
@@ -114,7 +118,7 @@ def test_batch_lands_by_each_method_without_what_conflicts(project, method, comm
     other = project.change("T-3", "put b")
     base = project.move_base("put later").base
     batch = batch_of(project, one, clash, other, method=method)
-    assert batch.conflicts == {clash: ("shared",)} and batch.first(1).tip == batch.steps[0][1]
+    assert batch.conflicts == {clash: ("shared",)}
     for _ in range(2):
         publishing.land(project.mirror, batch)
     assert project.files() == {"README", "later", "a", "shared", "b"} and project.mirror.tips().base == batch.tip
