@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from symphony.demo.model import Reply, Request, call, http_error, say, shell
+from symphony.demo.model import ModelReply, ModelRequest, call, http_error, say, shell
 
 WORKFLOW = """\
 ---
@@ -58,10 +58,10 @@ class _Round(NamedTuple):
     """What the model does once it has been told something that fits `cue`."""
 
     cue: str
-    steps: tuple[Reply, ...]
+    steps: tuple[ModelReply, ...]
 
 
-def _round(edit: str, title: str, *between: Reply, cue: str = "") -> _Round:
+def _round(edit: str, title: str, *between: ModelReply, cue: str = "") -> _Round:
     commit = shell(f"{edit} && git add -A && git commit -qm '{title}'", yield_time_ms=30_000)
     return _Round(cue, (commit, *between, call("submit", {"title": title, "summary": f"{title}, as the issue asks."})))
 
@@ -111,7 +111,7 @@ class Script:
     def __init__(self) -> None:
         self._has_failed = False
 
-    def __call__(self, request: Request) -> Reply:
+    def __call__(self, request: ModelRequest) -> ModelReply:
         named = re.search(r"You are working on (TASK-\d+)", json.dumps(request.items))
         if not named or named[1] not in _ROUNDS:
             return say("I am a script, and know no such issue.")

@@ -18,7 +18,7 @@ from symphony.model.entries.landing import Assessed
 
 
 @dataclass
-class Plan:
+class LandingPlan:
     """One decision about a repository's changes."""
 
     entries: dict[str, list[IssueEntry]] = field(default_factory=dict)
@@ -27,10 +27,10 @@ class Plan:
     until: float = math.inf
 
 
-def decide(cases: Sequence[Case], facts: Facts | None, attempts: StepAttempts, now: float) -> Plan:
+def decide(cases: Sequence[Case], facts: Facts | None, attempts: StepAttempts, now: float) -> LandingPlan:
     """Changes none of its arguments. `facts` is None for the cases of a workflow that has no repository."""
     dues = {case.key: changes.examine(case, facts, now) for case in cases}
-    plan = Plan(awaited={commit for due in dues.values() for commit in due.awaited})
+    plan = LandingPlan(awaited={commit for due in dues.values() for commit in due.awaited})
     plan.until = min((due.until for due in dues.values()), default=math.inf)
     if facts and not any(due.entries for due in dues.values()):  # the queue builds on settled facts
         contenders = [(case, due) for case in cases if (due := dues[case.key]).is_ready or due.keeps_turn]
@@ -45,7 +45,7 @@ def decide(cases: Sequence[Case], facts: Facts | None, attempts: StepAttempts, n
     return plan
 
 
-def _go_on(case: Case, due: Due, facts: Facts | None, attempts: StepAttempts, now: float, plan: Plan) -> None:
+def _go_on(case: Case, due: Due, facts: Facts | None, attempts: StepAttempts, now: float, plan: LandingPlan) -> None:
     issue_steps = list(board.issue_steps(case, facts.forge if facts else None))
     for step in (*issue_steps, *([due.step] if due.step else [])):
         if step.lane not in attempts.under_way and not attempts.is_put_off(step, now):

@@ -14,11 +14,11 @@ from symphony.status.shapes import (
     ApprovalRow,
     Explanation,
     IssueRow,
-    Location,
     RecentRun,
     RunRow,
     StartedRow,
     WaitingRow,
+    WorkLocation,
 )
 from symphony.status.totals import token_counts
 from symphony.times import clock_time
@@ -119,7 +119,7 @@ def started_row(state: State, key: str) -> StartedRow:
     }
 
 
-def location(record: Record) -> Location:
+def location(record: Record) -> WorkLocation:
     return {
         "worker_host": (record.run.host if record.is_live else record.host) or None,
         "workspace_path": record.workspace,

@@ -32,14 +32,14 @@ class Spent(TypedDict):
     uncounted_turns: int  # of agents that report no tokens
 
 
-class Tokens(Spent):
+class TokenCounts(Spent):
     """The same, with the tokens by direction."""
 
     input_tokens: int | None
     output_tokens: int | None
 
 
-class Cost(Tokens):
+class Cost(TokenCounts):
     """What some runs took, and how many ended in each way."""
 
     seconds_running: float
@@ -123,7 +123,7 @@ class RunRow(TypedDict):
     ended_at: str | None
     turn_count: int
     model: str | None
-    tokens: Tokens
+    tokens: TokenCounts
     outcome: Outcome | None
     error: str | None
 
@@ -132,7 +132,7 @@ class RecentRun(IssueRow, RunRow):
     """A run that has ended, with its issue."""
 
 
-class Location(TypedDict, total=False):
+class WorkLocation(TypedDict, total=False):
     """Where an issue is worked on."""
 
     worker_host: str | None
@@ -143,7 +143,7 @@ class _Start(TypedDict, total=False):
     started_s: float  # only in the snapshot: a reader turns it into `seconds_running`
 
 
-class StartedRow(IssueRow, RunRow, Location, _Start):
+class StartedRow(IssueRow, RunRow, WorkLocation, _Start):
     """A running issue, as the scheduler knows it."""
 
     status: Literal["running"]
@@ -167,7 +167,7 @@ class RunningRow(StartedRow, LiveActivity):
     seconds_running: float
 
 
-class _WaitDetails(Location, total=False):
+class _WaitDetails(WorkLocation, total=False):
     kind: WaitingKind
     place: int | None  # in the queue
     obstacle: str  # the reason, without the place

@@ -8,7 +8,7 @@ from symphony.model import usage
 from symphony.model.caps import NANOS
 from symphony.model.ledger import newest
 from symphony.scheduler.state import Now, State
-from symphony.status.shapes import Cost, Spent, Tokens, Totals
+from symphony.status.shapes import Cost, Spent, TokenCounts, Totals
 
 DAYS_SHOWN = 30
 
@@ -26,7 +26,7 @@ def spent(counts: Mapping[str, float]) -> Spent:
     }
 
 
-def token_counts(counts: Mapping[str, float]) -> Tokens:
+def token_counts(counts: Mapping[str, float]) -> TokenCounts:
     figures = spent(counts)
     if figures["total_tokens"] is None:
         return {"input_tokens": None, "output_tokens": None, **figures}

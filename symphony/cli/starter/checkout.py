@@ -27,7 +27,7 @@ _PUBLIC_APIS = {"github": "https://api.github.com", "gitlab": "https://gitlab.co
 
 
 @dataclass(frozen=True)
-class Origin:
+class LandingRemote:
     """Where changes land."""
 
     url: str
@@ -36,7 +36,7 @@ class Origin:
     is_remote: bool
 
 
-class Checkout:
+class UserCheckout:
     """The git repository around the folder of a new WORKFLOW.md. It asks no server."""
 
     def __init__(self, folder: str) -> None:
@@ -57,17 +57,17 @@ class Checkout:
         path = self.root / name
         return path.read_text("utf-8", "replace") if name in self.files and path.is_file() else ""
 
-    def origin(self, tracker_kind: str) -> Origin:
+    def origin(self, tracker_kind: str) -> LandingRemote:
         remotes = self._ask("remote").split()
         if not (remote := "origin" if "origin" in remotes else next(iter(remotes), None)):
             base = self._usual_base("refs/heads") or self._ask("branch", "--show-current") or None
-            return Origin(os.path.relpath(self.root, self._folder), base, None, is_remote=False)
+            return LandingRemote(os.path.relpath(self.root, self._folder), base, None, is_remote=False)
         url = _without_login(self._ask("config", f"remote.{remote}.url"))
         if not re.match(r"[^/]+:", url):
             url = os.path.normpath(self.root / os.path.expanduser(url))
         refs = f"refs/remotes/{remote}"
         base = self._ask("symbolic-ref", "--quiet", f"{refs}/HEAD").removeprefix(f"{refs}/") or None
-        return Origin(url, base, self._forge(url, tracker_kind), is_remote=True)
+        return LandingRemote(url, base, self._forge(url, tracker_kind), is_remote=True)
 
     def _usual_base(self, refs: str) -> str | None:
         return next((name for name in ("main", "master") if self._ask("for-each-ref", f"{refs}/{name}")), None)

@@ -9,7 +9,7 @@ from importlib import resources
 
 import yaml
 
-from symphony.cli.starter.checkout import Checkout, Origin
+from symphony.cli.starter.checkout import LandingRemote, UserCheckout
 from symphony.cli.starter.toolchains import Commands, propose
 from symphony.forges.location import TOKEN_VARIABLES
 from symphony.trackers.registry import starter_settings
@@ -66,7 +66,7 @@ class Draft:
 
 
 def draft(folder: str, tracker_kind: str, agent_kind: str | None, acp_command: str) -> Draft:
-    checkout, tracker = Checkout(folder), starter_settings(tracker_kind)
+    checkout, tracker = UserCheckout(folder), starter_settings(tracker_kind)
     tool, reference, hand_off = _WORDING[tracker_kind]
     if checkout.exists:
         origin, commands = checkout.origin(tracker_kind), propose(checkout)
@@ -90,7 +90,7 @@ def draft(folder: str, tracker_kind: str, agent_kind: str | None, acp_command: s
     return Draft(text, notes, variables, yaml.safe_load(tracker)["tracker"].get("required_labels", []), has_commands)
 
 
-def _on_forge(tracker: str, kind: str, origin: Origin) -> str:
+def _on_forge(tracker: str, kind: str, origin: LandingRemote) -> str:
     """Fills in the tracker's address and project, if the issues are where the code is."""
     if not origin.forge or origin.forge.kind != kind:
         return tracker
@@ -101,7 +101,7 @@ def _on_forge(tracker: str, kind: str, origin: Origin) -> str:
     )
 
 
-def _repository(origin: Origin, commands: Commands) -> str:
+def _repository(origin: LandingRemote, commands: Commands) -> str:
     lines = [_line("url", origin.url), _line("base", origin.base) if origin.base else "# base: main"]
     if origin.forge:
         lines += [f"forge: {origin.forge.kind}", _line("api_url", origin.forge.api_url)]
@@ -117,7 +117,7 @@ def _repository(origin: Origin, commands: Commands) -> str:
     return "\n".join([*block, textwrap.indent("\n".join(hooks), "" if commands.install else "# ")])
 
 
-def _notes(checkout: Checkout, origin: Origin, commands: Commands) -> list[str]:
+def _notes(checkout: UserCheckout, origin: LandingRemote, commands: Commands) -> list[str]:
     base = origin.base or "the default branch"
     if origin.forge:
         notes = [f"Changes become pull requests for {base} of {origin.forge.project}, on {origin.forge.kind}."]

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Collection
 from typing import Any
 
-from symphony.cli.starter.checkout import Checkout
+from symphony.cli.starter.checkout import UserCheckout
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -20,7 +20,7 @@ else:
 class PythonPackage:
     """A file that cannot be parsed declares nothing."""
 
-    def __init__(self, checkout: Checkout) -> None:
+    def __init__(self, checkout: UserCheckout) -> None:
         project: dict[str, Any] = {}
         with contextlib.suppress(tomllib.TOMLDecodeError):
             project = tomllib.loads(checkout.text("pyproject.toml"))
@@ -41,7 +41,7 @@ def _keys(table: object, *path: str) -> list[str]:
     return list(table) if isinstance(table, dict) else []
 
 
-def _setuptools_extras(checkout: Checkout) -> list[str]:
+def _setuptools_extras(checkout: UserCheckout) -> list[str]:
     """setup.py is searched, since running it would run the project's code."""
     script = checkout.text("setup.py")
     extras: list[str] = re.findall(r"""["'](\w+)["']\s*:""", script.partition("extras_require")[2])

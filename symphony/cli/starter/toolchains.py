@@ -13,7 +13,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from symphony.cli.starter.checkout import Checkout
+from symphony.cli.starter.checkout import UserCheckout
 from symphony.cli.starter.python_package import PythonPackage
 
 _PIP_WITH_GROUPS = "'pip>=25.1'"
@@ -53,7 +53,7 @@ class Commands:
         return [name for name in dict.fromkeys(names) if name.isalnum() and name != "printf" and not shutil.which(name)]
 
 
-def propose(checkout: Checkout) -> Commands:
+def propose(checkout: UserCheckout) -> Commands:
     found = [toolchain for recognise in _RECOGNISERS if (toolchain := recognise(checkout))]
     install = [line for toolchain in found for line in toolchain.install]
     if leavings := dict.fromkeys(pattern for toolchain in found for pattern in toolchain.leavings):
@@ -63,7 +63,7 @@ def propose(checkout: Checkout) -> Commands:
     return Commands(install, " && ".join(tests) or _make_target(checkout))
 
 
-def _python(checkout: Checkout) -> Toolchain | None:
+def _python(checkout: UserCheckout) -> Toolchain | None:
     files, package = checkout.files, PythonPackage(checkout)
     has_tests = any(re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", name) for name in files)
     runner = "manage.py test" if "manage.py" in files and not _names_pytest(checkout) else "-m pytest"
@@ -97,7 +97,7 @@ def _install_locked(lock: str, package: PythonPackage) -> str:
     return " ".join(["POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction", *chosen])
 
 
-def _names_pytest(checkout: Checkout) -> bool:
+def _names_pytest(checkout: UserCheckout) -> bool:
     settings = checkout.text("pyproject.toml") + checkout.text("setup.cfg")
     return "pytest" in settings or not checkout.files.isdisjoint(("pytest.ini", "conftest.py"))
 
@@ -107,7 +107,7 @@ def _has_loose_tests(files: frozenset[str]) -> bool:
     return "tests/__init__.py" not in files and any(name.startswith("tests/") for name in files)
 
 
-def _node(checkout: Checkout) -> Toolchain | None:
+def _node(checkout: UserCheckout) -> Toolchain | None:
     if "package.json" not in checkout.files:
         return None
     locked = (manager for lock, manager in _NODE_MANAGERS.items() if lock in checkout.files)
@@ -122,26 +122,26 @@ def _node(checkout: Checkout) -> Toolchain | None:
     return Toolchain((f"{prefix}{program} {install}",), test, leavings)
 
 
-def _script(checkout: Checkout, manifest: str) -> str:
+def _script(checkout: UserCheckout, manifest: str) -> str:
     try:
         return str(json.loads(checkout.text(manifest))["scripts"]["test"])
     except (ValueError, LookupError, TypeError):
         return ""
 
 
-def _go(checkout: Checkout) -> Toolchain | None:
+def _go(checkout: UserCheckout) -> Toolchain | None:
     if "go.mod" not in checkout.files:
         return None
     return Toolchain(("go mod download",), 'GOCACHE="$PWD/.go-cache" go test ./...', (".go-cache/",))
 
 
-def _rust(checkout: Checkout) -> Toolchain | None:
+def _rust(checkout: UserCheckout) -> Toolchain | None:
     if "Cargo.toml" not in checkout.files:
         return None
     return Toolchain(("cargo fetch",), "cargo test --offline --workspace", ("/target/", "/Cargo.lock"))
 
 
-def _jvm(checkout: Checkout) -> Toolchain | None:
+def _jvm(checkout: UserCheckout) -> Toolchain | None:
     """Both tools fetch a part of what tests need only as they run them."""
     files = checkout.files
     if "pom.xml" in files:
@@ -155,7 +155,7 @@ def _jvm(checkout: Checkout) -> Toolchain | None:
     return None
 
 
-def _ruby(checkout: Checkout) -> Toolchain | None:
+def _ruby(checkout: UserCheckout) -> Toolchain | None:
     files = checkout.files
     if "Gemfile" not in files:
         return None
@@ -165,7 +165,7 @@ def _ruby(checkout: Checkout) -> Toolchain | None:
     return Toolchain(install, test, ("/.bundle/", "/vendor/bundle/", "/Gemfile.lock"))
 
 
-def _php(checkout: Checkout) -> Toolchain | None:
+def _php(checkout: UserCheckout) -> Toolchain | None:
     if "composer.json" not in checkout.files:
         return None
     phpunit = "vendor/bin/phpunit" if any(name.startswith("phpunit.") for name in checkout.files) else None
@@ -173,10 +173,10 @@ def _php(checkout: Checkout) -> Toolchain | None:
     return Toolchain(("composer install --no-interaction",), test, ("/vendor/", "/composer.lock", ".phpunit*cache"))
 
 
-def _make_target(checkout: Checkout) -> str | None:
+def _make_target(checkout: UserCheckout) -> str | None:
     """The last resort, as such a target often installs something."""
     targets = re.findall(r"(?m)^(test|check)\s*:(?!=)", checkout.text("Makefile"))
     return f"make {max(targets)}" if targets else None
 
 
-_RECOGNISERS: tuple[Callable[[Checkout], Toolchain | None], ...] = (_python, _node, _go, _rust, _jvm, _ruby, _php)
+_RECOGNISERS: tuple[Callable[[UserCheckout], Toolchain | None], ...] = (_python, _node, _go, _rust, _jvm, _ruby, _php)

@@ -47,7 +47,7 @@ echo $status >&"$line"
 """
 
 
-class Finished(NamedTuple):
+class CommandResult(NamedTuple):
     status: int | None  # None after a timeout
     output: bytes
     complaint: bytes
@@ -69,7 +69,7 @@ class Execute(Protocol):
 
     def __call__(
         self, script: str, timeout_s: float, source: IO[bytes] | None = None, into: IO[bytes] | None = None
-    ) -> Finished: ...
+    ) -> CommandResult: ...
 
 
 # Runs a bash script in a workspace's sandbox, given a timeout in seconds. It returns the status, or None after the
@@ -101,7 +101,7 @@ def run(
     into: IO[bytes] | None = None,
     lock: int | None = None,
     grace_s: int = 0,
-) -> Finished:
+) -> CommandResult:
     """If the caller is killed, the command has `grace_s` to finish, and `lock` stays held until it is gone."""
     with contextlib.ExitStack() as stack:
         # Files, not pipes: a shared ssh connection or a credential cache would keep a pipe open.
@@ -132,10 +132,12 @@ def run(
         process.wait()
         output.seek(0)
         complaint.seek(max(os.fstat(complaint.fileno()).st_size - 65536, 0))
-        return Finished(status, output.read(), complaint.read())
+        return CommandResult(status, output.read(), complaint.read())
 
 
-def here(script: str, timeout_s: float, source: IO[bytes] | None = None, into: IO[bytes] | None = None) -> Finished:
+def here(
+    script: str, timeout_s: float, source: IO[bytes] | None = None, into: IO[bytes] | None = None
+) -> CommandResult:
     """The `Execute` of this machine, and so of a cluster that shares its filesystem."""
     return run(bash(script), environment(), timeout_s, source=source, into=into)
 
@@ -145,7 +147,7 @@ def on_host(host: Host, tag: str) -> Execute:
 
     def over_pipes(
         script: str, timeout_s: float, source: IO[bytes] | None = None, into: IO[bytes] | None = None
-    ) -> Finished:
+    ) -> CommandResult:
         # A host drops what is unsent a second after the script's exit, so it waits until we have read its end.
         size, end = os.fstat(source.fileno()).st_size - source.tell() if source else 0, os.urandom(16).hex()
         feeding = f"head -c {size}" if size else "true"
@@ -160,7 +162,7 @@ def on_host(host: Host, tag: str) -> Execute:
                     host.end(tag)
         if status:
             host.confirm_connection(process)
-        return Finished(status, output.getvalue() if isinstance(output, io.BytesIO) else b"", complaint)
+        return CommandResult(status, output.getvalue() if isinstance(output, io.BytesIO) else b"", complaint)
 
     return over_pipes if host.name else here
 

@@ -11,16 +11,16 @@ import tempfile
 from typing import IO
 
 from symphony.journal import durable
-from symphony.workspaces.git.commands import Finished
+from symphony.workspaces.git.commands import CommandResult
 from symphony.workspaces.git.errors import GitUnusable
-from symphony.workspaces.git.store import Store
+from symphony.workspaces.git.store import ObjectStore
 
 POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize \d+\n"
 )
 
 
-def is_used(store: Store, commit: str) -> bool:
+def is_used(store: ObjectStore, commit: str) -> bool:
     search = ("grep", "--quiet", "-E", "^[^#]*filter=lfs", commit, "--", ".gitattributes", "*/.gitattributes")
     return store.attempt(*search).status == 0
 
@@ -30,11 +30,11 @@ def file_of(oid: str) -> str:
     return f"lfs/objects/{oid[:2]}/{oid[2:4]}/{oid}"
 
 
-def held(store: Store) -> set[str]:
+def held(store: ObjectStore) -> set[str]:
     return {os.path.basename(path) for path in glob.glob(f"{glob.escape(store.path)}/lfs/objects/*/*/*")}
 
 
-def added(store: Store, head: str, *known: str) -> set[str]:
+def added(store: ObjectStore, head: str, *known: str) -> set[str]:
     """The files that commits in `head`, and in none of `known`, point to."""
     if not is_used(store, head):
         return set()
@@ -44,14 +44,14 @@ def added(store: Store, head: str, *known: str) -> set[str]:
     return {oid.decode() for oid in POINTER.findall(os.fsencode(f"{contents}\n"))}
 
 
-def download(store: Store, commit: str) -> None:
+def download(store: ObjectStore, commit: str) -> None:
     with store.turn("lfs") as lock:
         done = _reach(store, "fetch", "origin", commit, lock=lock)
     if done.status != 0:
         raise store.remote.failure(done, "fetch the LFS files of")
 
 
-def upload(store: Store, head: str, base: str) -> None:
+def upload(store: ObjectStore, head: str, base: str) -> None:
     # What is not here came with somebody else's push, so the remote has it.
     oids = sorted(oid for oid in added(store, head, base) if os.path.exists(f"{store.path}/{file_of(oid)}"))
     for first in range(0, len(oids), 500):
@@ -59,7 +59,7 @@ def upload(store: Store, head: str, base: str) -> None:
             raise store.remote.failure(done, "push LFS files to")
 
 
-def take(store: Store, content: IO[bytes]) -> None:
+def take(store: ObjectStore, content: IO[bytes]) -> None:
     """Stores a file under its true hash, whatever an agent called it."""
     durable.make_folder(folder := f"{store.path}/lfs/tmp")
     with durable.writing(folder), tempfile.NamedTemporaryFile(dir=folder) as draft:
@@ -75,7 +75,7 @@ def take(store: Store, content: IO[bytes]) -> None:
             durable.move(f"{draft.name}.whole", target)
 
 
-def _reach(store: Store, *words: str, lock: int | None = None) -> Finished:
+def _reach(store: ObjectStore, *words: str, lock: int | None = None) -> CommandResult:
     if not shutil.which("git-lfs"):
         raise GitUnusable(f"{store.remote.url} uses Git LFS, and this machine has no git-lfs. Install it.")
     # The storage is relative, since a remote on this machine gets the same settings.

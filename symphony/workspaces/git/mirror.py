@@ -15,7 +15,7 @@ from symphony.journal.layout import read_json
 from symphony.workspaces.git.commands import environment, require_git, run
 from symphony.workspaces.git.errors import AccessRefused, BaseMissing, GitError, RemoteUnreachable
 from symphony.workspaces.git.remote import Remote
-from symphony.workspaces.git.store import Store
+from symphony.workspaces.git.store import ObjectStore
 
 HEADS = "refs/heads/"
 BRANCHES = f"{HEADS}symphony"
@@ -65,7 +65,7 @@ class Tips:
     branches: dict[str, str]  # by full name, such as `symphony/TASK-1`
 
 
-class Mirror(Store):
+class Mirror(ObjectStore):
     """Making one touches nothing. `base` is `repository.base`, or None for the remote's default."""
 
     def __init__(self, path: str, private: str, remote: Remote, base: str | None = None) -> None:

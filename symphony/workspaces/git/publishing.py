@@ -7,7 +7,7 @@ import re
 
 from symphony.hosts.shell import last_words
 from symphony.workspaces.git import lfs
-from symphony.workspaces.git.commands import Finished, configured, environment, run
+from symphony.workspaces.git.commands import CommandResult, configured, environment, run
 from symphony.workspaces.git.errors import (
     BranchMoved,
     BranchProtected,
@@ -141,7 +141,7 @@ def _advance_checkout(mirror: Mirror, checkout: str, name: str, batch: Batch, lo
     off = [("core.hooksPath", os.devnull), ("core.fsmonitor", "false"), ("submodule.recurse", "false")]
     env = configured(environment(), [*off, ("maintenance.auto", "false"), (f"branch.{name}.mergeOptions", "")])
 
-    def git(folder: str, *words: str) -> Finished:
+    def git(folder: str, *words: str) -> CommandResult:
         return run(["git", "-C", folder, *words], env | {"GIT_REFLOG_ACTION": "symphony"}, lock=lock, grace_s=_GRACE_S)
 
     def require_unmoved() -> None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
 from symphony.text import redacted
-from symphony.workspaces.git.commands import Finished, configured, environment, run
+from symphony.workspaces.git.commands import CommandResult, configured, environment, run
 from symphony.workspaces.git.errors import AccessRefused, BaseMissing, GitError, RemoteUnreachable
 
 ASK_S = 60.0
@@ -105,15 +105,15 @@ class Remote:
         in_name = [self._user] if len(self._user) >= 20 else []  # a token in the place of a user's name
         return [*in_name, self._credential.token] if self._credential else in_name
 
-    def cleaned(self, done: Finished) -> Finished:
+    def cleaned(self, done: CommandResult) -> CommandResult:
         """A server may repeat what it was sent."""
         secrets = self.secrets
         if self._credential:
             secrets.insert(0, base64.b64encode(f"{self._credential.user}:{self._credential.token}".encode()).decode())
         output, complaint = (os.fsencode(redacted(os.fsdecode(part), secrets)) for part in done[1:])
-        return Finished(done.status, output if done.status else done.output, complaint)
+        return CommandResult(done.status, output if done.status else done.output, complaint)
 
-    def failure(self, done: Finished, doing: str) -> GitError:
+    def failure(self, done: CommandResult, doing: str) -> GitError:
         done = self.cleaned(done)
         problem = f"Cannot {doing} {self.url}: {done.said}."
         if b"No space left on device" in done.complaint:

@@ -18,7 +18,7 @@ from symphony.journal.locks import hold_lock
 from symphony.workspaces.git.commands import (
     LOCAL_S,
     TRANSFER_S,
-    Finished,
+    CommandResult,
     configured,
     environment,
     require_git,
@@ -50,7 +50,7 @@ def object_id(text: str) -> str:
     return text
 
 
-class Store:
+class ObjectStore:
     """Agents read `path`. `private` is a folder for locks and notes that they cannot, the same for all its users."""
 
     def __init__(self, path: str, private: str, remote: Remote) -> None:
@@ -64,7 +64,7 @@ class Store:
         into: IO[bytes] | None = None,
         env: Mapping[str, str] | None = None,
         lock: int | None = None,
-    ) -> Finished:
+    ) -> CommandResult:
         """Runs git with none of the user's settings, so that results are the same for everyone."""
         plain = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
         inherited = {name: value for name, value in environment().items() if not name.startswith("GIT_CONFIG")}
@@ -85,15 +85,15 @@ class Store:
             raise self.failure(words[0], done)
         return done.text
 
-    def failure(self, command: str, done: Finished) -> GitError:
+    def failure(self, command: str, done: CommandResult) -> GitError:
         return GitError(f"git {command} failed in {self.path}: {done.said}. Check the disk and its permissions.")
 
-    def reach(self, *words: str, lock: int | None = None, grace_s: int = 0) -> Finished:
+    def reach(self, *words: str, lock: int | None = None, grace_s: int = 0) -> CommandResult:
         """Runs a git command that talks to the remote."""
         command = ["git", "-C", self.path, f"--git-dir={self.path}", *words]
         return self.remote.cleaned(run(command, self.remote.environment(), TRANSFER_S, lock=lock, grace_s=grace_s))
 
-    def download(self, lock: int, *refspecs: str) -> Finished:
+    def download(self, lock: int, *refspecs: str) -> CommandResult:
         return self.reach(*_FETCH, "--no-write-fetch-head", "--", self.remote.url, *refspecs, lock=lock)
 
     @contextlib.contextmanager
@@ -169,11 +169,11 @@ class Store:
         return tempfile.TemporaryFile(dir=self.private, buffering=0)
 
     @contextlib.contextmanager
-    def quarantine(self, name: str) -> Iterator[Store]:
+    def quarantine(self, name: str) -> Iterator[ObjectStore]:
         """A store that borrows this one's objects, and that no agent can read. One caller at a time has a `name`."""
         folder = f"{self.private}/quarantine/{short_hash(name)}"
         shutil.rmtree(folder, ignore_errors=True)
-        held = Store(f"{folder}/held.git", f"{folder}/private", self.remote)
+        held = ObjectStore(f"{folder}/held.git", f"{folder}/private", self.remote)
         try:
             for part in ("refs", "objects/info"):
                 os.makedirs(f"{held.path}/{part}")

@@ -11,7 +11,7 @@ from symphony.journal import durable
 from symphony.workspaces.git import lfs
 from symphony.workspaces.git.errors import GitError, RemoteUnreachable
 from symphony.workspaces.git.mirror import Mirror, mirror_name
-from symphony.workspaces.git.store import Store
+from symphony.workspaces.git.store import ObjectStore
 
 _DEEPEST = 8
 
@@ -20,7 +20,7 @@ _DEEPEST = 8
 class Part:
     """The repository itself, or one of its submodules."""
 
-    store: Store
+    store: ObjectStore
     uses_lfs: bool
     parent: str = ""  # the folder of the repository that holds it, relative to the workspace
     path: str = ""  # relative to that
@@ -50,12 +50,14 @@ def nested_repositories(mirror: Mirror, fork: str, head: str) -> list[str]:
     return [path for path in links if path not in declared]
 
 
-def _declarations(store: Store, commit: str) -> dict[str, str]:
+def _declarations(store: ObjectStore, commit: str) -> dict[str, str]:
     listed = store.attempt("config", "-z", "--no-includes", f"--blob={commit}:.gitmodules", "--list").text
     return dict(row.partition("\n")[::2] for row in listed.split("\0"))
 
 
-def _submodules(mirror: Mirror, holder: Store, trusted: str, commit: str, parent: str, depth: int) -> Iterator[Part]:
+def _submodules(
+    mirror: Mirror, holder: ObjectStore, trusted: str, commit: str, parent: str, depth: int
+) -> Iterator[Part]:
     for path, name, store, pinned in _links(mirror, holder, trusted, commit):
         if depth == _DEEPEST or not _fetch_commit(store, pinned):
             problem = "is nested too deeply" if depth == _DEEPEST else f"needs {pinned[:12]}, which its remote lacks"
@@ -64,7 +66,9 @@ def _submodules(mirror: Mirror, holder: Store, trusted: str, commit: str, parent
         yield from _submodules(mirror, store, pinned, pinned, f"{parent}/{path}", depth + 1)
 
 
-def _links(mirror: Mirror, holder: Store, trusted: str, commit: str) -> Iterator[tuple[str, str, Store, str]]:
+def _links(
+    mirror: Mirror, holder: ObjectStore, trusted: str, commit: str
+) -> Iterator[tuple[str, str, ObjectStore, str]]:
     values = _declarations(holder, trusted)
     for key, path in values.items():
         section, _, field = key.rpartition(".")
@@ -79,11 +83,11 @@ def _links(mirror: Mirror, holder: Store, trusted: str, commit: str) -> Iterator
         found = holder.attempt("--literal-pathspecs", "ls-tree", "-z", commit, "--", path).text.rstrip("\0")
         if found.startswith("160000 ") and found.partition("\t")[2] == path:
             remote = holder.remote.submodule(url)
-            store = Store(f"{mirror.path}/modules/{mirror_name(remote.url)}", mirror.private, remote)
+            store = ObjectStore(f"{mirror.path}/modules/{mirror_name(remote.url)}", mirror.private, remote)
             yield path, section.removeprefix("submodule."), store, found.split()[2]
 
 
-def _fetch_commit(store: Store, commit: str) -> bool:
+def _fetch_commit(store: ObjectStore, commit: str) -> bool:
     """A ref proves that the whole of its history has arrived."""
     pin = f"refs/symphony/pinned/{commit}"
     with store.writing() as lock:
@@ -99,7 +103,7 @@ def _fetch_commit(store: Store, commit: str) -> bool:
         return done.status == 0
 
 
-def _fetch_lfs(store: Store, commit: str) -> bool:
+def _fetch_lfs(store: ObjectStore, commit: str) -> bool:
     if not lfs.is_used(store, commit):
         return False
     if not os.path.exists(done := f"{store.path}/lfs/fetched/{commit}"):

@@ -23,7 +23,7 @@ from symphony.workspaces.git.commands import call
 from symphony.workspaces.git.errors import BadCommits, GitError
 from symphony.workspaces.git.merges import fork_point, merge_trees
 from symphony.workspaces.git.mirror import COLLECTED, Mirror, Tips
-from symphony.workspaces.git.store import Store, object_id
+from symphony.workspaces.git.store import ObjectStore, object_id
 
 MOST_HANDED_IN_MB = 2048
 MOST_EVIDENCE_MB = 100
@@ -178,7 +178,7 @@ def _require_read_only_unchanged(workspace: Workspace, head: str, base: str, tip
             raise BadCommits(f"The commits change {min(paths)}, which is read-only for you. Take that change out.")
 
 
-def _take_commits(store: Store, files: tarfile.TarFile, head: str, base: str, known: list[str]) -> None:
+def _take_commits(store: ObjectStore, files: tarfile.TarFile, head: str, base: str, known: list[str]) -> None:
     _take_pack(store, _open(files, "outbox/pack"))
     is_commit = store.attempt("cat-file", "-t", head).text == "commit"
     if not is_commit or store.attempt("rev-list", "--objects", "--quiet", head, "--not", *known).status != 0:
@@ -189,7 +189,7 @@ def _take_commits(store: Store, files: tarfile.TarFile, head: str, base: str, kn
             lfs.take(store, _open(files, large[oid]))
 
 
-def _take_pack(store: Store, content: IO[bytes]) -> None:
+def _take_pack(store: ObjectStore, content: IO[bytes]) -> None:
     with store.scratch() as pack:
         with durable.writing(store.private):
             shutil.copyfileobj(content, pack)

@@ -13,10 +13,10 @@ from symphony.hosts.base import Host
 from symphony.issue import short_hash
 from symphony.workspaces.git import lfs
 from symphony.workspaces.git.checkout.contents import Part, fetch_contents
-from symphony.workspaces.git.commands import TRANSFER_S, Execute, Finished, call, here, on_host, require_git
+from symphony.workspaces.git.commands import TRANSFER_S, CommandResult, Execute, call, here, on_host, require_git
 from symphony.workspaces.git.errors import GitError, GitUnusable
 from symphony.workspaces.git.mirror import LANDING, PUSHED, Mirror
-from symphony.workspaces.git.store import CONFIG, MOST_PACKS, Store
+from symphony.workspaces.git.store import CONFIG, MOST_PACKS, ObjectStore
 from symphony.workspaces.mirror_folder import folder_on
 
 COMMON = Path(__file__).with_name("common.sh").read_text("utf-8")
@@ -55,7 +55,7 @@ class HostMirror:
         path = f"{folder_on(host, folder)}/hosts/{short_hash(host.name)}/{name}"
         return cls(mirror, on_host(host, tag), host.name, path)
 
-    def path_of(self, store: Store) -> str:
+    def path_of(self, store: ObjectStore) -> str:
         return self.path + store.path.removeprefix(self.mirror.path)
 
     def provide(self, base: str, *commits: str) -> list[Part]:
@@ -69,7 +69,7 @@ class HostMirror:
             self.feed(part.store)
         return list(parts.values())
 
-    def feed(self, store: Store) -> None:
+    def feed(self, store: ObjectStore) -> None:
         if not self.host:
             return
         path = self.path_of(store)
@@ -119,20 +119,20 @@ class HostMirror:
 
     def perform(
         self, doing: str, script: str, source: IO[bytes] | None = None, into: IO[bytes] | None = None
-    ) -> Finished:
+    ) -> CommandResult:
         """Runs functions of outside.sh."""
         done = self._run(_OUTSIDE + script, TRANSFER_S, source, into)
         self.require_success(doing, done)
         return done
 
-    def require_success(self, doing: str, done: Finished) -> None:
+    def require_success(self, doing: str, done: CommandResult) -> None:
         where = self.host or "this machine"
         if done.status == _NO_LFS:
             raise GitUnusable(f"The repository uses Git LFS, and {where} has no git-lfs. Install it.")
         if done.status != 0:
             raise GitError(f"Cannot {doing} on {where}: {done.said}. Put that right there, and retry.")
 
-    def _send_commits(self, store: Store, ours: dict[str, str], theirs: dict[str, str]) -> None:
+    def _send_commits(self, store: ObjectStore, ours: dict[str, str], theirs: dict[str, str]) -> None:
         revisions = [*ours.values(), *(f"^{value}" for value in store.known(*set(theirs.values())))]
         with store.scratch() as stream:
             stream.write(_lines([f"{value} {name}" for name, value in ours.items()]))

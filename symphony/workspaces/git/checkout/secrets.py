@@ -10,7 +10,7 @@ from typing import IO
 
 from symphony.text import redacted
 from symphony.workspaces.git import lfs
-from symphony.workspaces.git.store import Store, object_id
+from symphony.workspaces.git.store import ObjectStore, object_id
 
 _MOST_LEAKS = 20
 
@@ -23,7 +23,7 @@ class Leak:
     place: str  # a file's path, "its message" or "a file's name"
 
 
-def find_secrets(store: Store, head: str, published: Collection[str], secrets: Collection[str]) -> list[Leak]:
+def find_secrets(store: ObjectStore, head: str, published: Collection[str], secrets: Collection[str]) -> list[Leak]:
     """Searches every commit that the remote lacks, so a secret that a later commit removed is found too."""
     needles = [os.fsencode(secret) for secret in secrets if secret]
     span = (object_id(head), "--not", *published)
@@ -45,7 +45,7 @@ def find_secrets(store: Store, head: str, published: Collection[str], secrets: C
     return list(leaks)
 
 
-def _objects_with(store: Store, contents: IO[bytes], needles: list[bytes]) -> Iterator[tuple[str, str]]:
+def _objects_with(store: ObjectStore, contents: IO[bytes], needles: list[bytes]) -> Iterator[tuple[str, str]]:
     with mmap.mmap(contents.fileno(), 0, access=mmap.ACCESS_READ) as view:
         while header := view.readline():
             name, kind, size = header.decode().split()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from symphony.workspaces.git.checkout.contents import Part
 from symphony.workspaces.git.checkout.host_mirror import COMMON, HostMirror, config_value
-from symphony.workspaces.git.commands import LOCAL_S, Finished, Sandboxed, call
+from symphony.workspaces.git.commands import LOCAL_S, CommandResult, Sandboxed, call
 from symphony.workspaces.git.merges import has_landed
 from symphony.workspaces.git.mirror import COLLECTED, Identity, Tips
 from symphony.workspaces.git.publishing import require_ours
@@ -117,7 +117,7 @@ class Workspace:
         if status == _WAS_A_WORKTREE and words[0] != "hand_in":  # then an agent is at work
             self.host.perform("detach the worktree", call("replace_git", self.path))
             status, output = self._sandboxed(script, LOCAL_S)
-        self.host.require_success(f"{doing} in {self.path}", Finished(status, b"", os.fsencode(output)))
+        self.host.require_success(f"{doing} in {self.path}", CommandResult(status, b"", os.fsencode(output)))
         return output
 
     def _refresh(self, tips: Tips, tip: str | None, seen: str | None, landed: str | None) -> bool:
