@@ -14,6 +14,8 @@ LOG_CHARS = 8000
 
 @dataclass(frozen=True)
 class Repository:
+    """What a forge says of a repository and of the token's rights there."""
+
     default_branch: str
     can_push: bool | None  # None where the forge does not say, as for an app's token
     methods: frozenset[Method]  # those that its settings allow

@@ -30,6 +30,8 @@ _OBSTACLES = {
 
 
 class GiteaForge(PullsForge):
+    """One repository on Gitea or Forgejo."""
+
     client: GiteaClient
     client_class = GiteaClient
     merge_lasts_s = 30  # two calls at once both merge, and closing it meanwhile leaves it unmerged

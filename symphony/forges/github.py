@@ -45,6 +45,8 @@ _OBSTACLES = {
 
 
 class GitHubForge(PullsForge):
+    """One repository on GitHub."""
+
     client_class = GitHubClient
     settle_s = 5  # timestamps are whole seconds, and replicas lag
 

@@ -51,6 +51,8 @@ _OBSTACLES = {
 
 
 class GitLabForge(RestForge):
+    """One project on GitLab."""
+
     client_class = GitLabClient
     settle_s = 62  # a note leaves `updated_at` alone while that is under a minute old
     number_key = "iid"

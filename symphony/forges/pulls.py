@@ -21,6 +21,8 @@ _STATUS_STATES = {
 
 
 class PullsForge(RestForge):
+    """A forge whose API for pull requests is GitHub's, or follows it."""
+
     @abstractmethod
     def _is_member(self, node: Node) -> bool:
         """Of the author of a comment or review."""

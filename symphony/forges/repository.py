@@ -123,7 +123,10 @@ def open_repository(settings: Settings, workflow_folder: str, tracker: TrackerAc
 
 
 class Repositories:
-    """Those that a workflow's routes can choose, each opened once. Making this raises as `Repository` does."""
+    """A workflow's repositories.
+
+    Those that a workflow's routes can choose, each opened once. Making this raises as `Repository` does.
+    """
 
     def __init__(self, settings: Settings, workflow_folder: str, tracker: TrackerAccount) -> None:
         self._settings, self._workflow_folder, self._tracker = settings, workflow_folder, tracker

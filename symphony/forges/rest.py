@@ -59,7 +59,10 @@ def check_id(kind: str, commit: str, number: object) -> str:
 
 
 class RestForge(Forge):
-    """A subclass may index a reply freely: whatever has the wrong shape becomes an error here."""
+    """A forge with a REST API.
+
+    A subclass may index a reply freely: whatever has the wrong shape becomes an error here.
+    """
 
     client_class: type[PagingClient]
     settle_s: int  # see `Watch`

@@ -23,13 +23,18 @@ class Stamp:
 
 @dataclass(frozen=True)
 class Sighting:
+    """A pull request as it was read, and when."""
+
     pull_request: PullRequest
     stamp: Stamp
     at: float
 
 
 class Watch:
-    """`settle_s` is how long after a timestamp a further change may leave it as it is."""
+    """What has been seen of each pull request, and which are to be read again.
+
+    `settle_s` is how long after a timestamp a further change may leave it as it is.
+    """
 
     def __init__(self, settle_s: int) -> None:
         self._settle_s = settle_s

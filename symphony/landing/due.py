@@ -12,7 +12,7 @@ from symphony.model.progress import Stage
 
 @dataclass(frozen=True)
 class Due:
-    """With no `stage`, what the journal says of the change stands."""
+    """What is due for one change. With no `stage`, what the journal says of the change stands."""
 
     stage: Stage | None = None
     reason: str = ""

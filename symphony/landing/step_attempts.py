@@ -33,7 +33,10 @@ class Failure:
 
 @dataclass
 class StepAttempts:
-    """A failure holds back only the very step that failed, so any news about a change has it tried at once."""
+    """The steps that are under way or have failed.
+
+    A failure holds back only the very step that failed, so any news about a change has it tried at once.
+    """
 
     under_way: dict[tuple[str, str], Step] = field(default_factory=dict)  # by lane
     failures: dict[tuple[str, type[Step]], Failure] = field(default_factory=dict)

@@ -12,7 +12,10 @@ from symphony.model.progress import Destination
 
 @dataclass(frozen=True)
 class Step:
-    """`key` is the issue's, or for a step of the queue, the repository's name."""
+    """One thing for the daemon to do for a change or a queue.
+
+    `key` is the issue's, or for a step of the queue, the repository's name.
+    """
 
     key: str
     subject: ClassVar[str] = "branch"  # a key has one step at a time for each subject

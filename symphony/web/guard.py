@@ -21,11 +21,13 @@ _open_on_loopback: set[object] = set()
 
 
 class Unauthorized(SymphonyError):
+    """A request that needs the token, and lacks it."""
+
     code = "token_required"
 
 
 class Forbidden(SymphonyError):
-    pass
+    """A request to a foreign host name, or from another site's page."""
 
 
 def public(view: View) -> View:

@@ -14,6 +14,8 @@ _TYPE_NAMES = {str: "a string", bool: "true or false", list: "a list"}
 
 
 class BadRequest(SymphonyError):
+    """A request whose arguments cannot be used."""
+
     code = "bad_request"
 
 

@@ -67,7 +67,7 @@ class Pace:
 
 
 class Watcher:
-    """With no change waiting, it asks the remote once and the forge never."""
+    """Polls one repository's remote and forge. With no change waiting, it asks the remote once and the forge never."""
 
     def __init__(self, name: str, verifier: Verifier, loop: Loop, on_news: Callable[[], None]) -> None:
         self.facts, self.verifier, self._loop, self._on_news = (

@@ -30,7 +30,10 @@ _SIGN_OF_LIFE_S = 10.0
 
 
 class Checkout:
-    """`push_url` is for a workflow whose agent pushes for itself."""
+    """A job's workspace, as a checkout of the repository.
+
+    `push_url` is for a workflow whose agent pushes for itself.
+    """
 
     def __init__(self, context: Context, job_host: JobHost, branch: str, push_url: str | None = None) -> None:
         repository = context.setup.access.repository

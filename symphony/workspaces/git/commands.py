@@ -48,6 +48,8 @@ echo $status >&"$line"
 
 
 class CommandResult(NamedTuple):
+    """How a command ended, and what it wrote."""
+
     status: int | None  # None after a timeout
     output: bytes
     complaint: bytes

@@ -21,6 +21,8 @@ _GENERATED_ENDINGS = (".lock", ".min.js", ".min.css", ".pb.go", "_pb2.py")
 
 @dataclass(frozen=True)
 class FileChange:
+    """What a change does to one file."""
+
     path: str
     status: str  # A, M, D, R (renamed) or T (its type changed)
     insertions: int
@@ -32,6 +34,8 @@ class FileChange:
 
 @dataclass(frozen=True)
 class Stats:
+    """The files of a change, and their totals."""
+
     files: tuple[FileChange, ...]
 
     @property

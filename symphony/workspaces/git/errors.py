@@ -4,6 +4,8 @@ from symphony.errors import RepositoryUnavailable, WorkspaceError
 
 
 class GitError(WorkspaceError):
+    """A git command has failed."""
+
     code = "git_failed"
 
 
@@ -14,7 +16,7 @@ class GitUnusable(GitError, RepositoryUnavailable):
 
 
 class RemoteUnreachable(GitError, RepositoryUnavailable):
-    """It may pass by itself. A push that fails so may still have arrived."""
+    """The remote does not answer. It may pass by itself. A push that fails so may still have arrived."""
 
     code = "remote_unreachable"
 
@@ -26,6 +28,8 @@ class AccessRefused(GitError, RepositoryUnavailable):
 
 
 class BaseMissing(GitError, RepositoryUnavailable):
+    """The base branch does not exist, or cannot be named so."""
+
     code = "base_missing"
 
 
@@ -36,6 +40,8 @@ class PushRefused(GitError):
 
 
 class BranchProtected(PushRefused):
+    """A rule of the remote's refuses a push to the branch."""
+
     code = "branch_protected"
 
 

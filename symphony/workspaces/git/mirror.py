@@ -45,6 +45,8 @@ def mirror_name(url: str) -> str:
 
 @dataclass(frozen=True)
 class Identity:
+    """The author and committer of the commits that Symphony makes."""
+
     name: str = "Symphony"
     email: str = "symphony@localhost"
 
@@ -66,7 +68,10 @@ class Tips:
 
 
 class Mirror(ObjectStore):
-    """Making one touches nothing. `base` is `repository.base`, or None for the remote's default."""
+    """Symphony's own bare copy of the remote.
+
+    Making one touches nothing. `base` is `repository.base`, or None for the remote's default.
+    """
 
     def __init__(self, path: str, private: str, remote: Remote, base: str | None = None) -> None:
         super().__init__(path, private, remote)

@@ -36,14 +36,20 @@ _REFUSED = re.compile(
 
 @dataclass(frozen=True)
 class Credential:
-    """For git over HTTP(S). GitHub, GitLab and Gitea all take a token under this user name."""
+    """A token, and the user name that goes with it.
+
+    For git over HTTP(S). GitHub, GitLab and Gitea all take a token under this user name.
+    """
 
     token: str = field(repr=False)
     user: str = "oauth2"
 
 
 class Remote:
-    """`url` is a git URL or an absolute path. A password in it is taken out, and serves as the credential."""
+    """The repository that Symphony fetches from and pushes to.
+
+    `url` is a git URL or an absolute path. A password in it is taken out, and serves as the credential.
+    """
 
     def __init__(self, url: str, credential: Credential | None = None) -> None:
         self._origin = self._user = ""

@@ -51,7 +51,10 @@ def object_id(text: str) -> str:
 
 
 class ObjectStore:
-    """Agents read `path`. `private` is a folder for locks and notes that they cannot, the same for all its users."""
+    """A bare repository on this machine, and the git commands that run in it.
+
+    Agents read `path`. `private` is a folder for locks and notes that they cannot, the same for all its users.
+    """
 
     def __init__(self, path: str, private: str, remote: Remote) -> None:
         self.path, self.remote = path, remote

@@ -33,6 +33,8 @@ _MOST_LISTED_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Collected:
+    """The commits that were taken from a workspace, and what it holds besides."""
+
     head: str
     commits: int  # that the base lacks; none make a report
     uncommitted: tuple[str, ...]
@@ -47,6 +49,8 @@ class Collected:
 
 @dataclass(frozen=True)
 class Saved:
+    """The files that hold a workspace's unmerged work."""
+
     files: tuple[str, ...]
     command: str  # gets the work back, when run in any clone of the repository
 

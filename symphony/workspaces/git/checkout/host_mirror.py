@@ -36,7 +36,9 @@ def config_value(text: str) -> str:
 
 
 class HostMirror:
-    """On this machine and a cluster it is the mirror itself: `HostMirror(mirror)`.
+    """The mirror as one host has it.
+
+    On this machine and a cluster it is the mirror itself: `HostMirror(mirror)`.
 
     An SSH host has a copy at `path`, which is fed through `run`, so that no token leaves this machine.
     """

@@ -24,13 +24,17 @@ _NO_PUSH = "/Symphony pushes for you: call the submit tool"
 
 @dataclass(frozen=True)
 class Refreshed:
+    """How a workspace stands to its branch on the remote, after a refresh."""
+
     seen: str | None  # to be journaled, and passed to the next `refresh` and `push`
     # The branch's tip, if a conflict or uncommitted work kept it out. The agent must merge origin/BRANCH itself.
     behind: str | None = None
 
 
 class Workspace:
-    """`path` is absolute, on the host. `push_url` is for workflows whose agent or hooks push for themselves.
+    """An issue's checkout, which borrows its objects from the mirror.
+
+    `path` is absolute, on the host. `push_url` is for workflows whose agent or hooks push for themselves.
 
     `read_only` names what the sandbox lets nothing write at the workspace's top, such as an agent's own settings.
     Its folder's siblings `.spare` and `.outbox` are Symphony's, and no agent may write them.
