@@ -13,6 +13,7 @@ from symphony.status.detail import find_folder
 from tests.e2e.test_hosts_slurm import cluster, model_for_jobs  # noqa: F401
 from tests.e2e.test_hosts_ssh import MOVE, serve  # noqa: F401
 from tests.support import task_people
+from tests.support.paths import ROOT
 from tests.support.stage import until
 from tests.support.trackers.gitlab import GitLab
 
@@ -73,6 +74,9 @@ def submission(stage, issue, number=1):
 
 @pytest.fixture
 def use(stage, model):
+    """It also sees that no worker imports anything, which after an upgrade would be another version's code."""
+    (late := stage.folder / "late-imports").touch()
+    stage.env |= {"LATE_IMPORTS": str(late), "PYTHONPATH": str(ROOT / "tests" / "support" / "imports")}
     person(stage, FIRST_COMMIT, ".")
     stage.env["FORGE_LOGIN"] = FORGE_TOKEN
 
@@ -80,7 +84,8 @@ def use(stage, model):
         repository = {"url": str(stage.folder / "origin.git"), "token": "$FORGE_LOGIN", **dict(repository)}
         stage.configure(repository=repository, tracker={"review_state": "Backlog"}, **sections)
 
-    return use
+    yield use
+    assert late.read_text().split() == []
 
 
 def test_submit_names_each_fault_to_the_thread_until_the_work_is_fit(stage, model, use):
