@@ -17,7 +17,8 @@ from tests.support.stage import until
 
 POLL_S, TRIALS = 2, 5
 FAST_POLL_S = 0.5  # for counting, where the interval does not matter
-LISTING = re.compile(r"/(pulls|issues|merge_requests)\?(?!(.*&)?page=[2-9])")
+LISTING = re.compile(r"/(pulls|issues|merge_requests)\?(?!(.*&)?page=(?!1\b))")  # its first page
+READING = re.compile(r"/(pulls|merge_requests)/\d+(\?|$)")
 
 
 @contextlib.contextmanager
@@ -70,16 +71,17 @@ def requests_of(site):
 
 
 def tick_cost(site):
-    """The median of five polls: one a minute also reads a pull request in turn."""
+    """Of a poll that reads no pull request, as one does after news, and once a minute besides."""
     known = len(requests_of(site))
 
-    def whole_polls():
+    def third_quiet_poll():
         time.sleep(FAST_POLL_S)
         asked = [request for request in requests_of(site)[known:] if ".git/" not in request[0]]
         starts = [place for place, (target, _) in enumerate(asked) if LISTING.search(target)]
-        return len(starts) > 5 and [asked[start:end] for start, end in itertools.pairwise(starts)]
+        polls = (asked[start:end] for start, end in itertools.pairwise(starts))
+        return [poll for poll in polls if not any(READING.search(target) for target, _ in poll)][2:]
 
-    poll = sorted(until("polls pass", whole_polls, timeout=180)[:5], key=len)[2]
+    poll = until("polls pass", third_quiet_poll, timeout=180)[-1]
     return {"requests": len(poll), "unchanged": sum(status == 304 for _, status in poll)}
 
 
