@@ -36,9 +36,6 @@ if TYPE_CHECKING:
 
 STEPS_AT_ONCE = 6  # of each kind
 DECIDE_S = 30.0  # for what the clock alone makes due
-# A decision costs in proportion to the changes that wait. In a flood of news, each therefore takes in more of it.
-PAUSE_PER_COST = 15
-BURST_S = 3.0  # of such pauses may be owed, so that a lone piece of news waits for none
 
 
 class Landing:
@@ -51,7 +48,7 @@ class Landing:
         self._earlier: dict[object, Watcher] = {}  # those of the last configuration
         self._attempts = StepAttempts()
         self._revision = -1
-        self._decide_at = self._rested_at = 0.0
+        self._decide_at = 0.0
 
     def tick(self, configuration: Configuration) -> float:
         """Returns the monotonic time of the next tick, unless something happens sooner."""
@@ -61,18 +58,15 @@ class Landing:
         if configuration is not self._configuration:
             self._configure(configuration)
         revision = state.index.revision
-        if self._revision != revision:
-            self._revision, self._decide_at = revision, 0
-        if (now := time.monotonic()) >= max(self._decide_at, self._rested_at):
-            began = time.thread_time()
+        if self._revision != revision or time.monotonic() >= self._decide_at:
+            self._revision = revision
             self._decide(configuration)
-            self._rested_at = max(self._rested_at, now - BURST_S) + (time.thread_time() - began) * PAUSE_PER_COST
         interval_s = configuration.settings.polling.interval_ms / 1000
         dues = [watcher.tick(time.monotonic(), interval_s) for watcher in self._watchers.values()]
         problems = (watcher.facts.problem for watcher in self._watchers.values() if watcher.has_changes)
         state.apply(TroubleChecked(Trouble.REPOSITORY, " ".join(filter(None, problems)) or None))
         is_news = state.index.stale or state.index.revision != revision
-        return 0 if is_news else min([max(self._decide_at, self._rested_at), *dues])
+        return 0 if is_news else min([self._decide_at, *dues])
 
     def refresh(self) -> None:
         for watcher in self._watchers.values():
@@ -86,7 +80,6 @@ class Landing:
     def _configure(self, configuration: Configuration) -> None:
         self._configuration, self._attempts.failures = configuration, {}
         self._earlier, self._watchers = self._watchers, {}
-        self._rested_at = 0  # nothing may be looked at under the old settings
         for repository in configuration.repositories:
             self._watch(repository, configuration)
         self._on_news()
