@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 OPEN_FILES = 65_536
 # The daemon's own search path is passed on, and the current directory, which may be anyone's repository, is not.
+# Imports make no garbage worth the search, so collection waits until the server is configured.
 _START = (
-    "import sys; sys.path[:] = sys.argv[3:]; "
+    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[3:]; "
     "from symphony.worker.process.forkserver import serve; serve(int(sys.argv[1]), int(sys.argv[2]))"
 )
 

@@ -30,6 +30,7 @@ def serve(descriptor: int, open_files: int) -> None:
         if alive is None:
             setup = prepare(*pickle.loads(content))
             gc.freeze()  # or a worker's collections would write to, and so copy, every page that it shares
+            gc.enable()
             continue
         try:
             multiprocessing.get_context("fork").Process(target=_work, args=(setup, content, alive, open_files)).start()
