@@ -64,8 +64,8 @@ class Forge(ABC):
     def poll(self, numbers: Collection[int], commits: Collection[str] = ()) -> News:
         """Those of the pull requests that are new to it or may have changed, and the checks of all `commits`.
 
-        A quiet poll is one request and a few for each commit, so name only those whose checks are awaited. A check
-        moves no timestamp: other heads' checks are read with their pull request, and one a minute in turn.
+        Each commit costs a few requests, so name only those whose checks are awaited. A check moves no timestamp:
+        the other heads' come when a list of all shows a change, or on a forge with no such list, a few in turn.
         """
 
     @abstractmethod

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from urllib.parse import urlsplit
 
 from symphony.errors import TrackerError
 from symphony.forges.base import Repository
-from symphony.forges.github_queue import MergeQueue
+from symphony.forges.github_graphql import GraphQL
 from symphony.forges.pulls import PullsForge, login_of
 from symphony.forges.rest import check_id, segment
 from symphony.http.addresses import may_carry_secrets
@@ -52,7 +52,7 @@ class GitHubForge(PullsForge):
 
     def __init__(self, location: Location, reviewers: Collection[str] = ()) -> None:
         super().__init__(location, reviewers)
-        self._queue = MergeQueue(location)
+        self._graphql = GraphQL(location)
         self._sees_check_runs = True
         self._is_app = location.token.startswith("ghs_")
 
@@ -77,13 +77,13 @@ class GitHubForge(PullsForge):
         return Protection(tuple(dict.fromkeys(map(name, checks))), self._has_queue(base))
 
     def _has_queue(self, base: str) -> bool:
-        return self._remembered(f"queue of {base}", lambda: self._queue.exists(base))
+        return self._remembered(f"queue of {base}", lambda: self._graphql.has_queue(base))
 
     def _detailed(self, node: Node) -> PullRequest:
         pull_request = super()._detailed(node)
         if pull_request.state is not PullState.OPEN or not self._has_queue(pull_request.base):
             return pull_request
-        queued, removal = self._queue.standing(pull_request.number)
+        queued, removal = self._graphql.standing(pull_request.number)
         return replace(pull_request, queued=queued, removal=removal)
 
     def _of_branch(self, branch: str, base: str) -> list[Node]:
@@ -111,6 +111,9 @@ class GitHubForge(PullsForge):
 
     def _line(self, comment: Node) -> int | None:
         return int(comment.get("line") or comment.get("original_line") or 0) or None
+
+    def _check_marks(self, heads: Mapping[str, int]) -> Mapping[str, object] | None:
+        return self._graphql.rollups(list(heads))
 
     def _checks(self, commit: str, number: int | None) -> list[Check]:
         return [*self._statuses(commit, "state"), *(_check(commit, run) for run in self._check_runs(commit))]
@@ -175,7 +178,7 @@ class GitHubForge(PullsForge):
     def _merge(self, node: Node, method: Method) -> Queued | MergeRefused | None:
         state = "unknown" if node["mergeable"] is None else node["mergeable_state"]
         has_queue = self._has_queue(node["base"]["ref"])
-        if has_queue and self._queue.standing(node["number"])[0]:
+        if has_queue and self._graphql.standing(node["number"])[0]:
             return Queued()
         # Asked before the merge, since an administrator's token would merge past the rules.
         if state in (("unknown", "dirty") if has_queue else _OBSTACLES):
@@ -184,7 +187,7 @@ class GitHubForge(PullsForge):
             advice = "Look at the pull request's checks. A classic token or an app's can read them all."
             return self._refused(Obstacle.PROTECTED, "a check that this token cannot read has not passed", advice)
         if has_queue:
-            complaint = self._queue.add(node["node_id"], node["head"]["sha"])
+            complaint = self._graphql.enqueue(node["node_id"], node["head"]["sha"])
             return self._refused(Obstacle.PROTECTED, complaint) if complaint else Queued()
         return self._wrong_method(method) or self._merge_now(node, method)
 
@@ -203,9 +206,9 @@ class GitHubForge(PullsForge):
         return self._refused(Obstacle.NOT_READY if passing else Obstacle.PROTECTED, complaint)
 
     def _dequeue(self, node: Node) -> None:
-        if not self._has_queue(node["base"]["ref"]) or not self._queue.standing(node["number"])[0]:
+        if not self._has_queue(node["base"]["ref"]) or not self._graphql.standing(node["number"])[0]:
             return
-        if (complaint := self._queue.remove(node["node_id"])) and self._queue.standing(node["number"])[0]:
+        if (complaint := self._graphql.dequeue(node["node_id"])) and self._graphql.standing(node["number"])[0]:
             raise TrackerError(f"GitHub keeps the pull request in its merge queue: {complaint}. Remove it by hand.")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from symphony.forges.base import Repository
@@ -196,6 +196,19 @@ class GitLabForge(RestForge):
     def _changed(self, since: str) -> Iterator[tuple[list[Node], Reply]]:
         query = {"state": "all", "updated_after": since, "order_by": "updated_at"}
         return self.client.pages(self._path("merge_requests"), query)
+
+    def _check_marks(self, heads: Mapping[str, int]) -> Mapping[str, object] | None:
+        if self._settings().get("builds_access_level") == "disabled":
+            return {}
+        # The address never changes, so its ETag holds from tick to tick. A trial merge is known only by its ref.
+        page, _ = next(self.client.pages(self._path("pipelines"), {"order_by": "updated_at", "sort": "desc"}))
+        trials = {f"refs/merge-requests/{number}/merge": head for head, number in heads.items()}
+        marks: dict[str, list[object]] = {}
+        for row in page:
+            marks.setdefault(trials.get(row["ref"], row["sha"]), []).append(
+                (row["id"], row["status"], row.get("updated_at"))
+            )
+        return marks
 
     def _checks(self, commit: str, number: int | None) -> list[Check]:
         # Without a commit, the list would be that of all pipelines. With CI switched off, it is forbidden.

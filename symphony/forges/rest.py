@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TypeVar, cast
 from urllib.parse import quote
 
@@ -28,6 +28,7 @@ from symphony.model.change import (
     Queued,
     Rerun,
     Role,
+    account,
 )
 from symphony.model.location import Location
 from symphony.model.signature import is_signed, reference_in, reference_of, signed
@@ -73,7 +74,7 @@ class RestForge(Forge):
         self.scope = f"{location.kind}:{location.api_url}:{location.project.lower()}"
         self.secrets, self.allowance = self.client.secrets, self.client.allowance
         self._project = location.project
-        self._reviewers = {_account(reviewer) for reviewer in reviewers}
+        self._reviewers = {account(reviewer) for reviewer in reviewers}
         self._watch = Watch(self.settle_s)
         self._failed: Collection[int | str] = ()
         self._answers: dict[str, tuple[object, float]] = {}
@@ -131,6 +132,10 @@ class RestForge(Forge):
     def _merge(self, node: Node, method: Method) -> Queued | MergeRefused | None:
         """Asks to merge the head that the record shows. None if the forge agreed."""
 
+    def _check_marks(self, heads: Mapping[str, int]) -> Mapping[str, object] | None:
+        """For many heads at once, something that changes when a check fails. None where the forge has no such list."""
+        return None
+
     def _dequeue(self, node: Node) -> None:
         """Only a forge with a queue has anything to do."""
 
@@ -180,6 +185,10 @@ class RestForge(Forge):
                 stamps = {node[self.number_key]: _stamp(node) for page, _ in pages for node in page}
             self._watch.note_changes(stamps, pages[0][1].server_time)
         due, heads = self._watch.due(numbers), self._watch.heads()
+        settled = {head: number for head, number in heads.items() if head and head not in commits}
+        marks = None
+        with contextlib.suppress(TrackerError), self._explained():  # they are then read in turn
+            marks = self._check_marks(settled) if settled else None
         sightings: list[Sighting] = []
         checks: dict[str, tuple[Check, ...]] = {}
 
@@ -193,7 +202,8 @@ class RestForge(Forge):
             if subject not in checks:
                 checks[subject] = tuple(self._checks(subject, heads.get(subject)))
 
-        self._failed = problems = self._each([*due, *commits], read)
+        self._failed = problems = self._each([*due, *commits, *self._watch.stirred(settled, marks)], read)
+        self._watch.note_checks(checks, marks)
         for sighting in sightings:
             if sighting.pull_request.number not in problems:
                 self._watch.note(sighting)
@@ -306,9 +316,9 @@ class RestForge(Forge):
     def _role(self, author: str, words: str, is_member: Callable[[], bool]) -> Role:
         if is_signed(words):
             return Role.SYMPHONY
-        if author and is_member():
-            return Role.MEMBER
-        return Role.REVIEWER if _account(author) in self._reviewers else Role.STRANGER
+        if account(author) in self._reviewers:  # a review bot often has the right to push
+            return Role.REVIEWER
+        return Role.MEMBER if author and is_member() else Role.STRANGER
 
     def _once(self, write: Callable[[], Node], find: Callable[[], Node | None]) -> Node:
         try:
@@ -374,8 +384,3 @@ class RestForge(Forge):
 
 def _stamp(node: Node) -> Stamp:
     return Stamp(name(utc(node["updated_at"])), (node["state"], node.get("sha"), node.get("user_notes_count")))
-
-
-def _account(login: str) -> str:
-    """GitHub's `[bot]` stays, since anyone may register the name without it."""
-    return login.strip().removeprefix("@").lower()

@@ -1,16 +1,18 @@
-"""Which pull requests a poll must read. All times are on the forge's clock."""
+"""Which pull requests and checks a poll must read. All times are on the forge's clock."""
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from symphony.model.change import PullRequest
+from symphony.model.change import PullRequest, PullState
 from symphony.times import exact_time
 
 OVERLAP_S = 120  # a change can become visible this long after its timestamp
 TURN_S = 60
 READS_WHILE_SETTLING = 6
+HEADS_IN_TURN = 4  # of each poll, where nothing shows whose checks have changed
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Watch:
         self._settle_s = settle_s
         self._seen: dict[int, Sighting] = {}
         self._listed_at = self._turn_at = 0.0
+        self._marks: dict[str, object] = {}  # by head, from just before its checks were read
+        self._line: deque[str] = deque()  # the heads, in the order of their turns
 
     def keep(self, numbers: Collection[int]) -> None:
         self._seen = {number: self._seen[number] for number in numbers if number in self._seen}
@@ -70,7 +74,20 @@ class Watch:
         self._seen[sighting.pull_request.number] = sighting
 
     def heads(self) -> dict[str, int]:
-        return {seen.pull_request.head: number for number, seen in self._seen.items()}
+        pulls = (seen.pull_request for seen in self._seen.values())
+        return {pull.head: pull.number for pull in pulls if pull.state is PullState.OPEN}
+
+    def stirred(self, heads: Collection[str], marks: Mapping[str, object] | None) -> list[str]:
+        """Of the heads that wait for no check, those to read: a check may run again, or report late."""
+        self._marks = {head: self._marks[head] for head in heads if head in self._marks}
+        if marks is not None:
+            return [head for head in heads if head in marks and marks[head] != self._marks.get(head)]
+        self._line = deque(dict.fromkeys(head for head in (*self._line, *heads) if head in heads))
+        self._line.rotate(-HEADS_IN_TURN)
+        return list(self._line)[-HEADS_IN_TURN:]
+
+    def note_checks(self, commits: Collection[str], marks: Mapping[str, object] | None) -> None:
+        self._marks |= {commit: (marks or {}).get(commit) for commit in commits}
 
     def _may_change_unseen(self, seen: Sighting, now: float) -> bool:
         settling = seen.stamp.updated_at > exact_time(seen.at - self._settle_s)

@@ -13,9 +13,14 @@ class Role(StrEnum):
     """How much an author's word counts."""
 
     MEMBER = "member"  # may push to the repository
-    REVIEWER = "reviewer"  # named in `repository.reviewers`: is heard, and approves nothing
+    REVIEWER = "reviewer"  # named in `repository.reviewers`: is heard, and approves nothing, even if it may push
     STRANGER = "stranger"
     SYMPHONY = "symphony"  # or its agent. Known by the text's signature, since the account may be a person's
+
+
+def account(login: str) -> str:
+    """A login as it is compared. GitHub's `[bot]` stays, since anyone may register the name without it."""
+    return login.strip().removeprefix("@").lower()
 
 
 class CheckState(StrEnum):

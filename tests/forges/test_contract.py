@@ -68,6 +68,8 @@ def test_a_verdict_stands_until_it_is_replaced_and_names_its_head(site):
     rejected = forge.read(pull.number)
     (review,) = rejected.verdicts(Verdict.CHANGES_REQUESTED)
     assert (review.author, review.head) == ("maintainer", pull.head)
+    named = site.open(reviewers=["maintainer"]).read(pull.number)
+    assert {each.role for each in (*named.reviews, *named.remarks)} == {Role.REVIEWER}
     heard = {(remark.text, remark.path, remark.line) for remark in rejected.remarks if remark.wakes_agent}
     assert heard == {("Nearly.", None, None), ("Call it total.", "feature", 2)}
 
@@ -128,6 +130,9 @@ def test_a_poll_reports_what_changed_and_the_checks_that_are_awaited(site):
     site.report(one.head, "tests", "failed")
     news = forge.poll(numbers, [one.head])
     assert not news.pull_requests and states(news.checks[one.head]) == {"tests": "failed"}
+
+    site.report(other.head, "late", "failed")
+    assert states(forge.poll(numbers).checks[other.head])["late"] == "failed"
 
     site.comment(other.number, "maintainer", "One.")
     assert [pull.number for pull in forge.poll(numbers).pull_requests] == [other.number]

@@ -2,7 +2,10 @@
 
 import pytest
 
+from symphony.daemon.landing.performer import Performer
 from symphony.errors import TrackerError
+from symphony.forges.watch import HEADS_IN_TURN
+from symphony.landing.steps import Merge
 from symphony.model.change import Merged, Method, Obstacle, PullState, Queued, Rerun, Role
 from tests.forges.steps import BRANCH, merge_when_ready, published, quieten, states
 from tests.trackers.polling import requests_during
@@ -90,7 +93,7 @@ def test_a_quiet_poll_follows_the_awaited_checks_and_not_the_open_changes(stand_
     forge = stand_in.open()
     assert len(forge.poll(numbers).pull_requests) == count
     forge.poll(numbers)
-    assert len(requests_during(stand_in, lambda: forge.poll(numbers))) == 1
+    assert len(requests_during(stand_in, lambda: forge.poll(numbers))) == 2
     waiting = requests_during(stand_in, lambda: forge.poll(numbers, [head]))
     assert len(waiting) == 3 and [request.status for request in waiting[1:]] == [304, 304]
 
@@ -100,13 +103,42 @@ def test_a_quiet_poll_follows_the_awaited_checks_and_not_the_open_changes(stand_
     assert not requests_during(stand_in, lambda: forge.poll([]))
 
 
-def test_a_check_that_nobody_awaits_is_found_in_turn(stand_in):
-    forge = stand_in.open()
-    pull = published(stand_in, forge)
-    quieten(stand_in, forge, [pull.number])
-    stand_in.report(pull.head, "late", "failed")
-    stand_in.server.skew_s += 61
-    assert states(forge.poll([pull.number]).checks[pull.head]) == {"late": "failed"}
+def green_heads(site, count):
+    heads = [site.commit(f"file{number}", branch=f"symphony/{number}", start="main") for number in range(count)]
+    numbers = [site.server.open_pull(f"symphony/{number}", "main").number for number in range(count)]
+    for head in heads:
+        site.report(head, "tests", "passed")
+    site.server.skew_s += 600
+    forge = site.open()
+    for _ in range(2):
+        forge.poll(numbers)
+    return forge, numbers, heads
+
+
+def test_one_list_shows_which_green_head_has_failed(stand_in):
+    forge, numbers, heads = green_heads(stand_in, HEADS_IN_TURN + 2)
+    assert len(requests_during(stand_in, lambda: forge.poll(numbers))) == 2
+    stand_in.report(heads[-1], "tests", "failed")
+    assert {head: states(checks) for head, checks in forge.poll(numbers).checks.items()} == {
+        heads[-1]: {"tests": "failed"}
+    }
+    assert not forge.poll(numbers).checks
+
+
+def test_a_token_that_gets_no_such_list_reads_a_few_heads_in_turn(make_site):
+    (site := make_site("github")).server.fine_grained = True
+    forge, numbers, heads = green_heads(site, HEADS_IN_TURN + 2)
+    first, second = (forge.poll(numbers).checks.keys() for _ in range(2))
+    assert len(first) == len(second) == HEADS_IN_TURN and first | second == set(heads)
+
+
+def test_a_head_that_has_failed_since_it_was_last_read_is_not_merged(stand_in):
+    forge, (number,), (head,) = green_heads(stand_in, 1)
+    step = Merge("key", forge.read(number), forge.checks(head, number), None, Method.SQUASH)
+    stand_in.report(head, "tests", "failed")
+    outcome = Performer(None, forge, None, None).perform(step, None, None)
+    assert states(outcome.checks[head]) == {"tests": "failed"} and not outcome.entries
+    assert stand_in.server.pulls[number].state == "open"
 
 
 def test_what_a_failed_poll_missed_comes_with_the_next(stand_in):

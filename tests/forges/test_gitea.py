@@ -2,6 +2,7 @@ import contextlib
 
 from symphony.forges.location import locate
 from symphony.forges.registry import open_forge
+from symphony.forges.watch import HEADS_IN_TURN
 from symphony.model.change import CheckState, Role
 from tests.forges.steps import BRANCH, published, quieten
 from tests.support.gitea import eventually
@@ -29,11 +30,11 @@ def test_a_private_repository_with_the_least_scopes(make_site):
     assert site.open(token=server.tokens["maintainer"]).log(failed).endswith("Boom.") and forge.log(failed) == ""
 
 
-def test_a_quiet_poll_is_one_request_and_one_for_each_awaited_commit(make_site):
+def test_a_quiet_poll_is_one_request_and_one_for_each_awaited_commit_or_head_in_turn(make_site):
     site = make_site("gitea")
     with contextlib.closing(Relay(site.host.server)) as relay:
         forge = open_forge(locate(site.host.clone_url, "gitea", f"{relay.origin}/api/v1", site.token))
-        pulls = [published(site, forge, f"symphony/TASK-{count}") for count in range(3)]
+        pulls = [published(site, forge, f"symphony/TASK-{count}") for count in range(HEADS_IN_TURN + 1)]
         quieten(site, forge, numbers := [pull.number for pull in pulls])
 
         def cost(*commits):
@@ -41,4 +42,4 @@ def test_a_quiet_poll_is_one_request_and_one_for_each_awaited_commit(make_site):
             # A push is processed in the background, and may move a timestamp once more.
             return not forge.poll(numbers, commits).pull_requests and len(relay.requests)
 
-        assert (eventually(cost), eventually(lambda: cost(pulls[0].head))) == (1, 2)
+        assert (eventually(cost), eventually(lambda: cost(pulls[0].head))) == (5, 6)

@@ -126,12 +126,20 @@ class GitHub(GitForge):
             return "dirty"
         if self.must_be_current and self.is_behind(pull):
             return "behind"
-        results = {row["context"]: row["state"] for row in self.statuses.get(pull.head, {}).values()}
-        results |= {row["name"]: row["conclusion"] for row in self._current(head_sha=pull.head)}
+        results = self._results(pull.head)
         unapproved = self.needs_approval and not any(review["state"] == "APPROVED" for review in pull.reviews)
         if unapproved or any(results.get(name) != "success" for name in self.required_checks + self.ruleset_checks):
             return "blocked"
         return "clean" if set(results.values()) <= {"success"} else "unstable"
+
+    def _results(self, sha):
+        results = {row["context"]: row["state"] for row in self.statuses.get(sha, {}).values()}
+        return results | {row["name"]: row["conclusion"] or "pending" for row in self._current(head_sha=sha)}
+
+    def _rollup(self, sha):
+        results = self._results(sha).values()
+        state = next((state for state in ("failure", "pending", "success") if state in results), None)
+        return {"statusCheckRollup": state and {"state": state.upper()}}
 
     def _current(self, **wanted):
         return [row for row in self.check_runs if not row["replaced"] and wanted.items() <= row.items()]
@@ -278,6 +286,11 @@ class GitHub(GitForge):
     @routed("POST", "/api/graphql")
     def graphql(self, request):
         variables = request.body["variables"]
+        if "statusCheckRollup" in request.query and self.fine_grained:
+            return {"data": None, "errors": [{"type": "FORBIDDEN", "message": "Resource not accessible"}]}
+        if "statusCheckRollup" in request.query:
+            commits = {alias: sha for alias, sha in variables.items() if alias not in ("owner", "name")}
+            return {"data": {"repository": {alias: self._rollup(sha) for alias, sha in commits.items()}}}
         if "base" in variables:
             return {"data": {"repository": {"mergeQueue": {"id": "MQ_1"} if self.has_queue else None}}}
         pull = self.pulls[variables.get("number") or int(variables["id"].removeprefix("PR_"))]
