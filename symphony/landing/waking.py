@@ -71,8 +71,8 @@ def for_faults(case: Case, facts: Facts, position: Position, review: SentBack | 
     own = [check for check in failed if check not in of_base]
     untold = [check for check in own if _fact(case, check) not in change.woken_by]
     due: Due | None = None
-    if not review and not conflict and (rerun := _rerun(case, facts, untold)):
-        due = rerun
+    if not (review or conflict) and (delay := _rerun(case, facts, untold) or _await_result(case, facts, untold, now)):
+        due = delay
     elif review or conflict or untold:
         due = read_logs(case, facts, untold) or together(review, conflict, _for_checks(case, facts, untold))
     elif position.conflicts:
@@ -92,6 +92,16 @@ def _rerun(case: Case, facts: Facts, failed: Sequence[Check]) -> Due | None:
     if check is None:
         return None
     return Due(Stage.CHECKS, f"{texts.listed([check.name])} failed, and runs again", step=Repeat(case.key, check))
+
+
+def _await_result(case: Case, facts: Facts, failed: Sequence[Check], now: float) -> Due | None:
+    """The time counts from the failure, since a busy base always has a check under way."""
+    names, since = [check.name for check in failed], case.change.failed_at or now
+    is_open = names and all(checks.state_on_base(name, facts) is CheckState.PENDING for name in names)
+    if not (is_open and since - 1 <= now < since + checks.BASE_RESULT_S):
+        return None
+    reason = f"{texts.listed(names)} failed, and it waits to see whether that fails on {facts.base_name} too"
+    return Due(Stage.CHECKS, reason, until=since + checks.BASE_RESULT_S)
 
 
 def read_logs(case: Case, facts: Facts, failed: Sequence[Check]) -> Due | None:

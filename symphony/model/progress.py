@@ -92,6 +92,7 @@ class Change:
     head_at: float = 0
     size: Size = field(default_factory=Size)
     checks: tuple[Check, ...] = ()
+    failed_at: float = 0  # since when one of them shows as failed
     checks_expected: tuple[str, ...] = ()  # those that ran before the base was merged in
     reruns: dict[str, str] = field(default_factory=dict)  # the names of the checks that run again, by the failed run
     base_failures: set[str] = field(default_factory=set)  # checks that failed on the base too
@@ -148,7 +149,7 @@ class Change:
             self.lose_turn()
         self.heads += [head] if head else []
         self.head_at, self.checks, self.failed_on, self.leaves_queue = at, (), None, False
-        self.reruns, self.base_failures = {}, set()
+        self.reruns, self.base_failures, self.failed_at = {}, set(), 0
 
     def send_back(self, reason: str, *, by_person: bool) -> None:
         if by_person:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from symphony.landing import steps, texts
+from symphony.landing import checks, steps, texts
 from symphony.model.change import PullState, Role, Verdict
 from symphony.model.entries.people import Paused, Resumed
 from symphony.model.entries.submissions import Approved, HandedOff, Reworked, Submitted
@@ -122,6 +122,30 @@ def test_a_check_that_fails_on_the_base_makes_one_row_and_is_cured_by_the_base()
     world.git.report(world.git.base, "passed")
     world.settle()
     assert all(world.git.contains(world.change(key).head, world.git.base) for key in "ab") and not world.running
+
+
+@pytest.mark.parametrize(("result", "is_woken"), [("failed", False), ("passed", True)])
+def test_a_failure_waits_for_the_result_of_the_base(result, is_woken):
+    world = on_forge("a")
+    world.git.report(world.git.base, "pending")
+    report(world, "a", "failed")
+    assert not world.running and "whether that fails on main too" in world.change("a").reason
+    world.git.report(world.git.base, result)
+    world.settle()
+    assert bool(world.running) is is_woken
+
+
+def test_neither_a_busy_base_nor_a_restart_prolongs_that_wait():
+    world = on_forge("a")
+    world.git.report(world.git.base, "pending")
+    report(world, "a", "failed")
+    for is_woken in (False, True):
+        world.wait(checks.BASE_RESULT_S * 0.6)
+        world.git.base = world.git.commit(world.git.base, "other", f"edit on {world.git.base}")
+        world.git.report(world.git.base, "pending")
+        world.restart()
+        world.settle()
+        assert bool(world.running) is is_woken
 
 
 def test_no_report_is_not_a_pass_and_nor_is_another_checks_silence():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from symphony.model import usage
-from symphony.model.change import Check
+from symphony.model.change import Check, CheckState
 from symphony.model.entries.base import OptionalEntry
 from symphony.model.enums import ENDED_BY_REPLY
 from symphony.model.progress import Change, Destination, Size, Stage
@@ -114,6 +114,8 @@ class Assessed(ChangeEntry, tag="assessed", frozen=True):
         if call and not was_called and change.is_handed_in:
             record.begin_review_wait(call, self.at)
         change.stage, change.reason, change.checks = self.stage, self.reason, self.checks
+        has_failed = any(check.state is CheckState.FAILED for check in self.checks)
+        change.failed_at = (change.failed_at or self.at) if has_failed else 0
         change.waits_for_person = self.waits_for_person
         change.trouble, change.trouble_is_shared = self.trouble, self.trouble_is_shared
 
