@@ -205,7 +205,7 @@ class GitLabForge(RestForge):
         trials = {f"refs/merge-requests/{number}/merge": head for head, number in heads.items()}
         marks: dict[str, list[object]] = {}
         for row in page:
-            marks.setdefault(trials.get(row["ref"], row["sha"]), []).append(
+            marks.setdefault(trials.get(row["ref"]) or name(row["sha"]), []).append(
                 (row["id"], row["status"], row.get("updated_at"))
             )
         return marks
