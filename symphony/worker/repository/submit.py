@@ -19,6 +19,7 @@ from symphony.model.record import Record
 from symphony.text import clipped, one_line, printable
 from symphony.trackers.base import Tool, ToolResult, Write
 from symphony.worker.process.context import Context, Stopped
+from symphony.worker.repository import other_changes
 from symphony.worker.repository.checkout import Checkout
 from symphony.worker.repository.hand_in import Request, hand_in
 from symphony.worker.run.feature import RunFeature
@@ -101,7 +102,7 @@ class Submission(RunFeature):
     def _call_tracker(self, name: str, arguments: object, write: Write, call: Callable[[], ToolResult]) -> ToolResult:
         """In the call's thread. Only a look before and after tells the agent's move from a person's."""
         context, issue, tracker = self._context, self._runner.issue, self._context.tracker
-        if refusal := tracker.refusal_of(name, arguments):
+        if refusal := tracker.refusal_of(name, arguments) or other_changes.refusal_of(context, write):
             return refusal
         named = {each.casefold() for each in write.issues or ()} & {issue.id.casefold(), issue.identifier.casefold()}
         if not (write.parts & {STATE, LABELS} and (named or write.issues is None)):
