@@ -8,11 +8,13 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable
+from types import FrameType
+from typing import TYPE_CHECKING
 
 from symphony.agents.base import Agent
 from symphony.control import commands
 from symphony.control.journaling import live_folder, tell_issue
-from symphony.errors import Refused
+from symphony.errors import Refused, SymphonyError
 from symphony.hosts.commands import Hidden
 from symphony.hosts.shell import after_profile
 from symphony.journal.layout import IssueFolder, StateFolder
@@ -29,12 +31,19 @@ from symphony.worker.process.setup import Setup
 from symphony.workflow.settings import StateSettings, Workflow
 from symphony.workspaces.temp import making_temp_folder
 
+if TYPE_CHECKING:
+    from symphony.control.attached_work import AttachedWork
+
 STOP_WAIT_S = 120
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 
 
+class _WorkLeftOut(Refused):
+    """What a person has changed in the workspace cannot be handed in."""
+
+
 def attach(workflow: Workflow, state: StateFolder, identifier: str, report: Callable[[str], None]) -> int:
-    """Returns the program's exit status. A pause from before stays; its own is lifted, however it ends."""
+    """Returns the program's exit status. Its own pause is always lifted, unless a person's work is left out."""
     files = live_folder(state, identifier)
     setup = Setup(workflow.path, dataclasses.replace(workflow.settings, state=StateSettings(state.path)))
     record = read_record(files)
@@ -45,13 +54,18 @@ def attach(workflow: Workflow, state: StateFolder, identifier: str, report: Call
         cleanup.callback(setup.host(record.host or "").close)
         for number in _ENDING_SIGNALS:
             cleanup.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        pause = cleanup.enter_context(contextlib.ExitStack())
         if not record.paused:
-            cleanup.callback(lambda: report(commands.end_pause(state, identifier)))
+            pause.callback(lambda: report(commands.end_pause(state, identifier)))
             if tell_issue(state, identifier, lambda _: Paused()).is_live:
                 report(f"{record.identifier} is paused. Waiting for its agent to stop.")
         cleanup.callback(os.close, _take_from_worker(files))
         context = Context(setup, Job(JobKind.RESTORE, files), cleanup.enter_context(contextlib.closing(Loop())))
-        return _open_thread(context)
+        try:
+            return _open_thread(context, report)
+        except _WorkLeftOut:
+            pause.pop_all()
+            raise
 
 
 def _thread_of(record: Record) -> str:
@@ -70,7 +84,7 @@ def _take_from_worker(files: IssueFolder) -> int:
     return lock
 
 
-def _open_thread(context: Context) -> int:
+def _open_thread(context: Context, report: Callable[[str], None]) -> int:
     record = context.record
     thread = _thread_of(record)
     if record.is_live or record.unswept:
@@ -79,14 +93,49 @@ def _open_thread(context: Context) -> int:
     job_host = JobHost(context, record.host or "", os.urandom(10).hex())
     if not (record.workspace and job_host.has_workspace()):
         raise Refused(f"The workspace of {record.identifier} is missing: {record.workspace}.")
-    agent = job_host.agent(record.workspace)
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(job_host.clear)
+        cleanup.callback(job_host.dismiss_agent)
+        if work := _work_in_review(context, job_host, report):
+            work.prepare()
+        agent = job_host.agent(record.workspace)
+        try:
+            status = _run_in_terminal(agent, agent.attach_command(thread), context.setup.access.hidden)
+        finally:
+            _on_signals(signal.SIG_IGN)  # a second one must not keep the issue from being handed back
+            agent.close()
+        if work:
+            _hand_in(context, work)
+        return status
+
+
+def _work_in_review(context: Context, job_host: JobHost, report: Callable[[str], None]) -> AttachedWork | None:
+    change = context.record.change
+    if not (change and change.submission and change.is_handed_in and context.setup.access.repository):
+        return None  # the agent's next hand-in has whatever is committed meanwhile
+    from symphony.control.attached_work import AttachedWork
+
+    return AttachedWork(context, job_host, report)
+
+
+def _hand_in(context: Context, work: AttachedWork) -> None:
     try:
-        return _run_in_terminal(agent, agent.attach_command(thread), context.setup.access.hidden)
+        _on_signals(signal.default_int_handler)  # `verify` may take long
+        work.hand_in()
+    except (SymphonyError, OSError, KeyboardInterrupt) as error:
+        name, why = context.record.identifier, context.redact(str(error)) or "It was interrupted."
+        raise _WorkLeftOut(
+            f"Your work is not handed in. {why}\n{name} stays paused, so that it does not merge without that work. "
+            f"Attach again to put it right, or run `symphonyctl rework {name} TEXT` to have the agent do so. "
+            f"`symphonyctl resume {name}` ends the pause."
+        ) from error
     finally:
-        for number in (*_ENDING_SIGNALS, signal.SIGINT):
-            signal.signal(number, signal.SIG_IGN)  # a second one must not keep the issue from being handed back
-        agent.close()
-        job_host.clear()
+        _on_signals(signal.SIG_IGN)
+
+
+def _on_signals(handler: signal.Handlers | Callable[[int, FrameType | None], object]) -> None:
+    for number in (*_ENDING_SIGNALS, signal.SIGINT):
+        signal.signal(number, handler)
 
 
 def _run_in_terminal(agent: Agent, command: str, hidden: Hidden) -> int:

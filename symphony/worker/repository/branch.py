@@ -62,6 +62,11 @@ class Branch(RunFeature):
             self._context.note(OnRepository())
         self._context.await_disk()
 
+    def catch_up(self) -> None:
+        """Outside a run. It takes the mirror as it is, and so needs no network."""
+        self._tips = self.checkout.call(self.checkout.mirror.tips)
+        self.prepare_workspace(self.checkout.workspace.path)
+
     def _note(self, refreshed: Refreshed) -> None:
         context, branch = self._context, self.checkout.branch
         if self._lands and refreshed.seen != context.record.branch_seen:

@@ -46,12 +46,20 @@ def hand_in(context: Context, checkout: Checkout, request: Request) -> Submitted
         raise
 
 
+def collect(context: Context, checkout: Checkout, copies: dict[str, str] | None = None) -> export.Collected:
+    return checkout.call(lambda: export.collect(checkout.workspace, copies, _secrets(context)))
+
+
+def _secrets(context: Context) -> list[str]:
+    return [each for each in context.setup.access.secrets if len(each) >= _SHORTEST_SECRET]
+
+
 def _hand_in(context: Context, checkout: Checkout, request: Request, copies: dict[str, str]) -> Submitted:
-    mirror, secrets = checkout.mirror, [each for each in context.setup.access.secrets if len(each) >= _SHORTEST_SECRET]
+    mirror, secrets = checkout.mirror, _secrets(context)
     for part, text in zip(Request._fields, (request.title, request.summary, "\n".join(request.evidence)), strict=True):
         if any(secret in text for secret in secrets):
             raise Refused(f"There is a secret in `{part}`. Take it out.")
-    collected = checkout.call(lambda: export.collect(checkout.workspace, copies, secrets))
+    collected = collect(context, checkout, copies)
     _require_clean(collected)
     for name, copy in copies.items():
         if file_holds(copy, list(map(os.fsencode, secrets))):
