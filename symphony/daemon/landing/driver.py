@@ -93,6 +93,12 @@ class Landing:
             self._watchers[place] = earlier or Watcher(str(place), verifier, self._loop, self._on_news)
             self._watchers[place].use(repository, configuration.workflow.path)
 
+    def _queue_of(self, repository: Repository) -> object:
+        """One route may name the base that another has by default. Nothing lands before that default is known."""
+        name, _ = place = _place_of(repository)
+        named = name, self._watchers[place].facts.base_name
+        return named if named in self._watchers else place
+
     def _on_news(self) -> None:
         self._decide_at = 0
 
@@ -108,7 +114,7 @@ class Landing:
                 is_gone, is_fresh = state.is_gone(key), key not in state.board.unread
                 policy = configuration.policy_of(record, issue := state.board.issues.get(key))
                 case = Case(key, record, record.change, policy, state.config.rules, issue, is_fresh, is_gone)
-                groups[repository and _place_of(repository)].append((case, repository))
+                groups[repository and self._queue_of(repository)].append((case, repository))
         for place in {*groups, *self._watchers}:
             watcher, cases = self._watchers.get(place), [case for case, _ in groups[place]]
             plan = reducer.decide(cases, watcher.facts if watcher else None, self._attempts, now)
@@ -184,6 +190,8 @@ class Landing:
             watcher.refresh()  # it may have failed for a change that is not known yet
 
 
-def _place_of(repository: Repository) -> object:
+def _place_of(repository: Repository) -> tuple[str, str | None]:
     """Changes that land on one branch share a queue, whatever their other settings."""
-    return repository.remote.url, repository.settings.base
+    from symphony.workspaces.git.mirror import mirror_name
+
+    return mirror_name(repository.remote.url), repository.settings.base

@@ -43,7 +43,8 @@ class _Queue:
     def __init__(self, context: Context, host: str) -> None:
         # The same tag every time, so that this job ends what one that died has left.
         self._context, self._job_host = context, JobHost(context, host, short_hash(context.job.files.path, length=20))
-        self._checkout = Checkout(context, self._job_host, QUEUE_BRANCH)
+        # A host is fed a batch by the ref of this branch, so the queues of two bases cannot share one.
+        self._checkout = Checkout(context, self._job_host, f"{QUEUE_BRANCH}-{short_hash(context.job.queue)}")
         self._ref = _SET_UP_ON + short_hash(context.job.queue)
 
     def verify(self, commit: str) -> Verification:
