@@ -86,6 +86,7 @@ class Comment:
     author: str | None
     created_at: str
     trusted: bool  # written by a person who may direct an agent: no stranger, integration or notice of ours
+    is_signed: bool = field(default=False, compare=False)  # by Symphony or its agent, on a hosted tracker
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from symphony.errors import RateLimited
 from symphony.issue import Comment
 from symphony.journal import fifo, transcript
 from symphony.loop import Loop
+from symphony.model.entries.landing import SentBack
 from symphony.model.entries.people import Said
 from symphony.model.entries.waits import QuestionPosted
 from symphony.model.record import Record
@@ -61,7 +62,7 @@ class CommentSync:
         if entries and not self._store.append(key, entries):
             return False
         for item in entries:
-            if isinstance(item, Said):
+            if isinstance(item, Said | SentBack):
                 transcript.append(files.transcript, "operator", item.text)
                 fifo.ring(files.doorbell, b"\n")
         return True

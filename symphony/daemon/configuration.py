@@ -36,6 +36,7 @@ class Configuration:
         self.reconciler = extension.reconciler(tracker, self.settings) if extension else Reconciler(tracker)
         self._repositories = Repositories(self.settings, workflow.folder, tracker)
         logs.hide(self._repositories.logins.secrets)
+        servers = {repository.location.api_url for repository in self.repositories if repository.location}
         self.scheduling = Config(
             self.settings,
             self.tracker.rules,
@@ -44,6 +45,7 @@ class Configuration:
             prompt_version=short_hash(workflow.prompt_source),
             agent_settings=_agent_settings(self.settings),
             agents_reach_tracker=agents_reach_tracker(self.settings),
+            tracker_is_on_forge=bool(tracker.location and servers <= {tracker.location.api_url}),
         )
 
     @property

@@ -99,7 +99,7 @@ def _in_review(case: Case, facts: Facts, pull: PullRequest | None, now: float) -
         if review := waking.for_review(case, pull):
             return waking.together(review)
         report = for_review(f"it is a report with no commits, and waits for `symphonyctl merge {name}` to accept it")
-        return recording(Landed(None)) if change.is_approved else report
+        return recording(Landed(None)) if change.is_approved else _with_unheard(case, report)
     if landing := _landing(case, facts, pull):
         return landing
     position = position_of(case, facts)
@@ -122,11 +122,20 @@ def _in_review(case: Case, facts: Facts, pull: PullRequest | None, now: float) -
         or (pull and _given_back(case, facts, pull))
         or evidence.weigh(case, facts, position, pull, now)
     )
+    due = _with_unheard(case, due)
     if not (pull and pull.queued and due.stage is Stage.REVIEW):
         return due
     if change.queued_at is not None:
         return recording(Dequeued())
     return replace(due, step=Dequeue(case.key, pull.number)) if change.leaves_queue else due  # a person may queue it
+
+
+def _with_unheard(case: Case, due: Due) -> Due:
+    """Whoever is about to let the change merge learns of a comment that only they can tell from a hook's."""
+    if not (due.waits_for_person and case.record.notes):
+        return due
+    fix = f"if it is a person's, run `symphonyctl rework {case.record.identifier} TEXT`"
+    return replace(due, reason=f"{due.reason}. A comment on its issue may be a hook's, and woke nobody: {fix}")
 
 
 def _unknown(case: Case, facts: Facts) -> Due:

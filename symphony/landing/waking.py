@@ -9,6 +9,7 @@ from symphony.landing import checks, texts
 from symphony.landing.due import Due, in_trouble, recording
 from symphony.landing.facts import Case, Facts, Position
 from symphony.landing.steps import MergeBaseIn, ReadLogs, Repeat
+from symphony.model import quoting
 from symphony.model.change import Check, CheckState, PullRequest, Remark, Role, Verdict
 from symphony.model.entries.landing import BaseBlamed, RerunsGranted, SentBack
 from symphony.model.progress import Stage
@@ -24,7 +25,7 @@ def for_review(case: Case, pull: PullRequest | None) -> SentBack | None:
     for remark in pull.remarks:
         if remark.wakes_agent and remark.id not in told and room > 0:
             remarks.append(remark)
-            room -= min(len(remark.text), texts.QUOTE_CHARS)
+            room -= min(len(remark.text), quoting.QUOTE_CHARS)
     if not remarks and not requests:
         return None
     authors = dict.fromkeys([*(review.author for review in requests), *(remark.author for remark in remarks)])
@@ -50,7 +51,7 @@ def together(*causes: SentBack | None) -> Due:
     return recording(
         SentBack(
             ", and ".join(cause.reason for cause in found),
-            texts.note(*(cause.text for cause in found)),
+            quoting.note(*(cause.text for cause in found)),
             facts=tuple(fact for cause in found for fact in cause.facts),
             by_person=any(cause.by_person for cause in found),
             wants_reply=any(cause.wants_reply for cause in found),

@@ -84,6 +84,7 @@ class Change:
     is_linked: bool = False  # the issue has its comment, and the pull request its reply
     owes_reply: bool = False  # on its pull request, or with none, on the issue
     owes_comment: bool = False  # a reply to what was said on the issue
+    own_account: str | None = None  # under which Symphony comments on the issue
     forge: str | None = None  # the scope in which the number below holds
     pull_request: int | None = None
     pull_request_url: str | None = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from symphony.issue import Comment, Issue
 from symphony.model.entries.base import IssueEntry
@@ -11,7 +11,7 @@ from symphony.model.entries.people import Said
 from symphony.model.entries.waits import CommentsRead, Released
 from symphony.model.enums import ENDED_BY_REPLY, Outcome, WaitKind
 from symphony.model.record import CommentCursor, Record
-from symphony.scheduler import edits, routing
+from symphony.scheduler import edits, remarks, routing
 from symphony.scheduler.plan import Plan, SyncComments
 from symphony.scheduler.state import Mode, Now, State
 from symphony.text import clipped
@@ -21,6 +21,7 @@ SYNCS_AT_ONCE = 4
 REPLY_CHARACTERS = 100_000
 # The tracker's clock may be ahead of ours, and what a run or a hook wrote last must not pass for a reply.
 CLOCK_MARGIN_S = 60
+_DOUBT = " (ignore this if you wrote it)"
 
 
 def awaits_reply(record: Record) -> bool:
@@ -59,23 +60,48 @@ def entries_for(state: State, record: Record, comments: Sequence[Comment], now: 
     """The entries for the comments since the record's cursor."""
     cursor, wait = record.comment_cursor, record.present_wait
     new = [comment for comment in comments if not (cursor and cursor.has_passed(comment))]
-    members = [comment for comment in new if comment.trusted and comment.body.strip()]
-    replies = [comment for comment in members if _seems_to_answer(state, record, comment, now)]
-    spoken = [comment for comment in members if comment in replies or not _is_the_announcers(state, record, comment)]
-    doubtful = [c for c in spoken if _is_doubtful(state, record, c) or _is_the_announcers(state, record, c)]
     entries: list[IssueEntry] = []
     if new or (wait and not wait.has_read_comments):
         newest = CommentCursor.after(comments) if new or not cursor else cursor
         entries.append(CommentsRead(wait.serial if wait else 0, newest.since, newest.ids, posted=False))
-    if doubtful and cursor and not record.standing:
-        remarks = (f"{c.author or 'Someone'} commented (ignore this if you wrote it):\n{c.body}" for c in doubtful)
-        entries.append(Said(clipped("\n\n".join(remarks), REPLY_CHARACTERS), doubtful=True))
+    new = [comment for comment in new if comment.body.strip()]
+    if record.has_open_submission and not (wait and wait.kind is WaitKind.QUESTION):
+        return [*entries, *_as_review(state, record, new)]
+    return [*entries, *_as_notes(state, record, new, now)]
+
+
+def _as_notes(state: State, record: Record, new: Sequence[Comment], now: Now) -> Iterator[IssueEntry]:
+    members = [comment for comment in new if comment.trusted]
+    replies = [comment for comment in members if _seems_to_answer(state, record, comment, now)]
+    spoken = [comment for comment in members if comment in replies or not _is_the_announcers(state, record, comment)]
+    doubtful = [c for c in spoken if _is_doubtful(state, record, c) or _is_the_announcers(state, record, c)]
+    if doubtful and record.comment_cursor and not record.standing:
+        texts = (f"{c.author or 'Someone'} commented{_DOUBT}:\n{c.body}" for c in doubtful)
+        yield Said(clipped("\n\n".join(texts), REPLY_CHARACTERS), doubtful=True)
     if certain := [comment.body for comment in spoken if comment not in doubtful]:
-        entries.append(Said(clipped("\n\n".join(certain), REPLY_CHARACTERS)))
-    elif replies and cursor and not record.standing:
+        yield Said(clipped("\n\n".join(certain), REPLY_CHARACTERS))
+    elif replies and record.comment_cursor and not record.standing:
         # This renews no limit, so agent.max_runs bounds a hook that passes for a person by a wrong clock.
-        entries.append(Released(attempt=record.attempt))
-    return entries
+        yield Released(attempt=record.attempt)
+
+
+def _as_review(state: State, record: Record, new: Sequence[Comment]) -> Iterator[IssueEntry]:
+    """No member's remark is dropped: one that wakes nothing waits as a note."""
+    spoken = [comment for comment in new if comment.trusted or remarks.is_reviewers(state, record, comment)]
+    unsure = [c for c in spoken if _is_the_announcers(state, record, c) or _is_doubtful(state, record, c)]
+    in_hook = [c for c in unsure if _only_hooks_may_own(state, record, c) and remarks.is_not_the_hooks(record, c)]
+    doubtful = [comment for comment in unsure if comment not in in_hook]
+    if doubtful and record.comment_cursor:
+        yield Said(clipped("\n\n".join(remarks.quoted(c, _DOUBT) for c in doubtful), REPLY_CHARACTERS), doubtful=True)
+    if certain := [comment for comment in spoken if comment not in doubtful]:
+        yield remarks.sending_back(state, record, certain, in_hook)
+
+
+def _only_hooks_may_own(state: State, record: Record, comment: Comment) -> bool:
+    """Whether a doubtful comment that no turn is about to bring cannot be the agent's."""
+    is_later = comment.created_at >= exact_time(record.run.ended_at or 0)
+    is_agents = record.comment_cursor is None or edits.agent_may_write_unseen(state, record)
+    return not record.is_live and (is_later or not is_agents)
 
 
 def _seems_to_answer(state: State, record: Record, comment: Comment, now: Now) -> bool:

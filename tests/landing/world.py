@@ -42,7 +42,8 @@ class World:
         settings = Settings(
             repository=self.policy, agent=AgentSettings(max_runs=max_runs), hooks=hooks or HookSettings()
         )
-        self.config, self.forge, self.git, self.now = Config(settings, RULES, ""), forge, Repository(), Now(NOON, 0)
+        self.config = Config(settings, RULES, "", tracker_is_on_forge=bool(forge))
+        self.forge, self.git, self.now = forge, Repository(), Now(NOON, 0)
         self.issues, self.blockers, self.comments, self.journals, self.ledger = {}, {}, defaultdict(list), {}, []
         self.running, self.heads, self.told, self.threads = set(), {}, defaultdict(list), defaultdict(set)
         self.posts, self.replies, self.calls, self.verified, self.runs = {}, {}, [], [], Counter()
@@ -77,9 +78,9 @@ class World:
     def move(self, key, state):
         self.issues[key] = replace(self.issues[key], state=state, updated_at=exact_time(self.now.wall))
 
-    def comment(self, key, text):
+    def comment(self, key, text, author="ann", trusted=True, **fields):
         self.wait(0.01)
-        self.comments[key].append(Comment(text, text, "ann", exact_time(self.now.wall), True))
+        self.comments[key].append(Comment(text, text, author, exact_time(self.now.wall), trusted, **fields))
         self.issues[key] = replace(self.issues[key], activity=text)
 
     def change(self, key):
@@ -275,7 +276,7 @@ class World:
                 self.posts.setdefault(step.marker, (key, step.comment))
                 self.posts |= {step.reply_marker: (key, step.reply)} if step.reply_marker else {}
                 self.replies |= {(key, step.submission): step.reply} if step.pull_request else {}
-                return done(entries.Linked(step.submission))
+                return done(entries.Linked(step.submission, "symphony"))
             case steps.Move():
                 if self.states[step.to] and (step.may_reopen or not RULES.is_terminal(self.issues[key].state)):
                     self.move(key, self.states[step.to])

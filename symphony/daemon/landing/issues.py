@@ -20,10 +20,10 @@ def perform(step: Link | Move, issue: Issue, tracker: Tracker, forge: Forge | No
         return Outcome({step.key: [_move(step, issue, tracker)]})
     if forge and step.pull_request:
         forge.reply(step.pull_request, step.reply, f"{step.marker} {step.submission}")
-    tracker.post(issue.id, step.comment, step.marker)
+    posted = tracker.post(issue.id, step.comment, step.marker)
     if step.reply_marker:
         tracker.post(issue.id, step.reply, step.reply_marker)
-    return Outcome({step.key: [Linked(step.submission)]})
+    return Outcome({step.key: [Linked(step.submission, posted.author)]})
 
 
 def _move(step: Move, issue: Issue, tracker: Tracker) -> IssueMoved:

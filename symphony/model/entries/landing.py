@@ -54,12 +54,13 @@ class Linked(ChangeEntry, tag="linked", frozen=True):
     """The issue has its comment about this submission, and the pull request its reply."""
 
     submission: int
+    account: str | None = None  # the comment's author
 
     def fits(self, change: Change, record: Record) -> bool:
         return self.submission == record.submissions
 
     def update(self, change: Change, record: Record) -> None:
-        change.is_linked = True
+        change.is_linked, change.own_account = True, self.account or change.own_account
         if change.stage is not Stage.WORKING:
             change.owes_reply = change.owes_comment = False
 
@@ -146,6 +147,7 @@ class SentBack(ChangeEntry, tag="sent_back", frozen=True):
     facts: tuple[str, ...] = ()
     by_person: bool = False
     wants_reply: bool = False
+    wants_comment: bool = False  # a reply on the issue
 
     def update(self, change: Change, record: Record) -> None:
         record.add_note(self.text, by_person=self.by_person)
@@ -153,6 +155,7 @@ class SentBack(ChangeEntry, tag="sent_back", frozen=True):
             record.renew_limits(ENDED_BY_REPLY)
         change.woken_by.update(self.facts)
         change.owes_reply |= self.wants_reply
+        change.owes_comment |= self.wants_comment
         change.send_back(self.reason, by_person=self.by_person)
 
 

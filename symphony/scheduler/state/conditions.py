@@ -53,6 +53,7 @@ class Config:
     prompt_version: str = ""
     agent_settings: object = None  # only compared
     agents_reach_tracker: bool = False  # an agent's commands can write to it
+    tracker_is_on_forge: bool = False  # so a comment's author is a login there, which nobody else can take
     router: Router = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:

@@ -335,5 +335,5 @@ def assignee_refusal(wanted: str | None, names: Collection[str | None], written:
 
 def _unsigned(comment: Comment) -> Comment:
     if is_signed(comment.body) or signature.AT_END.search(comment.body):
-        return replace(comment, body=comment.body.rpartition("Posted by ")[0].rstrip(), trusted=False)
+        return replace(comment, body=comment.body.rpartition("Posted by ")[0].rstrip(), trusted=False, is_signed=True)
     return comment
