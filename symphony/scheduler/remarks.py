@@ -24,7 +24,7 @@ def is_reviewers(state: State, record: Record, comment: Comment) -> bool:
 
 
 def is_not_the_hooks(record: Record, comment: Comment) -> bool:
-    """For a comment from while `hooks.on_attention` ran. A hook with an account of its own passes once a change."""
+    """For a comment from while a hook ran. A hook with an account of its own passes once a change."""
     change = record.change
     if not (change and record.has_open_submission and change.own_account):
         return False

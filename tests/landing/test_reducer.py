@@ -300,6 +300,17 @@ def test_another_accounts_comment_during_that_hook_wakes_the_agent_and_starts_no
     assert len(world.calls) == 2 and not world.running
 
 
+@pytest.mark.parametrize(("author", "is_woken"), [("ann", True), ("symphony", False)])
+def test_a_comment_as_the_run_ends_is_a_hooks_only_under_symphonys_account(author, is_woken):
+    world = World("plain", hooks=HookSettings(after_run="comment"), checks=("ci",))
+    world.add("a")
+    world.settle()
+    world.comment("a", "Wait, use CSV.", author)
+    world.submit("a", "a")
+    world.settle()
+    assert bool(world.running) is is_woken and "> Wait, use CSV." in str(world.state.records["a"].notes)
+
+
 def test_a_comment_on_the_issue_is_cut_and_marked_like_any_remark():
     world = handed_in("a")
     world.comment("a", "Use\nCSV." + "x" * 9000)
