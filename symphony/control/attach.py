@@ -127,7 +127,7 @@ def _hand_in(context: Context, work: AttachedWork) -> None:
         raise _WorkLeftOut(
             f"Your work is not handed in. {why}\n{name} stays paused, so that it does not merge without that work. "
             f"Attach again to put it right, or run `symphonyctl rework {name} TEXT` to have the agent do so. "
-            f"`symphonyctl resume {name}` ends the pause."
+            f"Then run `symphonyctl resume {name}`."
         ) from error
     finally:
         _on_signals(signal.SIG_IGN)

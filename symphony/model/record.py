@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from symphony.issue import Comment, Issue, Rules, normalized
+from symphony.issue import LABELS, STATE, Comment, Issue, Rules, normalized
 from symphony.model.caps import Amounts, Unit, ceilings, reached
 from symphony.model.enums import Outcome, Phase, WaitKind
 from symphony.model.progress import Change, Stage
@@ -114,6 +114,8 @@ class Run:
     last_turn: bool = False  # the turn under way may finish, and no other may start
     intent: Asked | Snoozed | None = None  # how the agent ended the run itself
     answered: bool = False  # a person has spoken since then
+    may_have_moved: bool = False  # a call of the tracker's tool could move its own issue
+    is_moving: bool = False  # and has not returned
     left: LeftByAgent | None = None  # until its commits are handed in
     outcome: Outcome | None = None
     error: str | None = None
@@ -261,6 +263,12 @@ class Record:
         if is_stuck and (self.has_open_submission or self.run.in_turn or self.last_certain_note in self.notes):
             rules = replace(rules, active_states=frozenset({state}))
         return rules.objection(issue)
+
+    def is_movable_by(self, issues: Collection[str] | None, parts: Collection[str]) -> bool:
+        """Whether a write to these parts of these issues, or of any, could move this one."""
+        own = self.id.casefold(), self.identifier.casefold()
+        is_named = issues is None or any(name.casefold() in own for name in issues)
+        return is_named and (STATE in parts or LABELS in parts)
 
     def as_issue(self) -> Issue:
         """For while the tracker does not show it."""

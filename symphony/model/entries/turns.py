@@ -158,6 +158,10 @@ class TrackerWrite(IssueEntry, tag="writes", frozen=True):
     parts: list[str]
     until: float
 
+    def apply(self, record: Record) -> None:
+        if record.is_movable_by(self.issues, self.parts):
+            record.run.may_have_moved, record.run.is_moving = True, self.until > self.at  # its end has an entry too
+
 
 class UsedMcp(IssueEntry, tag="used_mcp", frozen=True):
     """The agent called an MCP server, which may write to the tracker unseen."""

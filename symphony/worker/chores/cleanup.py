@@ -15,6 +15,7 @@ from symphony.worker import workspace
 from symphony.worker.job_host import JobHost
 from symphony.worker.placement import place_agent
 from symphony.worker.process.context import Context
+from symphony.worker.run.hand_off import list_lost_run
 
 FIRST_RETRY_S = 2
 LONGEST_RETRY_S = 60
@@ -46,6 +47,8 @@ def _sweep(context: Context) -> None:
             from symphony.worker.repository.jobs import settle_lost_run
 
             settle_lost_run(context, job_host)
+        elif not context.setup.extension:
+            list_lost_run(context)
         job_host.run_hook("after_run")
         job_host.clear()
         context.write(Swept())

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from symphony.agents.pipe import pick
 from symphony.errors import Refused, SymphonyError, TrackerError
 from symphony.hosts.commands import AGENT, Wait
-from symphony.issue import LABELS, STATE, Issue
+from symphony.issue import Issue
 from symphony.model.entries.submissions import LeftByAgent, Submitted
 from symphony.model.enums import Outcome
 from symphony.model.record import Record
@@ -101,11 +101,10 @@ class Submission(RunFeature):
 
     def _call_tracker(self, name: str, arguments: object, write: Write, call: Callable[[], ToolResult]) -> ToolResult:
         """In the call's thread. Only a look before and after tells the agent's move from a person's."""
-        context, issue, tracker = self._context, self._runner.issue, self._context.tracker
+        context, tracker = self._context, self._context.tracker
         if refusal := tracker.refusal_of(name, arguments) or other_changes.refusal_of(context, write):
             return refusal
-        named = {each.casefold() for each in write.issues or ()} & {issue.id.casefold(), issue.identifier.casefold()}
-        if not (write.parts & {STATE, LABELS} and (named or write.issues is None)):
+        if not context.record.is_movable_by(write.issues, write.parts):
             return call()
         before, result, after = self._look(), call(), self._look()
         if not (before and after):
@@ -132,6 +131,8 @@ class Submission(RunFeature):
         is_unseen = self._is_move_unsure or run.used_mcp or runner.job_host.agent_has_network
         if not run.left and outcome is Outcome.HANDED_OFF and is_unseen:
             context.note(LeftByAgent(ended=False))
+        with context.despite_tracker():
+            note_unfinished_move(context)
         context.await_disk()
         if not run.left:
             return outcome
@@ -146,6 +147,17 @@ class Submission(RunFeature):
     def after_cleanup(self, is_clean: bool) -> bool:
         """A hand-in that is still owed is left to a sweep."""
         return is_clean and (self._is_settled or not is_owed(self._context.record))
+
+
+def note_unfinished_move(context: Context) -> None:
+    """A run that ended during a call has not looked afterwards, and its move would pass for a person's."""
+    record, tracker = context.record, context.tracker
+    if record.run.left or not record.run.is_moving:
+        return
+    with contextlib.suppress(TrackerError):
+        for issue in context.call(lambda: tracker.fetch([record.id])).issues:
+            if record.objection(tracker.rules, issue):
+                context.write(LeftByAgent(tracker.rules.is_terminal(issue.state)))
 
 
 def is_owed(record: Record) -> bool:

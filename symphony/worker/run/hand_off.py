@@ -35,3 +35,17 @@ class HandOff(RunFeature):
                     words = context.redact(printable(runner.supervisor.observer.last_words)).strip()
                     context.note(HandedOff(clipped(words, SUMMARY_CHARACTERS)))
         return outcome
+
+
+def list_lost_run(context: Context) -> None:
+    """For a worker that died between its agent's move and the end of its run."""
+    record, rules = context.record, context.tracker.rules
+    is_listed = record.change and record.change.handed_in_at >= record.run.started_at
+    if record.run.outcome is not Outcome.LOST or not record.run.may_have_moved or is_listed:
+        return
+    with contextlib.suppress(TrackerError):
+        for issue in context.call(lambda: context.tracker.fetch([record.id])).issues:
+            if not rules.is_terminal(issue.state) and record.objection(rules, issue):
+                context.write(
+                    HandedOff("Its worker died as it handed the issue off. The transcript has its last words.")
+                )
