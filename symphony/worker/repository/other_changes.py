@@ -36,7 +36,7 @@ def refusal_of(context: Context, write: Write) -> ToolResult | None:
 def _keys_named(state: StateFolder, prefix: str, names: Iterable[str]) -> list[str]:
     """Each name is an id or an identifier, in any case."""
     spellings = {spelling for name in names for spelling in (name, name.lower(), name.upper())}
-    return sorted({key for name in spellings for key in (issue_key(prefix, name), state.key_of(name)) if key})
+    return sorted({key for name in spellings for key in (issue_key(prefix, name), *state.keys_of(name)[:1])})
 
 
 def _read(state: StateFolder, key: str) -> Record:
