@@ -19,6 +19,7 @@ class SharedLimits:
     max_usd_per_day: Annotated[float, rules.DOLLARS] = 0
 
     UNKNOWN_KEY: ClassVar[str] = "is no shared limit"  # ignoring a misspelt one would lift it
+    EMPTY_KEY: ClassVar[str] = "has no value. To lift that limit, remove the line"
 
 
 def limits_path() -> str:

@@ -26,6 +26,8 @@ def path(tmp_path):
         ("max_concurrent_agents: 0", "1 or more"),
         ("- 3", "limits.yaml:1"),
         ("", "is empty"),
+        (" \n", "is empty"),
+        ("max_concurrent_agents:", "has no value"),
         (None, "cannot be read"),
     ],
 )

@@ -7,7 +7,8 @@ import math
 import os
 
 from symphony.errors import WorkflowError
-from symphony.workflow.limits import SharedLimits, load_limits
+from symphony.workflow.front_matter import read_text
+from symphony.workflow.limits import MAX_FILE_BYTES, SharedLimits, load_limits
 
 SAVE_S = 1.0  # an editor can leave a file missing or empty for a moment
 _Signature = tuple[int, ...] | None
@@ -41,15 +42,15 @@ class LimitsFile:
     def _read(self, signature: _Signature) -> tuple[SharedLimits | None, str | None]:
         if signature is None:
             return None, None
-        if signature[:1] == (0,) and self.limits not in (None, SharedLimits()):
-            return None, f"{self.path}: the file is empty. To lift the limits, delete it."
         try:
+            if self.limits not in (None, SharedLimits()) and not read_text(self.path, MAX_FILE_BYTES).strip():
+                return None, f"{self.path}: the file is empty. To lift the limits, delete it."
             return load_limits(self.path), None
         except WorkflowError as error:
             return None, str(error)
 
     def _signature(self) -> _Signature:
-        """Its size comes first. One that is there and cannot be reached has an empty signature."""
+        """One that is there and cannot be reached has an empty signature."""
         with contextlib.suppress(OSError):
             try:
                 status = os.lstat(self.path)
