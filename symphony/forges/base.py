@@ -13,7 +13,7 @@ LOG_CHARS = 8000
 
 
 @dataclass(frozen=True)
-class Repository:
+class RepositoryFacts:
     """What a forge says of a repository and of the token's rights there."""
 
     default_branch: str
@@ -43,7 +43,7 @@ class Forge(ABC):
     allowance: RequestAllowance  # its `pause_s` is the least time until the next poll
 
     @abstractmethod
-    def repository(self) -> Repository: ...
+    def repository(self) -> RepositoryFacts: ...
 
     @abstractmethod
     def protection(self, base: str) -> Protection: ...

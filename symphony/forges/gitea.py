@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import urljoin
 
-from symphony.forges.base import Repository
+from symphony.forges.base import RepositoryFacts
 from symphony.forges.pulls import PullsForge, login_of
 from symphony.forges.rest import segment
 from symphony.http.client import Reply
@@ -37,10 +37,10 @@ class GiteaForge(PullsForge):
     merge_lasts_s = 30  # two calls at once both merge, and closing it meanwhile leaves it unmerged
     settle_s = 3  # timestamps are whole seconds
 
-    def _repository(self, settings: Node) -> Repository:
+    def _repository(self, settings: Node) -> RepositoryFacts:
         can_push = settings["permissions"]["push"] and not settings["archived"] and not settings["mirror"]
         methods = frozenset(method for method, key in _METHOD_SETTINGS.items() if settings[key])
-        return Repository(name(settings["default_branch"]), can_push, methods)
+        return RepositoryFacts(name(settings["default_branch"]), can_push, methods)
 
     def _protection(self, base: str) -> Protection:
         # The rule itself is for administrators only, but the branch shows this much of it to all.

@@ -7,7 +7,7 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from symphony.errors import TrackerError
-from symphony.forges.base import Repository
+from symphony.forges.base import RepositoryFacts
 from symphony.forges.github_graphql import GraphQL
 from symphony.forges.pulls import PullsForge, login_of
 from symphony.forges.rest import check_id, segment
@@ -56,11 +56,11 @@ class GitHubForge(PullsForge):
         self._sees_check_runs = True
         self._is_app = location.token.startswith("ghs_")
 
-    def _repository(self, settings: Node) -> Repository:
+    def _repository(self, settings: Node) -> RepositoryFacts:
         permissions = {} if self._is_app else settings.get("permissions", {})
         can_push = False if settings["archived"] else permissions.get("push")
         methods = frozenset(method for method, key in _METHOD_SETTINGS.items() if settings.get(key, True))
-        return Repository(name(settings["default_branch"]), can_push, methods)
+        return RepositoryFacts(name(settings["default_branch"]), can_push, methods)
 
     def _protection(self, base: str) -> Protection:
         # The protection itself is for administrators only, but the branch shows this much of it to all.

@@ -33,6 +33,8 @@ ROLLUP_RETRY_S = 60
 
 
 class GraphQL:
+    """The queries and mutations for one repository."""
+
     def __init__(self, location: Location) -> None:
         # A client of its own, as GraphQL has its own rate limit. An enterprise server has it at /api/graphql.
         self._client = GitHubClient(location.api_url.removesuffix("/v3"), location.token, [location.token])

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from symphony.forges.base import Repository
+from symphony.forges.base import RepositoryFacts
 from symphony.forges.rest import RestForge, check_id, segment
 from symphony.http.client import Reply
 from symphony.http.payload import Node, name, optional_text, rows, text, utc
@@ -75,7 +75,7 @@ class GitLabForge(RestForge):
     def _as_body(self, words: str) -> str:
         return neutralised(super()._as_body(words))
 
-    def _repository(self, settings: Node) -> Repository:
+    def _repository(self, settings: Node) -> RepositoryFacts:
         levels = [access["access_level"] for access in settings.get("permissions", {}).values() if access]
         # An administrator, or a member through an invited group, has no level here.
         can_push = False if settings.get("archived") else max(levels) >= DEVELOPER if levels else None
@@ -84,7 +84,7 @@ class GitLabForge(RestForge):
         methods = {"always": {Method.SQUASH}, "never": {unsquashed}}.get(
             settings.get("squash_option", ""), {Method.SQUASH, unsquashed}
         )
-        return Repository(name(settings["default_branch"]), can_push, frozenset(methods))
+        return RepositoryFacts(name(settings["default_branch"]), can_push, frozenset(methods))
 
     def _protection(self, base: str) -> Protection:
         settings = self._fresh_settings()

@@ -10,7 +10,7 @@ from typing import TypeVar, cast
 from urllib.parse import quote
 
 from symphony.errors import TokenRefused, TrackerError
-from symphony.forges.base import LOG_CHARS, Forge, News, Repository
+from symphony.forges.base import LOG_CHARS, Forge, News, RepositoryFacts
 from symphony.forges.watch import Sighting, Stamp, Watch
 from symphony.http.client import Client, Reply, Unavailable
 from symphony.http.payload import MALFORMED, Node, fault, name, text, utc
@@ -89,7 +89,7 @@ class RestForge(Forge):
     def _comments_path(self, number: int) -> str: ...
 
     @abstractmethod
-    def _repository(self, settings: Node) -> Repository: ...
+    def _repository(self, settings: Node) -> RepositoryFacts: ...
 
     @abstractmethod
     def _protection(self, base: str) -> Protection: ...
@@ -143,7 +143,7 @@ class RestForge(Forge):
         clean = redacted(printable(words), self.secrets)
         return clean if len(clean) <= BODY_CHARS else f"{clean[:BODY_CHARS]}\n\n[cut]"
 
-    def repository(self) -> Repository:
+    def repository(self) -> RepositoryFacts:
         with self._explained():
             return self._repository(self._fresh_settings())
 

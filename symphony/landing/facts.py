@@ -63,7 +63,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StepResult:
     """What a step has done, and what it has seen on the way."""
 
     entries: Mapping[str, Sequence[IssueEntry]] = field(default_factory=dict)  # by issue key
@@ -110,7 +110,7 @@ class Facts:
                 if not (trial.result.passed and trial.heads[count:])  # its commits are not on the new base
             ]
 
-    def learn(self, outcome: Outcome, now: float) -> None:
+    def learn(self, outcome: StepResult, now: float) -> None:
         self.pulls |= {outcome.pull.number: outcome.pull} if outcome.pull else {}
         self.checks |= outcome.checks
         self.logs |= outcome.logs

@@ -6,7 +6,7 @@ from dataclasses import replace
 from symphony.issue import Blocker, Comment, Issue, Rules
 from symphony.landing import reducer, steps, waking
 from symphony.landing.changes import pull_request_of
-from symphony.landing.facts import Case, Facts, Outcome, Trial
+from symphony.landing.facts import Case, Facts, StepResult, Trial
 from symphony.landing.step_attempts import Failure, StepAttempts
 from symphony.model.change import Protection, PullState
 from symphony.model.entries import landing as entries
@@ -14,8 +14,7 @@ from symphony.model.entries.runs import Ended, Started
 from symphony.model.entries.submissions import BranchSeen, Submitted
 from symphony.model.entries.turns import Progressed, ThreadOpened, Told, TurnEnded, TurnStarted
 from symphony.model.entries.workspaces import Removed, WorkspaceMade
-from symphony.model.enums import JobKind
-from symphony.model.enums import Outcome as RunOutcome
+from symphony.model.enums import JobKind, Outcome
 from symphony.model.progress import Destination, Verification
 from symphony.scheduler import comments, reasons
 from symphony.scheduler import plan as effects
@@ -206,7 +205,7 @@ class World:
         self.write(key, ThreadOpened(thread, False), *turn)
         return "\n".join(notes)
 
-    def end_run(self, key, *items, outcome=RunOutcome.HANDED_OFF):
+    def end_run(self, key, *items, outcome=Outcome.HANDED_OFF):
         self.write(key, *items, Ended(run=self.state.records[key].run.number, outcome=outcome, clean=True))
         self.running.remove(key)
         self.state.apply(JobEnded(key, self.now.mono))
@@ -269,7 +268,7 @@ class World:
         git, key = self.git, step.key
 
         def done(entry, **fields):
-            return Outcome({key: [entry]}, **fields)
+            return StepResult({key: [entry]}, **fields)
 
         match step:
             case steps.Link():
@@ -301,14 +300,14 @@ class World:
             case steps.Repeat():
                 for commit in [commit for commit, checks in git.checks.items() if step.check in checks]:
                     git.report(commit, "pending", step.check.name)
-                return Outcome(reruns={step.check.id: True})
+                return StepResult(reruns={step.check.id: True})
             case steps.ReadLogs():
-                return Outcome(logs={check.id: f"the log of {check.name}" for check in step.checks})
+                return StepResult(logs={check.id: f"the log of {check.name}" for check in step.checks})
             case steps.Merge():
                 return self._merge(step)
             case steps.Dequeue():
                 git.remove_from_queue(step.pull_request, "taken out")
-                return Outcome(pull=git.pulls[step.pull_request])
+                return StepResult(pull=git.pulls[step.pull_request])
             case steps.Close() | steps.Tidy():
                 if step.pull_request and git.pulls[step.pull_request].state is PullState.OPEN:
                     git.edit(step.pull_request, state=PullState.CLOSED, queued=False)
@@ -323,37 +322,37 @@ class World:
                 return self._verify(step)
             case steps.Land():
                 if git.base != step.trial.base:
-                    return Outcome(base=git.base)
+                    return StepResult(base=git.base)
                 if tuple(map(git.branches.get, step.branches)) != step.trial.heads:
                     return "somebody has pushed"
                 pairs = list(zip(step.keys, step.trial.heads, strict=True))
                 for pair in pairs:
                     self.before_merge(*pair)
                 git.base, git.merges = step.trial.commits[-1], [*git.merges, *step.trial.heads]
-                return Outcome({key: [entries.Landed(head)] for key, head in pairs}, base=git.base)
+                return StepResult({key: [entries.Landed(head)] for key, head in pairs}, base=git.base)
 
     def _merge(self, step):
         git, number, head = self.git, step.pull.number, step.pull.head
         pull, checks, base = git.pulls[number], git.checks.get(head, ()), step.base and git.base
         if (pull, checks, base) != (step.pull, step.checks, step.base):
-            return Outcome(pull=pull, checks={head: checks}, base=base)
+            return StepResult(pull=pull, checks={head: checks}, base=base)
         self.before_merge(step.key, head)
         if self.forge == "queue":
             git.edit(number, queued=True, removal=None)
-            return Outcome(pull=git.pulls[number])
+            return StepResult(pull=git.pulls[number])
         git.land(number)
-        return Outcome({step.key: [entries.Landed(head)]}, base=git.base)
+        return StepResult({step.key: [entries.Landed(head)]}, base=git.base)
 
     def _verify(self, step):
         git, tip, built = self.git, self.git.base, {}
         if step.base != git.base:
-            return Outcome(base=git.base)
+            return StepResult(base=git.base)
         for head in step.messages:
             if not git.conflicts(tip, head):
                 built[head] = tip = git.merge(tip, head, squash=True)
         self.verified.append(len(built))
         result = Verification(not (step.command and git.is_red(tip)), output="it clashes")
-        return Outcome(trial=Trial(step.base, tuple(built), tuple(built.values()), step.command, result))
+        return StepResult(trial=Trial(step.base, tuple(built), tuple(built.values()), step.command, result))
 
     def run_forge_queue(self):
         git = self.git

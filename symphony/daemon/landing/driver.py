@@ -21,7 +21,7 @@ from symphony.forges.repository import Repository
 from symphony.issue import Issue
 from symphony.journal import fifo, transcript
 from symphony.landing import reducer
-from symphony.landing.facts import Case, Outcome
+from symphony.landing.facts import Case, StepResult
 from symphony.landing.step_attempts import Failure, StepAttempts
 from symphony.landing.steps import Link, Merge, Move, Step, Verify
 from symphony.loop import Loop
@@ -148,7 +148,7 @@ class Landing:
         if isinstance(step, Merge) and not self._record(step.key, [MergeAsked()], watcher):
             return
         issue = self._issue(key := step.front if isinstance(step, Verify) else step.key)
-        work: Callable[[], Outcome]
+        work: Callable[[], StepResult]
         if isinstance(step, Link | Move):
             assert issue
             work = functools.partial(
@@ -165,7 +165,7 @@ class Landing:
         record = self._state.records.get(key)
         return self._state.board.issues.get(key) or (record.as_issue() if record else None)
 
-    def _finish(self, step: Step, result: Outcome | Exception, watcher: Watcher | None) -> None:
+    def _finish(self, step: Step, result: StepResult | Exception, watcher: Watcher | None) -> None:
         del self._attempts.under_way[step.lane]
         failure = failure_of(step, result) if isinstance(result, Exception) else None
         if not isinstance(result, Exception):

@@ -7,7 +7,7 @@ import logging
 from symphony.daemon.logs import log
 from symphony.forges.base import Forge
 from symphony.issue import Issue
-from symphony.landing.facts import Outcome
+from symphony.landing.facts import StepResult
 from symphony.landing.steps import Link, Move
 from symphony.model.entries.landing import IssueMoved, Linked
 from symphony.model.progress import Destination
@@ -15,15 +15,15 @@ from symphony.trackers.base import MoveRefused, Tracker
 from symphony.worker.process.log import fields_of
 
 
-def perform(step: Link | Move, issue: Issue, tracker: Tracker, forge: Forge | None) -> Outcome:
+def perform(step: Link | Move, issue: Issue, tracker: Tracker, forge: Forge | None) -> StepResult:
     if isinstance(step, Move):
-        return Outcome({step.key: [_move(step, issue, tracker)]})
+        return StepResult({step.key: [_move(step, issue, tracker)]})
     if forge and step.pull_request:
         forge.reply(step.pull_request, step.reply, f"{step.marker} {step.submission}")
     posted = tracker.post(issue.id, step.comment, step.marker)
     if step.reply_marker:
         tracker.post(issue.id, step.reply, step.reply_marker)
-    return Outcome({step.key: [Linked(step.submission, posted.author)]})
+    return StepResult({step.key: [Linked(step.submission, posted.author)]})
 
 
 def _move(step: Move, issue: Issue, tracker: Tracker) -> IssueMoved:

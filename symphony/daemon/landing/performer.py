@@ -15,7 +15,7 @@ from symphony.forges.repository import Repository
 from symphony.http.client import Unavailable
 from symphony.issue import Issue
 from symphony.landing import steps, waking
-from symphony.landing.facts import Outcome, Trial
+from symphony.landing.facts import StepResult, Trial
 from symphony.model.change import Merged, MergeRefused, Obstacle, PullRequest, PullState, Rerun
 from symphony.model.entries.landing import (
     ChangeEnded,
@@ -50,7 +50,7 @@ class Performer:
         assert self.forge
         return self.forge
 
-    def perform(self, step: steps.Step, issue: Issue | None, routing: Routing | None) -> Outcome:
+    def perform(self, step: steps.Step, issue: Issue | None, routing: Routing | None) -> StepResult:
         match step:
             case steps.Publish() if issue:
                 return self._publish(step, issue)
@@ -66,7 +66,7 @@ class Performer:
                 self._forge.dequeue(step.pull_request)
                 if (pull := self._forge.read(step.pull_request)).queued:
                     raise NotYet("the forge has yet to take it out of its merge queue")
-                return Outcome(pull=pull)
+                return StepResult(pull=pull)
             case steps.Close():
                 return self._close(step)
             case steps.Tidy():
@@ -77,17 +77,17 @@ class Performer:
                 return self._land(step)
         raise NotImplementedError(step)
 
-    def _publish(self, step: steps.Publish, issue: Issue) -> Outcome:
+    def _publish(self, step: steps.Publish, issue: Issue) -> StepResult:
         try:
             publishing.push(self._mirror, step.branch, step.head, step.seen)
         except BranchMoved as error:
             if step.was_overtaken:
                 raise
-            return Outcome({step.key: [waking.for_push(step.head, str(error))]})
+            return StepResult({step.key: [waking.for_push(step.head, str(error))]})
         if not self.forge:
-            return Outcome({step.key: [Published(step.submission, step.head)]})
+            return StepResult({step.key: [Published(step.submission, step.head)]})
         pull = self._open_pull_request(step, issue)
-        return Outcome(
+        return StepResult(
             {step.key: [Published(step.submission, step.head, pull.number, pull.url, self.forge.scope)]}, pull
         )
 
@@ -101,7 +101,7 @@ class Performer:
             return self._forge.publish(*content, after=pull.number)  # a person merged while the agent was at work
         return pull
 
-    def _merge_base_in(self, step: steps.MergeBaseIn) -> Outcome:
+    def _merge_base_in(self, step: steps.MergeBaseIn) -> StepResult:
         commit, _ = merges.merge_base_into(self._mirror, step.head, self.repository.identity)
         if commit is None or commit == step.head:
             raise NotYet("the base has moved again")
@@ -109,27 +109,27 @@ class Performer:
             publishing.push(self._mirror, step.branch, commit, step.head)
         except BranchMoved as error:
             raise NotYet("somebody has just pushed to its branch") from error
-        return Outcome({step.key: [HeadMoved(commit, only_merges_base=True, size=diffs.size(self._mirror, commit))]})
+        return StepResult({step.key: [HeadMoved(commit, only_merges_base=True, size=diffs.size(self._mirror, commit))]})
 
-    def _repeat(self, step: steps.Repeat) -> Outcome:
+    def _repeat(self, step: steps.Repeat) -> StepResult:
         answer = self._forge.rerun(step.check)
         if answer is Rerun.LATER:
             raise NotYet("a check has failed, and runs again once the other jobs have ended", is_open_ended=True)
-        return Outcome(reruns={step.check.id: answer is Rerun.STARTED})
+        return StepResult(reruns={step.check.id: answer is Rerun.STARTED})
 
-    def _read_logs(self, step: steps.ReadLogs) -> Outcome:
+    def _read_logs(self, step: steps.ReadLogs) -> StepResult:
         logs = dict.fromkeys((check.id for check in step.checks), "")
         for check in step.checks:
             with contextlib.suppress(TrackerError):  # the agent is better woken without the log than not at all
                 logs[check.id] = self._forge.log(check)
-        return Outcome(logs=logs)
+        return StepResult(logs=logs)
 
-    def _merge(self, step: steps.Merge) -> Outcome:
+    def _merge(self, step: steps.Merge) -> StepResult:
         forge, number, head = self._forge, step.pull.number, step.pull.head
         pull, checks = forge.read(number), forge.checks(head, number)
         base = step.base and self._mirror.poll().base
         if (replace(pull, head=head), checks, base) != (step.pull, step.checks, step.base):
-            return Outcome(pull=pull, checks={head: checks}, base=base)
+            return StepResult(pull=pull, checks={head: checks}, base=base)
         try:
             answer = forge.merge(number, head, step.method)
         except Unavailable:
@@ -140,21 +140,21 @@ class Performer:
                 raise SymphonyError(answer.message, MERGE_REFUSED)
             raise NotYet(answer.message)
         if isinstance(answer, Merged):
-            return Outcome({step.key: [Landed(answer.head, answer.commit)]}, base=self._mirror.poll().base)
+            return StepResult({step.key: [Landed(answer.head, answer.commit)]}, base=self._mirror.poll().base)
         pull = forge.read(number)
         if pull == step.pull:
             raise NotYet("the forge is taking it into its merge queue")
-        return Outcome(pull=pull)
+        return StepResult(pull=pull)
 
-    def _close(self, step: steps.Close) -> Outcome:
+    def _close(self, step: steps.Close) -> StepResult:
         if step.pull_request:
             self._forge.close(step.pull_request)
             if (pull := self._forge.read(step.pull_request)).state is PullState.MERGED:
-                return Outcome({step.key: [Landed(pull.head, pull.merge_commit)]})
+                return StepResult({step.key: [Landed(pull.head, pull.merge_commit)]})
         is_merged = step.head and has_landed(self._mirror, step.head, self._mirror.poll().base)
-        return Outcome({step.key: [Landed(step.head) if is_merged else ChangeEnded()]})
+        return StepResult({step.key: [Landed(step.head) if is_merged else ChangeEnded()]})
 
-    def _tidy(self, step: steps.Tidy) -> Outcome:
+    def _tidy(self, step: steps.Tidy) -> StepResult:
         if step.pull_request and self._forge.read(step.pull_request).state is PullState.OPEN:
             if 0 < step.may_close_at - time.time() <= self._forge.merge_lasts_s:
                 raise NotYet("the forge has yet to mark its pull request as merged")
@@ -162,22 +162,22 @@ class Performer:
         is_deleted = False
         with contextlib.suppress(PushRefused):  # a rule may keep branches
             is_deleted = bool(step.head and publishing.delete_branch(self._mirror, step.branch, step.head))
-        return Outcome({step.key: [Tidied(kept=not is_deleted)]})
+        return StepResult({step.key: [Tidied(kept=not is_deleted)]})
 
-    def _verify(self, step: steps.Verify, issue: Issue, routing: Routing | None) -> Outcome:
+    def _verify(self, step: steps.Verify, issue: Issue, routing: Routing | None) -> StepResult:
         candidates = [merges.Candidate(head, message) for head, message in step.messages.items()]
         batch = merges.build_batch(self._mirror, candidates, step.method.value, self.repository.identity)
         if batch.base != step.base:
-            return Outcome(base=batch.base)
+            return StepResult(base=batch.base)
         if candidates and not batch.steps:
             raise NotYet("it no longer merges cleanly")
         result = (
             self.verifier.run(self._mirror, batch.tip, issue, routing) if step.command else Verification(passed=True)
         )
         heads, commits = tuple(head for head, _ in batch.steps), tuple(commit for _, commit in batch.steps)
-        return Outcome(trial=Trial(batch.base, heads, commits, step.command, result))
+        return StepResult(trial=Trial(batch.base, heads, commits, step.command, result))
 
-    def _land(self, step: steps.Land) -> Outcome:
+    def _land(self, step: steps.Land) -> StepResult:
         trial = step.trial
         pairs = tuple(zip(trial.heads, trial.commits, strict=True))
         tips = self._mirror.poll()
@@ -188,6 +188,6 @@ class Performer:
         try:
             publishing.land(self._mirror, merges.Batch(trial.base, pairs, {}))
         except BranchMoved:
-            return Outcome(base=self._mirror.tips().base)
+            return StepResult(base=self._mirror.tips().base)
         landed = {key: [Landed(*pair)] for key, pair in zip(step.keys, pairs, strict=True)}
-        return Outcome(landed, base=trial.commits[-1])
+        return StepResult(landed, base=trial.commits[-1])

@@ -21,7 +21,7 @@ from symphony.forges.base import Forge, News
 from symphony.forges.registry import open_forge
 from symphony.forges.repository import Repository
 from symphony.landing.changes import position_of, pull_request_of
-from symphony.landing.facts import Case, Facts, Outcome, Position
+from symphony.landing.facts import Case, Facts, Position, StepResult
 from symphony.loop import Loop
 from symphony.model.change import Protection
 from symphony.times import backoff_s
@@ -106,7 +106,7 @@ class Watcher:
     def refresh(self) -> None:
         self._remote.is_wanted = self._forge.is_wanted = True
 
-    def learn(self, outcome: Outcome) -> None:
+    def learn(self, outcome: StepResult) -> None:
         self.facts.learn(outcome, time.time())
 
     def follow(self, cases: Sequence[tuple[Case, Repository]], awaited: set[str]) -> None:

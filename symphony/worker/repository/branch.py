@@ -12,7 +12,7 @@ from symphony.model.entries.people import Said
 from symphony.model.entries.submissions import BranchSeen, OnRepository, WorkSaved
 from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context
-from symphony.worker.repository.checkout import Checkout
+from symphony.worker.repository.checkout import JobCheckout
 from symphony.worker.run.feature import RunFeature
 from symphony.workspaces.git.checkout import export
 from symphony.workspaces.git.checkout.workspace import Refreshed
@@ -20,13 +20,13 @@ from symphony.workspaces.git.errors import GitError
 from symphony.workspaces.git.mirror import Tips, branch_name
 
 
-def open_checkout(context: Context, job_host: JobHost) -> Checkout:
+def open_checkout(context: Context, job_host: JobHost) -> JobCheckout:
     """An issue keeps the branch of its change when its identifier changes."""
     record, repository = context.record, context.setup.access.repository
     assert repository
     submission = record.change.submission if record.change and record.has_open_submission else None
     branch = submission.branch if submission else branch_name(record.identifier)
-    return Checkout(context, job_host, branch, repository.remote.url if context.setup.extension else None)
+    return JobCheckout(context, job_host, branch, repository.remote.url if context.setup.extension else None)
 
 
 class Branch(RunFeature):

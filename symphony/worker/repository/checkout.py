@@ -29,7 +29,7 @@ OUTPUT_CHARACTERS = 8000
 _SIGN_OF_LIFE_S = 10.0
 
 
-class Checkout:
+class JobCheckout:
     """A job's workspace, as a checkout of the repository.
 
     `push_url` is for a workflow whose agent pushes for itself.

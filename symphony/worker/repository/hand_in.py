@@ -13,7 +13,7 @@ from symphony.journal.layout import safe_name
 from symphony.model.entries.submissions import Submitted
 from symphony.model.progress import Evidence, Verification
 from symphony.worker.process.context import Context
-from symphony.worker.repository.checkout import Checkout
+from symphony.worker.repository.checkout import JobCheckout
 from symphony.workspaces.git import diffs
 from symphony.workspaces.git.checkout import export
 from symphony.workspaces.git.checkout.secrets import file_holds
@@ -31,7 +31,7 @@ class Request(NamedTuple):
     evidence: tuple[str, ...] = ()
 
 
-def hand_in(context: Context, checkout: Checkout, request: Request) -> Submitted:
+def hand_in(context: Context, checkout: JobCheckout, request: Request) -> Submitted:
     """Raises Refused, with words for the agent, if the work cannot be published as it is."""
     folder = f"{context.job.files.evidence}/{os.urandom(4).hex()}"
     names = enumerate(request.evidence, 1)
@@ -46,7 +46,7 @@ def hand_in(context: Context, checkout: Checkout, request: Request) -> Submitted
         raise
 
 
-def collect(context: Context, checkout: Checkout, copies: dict[str, str] | None = None) -> export.Collected:
+def collect(context: Context, checkout: JobCheckout, copies: dict[str, str] | None = None) -> export.Collected:
     return checkout.call(lambda: export.collect(checkout.workspace, copies, _secrets(context)))
 
 
@@ -54,7 +54,7 @@ def _secrets(context: Context) -> list[str]:
     return [each for each in context.setup.access.secrets if len(each) >= _SHORTEST_SECRET]
 
 
-def _hand_in(context: Context, checkout: Checkout, request: Request, copies: dict[str, str]) -> Submitted:
+def _hand_in(context: Context, checkout: JobCheckout, request: Request, copies: dict[str, str]) -> Submitted:
     mirror, secrets = checkout.mirror, _secrets(context)
     for part, text in zip(Request._fields, (request.title, request.summary, "\n".join(request.evidence)), strict=True):
         if any(secret in text for secret in secrets):
@@ -92,7 +92,7 @@ def _require_clean(collected: export.Collected) -> None:
         raise Refused("\n".join(problems))
 
 
-def _verify(checkout: Checkout, head: str, evidence: Sequence[str]) -> Verification | None:
+def _verify(checkout: JobCheckout, head: str, evidence: Sequence[str]) -> Verification | None:
     if not (command := checkout.repository.settings.verify):
         return None
     tips = checkout.call(checkout.mirror.tips)

@@ -12,7 +12,7 @@ from symphony.model.entries.workspaces import WorkspaceMade
 from symphony.model.progress import Verification
 from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context, Stopped
-from symphony.worker.repository.checkout import Checkout
+from symphony.worker.repository.checkout import JobCheckout
 from symphony.workspaces.git.errors import GitError
 from symphony.workspaces.git.mirror import QUEUE_BRANCH
 
@@ -44,7 +44,7 @@ class _Queue:
         # The same tag every time, so that this job ends what one that died has left.
         self._context, self._job_host = context, JobHost(context, host, short_hash(context.job.files.path, length=20))
         # A host is fed a batch by the ref of this branch, so the queues of two bases cannot share one.
-        self._checkout = Checkout(context, self._job_host, f"{QUEUE_BRANCH}-{short_hash(context.job.queue)}")
+        self._checkout = JobCheckout(context, self._job_host, f"{QUEUE_BRANCH}-{short_hash(context.job.queue)}")
         self._ref = _SET_UP_ON + short_hash(context.job.queue)
 
     def verify(self, commit: str) -> Verification:

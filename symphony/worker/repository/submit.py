@@ -20,7 +20,7 @@ from symphony.text import clipped, one_line, printable
 from symphony.trackers.base import Tool, ToolResult, Write
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.repository import other_changes
-from symphony.worker.repository.checkout import Checkout
+from symphony.worker.repository.checkout import JobCheckout
 from symphony.worker.repository.hand_in import Request, hand_in
 from symphony.worker.run.feature import RunFeature
 from symphony.worker.run.runner import Runner
@@ -58,7 +58,7 @@ SUBMIT = Tool(
 class Submission(RunFeature):
     """Has a run end with its work handed in."""
 
-    def __init__(self, context: Context, runner: Runner, checkout: Checkout) -> None:
+    def __init__(self, context: Context, runner: Runner, checkout: JobCheckout) -> None:
         self._context, self._runner, self._checkout = context, runner, checkout
         self._interrupted: Request | None = None
         self._is_move_unsure = self._is_settled = False
@@ -165,7 +165,7 @@ def is_owed(record: Record) -> bool:
     return bool(record.run.left and not record.run.intent)
 
 
-def hand_in_for_absent_agent(context: Context, checkout: Checkout, request: Request | None = None) -> None:
+def hand_in_for_absent_agent(context: Context, checkout: JobCheckout, request: Request | None = None) -> None:
     """For an issue that its agent has moved away. What the agent would have been told, a person is."""
     record, rules, left = context.record, context.tracker.rules, context.record.run.left
     assert left
