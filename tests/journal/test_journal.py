@@ -13,6 +13,7 @@ from symphony.journal import writer
 from symphony.journal.reader import JournalReader
 from symphony.journal.writer import Journal
 from symphony.model.entries.base import IssueEntry, LedgerEntry
+from symphony.model.entries.turns import TrackerWrite
 from symphony.model.ledger import Ledger
 from symphony.model.record import Record
 from tests.support.entries import entry
@@ -158,3 +159,10 @@ def test_an_entry_with_a_field_of_the_wrong_type_is_named(path):
     path.write_bytes(path.read_bytes() + b'[{"type":"said","at":2,"text":7}]\n')
     with pytest.raises(JournalError, match=r":3 is damaged .*text"):
         entries(path)
+
+
+def test_a_tracker_call_has_ended_however_its_time_is_rounded():
+    record = Record()
+    for now, lasts_s in ((100.0004, 300), (101.0004, 0), (102.0006, 300), (103.0006, 0)):
+        record.fold([TrackerWrite(None, ["state"], until=now + lasts_s).stamped(now)])
+        assert record.run.is_moving == bool(lasts_s)

@@ -160,7 +160,8 @@ class TrackerWrite(IssueEntry, tag="writes", frozen=True):
 
     def apply(self, record: Record) -> None:
         if record.is_movable_by(self.issues, self.parts):
-            record.run.may_have_moved, record.run.is_moving = True, self.until > self.at  # its end has an entry too
+            # A call's end has an entry too. It lasts no time, but for the rounding of `at`.
+            record.run.may_have_moved, record.run.is_moving = True, self.until > self.at + 1
 
 
 class UsedMcp(IssueEntry, tag="used_mcp", frozen=True):
