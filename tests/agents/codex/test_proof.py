@@ -19,8 +19,8 @@ class Exits:
     def __init__(self, *statuses):
         self._statuses = list(statuses)
 
-    def ask(self, calls, timeout_s):
-        return [CodexReply(1, {"exitCode": self._statuses.pop(0), "stderr": "no proxy"}, None)]
+    def ask(self, method, params, timeout_s):
+        return CodexReply(1, {"exitCode": self._statuses.pop(0), "stderr": "no proxy"}, None)
 
 
 def test_only_a_lasting_failure_takes_the_loopback_away():
