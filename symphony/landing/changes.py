@@ -132,7 +132,7 @@ def _in_review(case: Case, facts: Facts, pull: PullRequest | None, now: float) -
 
 def _with_unheard(case: Case, due: Due) -> Due:
     """Whoever is about to let the change merge learns of a comment that only they can tell from a hook's."""
-    if not (due.waits_for_person and case.record.notes):
+    if not (due.waits_for_person and case.record.has_doubtful_note):
         return due
     fix = f"if it is a person's, run `symphonyctl rework {case.record.identifier} TEXT`"
     return replace(due, reason=f"{due.reason}. A comment on its issue may be a hook's, and woke nobody: {fix}")

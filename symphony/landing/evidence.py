@@ -28,6 +28,10 @@ def weigh(case: Case, facts: Facts, position: Position, pull: PullRequest | None
         return lack
     if change.failed_on == position.base:
         return _failed_verify(case, facts)
+    if not change.is_approved and _has_unread_comments(case):
+        return Due(
+            Stage.MERGING, "it waits for its issue's comments to be read", keeps_turn=change.queued_at is not None
+        )
     return Due(is_ready=True)
 
 
@@ -42,6 +46,12 @@ def refusal(policy: RepositorySettings, protection: Protection | None, base_name
     if mode == "auto" and not protection and not policy.verify:
         return f"repository.merge is auto, but nothing tests a change. Set repository.verify. {by_hand}"
     return None
+
+
+def _has_unread_comments(case: Case) -> bool:
+    """Those from the end of its run, or from while a person was called. An ended issue's are not read."""
+    wait, issue = case.record.present_wait, case.issue
+    return bool(wait and not wait.has_read_comments and issue and not case.rules.is_terminal(issue.state))
 
 
 def _lack_of_leave(
@@ -64,6 +74,8 @@ def _lack_of_leave(
         return for_review(f"it waits for {command}" + (", or a merge on the forge" if pull else ""), awaited)
     if problem := refusal(case.policy, facts.protection, facts.base_name):
         return in_trouble(Stage.REVIEW, problem, is_shared=True, awaited=awaited)
+    if case.record.has_doubtful_note:
+        return for_review(f"it waits for {command}", awaited)
     if pull and any(review.head in change.heads for review in pull.verdicts(Verdict.APPROVED)):
         return None
     leave = f"a member's approval, or {command}" if pull else command

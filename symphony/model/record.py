@@ -238,6 +238,11 @@ class Record:
         return bool(self.change and self.change.submission and not self.change.is_over)
 
     @property
+    def has_doubtful_note(self) -> bool:
+        """Whether a comment that may be a person's has released nothing, and has yet to reach the agent."""
+        return max(self.notes, default=0) > self.last_certain_note
+
+    @property
     def may_have_unmerged_work(self) -> bool:
         return self.is_live or self.unswept or self.has_open_submission
 

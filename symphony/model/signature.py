@@ -1,4 +1,4 @@
-"""The last line of a comment by Symphony or its agent. With a personal token, nothing else tells it from a person's."""
+"""The last line of a comment by Symphony, an agent or a hook. With a personal token, it alone shows that."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import re
 
 from symphony.issue import short_hash
 
+HOOK_VARIABLE, HOOK_LINE = "SYMPHONY_SIGNATURE", "Posted by a hook through Symphony"
+
 # A quoted copy in a reply does not match.
 _SIGNATURE = re.compile(
-    r"^[ \t]*Posted by (?:Symphony, ref ([0-9a-f]{12})|an agent through Symphony)[\s`~]*\Z", re.MULTILINE
+    r"^[ \t]*Posted by (?:Symphony, ref ([0-9a-f]{12})|(?:an agent|a hook) through Symphony)[\s`~]*\Z", re.MULTILINE
 )
 
 

@@ -11,6 +11,7 @@ from symphony.hosts.commands import AGENT
 from symphony.issue import Issue
 from symphony.model.entries.runs import HookFailed
 from symphony.model.entries.workspaces import GitRoots
+from symphony.model.signature import HOOK_LINE, HOOK_VARIABLE
 from symphony.text import one_line
 from symphony.worker.placement import open_shell, place_agent
 from symphony.worker.process.context import Context
@@ -33,6 +34,7 @@ def hook_environment(setup: Setup, workspace: str | None, issue: Issue | None) -
         "SYMPHONY_ISSUE_BRANCH": (issue and issue.branch_name) or "",
         "SYMPHONY_ISSUE_LABELS": one_line(",".join(issue.labels)) if issue else "",
         "SYMPHONY_ISSUE_STATE": one_line(issue.state) if issue else "",
+        HOOK_VARIABLE: HOOK_LINE,
     }
 
 

@@ -4,11 +4,12 @@ import pytest
 
 from symphony.landing import checks, steps
 from symphony.model.change import PullState, Role, Verdict
-from symphony.model.entries.people import Paused, Resumed
+from symphony.model.entries.people import Paused, Resumed, Said
 from symphony.model.entries.submissions import Approved, HandedOff, Reworked, Submitted
 from symphony.model.progress import Destination, Stage
 from symphony.model.quoting import QUOTE_CHARS
 from symphony.model.usage import MERGES, summed
+from symphony.scheduler.state.comments import CommentsSynced
 from symphony.workflow.settings import HookSettings
 from tests.landing.world import World
 
@@ -309,6 +310,56 @@ def test_a_comment_as_the_run_ends_is_a_hooks_only_under_symphonys_account(autho
     world.submit("a", "a")
     world.settle()
     assert bool(world.running) is is_woken and "> Wait, use CSV." in str(world.state.records["a"].notes)
+
+
+@pytest.mark.parametrize("forge", [None, "plain", "queue"])
+@pytest.mark.parametrize("is_signed", [False, True])
+def test_auto_merges_past_a_comment_from_the_runs_end_only_if_it_is_signed(forge, is_signed):
+    world = World(forge, hooks=HookSettings(after_run="comment"), checks=(), verify="test", merge="auto")
+    world.add("a")
+    world.settle()
+    world.comment("a", "Wait.", "symphony", not is_signed, is_signed=is_signed)
+    world.submit("a", "a")
+    world.settle()
+    if not is_signed:
+        assert "`symphonyctl merge a`. A comment" in world.change("a").reason and world.calls == [("a", "review")]
+        approve(world, "a")
+    world.run_forge_queue()
+    assert world.git.merges and world.runs["a"] == 1
+
+
+def test_a_members_approval_passes_no_comment_that_woke_nobody():
+    world = on_forge("a", hooks=HookSettings(on_attention="comment"), merge="approved")
+    comment_as_a_person_is_called(world, "symphony")
+    world.git.review(1, Verdict.APPROVED)
+    world.settle()
+    assert "woke nobody" in world.change("a").reason and not world.git.merges
+    world.write("a", Reworked("See my comment."))
+    world.settle()
+    world.submit("a")
+    world.settle()
+    assert "> Call 1." in world.told["a"][0] and world.git.merges
+
+
+def test_a_merge_command_does_not_cover_a_later_comment():
+    world = on_forge("a")
+    approve(world, "a")
+    world.write("a", Said("Wait.", doubtful=True))
+    report(world, "a", "passed")
+    assert "woke nobody" in world.change("a").reason and not world.git.merges
+
+
+def test_nothing_merges_unasked_before_the_issues_comments_are_read():
+    world = World(verify="test", merge="auto")
+    world.add("a")
+    world.settle()
+    world.state.apply(CommentsSynced("a", read_again_at=world.now.mono + 60))
+    world.submit("a", "a")
+    world.settle()
+    assert "comments to be read" in world.change("a").reason and not world.git.merges
+    world.wait(60)
+    world.settle()
+    assert world.git.merges
 
 
 def test_a_comment_on_the_issue_is_cut_and_marked_like_any_remark():

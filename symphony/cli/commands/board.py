@@ -13,6 +13,7 @@ from symphony.cli.output.columns import table
 from symphony.cli.project import Project, pass_project, workflow_option
 from symphony.errors import Refused
 from symphony.issue import Issue, normalized
+from symphony.model.signature import HOOK_VARIABLE
 from symphony.trackers.local.adapter import LocalBoard
 from symphony.workflow.spelling import suggestion
 
@@ -96,7 +97,8 @@ def comment(project: Project, identifier: str, words: tuple[str, ...]) -> None:
 
     A TEXT of - is read from standard input.
     """
-    _board(project).comment(identifier, text_of(words), os.environ.get("USER"))
+    role = "notice" if os.environ.get(HOOK_VARIABLE) else "person"
+    _board(project).comment(identifier, text_of(words), os.environ.get("USER"), role=role)
     terminal.echo("The comment is added.")
     project.state.ask_daemon("refresh")
 

@@ -47,6 +47,8 @@ class Said(IssueEntry, tag="said", frozen=True):
         if self.doubtful:
             record.notes_taken += 1
             record.notes[record.notes_taken] = self.text
+            if record.change and record.change.is_handed_in:
+                record.change.is_approved = False  # whoever approved it had not seen this
             return
         question = record.wait.reason if record.wait and record.wait.kind is WaitKind.QUESTION else None
         record.add_note(self.text if question is None else f"You asked: {question}\nThe answer: {self.text}")
