@@ -73,12 +73,11 @@ def entries_for(state: State, record: Record, comments: Sequence[Comment], now: 
 def _as_notes(state: State, record: Record, new: Sequence[Comment], now: Now) -> Iterator[IssueEntry]:
     members = [comment for comment in new if comment.trusted]
     replies = [comment for comment in members if _seems_to_answer(state, record, comment, now)]
-    spoken = [comment for comment in members if comment in replies or not _is_the_announcers(state, record, comment)]
-    doubtful = [c for c in spoken if _is_doubtful(state, record, c) or _is_the_announcers(state, record, c)]
+    doubtful = [c for c in members if _is_doubtful(state, record, c) or _is_the_announcers(state, record, c)]
     if doubtful and record.comment_cursor and not record.standing:
         texts = (f"{c.author or 'Someone'} commented{_DOUBT}:\n{c.body}" for c in doubtful)
         yield Said(clipped("\n\n".join(texts), REPLY_CHARACTERS), doubtful=True)
-    if certain := [comment.body for comment in spoken if comment not in doubtful]:
+    if certain := [comment.body for comment in members if comment not in doubtful]:
         yield Said(clipped("\n\n".join(certain), REPLY_CHARACTERS))
     elif replies and record.comment_cursor and not record.standing:
         # This renews no limit, so agent.max_runs bounds a hook that passes for a person by a wrong clock.

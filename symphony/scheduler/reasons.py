@@ -23,9 +23,11 @@ def why_waiting(record: Record) -> str:
     wait, name = record.wait, record.identifier
     assert wait
     release = f"Change or comment on the issue, or run `symphonyctl resume {name}`"
+    release += _doubtful_comment(record)
     match wait.kind:
         case WaitKind.QUESTION:
-            return f"its agent asks: {wait.reason}\nReply on the issue, or run `symphonyctl say {name} TEXT`"
+            reply = f"Reply on the issue, or run `symphonyctl say {name} TEXT`"
+            return f"its agent asks: {wait.reason}\n{reply}{_doubtful_comment(record)}"
         case WaitKind.REPOSITORY:
             return wait.reason or ""
         case WaitKind.IDLE:
@@ -44,6 +46,13 @@ def why_waiting(record: Record) -> str:
     if wait.reason:
         return f"attempt {record.attempt or 1} is due at {until} (backoff), as the last run failed: {wait.reason}"
     return f"its last run ended normally, and it is looked at again at {until}"
+
+
+def _doubtful_comment(record: Record) -> str:
+    if not record.has_doubtful_note:
+        return ""
+    fix = f"if it is a person's, run `symphonyctl resume {record.identifier}`"
+    return f". A comment on the issue may be a hook's, so it only reaches the agent with its next run: {fix}"
 
 
 def open_blockers(state: State, issue: Issue) -> list[Blocker]:

@@ -267,7 +267,19 @@ def test_a_quick_reply_answers_if_it_follows_every_hook(sections, after_s, answe
     bench.note("a", "turn_ended", status="completed", worked=True)
     asks(bench, sections is ANNOUNCER)
     assert read_comments(bench, "a", "That one.", at=NOON + after_s) == ["a"] * answers
-    assert not answers or "That one." in bench.state.records["a"].notes[1]
+    assert "That one." in bench.state.records["a"].notes[1]
+
+
+@pytest.mark.parametrize("has_restarted", [False, True])
+def test_a_reply_that_may_be_the_announcers_is_named_and_kept_for_the_next_run(has_restarted):
+    bench = started("a", sections=ANNOUNCER)
+    asks(bench, announces=True)
+    if has_restarted:
+        bench.state.jobs.announced_at.clear()
+    assert read_comments(bench, "a", "That one.", at=NOON + (10 if has_restarted else 4)) == []
+    assert "may be a hook's" in bench.reason("a") and "`symphonyctl resume" in bench.reason("a")
+    bench.note("a", "resumed")
+    assert bench.tick() == ["a"] and "That one." in bench.state.records["a"].notes[1]
 
 
 def test_a_hook_that_seems_to_answer_every_question_is_bounded_by_max_runs():
