@@ -12,6 +12,7 @@ from symphony.control.obstacles import sent_back, with_obstacles
 from symphony.errors import Refused
 from symphony.journal import transcript
 from symphony.journal.layout import StateFolder
+from symphony.landing.texts import listed
 from symphony.model.entries.submissions import Approved, Reworked
 from symphony.model.progress import Stage
 from symphony.model.record import Record
@@ -50,6 +51,10 @@ def merge(folder: StateFolder, identifier: str, head: str | None = None) -> str:
     change, name = change_of(record, identifier), record.identifier
     approved = f"{name} is approved at {change.head[:12]}" if change.head else f"The report of {name} is accepted"
     obstacles = [change.trouble] if change.trouble else []
+    if change.objectors:
+        obstacles.append(f"it waits for {listed(change.objectors)} to lift the request for changes")
+    if record.paused and change.head:
+        obstacles.append(f"it is paused (`symphonyctl resume {name}` lifts that)")
     obstacles += [] if read_status(folder)["daemon"]["running"] else ["no daemon is running"]
     condition = "its checks have passed and " if change.stage is Stage.CHECKS else ""
     then = f"It lands once {condition}it has its turn" if change.head else "The issue ends"

@@ -11,7 +11,7 @@ from symphony.workflow.settings import RepositorySettings
 RERUN_SHOWS_S = 120  # a check that runs again may show its old failure for this long
 APPEAR_S = 600  # checks that nothing names are looked for at every poll for this long after a push
 BASE_RESULT_S = 600  # a failure waits this long for the same check on the base, whose fault it may be
-PATIENCE_S = 3600  # for checks that hold up other changes, or have never reported
+PATIENCE_S = 3600  # for checks that hold up other changes, have never reported or stay pending
 
 
 @dataclass(frozen=True)

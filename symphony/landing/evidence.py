@@ -20,6 +20,9 @@ def weigh(case: Case, facts: Facts, position: Position, pull: PullRequest | None
             "Start it on the forge, or correct repository.checks."
         )
         return in_trouble(Stage.CHECKS, problem, awaited=awaited)
+    if pull and results.pending and now > (change.pending_at or now) + checks.PATIENCE_S:
+        problem = f"The check {texts.listed(results.pending)} has not finished in an hour. {texts.SEE_TO_RUNNER}"
+        return in_trouble(Stage.CHECKS, problem, awaited=awaited)
     if pull and (names := (*results.pending, *results.missing)):
         keeps_turn = not lack and change.queued_at is not None and now < change.head_at + checks.PATIENCE_S
         reason = f"it waits for the check{'s' * (len(names) > 1)} {texts.listed(sorted(names), 3)}"

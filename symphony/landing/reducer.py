@@ -13,6 +13,7 @@ from symphony.landing.due import Due
 from symphony.landing.facts import Case, Facts
 from symphony.landing.step_attempts import Failure, StepAttempts
 from symphony.landing.steps import Land, Step
+from symphony.model.change import Verdict
 from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.landing import Assessed
 
@@ -52,14 +53,21 @@ def _go_on(case: Case, due: Due, facts: Facts | None, attempts: StepAttempts, no
             plan.steps.setdefault(step.lane, step)
     change = case.change
     before = Assessed(
-        change.stage, change.reason, change.checks, change.waits_for_person, change.trouble, change.trouble_is_shared
+        change.stage,
+        change.reason,
+        change.checks,
+        change.waits_for_person,
+        change.trouble,
+        change.trouble_is_shared,
+        change.objectors,
     )
     if due.stage is None and change.is_handed_in:
         return
     due = due if due.stage else replace(due, stage=change.stage, reason=change.reason)
     assert due.stage
     checks = facts.checks.get(change.head or "", change.checks) if facts and change.is_in_review else change.checks
-    after = Assessed(due.stage, due.reason, checks, due.waits_for_person, due.trouble, due.trouble_is_shared)
+    objectors = _objectors(case, facts)
+    after = Assessed(due.stage, due.reason, checks, due.waits_for_person, due.trouble, due.trouble_is_shared, objectors)
     if due.step and (failure := attempts.failure(due.step)):
         reason = failure.message if change.is_handed_in else after.reason
         after = _troubled(structs.replace(after, reason=reason), failure)
@@ -67,6 +75,12 @@ def _go_on(case: Case, due: Due, facts: Facts | None, attempts: StepAttempts, no
         after = _troubled(after, failure)
     if after != before:
         plan.entries[case.key] = [after.stamped(now)]
+
+
+def _objectors(case: Case, facts: Facts | None) -> tuple[str, ...]:
+    if not (facts and (pull := facts.pulls.get(changes.pull_request_of(case, facts) or 0))):
+        return case.change.objectors
+    return tuple(review.author for review in pull.verdicts(Verdict.CHANGES_REQUESTED))
 
 
 def _troubled(assessment: Assessed, failure: Failure) -> Assessed:

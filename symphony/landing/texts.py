@@ -12,6 +12,7 @@ from symphony.text import one_line, printable
 REMARKS_CHARS = 100_000  # of all that one note quotes; the rest follows in the next
 MOST_CHECKS = 5  # whose logs one note quotes
 MOST_NAMED = 50
+SEE_TO_RUNNER = "Unless it takes that long, see on the forge that a runner takes it, or start it again."
 
 
 def listed(names: Collection[str], most: int = 5) -> str:

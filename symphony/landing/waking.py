@@ -146,6 +146,9 @@ def _await_base(case: Case, facts: Facts, position: Position, names: list[str], 
             f"Repair {base_name}, and the changes that wait get it merged in and are checked afresh."
         )
         return in_trouble(Stage.CHECKS, problem, is_shared=True, awaited=awaited)
+    if CheckState.PENDING in states and now > facts.base_at + checks.PATIENCE_S:
+        problem = f"A check on {base_name} is pending, over an hour after its last commit. {texts.SEE_TO_RUNNER}"
+        return in_trouble(Stage.CHECKS, problem, is_shared=True, awaited=awaited)
     if CheckState.PENDING in states or (None in states and now < facts.base_at + checks.PATIENCE_S):
         return Due(Stage.CHECKS, f"it waits for {texts.listed(names)} to pass on {base_name}", awaited=awaited)
     step = MergeBaseIn(case.key, case.submission.branch, position.head)

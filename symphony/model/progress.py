@@ -94,12 +94,14 @@ class Change:
     size: Size = field(default_factory=Size)
     checks: tuple[Check, ...] = ()
     failed_at: float = 0  # since when one of them shows as failed
+    pending_at: float = 0  # and as pending
     checks_expected: tuple[str, ...] = ()  # those that ran before the base was merged in
     reruns: dict[str, str] = field(default_factory=dict)  # the names of the checks that run again, by the failed run
     base_failures: set[str] = field(default_factory=set)  # checks that failed on the base too
     woken_by: set[str] = field(default_factory=set)  # the facts that have woken its agent
     sent_back_head: str | None = None  # the last that a person reviewed
 
+    objectors: tuple[str, ...] = ()  # the members whose requests for changes stand
     is_approved: bool = False  # by `symphonyctl merge`
     queued_at: float | None = None  # since when it has its turn on a forge
     queued_head: str | None = None  # the head that it had then
@@ -150,7 +152,7 @@ class Change:
             self.lose_turn()
         self.heads += [head] if head else []
         self.head_at, self.checks, self.failed_on, self.leaves_queue = at, (), None, False
-        self.reruns, self.base_failures, self.failed_at = {}, set(), 0
+        self.reruns, self.base_failures, self.failed_at, self.pending_at = {}, set(), 0, 0
 
     def send_back(self, reason: str, *, by_person: bool) -> None:
         if by_person:

@@ -167,6 +167,33 @@ def test_a_check_that_never_reports_calls_a_person_and_a_green_one_costs_no_requ
     assert "has not reported" in world.attention()[0] and world.awaited == {world.change("a").head}
 
 
+def test_a_check_that_stays_pending_for_an_hour_calls_a_person_and_can_still_pass():
+    world = on_forge("a", merge="auto")
+    world.wait(3000)
+    report(world, "a", "pending")
+    world.wait(3000)
+    world.settle()
+    assert not world.attention()
+    world.wait(601)
+    world.settle()
+    assert "ci has not finished" in world.attention()[0] and world.calls == [("a", "landing")]
+    report(world, "a", "passed")
+    assert world.git.merges and not world.attention()
+
+
+def test_a_repair_of_the_base_that_stays_pending_calls_a_person():
+    world = on_forge("a")
+    world.git.report(world.git.base, "failed")
+    report(world, "a", "failed")
+    move_base(world)
+    world.git.report(world.git.base, "pending")
+    world.settle()
+    assert not world.attention()
+    world.wait(3601)
+    world.settle()
+    assert "on main is pending" in world.attention()[0] and not world.running
+
+
 @pytest.mark.parametrize(("forge", "mode", "fix"), [("plain", "approved", "checks"), (None, "auto", "verify")])
 def test_a_mode_with_no_evidence_to_go_by_is_refused(forge, mode, fix):
     world = handed_in("a", "b", forge=forge, merge=mode)
@@ -217,6 +244,7 @@ def test_a_request_for_changes_wakes_once_is_answered_and_blocks_until_it_is_lif
     (note,) = world.told["a"]
     assert "on a.py:3:\n> Rename it." in note and "secrets" not in note and len(note) < QUOTE_CHARS + 600
     world.settle()
+    assert world.change("a").objectors == ("ann",)
     report(world, "a", "passed")
     approve(world, "a")
     assert "ann to lift" in world.change("a").reason and list(world.replies.values()) == ["Summary 2"]

@@ -73,6 +73,14 @@ def test_a_verdict_on_another_head_is_refused(operator, files, fields):
     assert post(operator, "merge", head=SECOND).status_code == 200 and change(operator)["approved"]
 
 
+@pytest.mark.parametrize("stage", [Stage.CHECKS, Stage.REVIEW])
+def test_merge_names_a_request_for_changes_that_blocks_it(operator, files, stage):
+    hand_in(files, FIRST)
+    write(files, Assessed(stage, "it waits", waits_for_person=stage is Stage.REVIEW, objectors=("ann",)))
+    assert "but it waits for ann to lift the request" in post(operator, "merge", head=FIRST).json["message"]
+    assert read_record(files).change.stage is stage
+
+
 def test_remarks_reach_the_agent_in_one_note_and_end_the_review(operator, files):
     hand_in(files, FIRST)
     remarks = [{"path": "a.py", "line": 3, "text": "Why?"}, {"path": "b.py", "line": 9, "text": "Keep.", "side": "old"}]

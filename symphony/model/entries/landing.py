@@ -105,6 +105,7 @@ class Assessed(ChangeEntry, tag="assessed", frozen=True):
     waits_for_person: bool = False
     trouble: str | None = None
     trouble_is_shared: bool = False
+    objectors: tuple[str, ...] = ()
 
     def fits(self, change: Change, record: Record) -> bool:
         return self.stage is change.stage or (change.is_in_review and self.stage is not Stage.WORKING)
@@ -117,7 +118,9 @@ class Assessed(ChangeEntry, tag="assessed", frozen=True):
         change.stage, change.reason, change.checks = self.stage, self.reason, self.checks
         has_failed = any(check.state is CheckState.FAILED for check in self.checks)
         change.failed_at = (change.failed_at or self.at) if has_failed else 0
-        change.waits_for_person = self.waits_for_person
+        is_pending = any(check.state is CheckState.PENDING for check in self.checks)
+        change.pending_at = (change.pending_at or self.at) if is_pending else 0
+        change.waits_for_person, change.objectors = self.waits_for_person, self.objectors
         change.trouble, change.trouble_is_shared = self.trouble, self.trouble_is_shared
 
 

@@ -107,7 +107,7 @@ class Approved(OptionalEntry, tag="approved", frozen=True):
     def apply(self, record: Record) -> None:
         assert record.change
         record.change.is_approved, record.change.failed_on = True, None
-        if record.change.waits_for_person:
+        if record.change.waits_for_person and not record.change.objectors:
             record.change.enter(Stage.MERGING, "it is approved, and the daemon has yet to merge it")
 
 
