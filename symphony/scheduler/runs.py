@@ -47,7 +47,8 @@ def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> N
         plan.effects.append(Wake(key))
     elif (issue := state.board.issues.get(key)) and record.parts and not record.standing:
         edits.review_during_run(state, key, record, issue, now, plan)
-        comments.sync_if_due(state, key, record, issue, now, plan)
+        if not record.present_wait:  # its work is handed in, and that wait's first read must follow after_run
+            comments.sync_if_due(state, key, record, issue, now, plan)
 
 
 def pass_on_caps(settings: Settings, key: str, record: Record, plan: Plan) -> bool:

@@ -356,6 +356,20 @@ def test_auto_merges_past_a_comment_from_the_runs_end_only_if_it_is_signed(forge
     assert world.git.merges and world.runs["a"] == 1
 
 
+def test_a_slow_after_runs_comment_passes_for_no_review():
+    world = World(hooks=HookSettings(after_run="comment"), verify="test", merge="auto")
+    world.add("a")
+    world.settle()
+    world.take_turn("a")
+    world.write("a", Submitted("Title", "Summary", "symphony/a", world.git.commit(world.git.base, "a", "a")))
+    world.settle()
+    world.comment("a", "The run has ended.", "symphony")
+    world.settle()
+    world.end_run("a")
+    world.settle()
+    assert world.runs["a"] == 1 and "woke nobody" in world.change("a").reason
+
+
 def test_a_members_approval_passes_no_comment_that_woke_nobody():
     world = on_forge("a", hooks=HookSettings(on_attention="comment"), merge="approved")
     comment_as_a_person_is_called(world, "symphony")
