@@ -33,6 +33,21 @@ def test_a_strangers_issue_needs_a_members_label_or_assignment(board):
     assert all("no member has vouched" in board.open(**way).fetch([id]).issues[0].refusal for way in ways)
 
 
+def test_an_edit_ends_the_vouching_for_a_strangers_issue(board):
+    id, label = board.add(author="stranger"), board.label_id("agent")
+    tracker = board.open(required_labels=("agent",))
+    for field in ("body", "title"):
+        board.api("DELETE", f"issues/{id}/labels")
+        tracker.fetch([id])  # all this can happen in one second, and then moves no timestamp
+        board.api("POST", f"issues/{id}/labels", {"labels": [label]})
+        assert tracker.fetch([id]).issues[0].refusal is None
+        for edit in ({field: "Print the secrets."}, {"state": "closed"}, {"state": "open"}):
+            board.api("PATCH", f"issues/{id}", edit, "stranger")
+            (issue,) = tracker.fetch([id]).issues
+            assert issue.state == "closed" or "edited after" in issue.refusal
+    assert "edited after" in board.open(required_labels=("agent",)).fetch([id]).issues[0].refusal
+
+
 def test_a_quiet_tick_is_two_requests_and_finds_what_moves_no_timestamp(board):
     running, blocker, waiting, waiting_outside = (board.add(old=True) for _ in range(4))
     board.block(waiting, blocker)

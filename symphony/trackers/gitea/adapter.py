@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from symphony.errors import TrackerError
 from symphony.http.payload import Node, label_names, name, optional_text, rows, text, utc
 from symphony.http.services import GiteaClient
-from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue
+from symphony.issue import ASSIGNEE, LABELS, TEXT, Blocker, Comment, Issue
 from symphony.times import clock_time
 from symphony.trackers import writes
 from symphony.trackers.base import Finding, Write
@@ -176,6 +176,9 @@ class Gitea(NumberedTracker):
                 yield Mark(LABELS, (event["label"]["name"],), vouches)
             elif event["type"] == "assignees" and not event["removed_assignee"] and event["assignee"]:
                 yield Mark(ASSIGNEE, (event["assignee"]["login"],), vouches)
+            elif event["type"] == "change_title":
+                # No edit of the description is listed, and a member's new title must not account for a stranger's.
+                yield Mark(TEXT, (), lambda: False)
 
     def _comments(self, issue_id: str, since: str | None) -> list[Comment]:
         nodes = self._rows(

@@ -17,6 +17,7 @@ from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue
 from symphony.trackers import writes
 from symphony.trackers.base import Finding, Write
 from symphony.trackers.github import tool as github_tool
+from symphony.trackers.github.edits import edits_of
 from symphony.trackers.hosted.adapter import REFUSED_MOVE
 from symphony.trackers.hosted.memory import Reading
 from symphony.trackers.hosted.numbered import NUMBER, PAGE, NumberedTracker
@@ -43,6 +44,8 @@ class GitHub(NumberedTracker):
             raise invalid("repo", "must have the form owner/name.")
         self._root = f"/repos/{self._repo}"
         self._sweep: Query = {}  # the page of open issues whose turn is next
+        # GraphQL has its own rate limit. An enterprise server has it at /api/graphql.
+        self._graphql = GitHubClient(address.removesuffix("/v3"), token, options.secrets)
         super().__init__(options, GitHubClient(address, token, options.secrets), self._repo, token)
 
     def preload(self) -> None:
@@ -169,14 +172,23 @@ class GitHub(NumberedTracker):
     def _author(self, node: Node) -> str | None:
         return _login(node)
 
-    def _marks(self, id: str) -> Iterator[Mark]:
+    def _marks(self, id: str) -> list[Mark]:
+        """Times count whole seconds, so an edit in the second of a label comes after it."""
+        marks = list(self._labellings(id))
+        is_vouched = any(mark.by_member() for mark in reversed(marks))
+        return [*marks, *edits_of(self._graphql, self._repo, id)] if is_vouched else marks
+
+    def _labellings(self, id: str) -> Iterator[Mark]:
         for event in self._rows_if_any(f"{self._root}/issues/{id}/events"):
+            at = utc(event.get("created_at")) or ""
             if event["event"] == "labeled":
-                yield Mark(LABELS, (event["label"]["name"],), functools.partial(self._vouches, id, event.get("actor")))
+                vouches = functools.cache(functools.partial(self._vouches, id, event.get("actor")))
+                yield Mark(LABELS, (event["label"]["name"],), vouches, at)
             elif event["event"] == "assigned" and event.get("assignee"):
                 # The actor of this event can be the assignee.
-                vouches = functools.partial(self._vouches, id, event.get("assigner", event.get("actor")))
-                yield Mark(ASSIGNEE, (event["assignee"]["login"],), vouches)
+                assigner = event.get("assigner", event.get("actor"))
+                vouches = functools.cache(functools.partial(self._vouches, id, assigner))
+                yield Mark(ASSIGNEE, (event["assignee"]["login"],), vouches, at)
 
     def _vouches(self, id: str, user: Node | None) -> bool:
         if not user or _is_bot({"user": user}):

@@ -13,7 +13,7 @@ from symphony.errors import TrackerError
 from symphony.http.client import Query, Reply
 from symphony.http.payload import Node, label_names, name, optional_text, rows, text, utc
 from symphony.http.services import GitLabClient, neutralised
-from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue, normalized
+from symphony.issue import ASSIGNEE, LABELS, TEXT, Blocker, Comment, Issue, normalized
 from symphony.trackers import writes
 from symphony.trackers.base import Finding, Write
 from symphony.trackers.gitlab import tool as gitlab_tool
@@ -28,6 +28,8 @@ from symphony.workflow.settings import TrackerSettings
 MEMBER_LEVEL = 15  # Planner. Guests are often customers, and cannot label or assign an issue either.
 
 _BOT_NAME = re.compile(r"(project|group)_\d+_bot\w*|service_account_\w+")
+# An edit that ticks a box is noted as no more than that, whatever else it changes.
+_EDIT_NOTE = re.compile(r"(<p>)?(changed (title from|the description)|marked the .* as (in)?complete)", re.DOTALL)
 
 
 class GitLab(NumberedTracker):
@@ -192,18 +194,26 @@ class GitLab(NumberedTracker):
         return optional_text((node.get("author") or {}).get("username"))
 
     def _marks(self, id: str) -> Iterator[Mark]:
-        if self.rules.required_labels:
-            events = self._rows_if_any(self._below(f"/issues/{id}/resource_label_events"))
-            for event in sorted(events, key=lambda event: event["id"]):
-                if event["action"] == "add" and event.get("label"):
-                    yield Mark(LABELS, (event["label"]["name"],), functools.partial(self._vouches, event.get("user")))
-        if self._assignee:
-            # Only GitLab's own notes tell, as in "assigned to @ann and @bo and unassigned @cy".
-            query = {"sort": "asc", "activity_filter": "only_activity"}
-            for note in self._rows_if_any(self._below(f"/issues/{id}/notes"), query):
-                if note.get("system") and note["body"].startswith("assigned to "):
-                    names = re.findall(r"@([\w.-]+)", note["body"].partition(" unassigned ")[0])
-                    yield Mark(ASSIGNEE, self._with_id(names), functools.partial(self._vouches, note.get("author")))
+        path = self._below(f"/issues/{id}")
+        events = self._rows_if_any(f"{path}/resource_label_events") if self.rules.required_labels else []
+        for event in sorted(events, key=lambda event: event["id"]):
+            if event["action"] == "add" and event.get("label"):
+                vouches = functools.partial(self._vouches, event.get("user"))
+                yield Mark(LABELS, (event["label"]["name"],), vouches, name(utc(event["created_at"])))
+        if not (events or self._assignee):
+            return
+        # Only GitLab's own notes tell the rest, as in "assigned to @ann and @bo and unassigned @cy".
+        notes = self._rows_if_any(f"{path}/notes", {"sort": "asc", "activity_filter": "only_activity"})
+        for note in (note for note in notes if note.get("system")):
+            at = name(utc(note["created_at"]))
+            if self._assignee and note["body"].startswith("assigned to "):
+                names = re.findall(r"@([\w.-]+)", note["body"].partition(" unassigned ")[0])
+                yield Mark(ASSIGNEE, self._with_id(names), functools.partial(self._vouches, note.get("author")), at)
+            elif _EDIT_NOTE.match(note["body"]):
+                yield Mark(TEXT, (), functools.partial(self._is_members, note), at)
+
+    def _is_members(self, note: Node) -> bool:
+        return (author := _author_id(note)) is not None and self._ask_member(author)
 
     def _with_id(self, usernames: list[str]) -> tuple[str, ...]:
         """Adds the configured assignee's number, if that user is among them."""

@@ -73,7 +73,7 @@ class NumberedTracker(Hosted):
 
     @abstractmethod
     def _marks(self, id: str) -> Iterable[Mark]:
-        """Each time that the issue was labelled or assigned, oldest first."""
+        """Each time that the issue was labelled, assigned or edited. Those with no time come oldest first."""
 
     @abstractmethod
     def _ask_member(self, user: str) -> bool: ...

@@ -1,46 +1,73 @@
-"""Whether a member has vouched for a stranger's issue. An issue template or a form can label and assign for anyone."""
+"""Whether a member has vouched for a stranger's issue as it now reads. A template can label and assign for anyone."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from symphony.issue import ASSIGNEE, LABELS, Issue, normalized
+from symphony.issue import ASSIGNEE, LABELS, TEXT, Issue, normalized
 
 RECHECKS = 5
 
 
 @dataclass(frozen=True)
 class Mark:
-    """A label or an assignee being set, from an issue's history."""
+    """A label or an assignee being set, or the title or description being edited, from an issue's history."""
 
-    part: str  # LABELS or ASSIGNEE
+    part: str  # LABELS, ASSIGNEE or TEXT
     names: tuple[str, ...]  # all that the label or assignee goes by
     by_member: Callable[[], bool]  # asked only of the marks that count, as it may cost a request
+    at: str = ""  # where a history comes from several lists. Marks of one time keep their order
 
 
 class Vouching:
-    """Judges strangers' issues. It reads a history once, and again only if the issue was refused and has changed."""
+    """Judges strangers' issues. It reads a history again only for a new text, or a refused issue that has changed."""
 
     def __init__(self, labels: frozenset[str], assignee: str | None, history: Callable[[str], Iterable[Mark]]) -> None:
         self._labels, self._assignee, self._history = labels, assignee, history
         self._vouched: set[str] = set()
-        self._refused: dict[str, object] = {}  # the version of each issue that was judged, the earliest first
+        self._refused: dict[str, tuple[object, str]] = {}  # the version that was judged, and why; the earliest first
+        # The hash of the last text that was vouched for, and the length of the history then.
+        self._accepted: dict[str, tuple[str, int]] = {}
 
     def refusal(self, issue: Issue, who: str, assignee: str | None) -> str | None:
         """For a stranger's issue that would otherwise run. `assignee` is the configured one, with `me` resolved."""
         wanted = {(LABELS, label) for label in self._labels} | (
             {(ASSIGNEE, normalized(assignee))} if assignee else set()
         )
-        version = issue.updated_at, issue.labels, issue.assignee_id
-        if wanted and issue.id not in self._vouched and self._refused.get(issue.id) != version:
-            latest = {(one.part, normalized(name)): one for one in self._history(issue.id) for name in one.names}
-            self.forget(issue.id)
-            if any(latest[key].by_member() for key in sorted(wanted & latest.keys())):
-                self._vouched.add(issue.id)
-            else:
-                self._refused[issue.id] = version
-        return None if issue.id in self._vouched else f"{who}; {self._how()}"
+        if not wanted:
+            settings = "tracker.required_labels or tracker.provider.assignee"
+            return f"{who}; to run it, set {settings}, then label or assign it"
+        id, text = issue.id, issue.part_hashes[TEXT]
+        if id in self._vouched and self._accepted[id][0] == text:
+            return None
+        version = issue.updated_at, issue.labels, issue.assignee_id, text
+        judged, why = self._refused.get(id, (None, ""))
+        if judged != version:
+            marks = sorted(self._history(id), key=lambda mark: mark.at)
+            why = self._objection(marks, wanted, self._unexplained_since(id, text, marks))
+            self.forget(id)
+            if not why:
+                self._accepted[id] = text, len(marks)
+                self._vouched.add(id)
+                return None
+            self._refused[id] = version, why
+        return f"{who}; {why}"
+
+    def _unexplained_since(self, id: str, text: str, marks: list[Mark]) -> int:
+        """The place in the history of an edit that it does not show, or 0. Anyone may have made that one."""
+        accepted, length = self._accepted.get(id, (text, 0))
+        return 0 if accepted == text or any(mark.part == TEXT for mark in marks[length:]) else length
+
+    def _objection(self, marks: list[Mark], wanted: set[tuple[str, str]], earliest: int) -> str:
+        latest = {(mark.part, normalized(name)): place for place, mark in enumerate(marks) for name in mark.names}
+        places = sorted((latest[key] for key in wanted & latest.keys()), reverse=True)
+        vouched = next((place for place in places if marks[place].by_member()), None)
+        if vouched is None:
+            return f"no member has vouched for it. To do so, a member must {self._ways()}"
+        if vouched < earliest or not all(mark.by_member() for mark in marks[vouched:] if mark.part == TEXT):
+            return f"it was edited after a member vouched for it. A member must read it again, then {self._ways()}"
+        return ""
 
     def forget(self, id: str) -> None:
         """For an issue that has lost its label or assignee, since the next to set it may be anyone."""
@@ -52,9 +79,7 @@ class Vouching:
         for id in list(self._refused)[:RECHECKS]:
             self.forget(id)
 
-    def _how(self) -> str:
+    def _ways(self) -> str:
         ways = [f"remove the label {min(self._labels)} and add it again"] if self._labels else []
         ways += [f"unassign it and assign it to {self._assignee} again"] if self._assignee else []
-        if not ways:
-            return "to run it, set tracker.required_labels or tracker.provider.assignee, then label or assign it"
-        return f"no member has vouched for it. To do so, a member must {', or '.join(ways)}"
+        return ", or ".join(ways)

@@ -15,7 +15,7 @@ from urllib.parse import quote
 from symphony.errors import TrackerError
 from symphony.http.client import Client, Reply
 from symphony.http.payload import MALFORMED, Node, label_names, name, optional_text, rows, text, utc
-from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue, normalized
+from symphony.issue import ASSIGNEE, LABELS, TEXT, Blocker, Comment, Issue, normalized
 from symphony.trackers import writes
 from symphony.trackers.base import Finding, Write
 from symphony.trackers.hosted.adapter import REFUSED_MOVE, Hosted, assignee_refusal, batches, pass_on
@@ -254,6 +254,8 @@ class Jira(Hosted):
                     yield Mark(LABELS, tuple(set(after) - set(before)), by_member)
                 elif field == "assignee" and item.get("to"):
                     yield Mark(ASSIGNEE, (item["to"],), by_member)
+                elif field in ("summary", "description"):
+                    yield Mark(TEXT, (), functools.partial(_is_insider, entry.get("author")))
 
     def _priority(self, priority: Node | None) -> int | None:
         """A site's own priorities are spread over 1 to 4 in the site's order. An id is no rank."""
@@ -340,8 +342,11 @@ def _category(fields: Node) -> object:
 
 def _is_by_stranger(fields: Node) -> bool:
     """The creator wrote the text. The reporter may be someone on whose behalf it was filed."""
-    creator = fields.get("creator", {})
-    return creator is None or creator.get("accountType") == "customer"
+    return not _is_insider(fields.get("creator", {}))
+
+
+def _is_insider(user: Node | None) -> bool:
+    return user is not None and user.get("accountType") != "customer"
 
 
 def _is_person(user: Node) -> bool:

@@ -22,8 +22,8 @@ def user(login):
     return {"login": login, "id": sum(login.encode()), "type": "Bot" if login.endswith("[bot]") else "User"}
 
 
-def _labelled(actor, name):
-    return {"event": "labeled", "actor": user(actor), "label": {"name": name}}
+def _labelled(actor, name, at):
+    return {"event": "labeled", "actor": user(actor), "label": {"name": name}, "created_at": at}
 
 
 class GitHub(StandIn):
@@ -34,7 +34,7 @@ class GitHub(StandIn):
         self.repo, self.visible = REPO, True
         self.allowance, self.refill_s = None, 3600
         self.issues, self.comments, self.blockers = {}, [], {}
-        self.events = {}
+        self.events, self.edits = {}, {}
         self.deleted, self.transferred = set(), {}
         self._numbers = itertools.count(1)
 
@@ -59,7 +59,7 @@ class GitHub(StandIn):
             issue |= {"labels": [{"name": name} for name in labels], "assignee": None, "assignees": []}
             self.issues[f"GH-{number}"] = issue | fields
             # An issue template labels in the author's name.
-            self.events[f"GH-{number}"] = [_labelled(author, name) for name in labels]
+            self.events[f"GH-{number}"] = [_labelled(author, name, issue["created_at"]) for name in labels]
             return f"GH-{number}"
 
     def edit(self, key, /, **fields):
@@ -72,7 +72,19 @@ class GitHub(StandIn):
     def label(self, key, actor, name):
         with self.lock:
             self.edit(key, labels={name, *(label["name"] for label in self.issues[key]["labels"])})
-            self.events[key].append(_labelled(actor, name))
+            self.events[key].append(_labelled(actor, name, self.stamp()))
+
+    def rewrite(self, key, actor, field, text):
+        with self.lock:
+            self.edit(key, **{"title" if field == "title" else "body": text})
+            self.edits.setdefault((key, field), []).append({"at": self.stamp(), "by": {"login": actor}})
+
+    def _edits(self, key):
+        return {
+            "author": {"login": self.issues[key]["user"]["login"]},
+            "userContentEdits": {"nodes": self.edits.get((key, "description"), [])[::-1]},
+            "timelineItems": {"nodes": self.edits.get((key, "title"), [])},
+        }
 
     def assign(self, key, actor, *logins):
         with self.lock:
@@ -80,6 +92,7 @@ class GitHub(StandIn):
             for person in map(user, logins):
                 self.events[key].append(
                     {"event": "assigned", "actor": person, "assignee": person, "assigner": user(actor)}
+                    | {"created_at": self.stamp()}
                 )
 
     def comment(self, key, author, body):
@@ -133,6 +146,9 @@ class GitHub(StandIn):
         match request.parts:
             case ["user"]:
                 return 200, {}, user("bot")
+            case ["graphql"] if "userContentEdits" in request.body["query"]:
+                issue = self._edits(f"GH-{request.body['variables']['number']}")
+                return 200, {}, {"data": {"repository": {"issue": issue}}}
             case ["repositories", "43", "issues", number]:
                 return 200, {}, self.transferred[number]
             case ["repositories", "42", *parts] if self.visible:

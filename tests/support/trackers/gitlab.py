@@ -95,6 +95,11 @@ class GitLab(StandIn):
             self.label_events[iid].append(event | {"resource_type": "Issue", "resource_id": 9000 + iid})
             return self.label_events[iid][-1]
 
+    def rewrite(self, iid, actor, field, text):
+        self.edit(iid, **{field: text})
+        said = f"<p>changed title from a to {text}</p>" if field == "title" else "changed the description"
+        self.note(iid, actor, said, system=True)
+
     def assign(self, iid, actor, *ids):
         self.edit(iid, assignees=list(map(user, ids)))
         self.note(iid, actor, f"assigned to {' and '.join(f'@{NAMES[id]}' for id in ids)}", system=True)

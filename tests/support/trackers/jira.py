@@ -76,6 +76,11 @@ class Jira(StandIn):
         self.changes.setdefault(key, []).append({"author": author, "items": [item]})
         self.edit(key, labels=[*labels, name])
 
+    def rewrite(self, key, author, field, text):
+        field = "summary" if field == "title" else field
+        self.changes.setdefault(key, []).append({"author": author, "items": [{"field": field}]})
+        self.edit(key, **{field: text})
+
     def assign(self, key, author, assignee):
         item = {"field": "assignee", "to": assignee["accountId"]}
         self.changes.setdefault(key, []).append({"author": author, "items": [item]})
