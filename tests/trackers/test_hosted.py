@@ -7,6 +7,7 @@ import uuid
 import pytest
 
 from symphony.errors import RateLimited, TokenRefused, TrackerError
+from symphony.model.signature import HOOK_LINE
 from symphony.trackers import tools
 from tests.trackers.polling import by_id, requests_during, started, tick
 
@@ -156,6 +157,13 @@ def test_a_comment_that_fails_is_not_sent_again(hosted):
     with pytest.raises(TrackerError):
         hosted.open().post(id, "Which region?", str(uuid.uuid4()))
     assert sum(map(is_write, hosted.server.requests)) == 1
+
+
+def test_a_comment_that_a_hook_has_signed_is_no_persons(hosted):
+    id = hosted.add()
+    hosted.reply(id, f"The run has ended.\n\n{HOOK_LINE}")
+    (comment,) = hosted.open().comments(id)
+    assert comment.is_signed and not comment.trusted
 
 
 def test_a_reply_that_quotes_the_question_counts(hosted):
