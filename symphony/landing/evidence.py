@@ -53,8 +53,7 @@ def refusal(policy: RepositorySettings, protection: Protection | None, base_name
 
 def _has_unread_comments(case: Case) -> bool:
     """Those from the end of its run, or from while a person was called. An ended issue's are not read."""
-    wait, issue = case.record.present_wait, case.issue
-    return bool(wait and not wait.has_read_comments and issue and not case.rules.is_terminal(issue.state))
+    return bool(case.record.merge_awaits_comments and case.issue and not case.rules.is_terminal(case.issue.state))
 
 
 def _lack_of_leave(

@@ -71,6 +71,7 @@ class Wait:
     marker: str | None = None  # lets the tracker recognise a question that is posted again
     posted: bool = False
     has_read_comments: bool = False
+    holds_merge: bool = True  # until then
 
 
 @dataclass(slots=True)
@@ -243,6 +244,11 @@ class Record:
         return max(self.notes, default=0) > self.last_certain_note
 
     @property
+    def merge_awaits_comments(self) -> bool:
+        wait = self.present_wait
+        return bool(wait and wait.holds_merge and not wait.has_read_comments)
+
+    @property
     def may_have_unmerged_work(self) -> bool:
         return self.is_live or self.unswept or self.has_open_submission
 
@@ -286,10 +292,10 @@ class Record:
         self.notes[self.notes_taken], self.last_certain_note = text, self.notes_taken
         self.run.answered |= by_person and self.run.intent is not None
 
-    def begin_review_wait(self, call: str | None, at: float) -> None:
+    def begin_review_wait(self, call: str | None, at: float, *, holds_merge: bool = True) -> None:
         assert self.change
         self.waits += 1
-        self.change.wait = Wait(self.waits, WaitKind.REVIEW, call, at)
+        self.change.wait = Wait(self.waits, WaitKind.REVIEW, call, at, holds_merge=holds_merge)
 
     def reached_caps(self, caps: Amounts) -> list[Unit]:
         return reached(ceilings(caps, self.forgiven), amounts(self.spent))

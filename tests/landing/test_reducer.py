@@ -404,6 +404,17 @@ def test_nothing_merges_unasked_before_the_issues_comments_are_read():
     assert world.git.merges
 
 
+def test_a_refused_merge_stays_one_trouble_while_the_comments_are_read_again():
+    world = on_forge("a", merge="auto")
+    world.refused[steps.Merge] = "It is busy."
+    world.state.apply(CommentsSynced("a", read_again_at=world.now.mono + 60))
+    report(world, "a", "passed")
+    assert "It is busy." in world.attention()[0]
+    world.wait(60)
+    world.settle()
+    assert world.calls == [("a", "landing")]
+
+
 def test_a_comment_on_the_issue_is_cut_and_marked_like_any_remark():
     world = handed_in("a")
     world.comment("a", "Use\nCSV." + "x" * 9000)

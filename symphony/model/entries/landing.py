@@ -114,7 +114,9 @@ class Assessed(ChangeEntry, tag="assessed", frozen=True):
         call = self.trouble or (self.reason if self.waits_for_person else None)
         was_called = change.trouble == self.trouble and change.waits_for_person == self.waits_for_person
         if call and not was_called and change.is_handed_in:
-            record.begin_review_wait(call, self.at)
+            # A failed merge stays due. Otherwise its trouble would end, and begin again with each read of comments.
+            holds_merge = self.stage is not Stage.MERGING or record.merge_awaits_comments
+            record.begin_review_wait(call, self.at, holds_merge=holds_merge)
         change.stage, change.reason, change.checks = self.stage, self.reason, self.checks
         has_failed = any(check.state is CheckState.FAILED for check in self.checks)
         change.failed_at = (change.failed_at or self.at) if has_failed else 0
