@@ -24,6 +24,8 @@ class AttachedWork:
         """As before a run, so that the person's commits go on top of the published branch."""
         try:
             self._branch.catch_up()
+            if self._branch.is_behind:
+                self._report(f"The workspace is behind its branch. Run `git merge origin/{self._submission.branch}`.")
         except SymphonyError as error:
             self._report(f"The workspace may be behind its branch. {self._context.redact(str(error))}")
         finally:
@@ -46,4 +48,8 @@ class AttachedWork:
             self._report("Handing in your work, once repository.verify has passed.")
         kept = (name for name in self._evidence if self._job_host.host.kind(f"{record.workspace}/{name}") != "missing")
         context.write(hand_in(context, checkout, Request(submission.title, submission.summary, tuple(kept))))
-        self._report(f"Your work is handed in, at {found.head[:12]}. It needs its own checks and approval.")
+        context.refresh()
+        if record.change and record.change.is_handed_in:
+            self._report(f"Your work is handed in, at {found.head[:12]}. It needs its own checks and approval.")
+        else:
+            self._report("The change was sent back meanwhile. Your commits go with its agent's next `submit`.")

@@ -297,6 +297,10 @@ class Record:
         self.waits += 1
         self.change.wait = Wait(self.waits, WaitKind.REVIEW, call, at, holds_merge=holds_merge)
 
+    def send_back_for_late_word(self) -> None:
+        if self.change and self.change.is_handed_in and self.last_certain_note in self.notes:
+            self.change.send_back("a person's word came too late for its run", by_person=True)
+
     def reached_caps(self, caps: Amounts) -> list[Unit]:
         return reached(ceilings(caps, self.forgiven), amounts(self.spent))
 

@@ -88,6 +88,8 @@ def test_what_a_person_commits_under_attach_is_handed_in_or_holds_the_change_bac
         (home / "codex").chmod(0o755)
         return stage.ctl("attach", issue).stderr
 
+    shell("echo mine >c", stage.record(issue).workspace)
+    assert "is behind its branch" in attach("rm c") and not stage.record(issue).notes
     assert "not part of the change: notes" in attach("touch notes") and not stage.record(issue).paused
     assert "`verify` failed" in attach("mv notes bad; git add bad; git commit -qm Bad") and stage.record(issue).paused
     assert stage.record(issue).submissions == 1

@@ -415,6 +415,14 @@ def test_a_refused_merge_stays_one_trouble_while_the_comments_are_read_again():
     assert world.calls == [("a", "landing")]
 
 
+def test_a_hand_in_outside_a_run_passes_no_word_that_the_agent_lacks():
+    world = handed_in("a", verify="test", merge="approved")
+    head = world.git.commit(world.change("a").head, "a", "by a person")
+    world.write("a", Paused(), Reworked("Use CSV."), Submitted("Title", "Summary", "symphony/a", head), Resumed())
+    world.settle()
+    assert world.running and "Use CSV." in world.take_turn("a")
+
+
 def test_a_comment_on_the_issue_is_cut_and_marked_like_any_remark():
     world = handed_in("a")
     world.comment("a", "Use\nCSV." + "x" * 9000)

@@ -149,8 +149,7 @@ class Ended(RunEntry, tag="ended", frozen=True):
             record.failed_hook = None
         change = record.change
         if change and record.has_open_submission:
-            if change.is_handed_in and record.last_certain_note in record.notes:
-                change.send_back("a person's word came too late for its run", by_person=True)
+            record.send_back_for_late_word()
         elif self.outcome in NORMAL_OUTCOMES and not (change and record.last_certain_note in record.notes):
             record.thread = None
         seconds = round(max(run.ended_at - run.started_at, 0), 3)

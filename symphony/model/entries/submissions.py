@@ -60,6 +60,8 @@ class Submitted(OptionalEntry, tag="submitted", frozen=True):
         change.move_due, change.is_ended_by_agent = Destination.REVIEW, self.ended_issue
         change.enter(Stage.PUBLISHING, "the daemon has yet to publish it")
         record.begin_review_wait(None, self.at)
+        if not record.is_live:  # by a sweep or `attach`, so no run's end follows
+            record.send_back_for_late_word()
 
 
 class HandedOff(OptionalEntry, tag="handed_off", frozen=True):

@@ -36,6 +36,7 @@ class Branch(RunFeature):
         self._context, self.checkout = context, open_checkout(context, job_host)
         self._job_host, self._lands = job_host, not context.setup.extension
         self._tips: Tips
+        self.is_behind = False  # the branch has commits that could not be merged into the workspace
 
     def admit(self) -> None:
         live, since = self._context.live, self._context.record.run.started_at
@@ -71,7 +72,8 @@ class Branch(RunFeature):
         context, branch = self._context, self.checkout.branch
         if self._lands and refreshed.seen != context.record.branch_seen:
             context.note(BranchSeen(refreshed.seen))
-        if refreshed.behind:
+        self.is_behind = bool(refreshed.behind)
+        if refreshed.behind and context.record.is_live:  # on a change in review, a note would hold the merge
             text = (
                 f"Symphony: origin/{branch} has commits that your branch lacks, up to {refreshed.behind[:12]}, and "
                 f"they could not be merged for you. Commit your work, and run `git merge origin/{branch}`."
