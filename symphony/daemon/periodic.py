@@ -17,7 +17,8 @@ from symphony.journal.layout import ENDED, TRASHED
 from symphony.scheduler.state import Mode, State
 from symphony.scheduler.state.conditions import Trouble, TroubleChecked
 
-TICK_S = 1.0
+# Any other wake-up within this span serves, so that a daemon which polls each second needs none for these duties.
+SOONEST_TICK_S, LATEST_TICK_S = 0.25, 1.25
 REVIEW_JOBS_S = 10.0
 REVIEW_JOURNALS_S = 120.0
 JANITOR_S = 3600.0
@@ -38,9 +39,9 @@ class PeriodicDuties:
         self._janitor_from, self._janitor_at = now + FIRST_JANITOR_S, now - JANITOR_S
 
     def tick(self, now: float, configuration: Configuration) -> float:
-        if now < self._due - TICK_S / 3 * 2:  # early is better than another wake-up
+        if now < self._due - LATEST_TICK_S + SOONEST_TICK_S:
             return self._due
-        self._due = now + TICK_S
+        self._due = now + LATEST_TICK_S
         self._store.review()
         self._workers.share_balance()
         self._watch_disk(configuration)
