@@ -107,4 +107,5 @@ def _needs_mask(host: Host, path: str, hidden: Collection[str], writable: Sequen
 
 
 def _deepest(path: str, folders: Iterable[str]) -> int:
-    return max((len(folder) for folder in folders if is_within(path, folder)), default=-1)
+    # Every hidden path is held against every other, and `startswith` rules most out at a fraction of the cost.
+    return max((len(each) for each in filter(f"{path}/".startswith, folders) if is_within(path, each)), default=-1)

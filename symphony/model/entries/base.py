@@ -34,6 +34,12 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, tag_field="type"):
         kind = _types(cls).get(wire["type"])
         return msgspec.convert(wire, kind) if kind else None
 
+    @classmethod
+    def preload(cls) -> None:
+        """msgspec analyses a type at its first use, which would otherwise be in every worker."""
+        for kind in _types(cls).values():
+            msgspec.json.Decoder(kind)
+
 
 @functools.cache
 def _types(family: type[Entry]) -> dict[object, type[Any]]:

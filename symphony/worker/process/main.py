@@ -13,6 +13,7 @@ from symphony.errors import SymphonyError, TemplateError
 from symphony.journal import claims
 from symphony.journal.locks import hold_lock
 from symphony.loop import Loop
+from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.workspaces import ChoreFailed
 from symphony.model.enums import JobKind
 from symphony.worker.chores.announcer import announce
@@ -38,6 +39,7 @@ def prepare(workflow: Workflow, extension: Extension | None = None) -> Setup:
     """A worker imports nothing after it starts, so that an upgrade cannot change it mid-turn."""
     setup = Setup(workflow.path, workflow.settings)
     setup.prompt, setup.extension = Prompt(workflow), extension
+    IssueEntry.preload()
     for settings in routes.variants(workflow.settings):
         agent_class(settings.agent.kind)
     with contextlib.suppress(SymphonyError):  # each worker meets it again, and reports it
