@@ -48,10 +48,11 @@ def census(parts):
     totals = Counter()
     for part, processes in parts.items():
         for process in processes:
-            totals[part, "MiB PSS"] += process.memory_full_info().pss / 2**20
-            totals[part, "processes"] += 1
-            totals[part, "threads"] += process.num_threads()
-            totals[part, "descriptors"] += process.num_fds()
+            with contextlib.suppress(psutil.NoSuchProcess):
+                totals[part, "MiB PSS"] += process.memory_full_info().pss / 2**20
+                totals[part, "processes"] += 1
+                totals[part, "threads"] += process.num_threads()
+                totals[part, "descriptors"] += process.num_fds()
     return totals
 
 
