@@ -52,12 +52,17 @@ class Soak:
         for line in self.git("for-each-ref", "--format=%(refname) %(objectname) %(subject)", "refs/pull").splitlines():
             ref, head, subject = line.split(" ", 2)
             number = int(ref.split("/")[2])
-            if head not in self.results:
+            if head not in self.results and self.is_stored(number):
                 self.results[head] = "failure" if self.random.random() < 0.1 else "success"
                 self.counts[f"checks with {self.results[head]}"] += 1
                 self.repository.api("POST", f"statuses/{head}", {"context": "ci", "state": self.results[head]})
                 if subject != "Merge main":
                     self.review(number, head)
+
+    def is_stored(self, number):
+        """Gitea writes a pull request's ref before it has committed the pull request."""
+        server = self.repository.server
+        return server.http.get(f"{server.api_url}/repos/{self.repository.project}/pulls/{number}").ok
 
     def review(self, number, head):
         rejects = number not in self.reviewed and self.random.random() < 0.2
