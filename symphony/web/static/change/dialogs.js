@@ -26,11 +26,11 @@ const warning = (text) => h("p.notice", { "data-tone": "warn" }, text);
 
 /** Only a click or Ctrl+Enter confirms: a sentence typed at the page by mistake holds an m, and then a space. */
 export function dialogOf(review) {
-  const name = review.dialog;
+  const { dialog: name, dialogsOpened: number } = review;
   if (!name) return null;
   const { title, content, verb, isReady, act } = { merge, rework, keys }[name](review);
   const onclose = () => {
-    if (review.dialog === name) review.dialog = null;
+    if (review.dialogsOpened === number) review.dialog = null;
     update();
   };
   const close = (event) => {
@@ -47,7 +47,7 @@ export function dialogOf(review) {
   const hint = h("kbd", { "aria-hidden": "true" }, "Ctrl+Enter");
   return h(
     "dialog",
-    { key: name, "aria-label": title, onclose, onkeydown, mounted: (dialog) => dialog.showModal() },
+    { key: `dialog-${number}`, "aria-label": title, onclose, onkeydown, mounted: (dialog) => dialog.showModal() },
     h("h2", title),
     content,
     verb && review.isOutdated && warning("The change has moved on. Cancel, and look at what is new."),

@@ -15,6 +15,7 @@ export class Review {
   diff = null;
   evidence = null;
   dialog = null; // "merge", "rework" or "keys"
+  dialogsOpened = 0; // tells a dialog from the last of its name, whose close event can come late
   isSinceReview = false;
   #judged = null; // the version on which this page has sent a verdict
 
@@ -84,7 +85,10 @@ export class Review {
   }
 
   ask(dialog) {
-    if (dialog === "keys" || this.may(dialog)) this.dialog = dialog;
+    if (dialog === "keys" || this.may(dialog)) {
+      this.dialog = dialog;
+      this.dialogsOpened += 1;
+    }
     update();
   }
 
