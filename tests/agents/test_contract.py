@@ -120,6 +120,7 @@ def test_its_change_is_verified_in_the_sandbox_and_merged(stage, agent):
     assert "It is not fixed." in agent.conversation() and not outside.exists()
 
 
+@pytest.mark.slow
 def test_a_thread_that_is_lost_or_another_agents_is_replaced_by_one_with_the_prompt_and_the_notes(stage, real):
     issue = stage.linear.add()
     for number, kind in enumerate(("codex", "claude", "claude"), start=1):

@@ -116,6 +116,7 @@ def real_fleet(stage):
         repository={"url": source.as_uri(), "base": "main"},
         hooks={"after_create": f"test -e .git || git clone -q --depth 1 {source.as_uri()} .", "timeout_ms": 300_000},
         agent={"max_concurrent_agents": 11},
+        workspace={"spare_mb": None},  # the default, which the stage would turn off
         codex={"command": agent.command, "approval_policy": "never", "read_timeout_ms": 60_000},
     )
     with agent.model as model:

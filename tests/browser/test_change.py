@@ -69,6 +69,7 @@ def test_evidence_and_proof_are_shown_in_place_and_none_of_it_runs(project, visi
     assert fits_its_window(page) and page.title() != "1"
 
 
+@pytest.mark.slow
 def test_a_large_change_is_all_there_and_costs_only_what_is_on_the_screen(project, visit_journals):
     files = {f"src/part{n:02}.py": "".join(f"def f{n}_{line}(): pass\n" for line in range(200)) for n in range(25)}
     files |= {"uv.lock": "locked\n" * 3, "logo.bin": b"\0", "tax.py": TAX.replace("Rule 15 is", "Rule 15 is not")}

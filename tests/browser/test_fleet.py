@@ -5,6 +5,7 @@ import json
 import re
 import time
 
+import pytest
 from playwright.sync_api import expect
 
 from symphony.journal import transcript
@@ -163,6 +164,7 @@ def test_the_page_without_a_token_and_without_a_daemon(stage, visit):
     assert stage.daemon.wait(PATIENCE_S) == 0
 
 
+@pytest.mark.slow
 def test_a_large_fleet_makes_a_small_page(stage, visit):
     """The daemon is real, but its published status is enlarged: 500 agents would not fit in a test."""
     stage.linear.add()

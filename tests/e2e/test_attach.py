@@ -47,7 +47,7 @@ class Terminal:
         os.close(self._ours)
 
 
-@pytest.mark.parametrize("is_remote", [False, True])
+@pytest.mark.parametrize("is_remote", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_person_gets_the_thread_and_a_signal_hands_it_back(stage, model, serve, is_remote):  # noqa: F811
     name = stage.linear.add()
     run(stage, "say", name, "Hello")

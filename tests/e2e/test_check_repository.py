@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import pytest
+
 from tests.support import gitea
 
 
@@ -54,6 +56,7 @@ def test_the_hooks_and_verify_are_tried_on_the_base_when_asked(stage):
     assert not list(stage.workspaces.glob(".scratch-*")) and not stage.events("turn/start")
 
 
+@pytest.mark.slow
 def test_a_forge(stage):
     server = gitea.server()
     project = server.new_repository()

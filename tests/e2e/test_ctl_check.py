@@ -6,6 +6,7 @@ import shlex
 import socket
 import stat
 
+import pytest
 from codex_cli_bin import bundled_codex_path
 
 from tests.cli.running import read, run
@@ -54,6 +55,7 @@ def test_broken_settings_are_one_error(stage):
     assert findings(stage, "error").keys() == {"settings"}
 
 
+@pytest.mark.slow
 def test_a_port_in_use_is_an_error_unless_our_daemon_has_it(stage):
     stage.configure(server={"port": stage.port})
     stage.start()

@@ -101,6 +101,7 @@ def test_a_shared_cap_binds_workers_that_have_no_daemon(team):
 
 
 @pytest.mark.parametrize("team", [5], indirect=True)
+@pytest.mark.slow
 def test_five_workflows_that_are_killed_at_random_keep_to_one_limit_and_leak_no_slot(team):
     team.work_under_kills(limit=2, issues=2, kills=6, seed=1)
     team.prove_all_slots_free(2)

@@ -68,6 +68,7 @@ def test_an_agent_commits_and_can_do_nothing_else(stage, model, checkout):
     assert not any("goal" in tool for tool in model.requests[0].tool_names)
 
 
+@pytest.mark.slow
 def test_a_thread_resumes_after_a_power_cut_and_a_lost_one_starts_over(stage, model):
     name = stage.linear.add()
     model.script = in_order(shell("echo once >> runs"), *[shell("sleep 60", yield_time_ms=30_000)] * 9)

@@ -7,6 +7,8 @@ import threading
 import time
 from pathlib import Path
 
+import pytest
+
 from symphony.control import commands
 from symphony.demo.model import MODEL, call, code, http_error, say, shell
 from tests.support.stage import until
@@ -51,6 +53,7 @@ def test_refusals_of_the_account_hold_dispatch_and_a_thread_leaves_its_retired_m
     assert len({request.thread_id for request in model.requests}) == 1
 
 
+@pytest.mark.slow
 def test_a_compaction_and_a_poll_are_no_stall_and_a_background_command_hides_none(stage, model):
     name, config = stage.linear.add(), Path(stage.env["CODEX_HOME"], "config.toml")
     config.write_text("model_auto_compact_token_limit = 50000\n" + config.read_text())

@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import pytest
+
 from tests.support.changes import configure, submits, told
 from tests.support.git import shell
 from tests.support.stage import until
@@ -20,6 +22,7 @@ def files(origin):
     return subprocess.check_output(["git", "-C", origin, "ls-tree", "--name-only", "main"], text=True).split()
 
 
+@pytest.mark.slow
 def test_one_board_serves_two_repositories(stage):
     (server, web), hooks = two_repositories(stage), stage.folder / "hooks"
     stage.env["WEB_TOKEN"] = TOKEN

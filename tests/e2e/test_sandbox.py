@@ -183,6 +183,7 @@ def check(stage, expect=0):
     return {row["subject"]: (row["level"], row["message"]) for row in read(stage, "check", expect=expect)["findings"]}
 
 
+@pytest.mark.slow
 def test_where_the_proxy_fails_there_is_no_network(stage, model):
     stage.linear.add()
     stage.configure(codex={"command": behind_a_filter(stage, r"s/\(network_proxy[^a-z]*enabled[^a-z]*\)true/\1false/")})

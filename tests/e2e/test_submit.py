@@ -126,7 +126,7 @@ def test_submit_names_each_fault_to_the_thread_until_the_work_is_fit(stage, mode
     assert "call `submit`" in str(model.requests[0].items) and len({each.thread_id for each in model.requests}) == 1
 
 
-@pytest.mark.parametrize("where", ["here", "ssh"])
+@pytest.mark.parametrize("where", ["here", pytest.param("ssh", marks=pytest.mark.slow)])
 def test_a_workspace_follows_its_branch_and_is_saved_before_the_trash(stage, model, use, serve, where):  # noqa: F811
     issue = stage.linear.add()
     hosts = {"worker": {"ssh_hosts": [serve("box").address]}} if where == "ssh" else {}
@@ -202,6 +202,7 @@ def test_an_older_workspace_gets_a_new_thread_and_an_absent_remote_blames_no_iss
     assert len({request.thread_id for request in model.requests}) == 2
 
 
+@pytest.mark.slow
 def test_a_stop_ends_verify_and_a_report_needs_none(stage, model, use):
     issue = stage.linear.add()
     use({"verify": "touch .git/verifying; sleep 600"})
@@ -230,6 +231,7 @@ def test_a_sweep_hands_in_for_a_worker_that_died(stage, model, use):
     assert handed.verify.passed and handed.ended_issue and stage.record(issue).workspace
 
 
+@pytest.mark.slow
 def test_the_queue_is_set_up_anew_for_a_base_with_new_dependencies(stage, model, use):
     person(stage, "echo a >needs; echo installed >.gitignore; git add .; git commit -qm Needs; git push -q origin main")
     use({"verify": "cmp needs installed"}, hooks={"after_create": f"cp needs installed; pwd >>{stage.folder}/hooks"})

@@ -156,6 +156,7 @@ def test_merge_requests_mixed_tasks_and_dependencies_from_authorization_to_clean
     assert mixed.issue["state"] == "opened" and stage.row("tasks", mixed.name)["budget"]["used_ms"] > 0
 
 
+@pytest.mark.slow
 def test_failures_become_incidents_and_limits_do_not(stage, gitlab, cast):
     failing, forgetful, hooked, idle, busy = (Task(gitlab) for _ in range(5))
 
@@ -366,6 +367,7 @@ def test_switching_on_infers_no_agreement_and_needs_no_slot_to_reconcile(stage, 
     wait_until_shown(stage, old, "max_tokens_per_issue")
 
 
+@pytest.mark.slow
 def test_every_state_outlasts_a_power_cut(stage, gitlab, cast):
     running, paused, asking, reviewed, failed, ready, ended = tasks = [Task(gitlab, n != 5) for n in range(7)]
 

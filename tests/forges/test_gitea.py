@@ -1,5 +1,7 @@
 import contextlib
 
+import pytest
+
 from symphony.forges.location import locate
 from symphony.forges.registry import open_forge
 from symphony.forges.watch import HEADS_IN_TURN
@@ -9,6 +11,7 @@ from tests.support.gitea import eventually
 from tests.support.trackers.gitea import Relay
 
 
+@pytest.mark.slow
 def test_a_private_repository_with_the_least_scopes(make_site):
     site = make_site("gitea")
     server = site.host.server
@@ -30,6 +33,7 @@ def test_a_private_repository_with_the_least_scopes(make_site):
     assert site.open(token=server.tokens["maintainer"]).log(failed).endswith("Boom.") and forge.log(failed) == ""
 
 
+@pytest.mark.slow
 def test_a_quiet_poll_is_one_request_and_one_for_each_awaited_commit_or_head_in_turn(make_site):
     site = make_site("gitea")
     with contextlib.closing(Relay(site.host.server)) as relay:

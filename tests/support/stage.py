@@ -81,7 +81,7 @@ class Stage:
             },
             "polling": {"interval_ms": 200},
             "state": {"root": self.state.path},
-            "workspace": {"root": str(self.workspaces), "min_free_mb": 1},
+            "workspace": {"root": str(self.workspaces), "min_free_mb": 1, "spare_mb": 0},
             "agent": {"max_retry_backoff_ms": 200},
             "codex": {"command": self.codex},
         }

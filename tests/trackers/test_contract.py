@@ -212,7 +212,7 @@ def test_check_passes_and_names_an_unknown_key(board):
     assert re.search("Did you mean (prefix|assignee)", findings[0].message)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_polls_keep_a_copy_of_the_board_true(board, seed):
     """What a daemon builds from updates alone equals a fresh reading, whatever people do between polls."""
     chance, tracker = random.Random(seed), board.open()
