@@ -88,7 +88,7 @@ def tick_cost(site):
 def age(site):
     """A poll lists again whatever has changed in the last two minutes, so the changes are made older than that."""
     if site.kind == "gitea":
-        site.host.server.sql("UPDATE issue SET updated_unix = updated_unix - 3600")
+        site.host.rewrite("age")
     else:
         site.server.skew_s += 3600
 

@@ -52,6 +52,15 @@ MODE = file
 LEVEL = Info
 FILE_NAME = {folder}/access.log
 """
+# What the API cannot do to an issue. If another process writes to the database, a request that is under way fails
+# with "database is locked". So these are triggers, which a milestone of that name sets off in Gitea's own connection.
+REWRITES = {
+    "age": "UPDATE issue SET updated_unix = updated_unix - 30 * 24 * 3600 WHERE id IN {issues}",
+    "unblock_silently": "DELETE FROM issue_dependency WHERE issue_id IN {issues}",
+    "credit_events_to_author": """UPDATE comment SET poster_id = (SELECT poster_id FROM issue WHERE id = issue_id)
+        WHERE issue_id IN {issues}""",
+}
+REWRITTEN_ISSUES = "(SELECT id FROM issue WHERE repo_id = NEW.repo_id AND NEW.content IN ('all', `index` || ''))"
 
 
 def eventually(look):
@@ -89,6 +98,10 @@ class Server:
         subprocess.run([*command, "migrate"], env=env, check=True, capture_output=True)
         create = "admin user create --admin --username root-user --email root@example.invalid --password"
         subprocess.run([*command, *create.split(), self._password], env=env, check=True, capture_output=True)
+        with contextlib.closing(sqlite3.connect(self.folder / "data/gitea.db")) as db:
+            for name, statement in REWRITES.items():
+                trigger = f"CREATE TRIGGER {name} AFTER INSERT ON milestone WHEN NEW.name = '{name}'"
+                db.execute(f"{trigger} BEGIN {statement.format(issues=REWRITTEN_ISSUES)}; END")
         with open(self.folder / "gitea.log", "wb") as log:
             self._process = subprocess.Popen([*command, "web"], env=env, stdout=log, stderr=log)
         atexit.register(self._stop)
@@ -126,9 +139,10 @@ class Server:
         assert reply.ok, f"{method} {path}: {reply.status_code} {reply.text}"
         return reply.json() if reply.content else None
 
-    def sql(self, statement, *values):
-        """For what the API can neither show nor do."""
-        with contextlib.closing(sqlite3.connect(self.folder / "data/gitea.db", timeout=PATIENCE_S)) as db, db:
+    def query(self, statement, *values):
+        """For what the API cannot show."""
+        read_only = f"file:{self.folder}/data/gitea.db?mode=ro"
+        with contextlib.closing(sqlite3.connect(read_only, uri=True, timeout=PATIENCE_S)) as db:
             return db.execute(statement, values).fetchall()
 
     def new_repository(self, **settings):
@@ -149,6 +163,11 @@ class Repository:
 
     def add_issue(self, title="Do the work", body="", user="maintainer", **fields):
         return self.api("POST", "issues", {"title": title, "body": body, **fields}, user)["number"]
+
+    def rewrite(self, name, number="all"):
+        """Applies one of REWRITES to an issue, or to all of them."""
+        assert name in REWRITES
+        self.api("POST", "milestones", {"title": name, "description": str(number)})
 
     def block(self, number, by, repository=None):
         blocker = {"owner": "team", "repo": (repository or self).name, "index": by}

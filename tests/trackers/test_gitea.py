@@ -25,11 +25,7 @@ def test_a_strangers_issue_needs_a_members_label_or_assignment(board):
     board.assign_to_me(id)
     ways = [{"required_labels": ("agent",)}, {"provider": {"assignee": "me"}}]
     assert [board.open(**way).fetch([id]).issues[0].refusal for way in ways] == [None, None]
-    # As a template does, which sets them in the author's name.
-    stranger = board.real.api("GET", "/user", user="stranger")["id"]
-    board.real.sql(
-        "UPDATE comment SET poster_id = ? WHERE issue_id = ?", stranger, board.api("GET", f"issues/{id}")["id"]
-    )
+    board.repository.rewrite("credit_events_to_author", id)  # as a template sets them
     assert all("no member has vouched" in board.open(**way).fetch([id]).issues[0].refusal for way in ways)
 
 

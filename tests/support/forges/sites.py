@@ -153,7 +153,7 @@ class GiteaSite(Site):
     def await_recheck(self, number):
         """Gitea counts in the background how far a change is behind, and no API shows when it has."""
         query = "SELECT commits_behind FROM pull_request WHERE id = ?"
-        gitea.eventually(lambda: self.host.server.sql(query, self.api("GET", f"pulls/{number}")["id"])[0][0])
+        gitea.eventually(lambda: self.host.server.query(query, self.api("GET", f"pulls/{number}")["id"])[0][0])
 
     def fail_job(self, branch, log):
         sha = self.commit(".gitea/workflows/ci.yml", WORKFLOW, branch)

@@ -1,13 +1,12 @@
 """The real Gitea as a board. A relay in front of it logs the requests, and can add faults."""
 
+import itertools
 import json
 
 from symphony.trackers.registry import open_tracker
 from symphony.workflow.settings import TrackerSettings
 from tests.support import gitea
 from tests.support.trackers.server import StandIn
-
-MONTH_S = 30 * 24 * 3600
 
 
 class Relay(StandIn):
@@ -41,7 +40,7 @@ class GiteaBoard:
             "token": self.token,
             "repo": self.repository.project,
         }
-        self._labels, self._row_ids = {}, {}
+        self._labels, self._numbers = {}, itertools.count(1)
 
     def open(self, provider=(), **settings):
         return open_tracker(TrackerSettings(self.kind, self.provider | dict(provider), **settings), self.folder)
@@ -54,12 +53,11 @@ class GiteaBoard:
         return self._labels[name]["id"]
 
     def add(self, description="", labels=(), old=False, author="maintainer"):
-        fields = {"title": f"Task {len(self._row_ids) + 1}", "body": description}
+        fields = {"title": f"Task {next(self._numbers)}", "body": description}
         issue = self.api("POST", "issues", fields | {"labels": list(map(self.label_id, labels))}, author)
-        self._row_ids[id := str(issue["number"])] = issue["id"]
         if old:
-            self.real.sql("UPDATE issue SET updated_unix = updated_unix - ? WHERE id = ?", MONTH_S, issue["id"])
-        return id
+            self.repository.rewrite("age", issue["number"])
+        return str(issue["number"])
 
     def move(self, id, state):
         """Gitea refuses to close an issue that has open dependencies, so a person drops those first."""
@@ -84,7 +82,7 @@ class GiteaBoard:
         )
 
     def unblock_silently(self, id):
-        self.real.sql("DELETE FROM issue_dependency WHERE issue_id = ?", self._row_ids[id])
+        self.repository.rewrite("unblock_silently", id)
 
     def block_from_outside(self, id, **settings):
         other = self.real.new_repository(auto_init=False, **settings)
