@@ -127,7 +127,9 @@ def _explain(state: State, key: str) -> Explanation:
         why += "" if state.mode is Mode.SERVING else f", and the daemon is {state.mode.value}"
         return row("waiting" if may_be_active else "inactive", "unread", why)
     if objection:
-        return row("inactive", "not_eligible", objection)
+        # A hosted tracker refuses other people's issues. What a local board refuses is the owner's to put right.
+        needs_owner = issue and objection == issue.refusal and state.config.settings.tracker.is_local
+        return row("waiting" if needs_owner else "inactive", "not_eligible", objection)
     if record.chore_error:
         return row("waiting", "recovery", f"its old workspace cannot be removed: {record.chore_error.error}")
     return row("waiting", "recovery", "its last run is winding down")

@@ -24,6 +24,10 @@ class TrackerSettings:
     review_state: Annotated[str | None, rules.TEXT] = None  # None, for both: the tracker finds its own
     done_state: Annotated[str | None, rules.TEXT] = None
 
+    @property
+    def is_local(self) -> bool:
+        return self.kind in ("", "local")
+
 
 @dataclass(frozen=True)
 class PollingSettings:

@@ -40,5 +40,8 @@ def test_an_agents_branch_counts_only_once_it_is_adopted(stage):
     assert stage.started() == ["TASK-2"] and not marker.exists()
 
     assert stage.ctl("adopt").returncode == 0
+    until("the finished issue waits", lambda: "issue move TASK-1 Todo" in stage.ctl("status").stdout)
+    assert stage.started() == ["TASK-2"]
+    stage.ctl("issue", "move", "TASK-1", "Todo")
     stage.wait("turn/start", "TASK-1")
     assert marker.exists()

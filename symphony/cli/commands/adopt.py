@@ -15,10 +15,10 @@ from symphony.workflow.project.checkout import Checkout
 def adopt(project: Project) -> None:
     """Accepts WORKFLOW.md and the local board as a switch of branches left them.
 
-    Read them first: the hooks run outside the sandbox, and an issue that is active on this branch gets an agent.
+    Read them first: the hooks run outside the sandbox, and an issue that is active on this branch may get an agent.
     """
     _adopt(Checkout(project.path))
-    if project.workflow.settings.tracker.kind in ("", "local") and isinstance(project.tracker, LocalBoard):
+    if project.workflow.settings.tracker.is_local and isinstance(project.tracker, LocalBoard):
         _adopt(project.tracker.checkout)
     project.state.ask_daemon("refresh")
 

@@ -104,10 +104,12 @@ def comment(project: Project, identifier: str, words: tuple[str, ...]) -> None:
 
 
 def _board(project: Project) -> LocalBoard:
-    kind = project.workflow.settings.tracker.kind
-    if kind in ("", "local") and isinstance(project.tracker, LocalBoard):
+    settings = project.workflow.settings.tracker
+    if settings.is_local and isinstance(project.tracker, LocalBoard):
         return project.tracker
-    raise Refused(f"`symphonyctl issue` is for a local board, and this workflow uses {kind}. Change the issue there.")
+    raise Refused(
+        f"`symphonyctl issue` is for a local board, and this workflow uses {settings.kind}. Change the issue there."
+    )
 
 
 def _hand_over(project: Project, changed: Issue) -> None:

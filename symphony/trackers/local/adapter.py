@@ -19,6 +19,7 @@ from symphony.trackers.base import Finding, MoveRefused, ToolResult, Tracker, Up
 from symphony.trackers.local import comments as local_comments
 from symphony.trackers.local import file as local_file
 from symphony.trackers.local.file import MAX_NAMES, Card
+from symphony.trackers.local.finished import MOVED_KEY, FinishedVersions
 from symphony.trackers.local.folder import SAVE_GAP_S, BoardFolder
 from symphony.trackers.local.tool import TOOL, BoardTool, PartlyFiled
 from symphony.trackers.local.view import NOT_ON_BOARD, View
@@ -131,8 +132,7 @@ class LocalBoard(Tracker):
         try:
             if destination(self.read(issue_id)[1]):
                 # It is decided anew under the lock, since a person may have just ended the issue.
-                with self._folder.locked():
-                    self._set(issue_id, "state", lambda card: destination(card) or card.issue.state)
+                self._move(issue_id, lambda card: destination(card) or card.issue.state)
             return self.read(issue_id)[0]
         except TrackerError:
             raise
@@ -204,7 +204,7 @@ class LocalBoard(Tracker):
             id = self._folder.create(self._prefix, local_file.new_text(fields, description))
             for other in waiting:
                 try:
-                    self._set(other, "blocked_by", lambda card: list(dict.fromkeys([*card.blocked_by, id])))
+                    self._add_blocker(other, id)
                 except SymphonyError as error:
                     raise PartlyFiled(id, f"{other} does not wait for it: {error}") from error
         try:
@@ -214,8 +214,7 @@ class LocalBoard(Tracker):
 
     def move(self, identifier: str, state: str) -> Issue:
         id, state = self.read(identifier)[0].id, self._state(state)
-        with self._folder.locked():
-            self._set(id, "state", lambda card: state)
+        self._move(id, lambda card: state)
         return self.read(id)[0]
 
     def comment(
@@ -239,8 +238,32 @@ class LocalBoard(Tracker):
             self._folder.edit(issue.id, change)
         return written[0]
 
-    def _set(self, id: str, key: str, value: Callable[[Card], str | list[str]]) -> None:
-        self._folder.edit(id, lambda text, card: local_file.with_field(text, self._folder.file(id), key, value(card)))
+    def _add_blocker(self, id: str, blocker: str) -> None:
+        def change(text: str, card: Card) -> str:
+            blockers = list(dict.fromkeys([*card.blocked_by, blocker]))
+            return local_file.with_field(text, self._folder.file(id), "blocked_by", blockers)
+
+        self._folder.edit(id, change)
+
+    def _move(self, id: str, destination: Callable[[Card], str]) -> None:
+        path, finished = self._folder.file(id), FinishedVersions(self.path)
+        in_git, left_behind = finished.in_git(id), set[str]()
+
+        def change(text: str, card: Card) -> str:
+            state = destination(card)
+            is_finishing = in_git and not self.rules.is_active(state)
+            if is_finishing:
+                left_behind.update(in_git, [card.digest])
+            text = local_file.with_field(text, path, "state", state)
+            # With a new time it is a new version, so a move also lets an issue run that git has taken back.
+            if is_finishing or local_file.digest_of(id, text) in finished.noted():
+                return local_file.with_field(text, path, MOVED_KEY, exact_time(time.time()))
+            return text
+
+        with self._folder.locked():
+            self._folder.edit(id, change)
+            if left_behind:
+                finished.note(left_behind)
 
     def _state(self, state: str) -> str:
         """Any state is allowed, such as one for review. One that the workflow names gets its spelling."""

@@ -39,6 +39,7 @@ class Card:
     filed_by: str | None
     body: str
     other_keys: tuple[str, ...]
+    digest: str
 
     def comments(self) -> list[Comment]:
         """Oldest first. They are not kept, since as objects they take many times the room of their text."""
@@ -47,6 +48,13 @@ class Card:
 
 def plain_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def digest_of(id: str, text: str) -> str:
+    """Names one version of one issue's file, whichever line ends git has given it."""
+    digest = hashlib.sha256(f"{id}\n".encode())
+    digest.update(plain_lines(text).removeprefix("\ufeff").encode())
+    return digest.hexdigest()[:24]
 
 
 def _front_and_rest(text: str, path: str) -> tuple[str, str]:
@@ -84,7 +92,8 @@ def parse(text: str, path: str, modified_at: str) -> Card:
         activity=hashlib.sha256(document.body.encode()).hexdigest()[:16],
     )
     others = tuple(key for key in document.fields if _spelling(key) not in map(_spelling, KEYS))
-    return Card(issue, tuple(fields.names("blocked_by")), fields.text("filed_by"), document.body, others)
+    blockers = tuple(fields.names("blocked_by"))
+    return Card(issue, blockers, fields.text("filed_by"), document.body, others, digest_of(identifier, text))
 
 
 def _spelling(key: str) -> str:

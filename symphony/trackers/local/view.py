@@ -11,6 +11,7 @@ from symphony.errors import Refused, TrackerError, UnknownIssue
 from symphony.issue import Blocker, Issue, Rules, normalized
 from symphony.trackers.base import Update
 from symphony.trackers.local.file import Card
+from symphony.trackers.local.finished import FinishedVersions, why_taken_back
 from symphony.trackers.local.folder import BoardFolder
 
 NOT_ON_BOARD, UNREADABLE = "not on the board", "its file is broken"
@@ -49,6 +50,10 @@ class View:
             spellings[normalized(id)].append(id)
         return spellings
 
+    @functools.cached_property
+    def _finished(self) -> set[str]:
+        return FinishedVersions(self._folder.path).noted()
+
     def _matches(self, name: str) -> list[str]:
         if exact := [id for id in (name, name.removesuffix(".md")) if id in self.entries]:
             return exact[:1]
@@ -74,7 +79,7 @@ class View:
         readable = {id: card for id, card in cards.items() if isinstance(card, Card)}
         cycles = _cycles(self.waits(id for id, card in readable.items() if card.blocked_by))
         return Update(
-            [self._issue(card, cycles.get(id)) if card.blocked_by else card.issue for id, card in readable.items()],
+            [self._issue(card, cycles.get(id)) for id, card in readable.items()],
             sorted(id for id, card in cards.items() if card is None),
             {
                 self._folder.file(id).encode(errors="replace").decode(): card
@@ -104,6 +109,10 @@ class View:
 
     def _issue(self, card: Card, cycle: str | None) -> Issue:
         refusal = cycle and f"its blockers form a cycle ({cycle}); take one of them out of its blocked_by"
+        if card.digest in self._finished and self._rules.is_active(card.issue.state):
+            refusal = why_taken_back(card.issue)
+        elif not card.blocked_by:
+            return card.issue
         return replace(card.issue, blocked_by=tuple(map(self._blocker, card.blocked_by)), refusal=refusal)
 
 

@@ -141,7 +141,13 @@ class WorkingTree:
         lines = self._git("cat-file", "--batch-check=%(objectname)", given=asked).decode(errors="replace").split("\n")
         return {name: None if " " in line else line for name, line in zip(asked, lines, strict=False)}
 
+    def history(self, name: str, most: int) -> list[str]:
+        """The latest commits that changed the file, since it was added."""
+        options = "--remove-empty", "--ignore-missing", f"--max-count={most}"
+        return self._git("rev-list", *options, "HEAD", "--", name).decode().split()
+
     def content(self, commit: str, name: str) -> bytes | None:
+        """An empty `commit` stands for the index."""
         answer = self._git("cat-file", "--batch=%(objecttype)", "--follow-symlinks", given=[f"{commit}:{name}"])
         kind, _, content = answer.partition(b"\n")
         return content[:-1] if kind == b"blob" else None
