@@ -19,11 +19,11 @@ from symphony.hosts.commands import Hidden
 from symphony.hosts.shell import after_profile
 from symphony.journal.layout import IssueFolder, StateFolder
 from symphony.journal.locks import hold_lock
+from symphony.journal.reader import read_record
 from symphony.loop import Loop
 from symphony.model.entries.people import Paused
 from symphony.model.enums import JobKind
 from symphony.model.record import Record
-from symphony.status.replay import read_record
 from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context
 from symphony.worker.process.job import Job

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Protocol
 
 from symphony.errors import Refused, SymphonyError, UnknownIssue
 from symphony.journal import durable
-from symphony.journal.issue_journal import IssueJournal
 from symphony.journal.layout import IssueFolder, StateFolder, issue_key
+from symphony.journal.reader import read_record
 from symphony.model.entries.runs import Described
 from symphony.status.keys import key_prefix
 from symphony.status.names import Ambiguous, find_named, spelling_meant
-from symphony.status.replay import read_record
 
 if TYPE_CHECKING:
     from symphony.issue import Issue
@@ -100,5 +99,7 @@ def introduce(sources: Sources, identifier: str) -> None:
 
 
 def _describe(folder: StateFolder, files: IssueFolder, issue: Issue) -> None:
+    from symphony.journal.issue_journal import IssueJournal  # a lookup that only reads needs no locks
+
     IssueJournal(files).append([Described.of(issue)])
     folder.link_name(issue.identifier, files.key)

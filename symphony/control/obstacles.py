@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from symphony.journal.layout import StateFolder
+from symphony.journal.reader import read_record
 from symphony.model.enums import LIMIT_WAITS, WaitKind
 from symphony.model.progress import Stage
 from symphony.scheduler.state import Trouble
 from symphony.status.detail import find_folder
 from symphony.status.model import read_board, read_status
-from symphony.status.replay import read_record
 from symphony.status.shapes import Status
 
 _TROUBLES = {trouble.value: trouble for trouble in Trouble}  # `resume` lifts none of them

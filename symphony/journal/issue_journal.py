@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from symphony.errors import Refused
 from symphony.journal import fifo
 from symphony.journal.layout import IssueFolder
-from symphony.journal.reader import JournalReader
+from symphony.journal.reader import read_record
 from symphony.journal.writer import Journal
 from symphony.model.entries.base import IssueEntry, OptionalEntry
-from symphony.model.record import Record
 
 
 class IssueJournal(Journal[IssueEntry]):
@@ -22,7 +21,7 @@ class IssueJournal(Journal[IssueEntry]):
 
     def append(self, entries: Sequence[IssueEntry]) -> None:
         if any(isinstance(entry, OptionalEntry) for entry in entries) and fifo.is_held(self._files.alive):
-            record = Record().fold(JournalReader(self.path, IssueEntry).read())
+            record = read_record(self._files)
             if record.run.pid is None or not record.run.skips_optional:  # only its start tells a worker's release
                 raise Refused(
                     f"{record.identifier} may have a worker from before the upgrade. Try again once that has ended."

@@ -11,7 +11,9 @@ from typing import Any, Generic
 import msgspec
 
 from symphony.errors import JournalError
-from symphony.model.entries.base import E, Entry
+from symphony.journal.layout import IssueFolder
+from symphony.model.entries.base import E, Entry, IssueEntry
+from symphony.model.record import Record
 
 FORMAT = 1
 _LATEST_TIME = 2**36  # the calendar functions fail somewhere beyond it
@@ -112,3 +114,7 @@ def _is_entry(value: object) -> bool:
         return False
     at = value.get("at")
     return isinstance(value.get("type"), str) and isinstance(at, int | float) and 0 <= at < _LATEST_TIME
+
+
+def read_record(files: IssueFolder) -> Record:
+    return Record().fold(JournalReader(files.journal, IssueEntry).read())

@@ -7,12 +7,12 @@ import contextlib
 from symphony.errors import JournalError
 from symphony.journal import transcript
 from symphony.journal.layout import LIVE, IssueFolder, StateFolder
+from symphony.journal.reader import read_record
 from symphony.journal.transcript import TranscriptEvent
 from symphony.model.record import Record
 from symphony.status.issues import approval_row, ended_row, explained, issue_row, question_name, run_row
 from symphony.status.model import read_board, read_status, read_waiting
 from symphony.status.names import find_key
-from symphony.status.replay import read_record
 from symphony.status.review.rows import review_row
 from symphony.status.shapes import IssueBody, RecentEvent, RunningRow, WaitingRow
 from symphony.status.totals import spent

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from symphony.issue import Issue
 from symphony.model.entries.people import ApprovalRequested
 from symphony.model.enums import WaitKind
 from symphony.model.progress import Stage
 from symphony.model.record import Record, Run
-from symphony.scheduler.state import State
 from symphony.status.shapes import (
     ApprovalRow,
     Explanation,
@@ -22,6 +22,9 @@ from symphony.status.shapes import (
 )
 from symphony.status.totals import token_counts
 from symphony.times import clock_time
+
+if TYPE_CHECKING:
+    from symphony.scheduler.state import State
 
 RUNS_SHOWN = 200
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from symphony.errors import JournalError, TrackerError, WorkflowError
 from symphony.journal.layout import TRASHED, StateFolder, scope_prefix
+from symphony.journal.reader import read_record
 from symphony.journal.registry import Registry
-from symphony.status.replay import read_record
 from symphony.workflow.project.location import state_homes
 from symphony.workflow.project.origin import folder_identity, read_origin
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from symphony.errors import JournalError, Refused, UnknownIssue
 from symphony.journal.layout import StateFolder
+from symphony.journal.reader import read_record
 from symphony.status.model import read_board, read_snapshot
-from symphony.status.replay import read_record
 from symphony.status.shapes import StartedRow, WaitingRow
 
 

@@ -8,11 +8,10 @@ from typing import cast
 from symphony.errors import JournalError
 from symphony.issue import Rules
 from symphony.journal import fifo
-from symphony.journal.layout import IssueFolder, StateFolder
+from symphony.journal.layout import StateFolder
 from symphony.journal.reader import JournalReader
 from symphony.model.entries.base import IssueEntry, LedgerEntry
 from symphony.model.enums import JobKind, Phase
-from symphony.model.record import Record
 from symphony.scheduler import reasons, runs
 from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import Config, Now, State
@@ -25,10 +24,6 @@ from symphony.status.model import read_board, read_snapshot
 from symphony.status.shapes import Limits, Services, Snapshot, WaitingRow
 from symphony.status.waiting import waiting_rows
 from symphony.workflow.settings import Settings
-
-
-def read_record(folder: IssueFolder) -> Record:
-    return Record().fold(JournalReader(folder.journal, IssueEntry).read())
 
 
 def read_state(folder: StateFolder) -> State:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from symphony.model import usage
 from symphony.model.caps import NANOS
 from symphony.model.ledger import newest
-from symphony.scheduler.state import Now, State
 from symphony.status.shapes import Cost, Spent, TokenCounts, Totals
+
+if TYPE_CHECKING:
+    from symphony.scheduler.state import Now, State
 
 DAYS_SHOWN = 30
 

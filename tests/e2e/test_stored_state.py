@@ -7,10 +7,10 @@ import pytest
 
 from symphony.control import commands
 from symphony.journal.layout import StateFolder
+from symphony.journal.reader import read_record
 from symphony.status.detail import find_folder, read_issue
 from symphony.status.history import usage_by_issue
 from symphony.status.model import read_status
-from symphony.status.replay import read_record
 from symphony.tasks.history import TaskHistory
 from tests.support.paths import FIXTURES
 from tests.support.stage import until

@@ -15,9 +15,9 @@ import psutil
 import yaml
 
 from symphony.journal.layout import StateFolder
+from symphony.journal.reader import read_record
 from symphony.status.detail import find_folder
 from symphony.status.model import read_status
-from symphony.status.replay import read_record
 from tests.support.trackers.linear import SLUG_ID, TOKEN, Linear
 
 AGENT = Path(__file__).with_name("agent.py")

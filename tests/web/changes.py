@@ -1,5 +1,6 @@
 """Changes in a state directory, with real commits in a real mirror, for tests that need no daemon."""
 
+from symphony.journal.reader import read_record
 from symphony.journal.writer import Journal
 from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.landing import Published
@@ -7,7 +8,6 @@ from symphony.model.entries.runs import Dispatched, Ended, Judged
 from symphony.model.entries.submissions import Submitted
 from symphony.model.entries.turns import Tokens, Told
 from symphony.model.enums import Outcome
-from symphony.status.replay import read_record
 
 
 def write(files, *entries):

@@ -7,12 +7,13 @@ import pytest
 from symphony.daemon.reporting.publisher import Publisher
 from symphony.daemon.store import Store, clock
 from symphony.issue import Blocker, Issue, Rules
+from symphony.journal.reader import read_record
 from symphony.model.entries.people import ApprovalRequested, ApprovalSettled, Paused
 from symphony.model.entries.waits import WaitBegan
 from symphony.model.enums import Outcome, WaitKind
 from symphony.scheduler.state import Config, Mode
 from symphony.status import model
-from symphony.status.replay import read_record, read_state
+from symphony.status.replay import read_state
 from symphony.workflow.settings import Settings
 from tests.web.changes import run, write
 from tests.web.issues import add_issue, error_of

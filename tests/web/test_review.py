@@ -4,11 +4,11 @@ import time
 import pytest
 
 from symphony.journal.layout import ENDED
+from symphony.journal.reader import read_record
 from symphony.model.change import Check, CheckState
 from symphony.model.entries.landing import Assessed, IssueMoved, Landed
 from symphony.model.entries.submissions import HandedOff, WorkSaved
 from symphony.model.progress import Destination, Evidence, Size, Stage, Verification
-from symphony.status.replay import read_record
 from tests.web.changes import hand_in, run, write
 from tests.web.issues import add_issue, error_of
 

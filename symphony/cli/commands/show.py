@@ -18,10 +18,8 @@ from symphony.model.routing import Traits
 from symphony.status.detail import issue_body, read_issue
 from symphony.status.model import read_status
 from symphony.status.shapes import Folder, IssueBody, RunRow
-from symphony.status.waiting import unseen_row
 from symphony.text import one_line
 from symphony.times import moment_of
-from symphony.workflow.router import Router
 
 RUNS_SHOWN = 20
 _STYLES = {"running": GREEN, "retrying": YELLOW, "blocked": RED, "review": CYAN}
@@ -43,6 +41,10 @@ def show(project: Project, identifier: str, as_json: bool) -> None:
 
 
 def _unseen_body(project: Project, issue: Issue, key: str) -> IssueBody:
+    """Only an issue that the state does not know needs the workflow and the scheduler's words."""
+    from symphony.status.waiting import unseen_row
+    from symphony.workflow.router import Router
+
     row = unseen_row(key, issue, project.tracker.rules, has_daemon=project.state.has_daemon())
     row["routes"] = list(Router(project.workflow.settings).choose(Traits.of(issue)).routing.routes)
     return issue_body(row, Record(), project.state.issue(key))

@@ -13,8 +13,8 @@ from symphony.errors import JournalError, Refused
 from symphony.journal import claims, durable, fifo
 from symphony.journal.layout import StateFolder, read_json
 from symphony.journal.locks import hold_lock
+from symphony.journal.reader import read_record
 from symphony.status.keys import known_workflows, linked_workflows
-from symphony.status.replay import read_record
 from symphony.workflow.project.origin import read_origin
 
 # A worker misses its journal within five seconds, and then has to end its agent.

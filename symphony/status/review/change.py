@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 from symphony.errors import Refused
 from symphony.journal.layout import IssueFolder, StateFolder
+from symphony.journal.reader import read_record
 from symphony.model.progress import Change, Evidence, Stage
 from symphony.model.record import Record
 from symphony.status import shapes
 from symphony.status.detail import find_folder, row_of
-from symphony.status.replay import read_record
 from symphony.status.review.rows import handed_in, head_and_size, named
 from symphony.status.review.shapes import ChangeBody, CheckDetail, EvidenceRow
 
