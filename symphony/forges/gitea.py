@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from symphony.forges.base import RepositoryFacts
 from symphony.forges.pulls import PullsForge, login_of
 from symphony.forges.rest import segment
 from symphony.http.client import Reply
+from symphony.http.gitea_members import GiteaMembers
 from symphony.http.payload import Node, name, rows
 from symphony.http.services import GiteaClient, TokenlessClient
 from symphony.model.change import Check, MergeRefused, Method, Obstacle, Protection, Rerun, Role
@@ -65,11 +67,19 @@ class GiteaForge(PullsForge):
         # The list of pull requests has no `since`, and runs git for each row.
         return self.client.pages(self._path("issues"), {"type": "pulls", "state": "all", "since": f"{since[:19]}Z"})
 
+    @functools.cached_property
+    def _members(self) -> GiteaMembers:
+        return GiteaMembers(self.client, self._project)
+
     def _is_member(self, node: Node) -> bool:
-        return login_of(node) in self._remembered("members", lambda: self.client.members(self._repository_path()))
+        """Gitea marks a verdict as official only if its author may approve, which is proof enough."""
+        login = login_of(node)
+        if node.get("official"):
+            return login in self._remembered("assignable", self._members.assignable)
+        return bool(self._remembered(f"member {login}", lambda: self._members.among([login])))
 
     def _verdict_role(self, review: Node) -> Role:
-        """An organisation's read-only teams can be assigned too, but their approval is not official."""
+        """A rule of the base can leave a member out of those whose approval is official."""
         role = self._author_role(review)
         unofficial = review["state"] == "APPROVED" and not review["official"]
         return Role.REVIEWER if role is Role.MEMBER and unofficial else role

@@ -11,7 +11,7 @@ from requests.utils import parse_header_links
 
 from symphony.http.client import DEFAULT_LIMIT_WAIT_S, MAX_PAGES, Client, Query, Reply
 from symphony.http.etags import ETagCache
-from symphony.http.payload import Node, name, rows
+from symphony.http.payload import Node, rows
 from symphony.times import backoff_s
 
 LONGEST_BACKOFF_S = 900
@@ -142,7 +142,7 @@ class GitLabClient(PagingClient):
 
 
 class GiteaClient(PagingClient):
-    """Gitea's pages and members."""
+    """Gitea's pages."""
 
     service, token_key = "Gitea", "token"
     page_size_key, page_size = "limit", 50
@@ -157,7 +157,3 @@ class GiteaClient(PagingClient):
         total = reply.number("X-Total-Count")
         goes_on = len(page) >= int(asked["limit"]) if total is None else page and count < total
         return {"page": int(asked.get("page", 1)) + 1} if goes_on else {}
-
-    def members(self, repository_path: str) -> set[str]:
-        """Only an administrator may ask for a person's rights, but anyone may ask who can be assigned."""
-        return {name(user["login"]) for user in rows(self.request("GET", f"{repository_path}/assignees").body or [])}

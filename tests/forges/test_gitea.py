@@ -26,7 +26,7 @@ def test_a_private_repository_with_the_least_scopes(make_site):
     server.api("PUT", f"/teams/{team['id']}/members/reader")
     server.api("PUT", f"/teams/{team['id']}/repos/{site.host.project}")
     site.review(number, "reader", "approve")
-    assert [review.role for review in forge.read(number).reviews] == [Role.REVIEWER]
+    assert [review.role for review in forge.read(number).reviews] == [Role.STRANGER]
 
     head = site.fail_job(BRANCH, "Boom.")
     (failed,) = eventually(lambda: [check for check in forge.checks(head) if check.state is CheckState.FAILED])
@@ -38,7 +38,8 @@ def test_a_quiet_poll_is_one_request_and_one_for_each_awaited_commit_or_head_in_
     site = make_site("gitea")
     with contextlib.closing(Relay(site.host.server)) as relay:
         forge = open_forge(locate(site.host.clone_url, "gitea", f"{relay.origin}/api/v1", site.token))
-        pulls = [published(site, forge, f"symphony/TASK-{count}") for count in range(HEADS_IN_TURN + 1)]
+        # Each has a file of its own, since equal commits of one second would be one head.
+        pulls = [published(site, forge, f"symphony/TASK-{n}", f"feature-{n}") for n in range(HEADS_IN_TURN + 1)]
         quieten(site, forge, numbers := [pull.number for pull in pulls])
 
         def cost(*commits):

@@ -69,6 +69,29 @@ def test_priorities_and_links_work_in_another_language(board):
     assert [issues[id].priority for id in ids] == [1, 2, 3, 4, 5] and issues[ids[0]].open_blockers
 
 
+def test_a_blocking_link_is_known_by_its_id_or_by_the_setting(board):
+    server = board.server
+    board.block(id := board.add(), board.add())
+
+    def seen(**provider):
+        tracker = board.open(provider)
+        complaints = [finding.level for finding in tracker.check() if "blocking_link" in finding.subject]
+        return bool(tracker.fetch([id]).issues[0].open_blockers), complaints
+
+    english, server.link_type = server.link_type, {"id": "10000", "name": "阻止", "inward": "被阻止", "outward": "阻止"}
+    assert seen() == (True, [])
+    server.other_link_types = [english | {"id": "10007"}]
+    assert seen() == (False, [])
+    server.link_type["id"], server.other_link_types = "10300", []
+    assert seen() == (False, ["warning"]) and seen(blocking_link="Blocks") == (False, ["error"])
+    assert seen(blocking_link="阻止") == (True, [])
+
+
+def test_an_issues_address_is_on_the_site_when_the_token_goes_through_the_gateway(board):
+    id, tracker = board.add(), board.open({"base_url": f"{board.server.origin}/ex/jira/cloud-id"})
+    assert tracker.fetch([id]).issues[0].url == f"{board.server.origin}/browse/PROJ-1"
+
+
 def test_a_misspelt_status_is_named_and_stays_text(board):
     tracker = board.open(active_states=('To Doo") OR ("a\\',))
     with pytest.raises(TrackerError, match="does not exist for the field 'status'"):

@@ -91,6 +91,28 @@ def test_a_new_text_that_the_history_has_yet_to_show_does_not_run(make_board):
     assert "edited after" in tracker.fetch([id]).issues[0].refusal
 
 
+@pytest.mark.parametrize(
+    "status, body",
+    [
+        (200, {"errors": [{"type": "FORBIDDEN", "message": "Not for this token."}]}),
+        (200, {"data": {"repository": None}}),
+        (200, {"data": 1}),
+        *((status, {"message": "No."}) for status in (401, 404, 502)),
+    ],
+)
+def test_edits_that_cannot_be_read_hold_up_their_issue_alone(make_board, status, body):
+    board = make_board("github")
+    (id, key), own = filed_by(board, "stranger"), board.add(labels=["agent"])
+    label_again(board, key, "member")
+    board.server.spoil = lambda request, reply: (status, {}, body) if request.parts == ["graphql"] else None
+    tracker = board.open(required_labels=("agent",))
+    issues = by_id(tracker.poll([], full=True))
+    assert issues[own].refusal is None and "its history cannot be read" in issues[id].refusal
+    assert history_reads(board, lambda: tick(tracker)) == 0
+    board.server.spoil = lambda request, reply: None
+    assert by_id(tracker.poll([], full=True))[id].refusal is None
+
+
 def test_only_a_members_assignment_vouches(board):
     stranger, _, member = PEOPLE[board.kind]
     id, key = filed_by(board, stranger)

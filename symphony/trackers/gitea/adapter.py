@@ -8,18 +8,20 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from symphony.errors import TrackerError
+from symphony.http.gitea_members import GiteaMembers
 from symphony.http.payload import Node, label_names, name, optional_text, rows, text, utc
-from symphony.http.services import GiteaClient
+from symphony.http.services import GiteaClient, TokenlessClient
 from symphony.issue import ASSIGNEE, LABELS, TEXT, Blocker, Comment, Issue
 from symphony.times import clock_time
 from symphony.trackers import writes
 from symphony.trackers.base import Finding, Write
+from symphony.trackers.gitea.edits import description_edits
 from symphony.trackers.gitea.tool import TOOL, read_call
 from symphony.trackers.github import tool as github_tool
 from symphony.trackers.hosted.adapter import REFUSED_MOVE
 from symphony.trackers.hosted.memory import Reading
 from symphony.trackers.hosted.numbered import NUMBER, NumberedTracker
-from symphony.trackers.hosted.vouching import Mark
+from symphony.trackers.hosted.vouching import Mark, by_nobody
 from symphony.trackers.options import Options, invalid
 from symphony.workflow.settings import TrackerSettings
 
@@ -45,6 +47,8 @@ class Gitea(NumberedTracker):
             raise invalid("repo", "must have the form owner/name.")
         self._root = f"/repos/{self._repo}"
         super().__init__(options, GiteaClient(address, token, options.secrets), self._repo, token)
+        self._writers = GiteaMembers(self.client, self._repo)
+        self._web = TokenlessClient(address.removesuffix("/api/v1"))
 
     def _not_found(self) -> TrackerError:
         return TrackerError(
@@ -163,22 +167,31 @@ class Gitea(NumberedTracker):
         """What was migrated from another site is listed under the account that moved it."""
         return name(node["user"]["login"]) if node.get("user") and not node.get("original_author") else None
 
-    def _ask_member(self, user: str) -> bool:
-        return user in self._ask_members()
+    def _members_among(self, users: set[str]) -> set[str]:
+        return self._writers.among(users)
 
-    def _ask_members(self) -> set[str]:
-        return self.client.members(self._root)
+    def _why_no_member(self, author: str) -> str:
+        if author in self._writers.unproved:
+            return "may be in a team that only reads (`symphonyctl check` says how Symphony can tell)"
+        return super()._why_no_member(author)
 
-    def _marks(self, id: str) -> Iterator[Mark]:
+    def _is_members(self, event: Node) -> bool:
+        return bool(self._writers.among([self._doubtful_author(event) or ""]))
+
+    def _marks(self, issue: Issue) -> list[Mark]:
+        """Times count whole seconds, so an edit in the second of a label comes after it."""
+        return [*self._timeline(issue.id), *description_edits(self._web, self._repo, issue)]
+
+    def _timeline(self, id: str) -> Iterator[Mark]:
         for event in self._rows_if_any(f"{self._root}/issues/{id}/timeline"):
-            vouches = functools.partial(self._ask_member, self._doubtful_author(event) or "")
+            vouches, at = functools.partial(self._is_members, event), name(utc(event["created_at"]))
             if event["type"] == "label" and event["body"] == "1" and event["label"]:
-                yield Mark(LABELS, (event["label"]["name"],), vouches)
+                yield Mark(LABELS, (event["label"]["name"],), vouches, at)
             elif event["type"] == "assignees" and not event["removed_assignee"] and event["assignee"]:
-                yield Mark(ASSIGNEE, (event["assignee"]["login"],), vouches)
+                yield Mark(ASSIGNEE, (event["assignee"]["login"],), vouches, at)
             elif event["type"] == "change_title":
-                # No edit of the description is listed, and a member's new title must not account for a stranger's.
-                yield Mark(TEXT, (), lambda: False)
+                # A member's new title must not account for a stranger's edit of the description that is not listed.
+                yield Mark(TEXT, (), by_nobody, at)
 
     def _comments(self, issue_id: str, since: str | None) -> list[Comment]:
         nodes = self._rows(
@@ -225,7 +238,14 @@ class Gitea(NumberedTracker):
             fix = f"Writes to the old name fail. Write {repository['full_name']}."
             yield Finding("error", "tracker.provider.repo", f"The repository has been renamed. {fix}")
         self.client.request("GET", f"{self._root}/issues", {"limit": 1})
+        if teams := self._writers.hidden_teams():
+            message = (
+                f"A team only reads, and the token cannot list who is in {', '.join(teams)}, so they may not count as "
+                "members. Give it the scopes read:organization and read:user. Put its account in each of those teams "
+                "but the owners'."
+            )
+            yield Finding("warning", "tracker members", message)
         if self._assignee.lower() == "me" and not user:
             yield Finding("error", "tracker.provider.assignee", "`me` needs the scope read:user. Or write a login.")
-        elif self._assignee.lower() not in ("", "me", *map(str.lower, self._ask_members())):
+        elif self._assignee.lower() not in ("", "me", *map(str.lower, self._writers.assignable())):
             yield Finding("warning", "tracker.provider.assignee", f"{self._assignee} cannot be assigned issues there.")

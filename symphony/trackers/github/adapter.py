@@ -20,7 +20,7 @@ from symphony.trackers.github import tool as github_tool
 from symphony.trackers.github.edits import edits_of
 from symphony.trackers.hosted.adapter import REFUSED_MOVE
 from symphony.trackers.hosted.memory import Reading
-from symphony.trackers.hosted.numbered import NUMBER, PAGE, NumberedTracker
+from symphony.trackers.hosted.numbered import FEW_AUTHORS, NUMBER, PAGE, NumberedTracker
 from symphony.trackers.hosted.vouching import Mark
 from symphony.trackers.options import Options, invalid
 from symphony.workflow.settings import TrackerSettings
@@ -172,11 +172,11 @@ class GitHub(NumberedTracker):
     def _author(self, node: Node) -> str | None:
         return _login(node)
 
-    def _marks(self, id: str) -> list[Mark]:
+    def _marks(self, issue: Issue) -> list[Mark]:
         """Times count whole seconds, so an edit in the second of a label comes after it."""
-        marks = list(self._labellings(id))
+        marks = list(self._labellings(issue.id))
         is_vouched = any(mark.by_member() for mark in reversed(marks))
-        return [*marks, *edits_of(self._graphql, self._repo, id)] if is_vouched else marks
+        return [*marks, *edits_of(self._graphql, self._repo, issue.id)] if is_vouched else marks
 
     def _labellings(self, id: str) -> Iterator[Mark]:
         for event in self._rows_if_any(f"{self._root}/issues/{id}/events"):
@@ -217,7 +217,9 @@ class GitHub(NumberedTracker):
             status = self.client.request("GET", path, allow=[403, 404]).status
         return status == 204
 
-    def _ask_members(self) -> set[str]:
+    def _members_among(self, users: set[str]) -> set[str]:
+        if len(users) <= FEW_AUTHORS:
+            return set(filter(self._ask_member, users))
         for path in (f"{self._root}/collaborators", f"/orgs/{self._repo.partition('/')[0]}/members"):
             if self._cache.get(path, {"per_page": PAGE}, allow=[403, 404]).status < 400:
                 return {name(member["login"]) for member in self._rows(path)}

@@ -27,15 +27,15 @@ def edits_of(client: GitHubClient, repo: str, number: str) -> list[Mark]:
     """Besides its author, only those with a role in the repository can edit an issue."""
     owner, _, project = repo.partition("/")
     body = {"query": _EDITS, "variables": {"owner": owner, "name": project, "number": int(number)}}
-    reply = client.request("POST", "/graphql", body=body, reads=True, allow=[404])
-    if reply.status == 404:
-        return []
-    errors = reply.body.get("errors") or ()
-    if complaint := "; ".join(error["message"] for error in errors if error.get("type") != "NOT_FOUND"):
-        message = f"GitHub does not show who edited GH-{number}: {client.quoted(complaint)}"
+    try:
+        answer = client.request("POST", "/graphql", body=body, reads=True).body
+    except TrackerError as error:
+        # Also for a rate limit or a refused token, since the REST API has its own.
+        raise TrackerError(str(error), client.code("graphql")) from error
+    complaint = "; ".join(error["message"] for error in answer.get("errors") or ())
+    if complaint or not (issue := (answer["data"]["repository"] or {}).get("issue")):
+        message = f"GitHub does not show who edited GH-{number}: {client.quoted(complaint or 'no such issue')}"
         raise TrackerError(message, client.code("graphql"))
-    if not (issue := (reply.body["data"]["repository"] or {}).get("issue")):
-        return []  # it has just gone
     lists = filter(None, (issue["userContentEdits"], issue["timelineItems"]))
     edits = [edit for found in lists for edit in rows(found["nodes"])]
     strangers = None, issue["author"]

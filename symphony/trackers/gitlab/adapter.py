@@ -20,7 +20,7 @@ from symphony.trackers.gitlab import tool as gitlab_tool
 from symphony.trackers.gitlab.tool import API_TOOL
 from symphony.trackers.hosted.adapter import REFUSED_MOVE, batches
 from symphony.trackers.hosted.memory import Reading
-from symphony.trackers.hosted.numbered import NUMBER, PAGE, NumberedTracker
+from symphony.trackers.hosted.numbered import FEW_AUTHORS, NUMBER, PAGE, NumberedTracker
 from symphony.trackers.hosted.vouching import Mark
 from symphony.trackers.options import Options
 from symphony.workflow.settings import TrackerSettings
@@ -193,8 +193,8 @@ class GitLab(NumberedTracker):
     def _author(self, node: Node) -> str | None:
         return optional_text((node.get("author") or {}).get("username"))
 
-    def _marks(self, id: str) -> Iterator[Mark]:
-        path = self._below(f"/issues/{id}")
+    def _marks(self, issue: Issue) -> Iterator[Mark]:
+        path = self._below(f"/issues/{issue.id}")
         events = self._rows_if_any(f"{path}/resource_label_events") if self.rules.required_labels else []
         for event in sorted(events, key=lambda event: event["id"]):
             if event["action"] == "add" and event.get("label"):
@@ -203,7 +203,7 @@ class GitLab(NumberedTracker):
         if not (events or self._assignee):
             return
         # Only GitLab's own notes tell the rest, as in "assigned to @ann and @bo and unassigned @cy".
-        notes = self._rows_if_any(f"{path}/notes", {"sort": "asc", "activity_filter": "only_activity"})
+        notes = self._rows(f"{path}/notes", {"sort": "asc", "activity_filter": "only_activity"})
         for note in (note for note in notes if note.get("system")):
             at = name(utc(note["created_at"]))
             if self._assignee and note["body"].startswith("assigned to "):
@@ -231,7 +231,9 @@ class GitLab(NumberedTracker):
     def _ask_member(self, user: str) -> bool:
         return self.access_level(user) >= MEMBER_LEVEL
 
-    def _ask_members(self) -> set[str]:
+    def _members_among(self, users: set[str]) -> set[str]:
+        if len(users) <= FEW_AUTHORS:
+            return set(filter(self._ask_member, users))
         return {name(member["id"]) for member in self.rows("/members/all") if _level(member) >= MEMBER_LEVEL}
 
     def _comments(self, issue_id: str, since: str | None) -> list[Comment]:

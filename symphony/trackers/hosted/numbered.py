@@ -72,18 +72,21 @@ class NumberedTracker(Hosted):
         return self._members.get(self._doubtful_author(node) or "", (False, 0))[0]
 
     @abstractmethod
-    def _marks(self, id: str) -> Iterable[Mark]:
+    def _marks(self, issue: Issue) -> Iterable[Mark]:
         """Each time that the issue was labelled, assigned or edited. Those with no time come oldest first."""
 
     @abstractmethod
-    def _ask_member(self, user: str) -> bool: ...
+    def _members_among(self, users: set[str]) -> set[str]: ...
 
-    @abstractmethod
-    def _ask_members(self) -> set[str]: ...
+    def _why_no_member(self, author: str) -> str:
+        return "is not a member of the project"
 
     @abstractmethod
     def _not_found(self) -> TrackerError:
         """The error for a project that the token cannot see."""
+
+    def trust(self, issue: Issue) -> None:
+        self._vouching.accept(issue)
 
     def link_words(self, issue: Issue, forge: Location) -> str:
         own = self.location
@@ -169,7 +172,7 @@ class NumberedTracker(Hosted):
         for id, node in offered.items():
             if not self._by_member(node):
                 author = self.client.quoted(self._author(node) or "a deleted user")
-                who = f"its author, {author}, is not a member of the project"
+                who = f"its author, {author}, {self._why_no_member(author)}"
                 refusal = self._vouching.refusal(reading.issues[id], who, self._wanted_assignee())
                 reading.issues[id] = replace(reading.issues[id], refusal=refusal)
         return reading
@@ -183,7 +186,7 @@ class NumberedTracker(Hosted):
                 continue  # reported when the record is parsed
             if user and now - self._members.get(user, (False, -math.inf))[1] >= max_age_s:
                 unknown.add(user)
-        members = self._ask_members() if len(unknown) > FEW_AUTHORS else set(filter(self._ask_member, unknown))
+        members = self._members_among(unknown)
         self._members |= {user: (user in members, now) for user in unknown}
 
     def _wanted_assignee(self) -> str:

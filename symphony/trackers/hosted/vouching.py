@@ -5,28 +5,38 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from symphony.errors import RateLimited, TokenRefused, TrackerError
+from symphony.http.payload import MALFORMED, fault
 from symphony.issue import ASSIGNEE, LABELS, TEXT, Issue, normalized
 
 RECHECKS = 5
+UNTOLD = "untold"  # the part of a change that may have been an edit of the text, where a history lists none
 
 
 @dataclass(frozen=True)
 class Mark:
     """A label or an assignee being set, or the title or description being edited, from an issue's history."""
 
-    part: str  # LABELS, ASSIGNEE or TEXT
+    part: str  # LABELS, ASSIGNEE, TEXT or UNTOLD
     names: tuple[str, ...]  # all that the label or assignee goes by
     by_member: Callable[[], bool]  # asked only of the marks that count, as it may cost a request
     at: str = ""  # where a history comes from several lists. Marks of one time keep their order
 
 
+def by_nobody() -> bool:
+    return False
+
+
 class Vouching:
     """Judges strangers' issues. It reads a history again only for a new text, or a refused issue that has changed."""
 
-    def __init__(self, labels: frozenset[str], assignee: str | None, history: Callable[[str], Iterable[Mark]]) -> None:
+    def __init__(
+        self, labels: frozenset[str], assignee: str | None, history: Callable[[Issue], Iterable[Mark]]
+    ) -> None:
         self._labels, self._assignee, self._history = labels, assignee, history
         self._vouched: set[str] = set()
         self._refused: dict[str, tuple[object, str]] = {}  # the version that was judged, and why; the earliest first
+        self._unread: set[str] = set()  # those that were refused for want of their history
         # The hash of the last text that was vouched for, and the length of the history then.
         self._accepted: dict[str, tuple[str, int]] = {}
 
@@ -44,15 +54,34 @@ class Vouching:
         version = issue.updated_at, issue.labels, issue.assignee_id, text
         judged, why = self._refused.get(id, (None, ""))
         if judged != version:
-            marks = sorted(self._history(id), key=lambda mark: mark.at)
-            why = self._objection(marks, wanted, self._unexplained_since(id, text, marks))
             self.forget(id)
-            if not why:
-                self._accepted[id] = text, len(marks)
-                self._vouched.add(id)
+            if not (why := self._judge(issue, wanted)):
                 return None
             self._refused[id] = version, why
         return f"{who}; {why}"
+
+    def accept(self, issue: Issue, history_length: int = 0) -> None:
+        self._accepted[issue.id] = issue.part_hashes[TEXT], history_length
+        self._vouched.add(issue.id)
+
+    def _judge(self, issue: Issue, wanted: set[tuple[str, str]]) -> str:
+        """The objection, if there is one. A history that cannot be read holds up no other issue."""
+        id, text = issue.id, issue.part_hashes[TEXT]
+        is_known = id in self._accepted and self._accepted[id][0] == text
+        try:
+            # An untold change in the second of a label is taken for that label.
+            marks = sorted(self._history(issue), key=lambda mark: (mark.at, mark.part != UNTOLD))
+            marks = [mark for mark in marks if not (is_known and mark.part == UNTOLD)]
+            why = self._objection(marks, wanted, self._unexplained_since(id, text, marks))
+        except (RateLimited, TokenRefused):
+            raise
+        except (TrackerError, *MALFORMED) as error:
+            self._unread.add(id)
+            cause = fault(error).rstrip(".")
+            return f"its history cannot be read ({cause}). Symphony asks again at the next full listing"
+        if not why:
+            self.accept(issue, len(marks))
+        return why
 
     def _unexplained_since(self, id: str, text: str, marks: list[Mark]) -> int:
         """The place in the history of an edit that it does not show, or 0. Anyone may have made that one."""
@@ -67,16 +96,20 @@ class Vouching:
             return f"no member has vouched for it. To do so, a member must {self._ways()}"
         if vouched < earliest or not all(mark.by_member() for mark in marks[vouched:] if mark.part == TEXT):
             return f"it was edited after a member vouched for it. A member must read it again, then {self._ways()}"
+        if any(mark.part == UNTOLD for mark in marks[vouched:]):
+            doubt = "it changed after a member vouched for it, and the tracker does not show whether its text did"
+            return f"{doubt}. A member must read it again, then {self._ways()}, and change nothing else until it starts"
         return ""
 
     def forget(self, id: str) -> None:
         """For an issue that has lost its label or assignee, since the next to set it may be anyone."""
         self._vouched.discard(id)
+        self._unread.discard(id)
         self._refused.pop(id, None)
 
     def doubt_a_few(self) -> None:
         """For each full listing: setting a label again need not move a timestamp, and people become members."""
-        for id in list(self._refused)[:RECHECKS]:
+        for id in {*list(self._refused)[:RECHECKS], *self._unread}:
             self.forget(id)
 
     def _ways(self) -> str:

@@ -44,6 +44,7 @@ _BLOCKED_BY = re.compile(
     r"(is )?blocked by|(wird |ist )?blockiert (von|durch)|(est )?bloqu\S+ par|(está |é )?bloquead\S+ por"
     r"|(è )?bloccat\S+ da|(wordt |is )?geblokkeerd door|(jest )?blokowan\S+ przez"
 )
+_FIRST_LINK_TYPE = "10000"  # the id with which a new site gets Blocks, in any language
 _ID = re.compile(r"[0-9]{1,18}")
 
 
@@ -80,6 +81,7 @@ class Jira(Hosted):
         if not re.fullmatch(r"\w+", self._key, re.ASCII):
             raise invalid("project_key", "must be the letters in front of an issue's number, such as PROJ.")
         self._assignee = options.optional("assignee")
+        self._blocking_link = normalized(options.optional("blocking_link") or "")
         self._records: dict[str, Any] = {}
         client = JiraClient(address, {"Authorization": f"Basic {login}"}, options.secrets)
         rules = options.rules(("To Do", "In Progress"), ("Done", "Closed", "Resolved", "Canceled", "Cancelled"))
@@ -87,6 +89,9 @@ class Jira(Hosted):
         # The states that the workflow names.
         self._named_states = {*rules.active_states, *rules.terminal_states, normalized(settings.review_state or "")}
         self._vouching = Vouching(rules.required_labels, self._assignee, self._marks)
+
+    def trust(self, issue: Issue) -> None:
+        self._vouching.accept(issue)
 
     def _lasting(self, path: str) -> Any:
         """A record that seldom changes. It is read again after each full listing."""
@@ -179,7 +184,7 @@ class Jira(Hosted):
             try:
                 reading.blockers[node["id"]] = blocker = self._blocker(node)
                 seen = blocker.identifier, blocker.state, utc(node["fields"]["updated"])
-                linked = {issue["id"] for issue in _blocking(node["fields"])}
+                linked = {issue["id"] for issue in self._blocking(node["fields"])}
             except MALFORMED:
                 continue
             known = memory.issues.get(node["id"])
@@ -220,9 +225,9 @@ class Jira(Hosted):
             state=state,
             description=adf.to_markdown(fields.get("description")) or None,
             priority=self._priority(fields.get("priority")),
-            url=f"{self.client.address}/browse/{key}",
+            url=self._page_of(key),
             labels=label_names(rows(fields.get("labels") or [])),
-            blocked_by=tuple(map(self._blocker, _blocking(fields))),
+            blocked_by=tuple(map(self._blocker, self._blocking(fields))),
             created_at=utc(fields.get("created")),
             updated_at=updated_at,
             assignee_id=optional_text(assignee.get("accountId")),
@@ -237,11 +242,11 @@ class Jira(Hosted):
             return replace(issue, refusal=self._vouching.refusal(issue, who, wanted and assignee["accountId"]))
         return issue
 
-    def _marks(self, id: str) -> Iterator[Mark]:
+    def _marks(self, issue: Issue) -> Iterator[Mark]:
         """What an issue was filed with is not in its history."""
 
         def read(start: int) -> tuple[list[Node], object]:
-            reply = self.client.request("GET", f"{API}/issue/{id}/changelog", {"startAt": start}, allow=[404])
+            reply = self.client.request("GET", f"{API}/issue/{issue.id}/changelog", {"startAt": start}, allow=[404])
             page = rows(reply.body["values"]) if reply.status == 200 else []
             return page, start + len(page) if page and start + len(page) < reply.body["total"] else None
 
@@ -256,6 +261,29 @@ class Jira(Hosted):
                     yield Mark(ASSIGNEE, (item["to"],), by_member)
                 elif field in ("summary", "description"):
                     yield Mark(TEXT, (), functools.partial(_is_insider, entry.get("author")))
+
+    def _page_of(self, key: str) -> str | None:
+        """A token with scopes goes through Atlassian's gateway, which serves no pages."""
+        site = self.client.address
+        if "/ex/jira/" in site:
+            site = text(self._lasting("/serverInfo").get("baseUrl") or "").rstrip("/")
+        return f"{site}/browse/{key}" if site else None
+
+    def _blocking(self, fields: Node) -> list[Node]:
+        links = (link for link in rows(fields.get("issuelinks") or []) if link.get("inwardIssue"))
+        return [link["inwardIssue"] for link in links if self._blocks(link["type"])]
+
+    def _blocks(self, link_type: Node) -> bool:
+        """Imported data can give the first id to another type, so it counts only where no type reads as blocking."""
+        if self._blocking_link:
+            return self._blocking_link in _words(link_type)
+        if _reads_as_blocking(link_type):
+            return True
+        is_first = link_type.get("id") == _FIRST_LINK_TYPE and link_type.get("inward") != link_type.get("outward")
+        return is_first and not any(map(_reads_as_blocking, self._link_types()))
+
+    def _link_types(self) -> list[Node]:
+        return rows(self._lasting("/issueLinkType").get("issueLinkTypes", []))
 
     def _priority(self, priority: Node | None) -> int | None:
         """A site's own priorities are spread over 1 to 4 in the site's order. An id is no rank."""
@@ -330,6 +358,9 @@ class Jira(Hosted):
         kinds = self.client.request("GET", f"{API}/project/{self._key}/statuses").body
         statuses = (one for kind in kinds for one in kind["statuses"])
         yield from self._options.state_findings(self.rules, [name for one in statuses for name in _names(one)])
+        if (types := self._link_types()) and not any(map(self._blocks, types)):
+            message = f"No link holds an issue back. Name the type that should: {', '.join(t['name'] for t in types)}."
+            yield Finding("error" if self._blocking_link else "warning", "tracker.provider.blocking_link", message)
 
 
 def _names(status: Node) -> list[str]:
@@ -354,13 +385,13 @@ def _is_person(user: Node) -> bool:
     return bool(user.get("accountId")) and user.get("accountType", "atlassian") == "atlassian"
 
 
-def _blocking(fields: Node) -> list[Node]:
-    return [link["inwardIssue"] for link in rows(fields.get("issuelinks") or []) if _is_blocking(link)]
+def _words(link_type: Node) -> tuple[str, str]:
+    return normalized(link_type.get("name") or ""), normalized(link_type.get("inward") or "")
 
 
-def _is_blocking(link: Node) -> bool:
-    names = normalized(link["type"].get("name") or ""), normalized(link["type"].get("inward") or "")
-    return bool(link.get("inwardIssue")) and (names[0] == "blocks" or bool(_BLOCKED_BY.fullmatch(names[1])))
+def _reads_as_blocking(link_type: Node) -> bool:
+    called, inward = _words(link_type)
+    return called == "blocks" or bool(_BLOCKED_BY.fullmatch(inward))
 
 
 def _comment(node: Node) -> Comment:

@@ -47,7 +47,8 @@ class Jira(StandIn):
         self.transitions = dict(TRANSITIONS)
         self.priorities = [{"id": "3", "name": "Medium"}]
         self.translations, self.changes = {}, {}  # status names in the user's language; each issue's history
-        self.link_type = {"name": "Blocks", "inward": "is blocked by", "outward": "blocks"}
+        self.link_type = {"id": "10000", "name": "Blocks", "inward": "is blocked by", "outward": "blocks"}
+        self.other_link_types = []
         self._index, self._numbers = None, itertools.count(1)
 
     def stamp(self, old=False):
@@ -153,7 +154,11 @@ class Jira(StandIn):
             raise Refused(401, "Client must be authenticated to access this resource.")
         asked = request.params if request.method == "GET" else request.body
         named = {issue[key]: issue for issue in self.issues.values() for key in ("id", "key") if self.visible}
-        match request.method, *request.parts[3:]:
+        match request.method, *request.parts[request.parts.index("rest") + 3 :]:
+            case "GET", "serverInfo":
+                return 200, {}, {"baseUrl": self.origin}
+            case "GET", "issueLinkType":
+                return 200, {}, {"issueLinkTypes": [self.link_type, *self.other_link_types]}
             case "GET", "myself":
                 return 200, {}, BOT
             case "GET", "priority":
