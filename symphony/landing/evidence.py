@@ -9,6 +9,8 @@ from symphony.model.change import Protection, PullRequest, Verdict
 from symphony.model.progress import Stage
 from symphony.workflow.settings import RepositorySettings
 
+COMMENTS_PATIENCE_S = 300
+
 
 def weigh(case: Case, facts: Facts, position: Position, pull: PullRequest | None, now: float) -> Due:
     change, results = case.change, checks.results(case, facts, now)
@@ -32,9 +34,7 @@ def weigh(case: Case, facts: Facts, position: Position, pull: PullRequest | None
     if change.failed_on == position.base:
         return _failed_verify(case, facts)
     if not change.is_approved and _has_unread_comments(case):
-        return Due(
-            Stage.MERGING, "it waits for its issue's comments to be read", keeps_turn=change.queued_at is not None
-        )
+        return _await_comments(case, facts, now)
     return Due(is_ready=True)
 
 
@@ -54,6 +54,19 @@ def refusal(policy: RepositorySettings, protection: Protection | None, base_name
 def _has_unread_comments(case: Case) -> bool:
     """Those from the end of its run, or from while a person was called. An ended issue's are not read."""
     return bool(case.record.merge_awaits_comments and case.issue and not case.rules.is_terminal(case.issue.state))
+
+
+def _await_comments(case: Case, facts: Facts, now: float) -> Due:
+    change, wait, name = case.change, case.record.present_wait, case.record.identifier
+    assert wait
+    problem = (
+        f"The comments on its issue have gone unread for five minutes, and one may object. `symphonyctl logs {name}` "
+        f"may say why. It merges once they are read, or after `symphonyctl merge {name}`."
+    )
+    # The call for a person begins a new wait, which must not end that call.
+    if change.trouble == problem or now > max(wait.at, facts.began_at) + COMMENTS_PATIENCE_S:
+        return in_trouble(Stage.MERGING, problem)
+    return Due(Stage.MERGING, "it waits for its issue's comments to be read", keeps_turn=change.queued_at is not None)
 
 
 def _lack_of_leave(

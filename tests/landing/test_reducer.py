@@ -2,7 +2,7 @@
 
 import pytest
 
-from symphony.landing import checks, steps
+from symphony.landing import checks, evidence, steps
 from symphony.model.change import PullState, Role, Verdict
 from symphony.model.entries.people import Paused, Resumed, Said
 from symphony.model.entries.submissions import Approved, HandedOff, Reworked, Submitted
@@ -402,6 +402,30 @@ def test_nothing_merges_unasked_before_the_issues_comments_are_read():
     world.wait(60)
     world.settle()
     assert world.git.merges
+
+
+@pytest.mark.parametrize("is_read_at_last", [False, True])
+def test_comments_that_cannot_be_read_call_a_person_once_and_hold_up_no_other_change(is_read_at_last):
+    world = World("plain", checks=(), merge="auto")
+    world.add("a")
+    world.add("b")
+    world.settle()
+    world.state.apply(CommentsSynced("a", read_again_at=world.now.mono + 10_000))
+    world.submit("a", "a")
+    world.submit("b", "b")
+    world.settle()
+    assert not world.attention()
+    for _ in range(3):
+        world.wait(evidence.COMMENTS_PATIENCE_S + 1)
+        world.settle()
+        assert "gone unread" in world.attention()[0] and len(world.git.merges) == 1
+    assert world.calls == [("a", "landing")]
+    if is_read_at_last:
+        world.wait(10_000)
+        world.settle()
+    else:
+        approve(world, "a")
+    assert len(world.git.merges) == 2 and not world.attention()
 
 
 def test_a_refused_merge_stays_one_trouble_while_the_comments_are_read_again():
