@@ -316,8 +316,8 @@ class RestForge(Forge):
     def _role(self, author: str, words: str, is_member: Callable[[], bool]) -> Role:
         if is_signed(words):
             return Role.SYMPHONY
-        if account(author) in self._reviewers:  # a review bot often has the right to push
-            return Role.REVIEWER
+        if account(author) in self._reviewers:
+            return Role.LISTED_MEMBER if is_member() else Role.REVIEWER
         return Role.MEMBER if author and is_member() else Role.STRANGER
 
     def _once(self, write: Callable[[], Node], find: Callable[[], Node | None]) -> Node:

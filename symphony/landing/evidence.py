@@ -5,7 +5,7 @@ from __future__ import annotations
 from symphony.landing import checks, texts
 from symphony.landing.due import Due, for_review, in_trouble
 from symphony.landing.facts import Case, Facts, Position
-from symphony.model.change import Protection, PullRequest, Verdict
+from symphony.model.change import Protection, PullRequest, Role, Verdict
 from symphony.model.progress import Stage
 from symphony.workflow.settings import RepositorySettings
 
@@ -94,6 +94,8 @@ def _lack_of_leave(
     if pull and any(review.head in change.heads for review in pull.verdicts(Verdict.APPROVED)):
         return None
     leave = f"a member's approval, or {command}" if pull else command
+    if pull and (listed := [review.author for review in pull.reviews if review.role is Role.LISTED_MEMBER]):
+        leave += f". That of {texts.listed(listed)} does not count, as repository.reviewers approve nothing"
     if mode == "approved":
         return for_review(f"it waits for {leave}")
     if position.guarded:

@@ -33,7 +33,7 @@ def for_review(case: Case, pull: PullRequest | None) -> SentBack | None:
         f"{texts.listed(authors)} reviewed it",
         texts.of_remarks(remarks, requests),
         facts=(*(review.id for review in requests), *(remark.id for remark in remarks)),
-        by_person=bool(requests) or any(remark.role is Role.MEMBER for remark in remarks),
+        by_person=Role.MEMBER in (*(review.role for review in requests), *(remark.role for remark in remarks)),
         wants_reply=True,
     )
 

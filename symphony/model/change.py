@@ -13,7 +13,8 @@ class Role(StrEnum):
     """How much an author's word counts."""
 
     MEMBER = "member"  # may push to the repository
-    REVIEWER = "reviewer"  # named in `repository.reviewers`: is heard, and approves nothing, even if it may push
+    REVIEWER = "reviewer"  # named in `repository.reviewers`: is heard, and neither approves nor blocks
+    LISTED_MEMBER = "listed_member"  # both. It blocks, but may be a review bot, and so approves nothing
     STRANGER = "stranger"
     SYMPHONY = "symphony"  # or its agent. Known by the text's signature, since the account may be a person's
 
@@ -93,7 +94,7 @@ class Remark:
 
     @property
     def wakes_agent(self) -> bool:
-        return self.role in (Role.MEMBER, Role.REVIEWER) and not self.asks_nothing
+        return self.role in (Role.MEMBER, Role.REVIEWER, Role.LISTED_MEMBER) and not self.asks_nothing
 
 
 @dataclass(frozen=True)
@@ -131,8 +132,9 @@ class PullRequest:
     remarks: tuple[Remark, ...] = ()  # oldest first
 
     def verdicts(self, verdict: Verdict) -> tuple[Review, ...]:
-        """Those of members. Nobody else's approve or block."""
-        return tuple(review for review in self.reviews if review.role is Role.MEMBER and review.verdict is verdict)
+        """Those that count."""
+        roles = (Role.MEMBER,) if verdict is Verdict.APPROVED else (Role.MEMBER, Role.LISTED_MEMBER)
+        return tuple(review for review in self.reviews if review.role in roles and review.verdict is verdict)
 
 
 @dataclass(frozen=True)

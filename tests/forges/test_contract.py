@@ -69,7 +69,8 @@ def test_a_verdict_stands_until_it_is_replaced_and_names_its_head(site):
     (review,) = rejected.verdicts(Verdict.CHANGES_REQUESTED)
     assert (review.author, review.head) == ("maintainer", pull.head)
     named = site.open(reviewers=["maintainer"]).read(pull.number)
-    assert {each.role for each in (*named.reviews, *named.remarks)} == {Role.REVIEWER}
+    assert {each.role for each in (*named.reviews, *named.remarks)} == {Role.LISTED_MEMBER}
+    assert named.verdicts(Verdict.CHANGES_REQUESTED) == named.reviews
     heard = {(remark.text, remark.path, remark.line) for remark in rejected.remarks if remark.wakes_agent}
     assert heard == {("Nearly.", None, None), ("Call it total.", "feature", 2)}
 

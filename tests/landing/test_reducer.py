@@ -253,6 +253,21 @@ def test_a_request_for_changes_wakes_once_is_answered_and_blocks_until_it_is_lif
     assert world.git.merges
 
 
+def test_a_member_among_the_reviewers_blocks_but_approves_nothing_and_renews_no_limit():
+    world = on_forge("a", merge="approved")
+    world.git.review(1, Verdict.CHANGES_REQUESTED, Role.LISTED_MEMBER, "kim")
+    world.settle()
+    world.submit("a", "renamed")
+    world.settle()
+    world.git.review(1, Verdict.APPROVED)
+    report(world, "a", "passed")
+    assert "kim to lift" in world.change("a").reason and world.state.records["a"].runs_counted == 2
+    world.git.edit(1, reviews=())
+    world.git.review(1, Verdict.APPROVED, Role.LISTED_MEMBER, "kim")
+    world.settle()
+    assert "That of kim does not count" in world.change("a").reason and not world.git.merges
+
+
 def test_only_the_front_change_gets_the_base():
     world = on_forge("a", "b", "c", merge="auto")
     move_base(world)
