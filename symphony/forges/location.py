@@ -85,6 +85,21 @@ def locate(
     return Location(kind, address, project, _token(kind, token), variables)
 
 
+def is_one_repository(url: str, other_url: str) -> bool:
+    """As far as their spelling shows."""
+    one, other = _parse(url, "url"), _parse(other_url, "url")
+    if not (one and other):
+        return not (one or other) and _folder(url) == _folder(other_url)
+    short, long = sorted((f"/{each.path.lower().removesuffix('.git')}" for each in (one, other)), key=len)
+    if one.scheme == other.scheme:
+        return (one.host, one.port or 22, short) == (other.host, other.port or 22, long)
+    return one.host == other.host and long.endswith(short)  # only the web's address has a server's sub-path
+
+
+def _folder(url: str) -> str:
+    return os.path.realpath(url.removeprefix("file://")).removesuffix("/.git")
+
+
 def _parse(url: str, key: str) -> _Address | None:
     """None for a local path."""
     url = url.strip()

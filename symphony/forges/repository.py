@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import os
 import re
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -132,6 +133,8 @@ class Repositories:
         self._settings, self._workflow_folder, self._tracker = settings, workflow_folder, tracker
         self._opened: dict[object, Repository | None] = {}
         self.all = list(dict.fromkeys(filter(None, map(self.of, routes.variants(settings)))))
+        for one, other in itertools.combinations(self.all, 2):
+            _refuse_two_spellings(one, other)
 
     def of(self, settings: Settings) -> Repository | None:
         if (key := (settings.repository, settings.hooks)) not in self._opened:
@@ -149,6 +152,17 @@ class Repositories:
                 each.append(Logins((token,) if token else (), names))
         secrets = dict.fromkeys(secret for logins in each for secret in logins.secrets)
         return Logins(tuple(secrets), frozenset(name for logins in each for name in logins.secret_names))
+
+
+def _refuse_two_spellings(one: Repository, other: Repository) -> None:
+    """Each would get a mirror and a merge queue, and changes from the two could land without being tested together."""
+    from symphony.forges.location import is_one_repository
+
+    urls = one.remote.url, other.remote.url
+    places = {each.location and (each.location.api_url, each.location.project.lower()) for each in (one, other)}
+    if urls[0] != urls[1] and (is_one_repository(*urls) or (one.location and len(places) == 1)):
+        problem = f"routes spell one repository in two ways, {urls[0]} and {urls[1]}. Write the same url in both."
+        raise WorkflowError(problem, _INVALID)
 
 
 def open_mirror(settings: Settings, workflow_folder: str, remote: Remote | None = None) -> Mirror:

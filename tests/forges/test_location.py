@@ -1,8 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
 
 from symphony.errors import WorkflowError
 from symphony.forges.location import Location, locate
+from symphony.forges.repository import Repositories
 from symphony.model.change import Check, CheckState
+from symphony.workflow.settings import RepositorySettings, Route, Settings
 
 GITHUB = "github", "https://api.github.com", "team/app"
 OWN_GITLAB = Location("gitlab", "https://code.example/lab/api/v4", "group/sub/app", "of-tracker", frozenset({"MINE"}))
@@ -95,6 +99,40 @@ def test_a_missing_token_names_the_usual_variable(monkeypatch):
     monkeypatch.delenv("GITHUB_TOKEN")
     with pytest.raises(WorkflowError, match="export GITHUB_TOKEN"):
         locate("git@github.com:team/app.git")
+
+
+def repositories(url, routed):
+    settings = Settings(repository=RepositorySettings(url=url), routes=(Route(repository=routed),))
+    return Repositories(settings, "/", SimpleNamespace(location=None)).all
+
+
+@pytest.mark.parametrize(
+    "url, routed",
+    [
+        ("https://github.com/team/app", {"url": "git@github.com:Team/App.git"}),
+        ("https://x.example:8443/git/team/app.git", {"url": "ssh://git@x.example:2222/team/app"}),
+        ("git@x.example:team/app", {"url": "ssh://git@x.example:22/team/app/"}),
+        ("https://github.com/team/app", {"url": "work:team/app", "forge": "github", "api_url": GITHUB[1]}),
+        ("/srv/app", {"url": "file:///srv/app/.git"}),
+    ],
+)
+def test_one_repository_in_two_spellings_is_refused_since_it_would_have_two_queues(url, routed):
+    with pytest.raises(WorkflowError, match="spell one repository in two ways"):
+        repositories(url, routed)
+
+
+@pytest.mark.parametrize(
+    "url, routed",
+    [
+        ("https://github.com/team/app", {"url": "git@github.com:team/web.git"}),
+        ("https://github.com/team/app", {"base": "stable"}),
+        ("https://x.example:3000/team/app", {"url": "https://x.example:3001/team/app"}),
+        ("https://gitlab.com/group/team/app", {"url": "https://gitlab.com/team/app"}),
+        ("/srv/app", {"url": "git@x.example:srv/app"}),
+    ],
+)
+def test_routes_may_lead_to_repositories_that_only_look_alike(url, routed):
+    assert len(repositories(url, routed)) == 2
 
 
 def test_a_required_check_is_a_name_or_a_pattern():
