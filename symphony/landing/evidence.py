@@ -98,6 +98,8 @@ def _lack_of_leave(
         leave += f". That of {texts.listed(listed)} does not count, as repository.reviewers approve nothing"
     if mode == "approved":
         return for_review(f"it waits for {leave}")
+    if change.may_be_unwanted:
+        return for_review(f"a person may have moved its issue to stop the work, so it waits for {leave}")
     if position.guarded:
         path, kind = next(iter(position.guarded.items()))
         return for_review(f"it changes {texts.listed([path])} ({kind}), so it waits for {leave}")

@@ -103,6 +103,7 @@ class Change:
 
     objectors: tuple[str, ...] = ()  # the members whose requests for changes stand
     is_approved: bool = False  # by `symphonyctl merge`
+    may_be_unwanted: bool = False  # it was handed in for a move that may have been a person's
     queued_at: float | None = None  # since when it has its turn on a forge
     queued_head: str | None = None  # the head that it had then
     leaves_queue: bool = False  # Symphony takes this head out of the forge's queue

@@ -117,6 +117,7 @@ class Run:
     answered: bool = False  # a person has spoken since then
     may_have_moved: bool = False  # a call of the tracker's tool could move its own issue
     is_moving: bool = False  # and has not returned
+    is_move_unchecked: bool = False  # or the issue could not be read after it
     left: LeftByAgent | None = None  # until its commits are handed in
     outcome: Outcome | None = None
     error: str | None = None

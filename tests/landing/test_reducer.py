@@ -570,6 +570,22 @@ def test_auto_leaves_guarded_files_and_reports_to_a_person(path, edits, words):
     assert world.issues["a"].state == "Done"
 
 
+def test_auto_leaves_to_a_person_what_was_handed_in_on_a_guess_even_after_a_rework():
+    world = World("plain", checks=("ci",), merge="auto")
+    world.add("a")
+    world.settle()
+    world.move("a", "Canceled")
+    world.submit("a", "a", ended_issue=True, may_be_unwanted=True)
+    world.settle()
+    report(world, "a", "failed")
+    world.submit("a", "repaired")
+    world.settle()
+    report(world, "a", "passed")
+    assert "a person may have moved" in world.change("a").reason and world.calls == [("a", "review")]
+    approve(world, "a")
+    assert world.git.merges
+
+
 def test_a_paused_issue_does_not_merge():
     world = on_forge("a", merge="auto")
     world.write("a", Paused())

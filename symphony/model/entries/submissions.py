@@ -31,9 +31,17 @@ class LeftByAgent(OptionalEntry, tag="left_by_agent", frozen=True):
 
     ended: bool  # to a terminal state
     is_undone: bool = False  # it has moved it back
+    is_guess: bool = False  # nobody saw it, so it may have been a person
 
     def apply(self, record: Record) -> None:
         record.run.left = None if self.is_undone else self
+
+
+class MoveUnchecked(OptionalEntry, tag="move_unchecked", frozen=True):
+    """The issue could not be read after a call with which its agent could move it."""
+
+    def apply(self, record: Record) -> None:
+        record.run.is_move_unchecked = True
 
 
 class Submitted(OptionalEntry, tag="submitted", frozen=True):
@@ -49,14 +57,17 @@ class Submitted(OptionalEntry, tag="submitted", frozen=True):
     evidence: tuple[Evidence, ...] = ()
     ended_issue: bool = False  # the agent itself has put its issue in a terminal state
     problem: str | None = None  # why it cannot be published, where the agent was no longer there to be told
+    may_be_unwanted: bool = False  # the move that it follows may have been a person's
 
     def apply(self, record: Record) -> None:
         record.submissions, record.run.left = record.submissions + 1, None
+        record.run.is_moving = record.run.is_move_unchecked = False
         if record.change is None or record.change.is_over:
             record.change = Change(record.submissions)
         change = record.change
         change.submission, change.summary, change.handed_in_at = self, self.summary, self.at
         change.is_published = change.is_linked = False
+        change.may_be_unwanted |= self.may_be_unwanted
         change.move_due, change.is_ended_by_agent = Destination.REVIEW, self.ended_issue
         change.enter(Stage.PUBLISHING, "the daemon has yet to publish it")
         record.begin_review_wait(None, self.at)

@@ -6,7 +6,7 @@ from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context
 from symphony.worker.repository.branch import Branch, open_checkout, save_work
 from symphony.worker.repository.queue import verify_batch
-from symphony.worker.repository.submit import Submission, hand_in_for_absent_agent, is_owed, note_unfinished_move
+from symphony.worker.repository.submit import Submission, check_move, hand_in_for_absent_agent, is_owed
 from symphony.worker.run.runner import Runner
 from symphony.workspaces.git import guarded  # noqa: F401 - or `Repository` would load it in a worker
 
@@ -21,7 +21,7 @@ def join_run(context: Context, runner: Runner) -> None:
 
 def settle_lost_run(context: Context, job_host: JobHost) -> None:
     """Hands in what a run did not live to."""
-    note_unfinished_move(context)
+    check_move(context)
     if is_owed(context.record) and job_host.has_workspace():
         hand_in_for_absent_agent(context, open_checkout(context, job_host))
         job_host.dismiss_agent()

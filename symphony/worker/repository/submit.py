@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from symphony.agents.pipe import pick
 from symphony.errors import Refused, SymphonyError, TrackerError
 from symphony.hosts.commands import AGENT, Wait
-from symphony.issue import Issue
-from symphony.model.entries.submissions import LeftByAgent, Submitted
+from symphony.issue import Issue, Rules
+from symphony.model.entries.submissions import LeftByAgent, MoveUnchecked, Submitted
 from symphony.model.enums import Outcome
 from symphony.model.record import Record
 from symphony.text import clipped, one_line, printable
@@ -61,7 +61,7 @@ class Submission(RunFeature):
     def __init__(self, context: Context, runner: Runner, checkout: JobCheckout) -> None:
         self._context, self._runner, self._checkout = context, runner, checkout
         self._interrupted: Request | None = None
-        self._is_move_unsure = self._is_settled = False
+        self._is_checked = self._is_settled = False
         runner.toolbox.add_slow(SUBMIT, self._submit)
         runner.toolbox.around_tracker = self._call_tracker
 
@@ -88,6 +88,8 @@ class Submission(RunFeature):
         checkout.wait = wait
         try:
             self._interrupted = request = _read_request(arguments, context.record.workspace or "")
+            with contextlib.suppress(TrackerError):
+                check_move(context)
             submitted = hand_in(context, checkout, request)
         except Refused as refusal:
             self._interrupted = None
@@ -97,7 +99,9 @@ class Submission(RunFeature):
         context.refresh()
         left = context.record.run.left
         told = "Your work is handed in. Stop now: you are resumed if anything needs changing."
-        return toolbox.end_run(told, replace(submitted, ended_issue=bool(left and left.ended)))
+        if left:
+            submitted = replace(submitted, ended_issue=left.ended, may_be_unwanted=left.is_guess)
+        return toolbox.end_run(told, submitted)
 
     def _call_tracker(self, name: str, arguments: object, write: Write, call: Callable[[], ToolResult]) -> ToolResult:
         """In the call's thread. Only a look before and after tells the agent's move from a person's."""
@@ -107,14 +111,8 @@ class Submission(RunFeature):
         if not context.record.is_movable_by(write.issues, write.parts):
             return call()
         before, result, after = self._look(), call(), self._look()
-        if not (before and after):
-            self._is_move_unsure = True
-        elif context.record.objection(tracker.rules, after):
-            was_ended, is_ended = tracker.rules.is_terminal(before.state), tracker.rules.is_terminal(after.state)
-            if not context.record.objection(tracker.rules, before) or (is_ended and not was_ended):
-                context.loop.post(lambda: context.note(LeftByAgent(is_ended)))
-        elif context.record.run.left:
-            context.loop.post(lambda: context.note(LeftByAgent(False, is_undone=True)))
+        if move := _move_between(context.record, tracker.rules, before, after):
+            context.loop.post(lambda: context.note(move))
         return result
 
     def _look(self) -> Issue | None:
@@ -128,12 +126,15 @@ class Submission(RunFeature):
         if runner.toolbox.ends_run or outcome not in (Outcome.HANDED_OFF, Outcome.STOPPED):
             return outcome
         # Where its moves cannot be seen, an agent that has finished its turn is taken to have made this one.
-        is_unseen = self._is_move_unsure or run.used_mcp or runner.job_host.agent_has_network
-        if not run.left and outcome is Outcome.HANDED_OFF and is_unseen:
-            context.note(LeftByAgent(ended=False))
-        with context.despite_tracker():
-            note_unfinished_move(context)
+        if not run.left and outcome is Outcome.HANDED_OFF and (run.used_mcp or runner.job_host.agent_has_network):
+            context.note(LeftByAgent(ended=False, is_guess=True))
         context.await_disk()
+        try:
+            with context.despite_tracker():
+                check_move(context)
+        except TrackerError:
+            return outcome
+        self._is_checked = True
         if not run.left:
             return outcome
         runner.job_host.close_agent()
@@ -145,19 +146,41 @@ class Submission(RunFeature):
         return Outcome.HANDED_OFF
 
     def after_cleanup(self, is_clean: bool) -> bool:
-        """A hand-in that is still owed is left to a sweep."""
-        return is_clean and (self._is_settled or not is_owed(self._context.record))
+        """A hand-in that is or may be owed is left to a sweep."""
+        record = self._context.record
+        may_be_owed = is_owed(record) or (_has_unchecked_move(record) and not self._is_checked)
+        return is_clean and (self._is_settled or not may_be_owed)
 
 
-def note_unfinished_move(context: Context) -> None:
-    """A run that ended during a call has not looked afterwards, and its move would pass for a person's."""
+def _move_between(
+    record: Record, rules: Rules, before: Issue | None, after: Issue | None
+) -> LeftByAgent | MoveUnchecked | None:
+    """What a call has done, by the looks around it. A look that has failed is None."""
+    if not after:
+        return MoveUnchecked()
+    if not record.objection(rules, after):
+        return LeftByAgent(False, is_undone=True) if record.run.left else None
+    is_ended = rules.is_terminal(after.state)
+    if not before:
+        return LeftByAgent(is_ended, is_guess=True)
+    has_moved = not record.objection(rules, before) or (is_ended and not rules.is_terminal(before.state))
+    return LeftByAgent(is_ended) if has_moved else None
+
+
+def _has_unchecked_move(record: Record) -> bool:
+    return (record.run.is_moving or record.run.is_move_unchecked) and not record.run.intent
+
+
+def check_move(context: Context) -> None:
+    """Makes up for a missing look after a call, whose move would pass for a person's. Raises while it cannot."""
     record, tracker = context.record, context.tracker
-    if record.run.left or not record.run.is_moving:
+    if not _has_unchecked_move(record):
         return
-    with contextlib.suppress(TrackerError):
-        for issue in context.call(lambda: tracker.fetch([record.id])).issues:
-            if record.objection(tracker.rules, issue):
-                context.write(LeftByAgent(tracker.rules.is_terminal(issue.state)))
+    is_late = record.run.is_move_unchecked or not record.is_live
+    for issue in context.call(lambda: tracker.fetch([record.id])).issues:
+        is_ended, left = tracker.rules.is_terminal(issue.state), record.run.left
+        if record.objection(tracker.rules, issue) and not (left and left.ended == is_ended):
+            context.write(LeftByAgent(is_ended, is_guess=is_late))
 
 
 def is_owed(record: Record) -> bool:
@@ -188,7 +211,7 @@ def hand_in_for_absent_agent(context: Context, checkout: JobCheckout, request: R
         title, summary = context.redact(request.title), context.redact(request.summary)
         submitted = Submitted(title, summary, checkout.branch, None, problem=clipped(problem, 4000))
     if submitted.head or submitted.problem or not is_ended:  # an issue may well end with no change
-        context.write(replace(submitted, ended_issue=is_ended))
+        context.write(replace(submitted, ended_issue=is_ended, may_be_unwanted=left.is_guess))
 
 
 def _request_for(context: Context, last_words: str) -> Request:
