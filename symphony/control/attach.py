@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from symphony.agents.base import Agent
 from symphony.control import commands
-from symphony.control.journaling import live_folder, tell_issue
+from symphony.control.journaling import IssueEnded, live_folder, tell_issue
 from symphony.errors import Refused, SymphonyError
 from symphony.hosts.commands import Hidden
 from symphony.hosts.shell import after_profile
@@ -56,7 +56,7 @@ def attach(workflow: Workflow, state: StateFolder, identifier: str, report: Call
             cleanup.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
         pause = cleanup.enter_context(contextlib.ExitStack())
         if not record.paused:
-            pause.callback(lambda: report(commands.end_pause(state, identifier)))
+            pause.callback(_hand_back, state, identifier, report)
             if tell_issue(state, identifier, lambda _: Paused()).is_live:
                 report(f"{record.identifier} is paused. Waiting for its agent to stop.")
         cleanup.callback(os.close, _take_from_worker(files))
@@ -66,6 +66,11 @@ def attach(workflow: Workflow, state: StateFolder, identifier: str, report: Call
         except _WorkLeftOut:
             pause.pop_all()
             raise
+
+
+def _hand_back(state: StateFolder, identifier: str, report: Callable[[str], None]) -> None:
+    with contextlib.suppress(IssueEnded):  # and was shelved the instant that its workspace was free
+        report(commands.end_pause(state, identifier))
 
 
 def _thread_of(record: Record) -> str:
@@ -96,7 +101,7 @@ def _open_thread(context: Context, report: Callable[[str], None]) -> int:
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(job_host.clear)
         cleanup.callback(job_host.dismiss_agent)
-        if work := _work_in_review(context, job_host, report):
+        if work := _work_on_change(context, job_host, report):
             work.prepare()
         agent = job_host.agent(record.workspace)
         try:
@@ -109,9 +114,8 @@ def _open_thread(context: Context, report: Callable[[str], None]) -> int:
         return status
 
 
-def _work_in_review(context: Context, job_host: JobHost, report: Callable[[str], None]) -> AttachedWork | None:
-    change = context.record.change
-    if not (change and change.submission and change.is_handed_in and context.setup.access.repository):
+def _work_on_change(context: Context, job_host: JobHost, report: Callable[[str], None]) -> AttachedWork | None:
+    if not (context.record.has_open_submission and context.setup.access.repository):
         return None  # the agent's next hand-in has whatever is committed meanwhile
     from symphony.control.attached_work import AttachedWork
 
@@ -123,12 +127,16 @@ def _hand_in(context: Context, work: AttachedWork) -> None:
         _on_signals(signal.default_int_handler)  # `verify` may take long
         work.hand_in()
     except (SymphonyError, OSError, KeyboardInterrupt) as error:
+        if work.save_if_over():
+            return
         name, why = context.record.identifier, context.redact(str(error)) or "It was interrupted."
         raise _WorkLeftOut(
             f"Your work is not handed in. {why}\n{name} stays paused, so that it does not merge without that work. "
             f"Attach again to put it right, or run `symphonyctl rework {name} TEXT` to have the agent do so. "
             f"Then run `symphonyctl resume {name}`."
         ) from error
+    else:
+        work.save_if_over()
     finally:
         _on_signals(signal.SIG_IGN)
 

@@ -17,6 +17,10 @@ from symphony.status.model import read_board
 MESSAGE_CHARACTERS = 100_000
 
 
+class IssueEnded(Refused):
+    """The issue's journal is shelved, and takes no command."""
+
+
 def check_message(text: str) -> None:
     if not text.strip() or len(text) > MESSAGE_CHARACTERS:
         raise Refused(f"A message needs between 1 and {MESSAGE_CHARACTERS:,} characters.")
@@ -25,7 +29,7 @@ def check_message(text: str) -> None:
 def live_folder(folder: StateFolder, identifier: str) -> IssueFolder:
     files = find_folder(folder, identifier)
     if files != folder.issue(files.key):
-        raise Refused(f"{identifier} has ended. Reopen it on the tracker first.")
+        raise IssueEnded(f"{identifier} has ended. Reopen it on the tracker first.")
     return files
 
 

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from symphony.status.detail import find_folder
 from tests.e2e.test_hosts_ssh import MOVE
 from tests.landing.test_daemon import review_row, state_of
 from tests.support.changes import Crashes, configure, submits, told
@@ -66,7 +67,7 @@ def test_a_hand_off_is_listed_for_review_after_a_kill(stage):
     assert not crashes.unfired()
 
 
-def test_what_a_person_commits_under_attach_is_handed_in_or_holds_the_change_back(stage):
+def test_what_a_person_commits_under_attach_is_handed_in_or_holds_the_change_back_or_is_saved(stage):
     shell(
         "git init -qb main seed; git -C seed commit -qm Start --allow-empty; git clone -q --bare seed origin.git",
         stage.folder,
@@ -97,3 +98,11 @@ def test_what_a_person_commits_under_attach_is_handed_in_or_holds_the_change_bac
     until("it is published", lambda: stage.record(issue).change.is_published)
     shell(f"git cat-file -e symphony/{issue}:good; git cat-file -e symphony/{issue}:c", stage.folder / "origin.git")
     assert len(told(stage, issue)) == 1
+
+    merge = f"git -C {stage.folder}/origin.git update-ref refs/heads/main symphony/{issue}"
+    await_merge = f"""until grep -q '"landed"' {find_folder(stage.state, issue).journal}; do sleep 0.1; done"""
+    said = attach(f"touch late; git add late; git commit -qm Late; {merge}; {await_merge}")
+    assert "was merged while you were attached, and your work is not handed in" in said
+    command = said.partition("In any clone, run: ")[2].splitlines()[0]
+    shell(f"git fetch -q ../origin.git main; {command}; git cat-file -e saved/{issue}/work:late", stage.folder / "seed")
+    until("it is shelved", lambda: stage.state.issue_keys("trashed"))

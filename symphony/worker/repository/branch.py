@@ -82,15 +82,25 @@ class Branch(RunFeature):
                 context.note(Said(text, doubtful=True))
 
 
+def save_unmerged(context: Context, checkout: JobCheckout) -> str | None:
+    """Returns the command that gets the work back, if there is any."""
+    name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
+    target = f"{context.setup.state.saved(context.job.files.key)}/{name}"
+    if not (saved := checkout.call(lambda: export.save(checkout.workspace, target, context.record.landed_head))):
+        return None
+    context.write(WorkSaved(saved.files, saved.command))
+    context.tell("run", f"Unmerged work was saved. In any clone, run: {saved.command}")
+    return saved.command
+
+
 def save_work(context: Context, job_host: JobHost) -> None:
     """Raises if work may be lost, which keeps the workspace out of the trash."""
     record = context.record
     if not job_host.has_workspace() or job_host.host.kind(f"{record.workspace}/.git") == "missing":
         return
-    name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
-    checkout, target = open_checkout(context, job_host), f"{context.setup.state.saved(context.job.files.key)}/{name}"
+    checkout = open_checkout(context, job_host)
     try:
-        saved = checkout.call(lambda: export.save(checkout.workspace, target, record.landed_head))
+        save_unmerged(context, checkout)
     except (GitError, AgentError) as error:
         if record.is_on_repository:
             raise
@@ -100,6 +110,3 @@ def save_work(context: Context, job_host: JobHost) -> None:
     finally:
         job_host.dismiss_agent()
     job_host.host.remove(checkout.workspace.read_only_note)
-    if saved:
-        context.write(WorkSaved(saved.files, saved.command))
-        context.tell("run", f"Unmerged work was saved. In any clone, run: {saved.command}")
