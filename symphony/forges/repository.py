@@ -167,16 +167,7 @@ def _refuse_two_spellings(one: Repository, other: Repository) -> None:
 
 def open_mirror(settings: Settings, workflow_folder: str, remote: Remote | None = None) -> Mirror:
     """Without `remote` it needs no tracker and no token, which serves to read what has been fetched."""
-    from symphony.workspaces.git.mirror import Mirror, mirror_name
-    from symphony.workspaces.git.remote import Remote
-    from symphony.workspaces.mirror_folder import mirror_folder, private_folder
-    from symphony.workspaces.sandbox import is_within
+    from symphony.workspaces.git.mirror import mirror_of
 
-    url, state = settings.repository.url, settings.state.root
-    assert url
-    # The project's own repository moves with the project, and keeps its mirror.
-    is_own = url.startswith("/") and (is_within(url, workflow_folder) or is_within(workflow_folder, url))
-    name = mirror_name(f"./{os.path.relpath(url, workflow_folder)}" if is_own else url)
-    return Mirror(
-        f"{mirror_folder(state)}/{name}", private_folder(state), remote or Remote(url), settings.repository.base
-    )
+    assert settings.repository.url
+    return mirror_of(settings.repository.url, settings.repository.base, settings.state.root, workflow_folder, remote)

@@ -13,7 +13,6 @@ from symphony.journal.layout import StateFolder
 from symphony.status.review.change import evidence_row, find_change, read_change, require_head
 from symphony.text import one_line
 from symphony.web.messages import BadRequest, query_issue, reply
-from symphony.workflow.loader import load_workflow
 
 if TYPE_CHECKING:
     from symphony.status.review.diff import Comparison
@@ -33,7 +32,7 @@ def requested_comparison(folder: StateFolder, workflow_path: str) -> Comparison:
         raise BadRequest("`since` must be review, or be left out.")
     found = find_change(folder, query_issue())
     require_head(found.record, found.change, request.args.get("head"))
-    return compare(load_workflow(workflow_path), found, since_review=bool(since))
+    return compare(folder, workflow_path, found, since_review=bool(since))
 
 
 def routes(folder: StateFolder, workflow_path: str) -> Blueprint:

@@ -85,12 +85,14 @@ def test_watch_fits_the_screen_and_gives_it_back(fleet):
     assert text.endswith("\x1b[?25h\x1b[?1049l") and watch.process.returncode == 130
 
 
-def test_status_imports_nothing_heavy(fleet):
+@pytest.mark.parametrize("command", ["status", "show ENG-3", "logs ENG-3"])
+def test_reading_imports_nothing_heavy(fleet, command):
     code = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); "
     code += "from symphony.cli.ctl import main; main()"
-    modules = run(fleet, "-c", code, "status", program=sys.executable).stderr.split()
+    done = run(fleet, "-c", code, *command.split(), program=sys.executable)
     heavy = r"yaml|pydantic|requests|filelock|jinja2|psutil|flask|symphony\.(scheduler|daemon|worker|trackers|tasks)"
-    assert "symphony.cli.output.overview" in modules and not [name for name in modules if re.match(heavy, name)]
+    assert "symphony.cli.ctl" in done.stderr and done.stdout
+    assert not [name for name in done.stderr.split() if re.match(heavy, name)]
 
 
 def test_show_explains_what_the_state_knows_and_asks_the_tracker_for_the_rest(fleet):

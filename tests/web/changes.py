@@ -14,14 +14,15 @@ def write(files, *entries):
     Journal(files.journal, IssueEntry).append(entries)
 
 
-def run(files, *entries, outcome=Outcome.HANDED_OFF, at=0):
+def run(files, *entries, outcome=Outcome.HANDED_OFF, at=0, routing=None):
     """A whole run that spends 100 tokens."""
     record = read_record(files)
     number, entries = record.run.number + 1, (Told(list(record.notes), at=at), *entries)
-    start, spent = Dispatched(None, "", "t", (), "", run=number, at=at), Tokens(f"thread-{number}", 90, 10, at=at)
+    start = Dispatched(None, "", "t", (), "", routing=routing, run=number, at=at)
+    spent = Tokens(f"thread-{number}", 90, 10, at=at)
     write(files, start, spent, *entries, Ended(outcome, True, run=number, at=at), Judged(None, run=number, at=at))
 
 
-def hand_in(files, head, summary="Adds it.", **details):
-    run(files, Submitted("Add it", summary, "symphony/A-1", head, **details))
+def hand_in(files, head, summary="Adds it.", routing=None, **details):
+    run(files, Submitted("Add it", summary, "symphony/A-1", head, **details), routing=routing)
     write(files, Published(read_record(files).submissions, head))

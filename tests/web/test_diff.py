@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from click.testing import CliRunner
 
@@ -5,10 +7,12 @@ from symphony.cli.ctl import main
 from symphony.forges.repository import open_mirror
 from symphony.model.entries.landing import Landed
 from symphony.model.entries.submissions import Reworked
+from symphony.model.routing import Routing, Target, Traits
 from symphony.status.review import diff
 from symphony.web.access import new_token
 from symphony.web.app import create_app
 from symphony.workflow.loader import load_workflow
+from symphony.workflow.project.origin import ORIGIN_FILE, Origin
 from symphony.workspaces.git import diffs
 from tests.web.changes import hand_in, write
 from tests.web.issues import add_issue, error_of
@@ -66,6 +70,20 @@ def test_each_file_gets_its_own_text_whatever_its_name(review):
         "diff --git a/z.sh b/z.sh",
     ]
     assert "new\\nline" in review.ctl("diff", "A-1", "--stat").stdout
+
+
+def test_the_workflow_is_loaded_only_if_the_runs_repository_is_no_longer_in_force(review, folder):
+    def in_force(base):
+        origin = Origin(str(review.workflow), None, None, folder.path, targets=[[str(review.origin), base]])
+        Path(folder.path, ORIGIN_FILE).write_bytes(origin.encode())
+
+    routing = Routing(Traits(), "codex", "", Target(str(review.origin)))
+    hand_in(review.issue, review.change("A-1", "put one"), routing=routing)
+    review.workflow.write_text("")
+    in_force(None)
+    assert list(review.by_path()) == ["one"]
+    in_force("develop")
+    assert "the file is empty" in review.get().json["error"]["message"]
 
 
 def test_what_is_new_since_the_review_leaves_out_the_base_and_hides_nothing(review):

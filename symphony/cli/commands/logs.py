@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
 from symphony.cli.arguments import optional_identifier
 from symphony.cli.output import figures, terminal
 from symphony.cli.output.columns import paragraph
-from symphony.cli.output.log_files import LogEvent, read_log
 from symphony.cli.output.terminal import BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, Line, Span
 from symphony.cli.project import Project, pass_project
 from symphony.control.lookup import require_known
@@ -21,6 +20,9 @@ from symphony.journal.layout import StateFolder
 from symphony.journal.transcript import TranscriptEvent
 from symphony.status.names import find_key
 from symphony.times import moment_of
+
+if TYPE_CHECKING:
+    from symphony.cli.output.log_files import LogEvent
 
 E = TypeVar("E")
 FOLLOW_INTERVAL_S = 0.2
@@ -50,6 +52,8 @@ def logs(project: Project, identifier: str | None, follow: bool, last: int, as_j
     """
     folder = project.state
     if identifier is None:
+        from symphony.cli.output.log_files import read_log  # a transcript needs none of the daemon's logging
+
         _print(read_log(_log_folder(folder), last), _log_lines, follow, as_json)
     else:
         if not folder.keys_of(identifier):  # it may be a new name

@@ -66,7 +66,7 @@ def diff(project: Project, identifier: str, stat: bool, since_review: bool, as_j
     from symphony.status.review.change import find_change
 
     found = find_change(project.state, _known(project, identifier))
-    compared = diffs.compare(project.workflow, found, since_review=since_review)
+    compared = diffs.compare(project.state, project.path, found, since_review=since_review)
     if as_json:
         terminal.echo_json(diffs.listing(compared) if stat else diffs.read_diff(compared))
         return

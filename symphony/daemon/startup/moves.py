@@ -18,6 +18,7 @@ from symphony.journal.layout import StateFolder
 from symphony.journal.registry import Registry
 from symphony.scheduler.state import State
 from symphony.status.keys import board_folder
+from symphony.workflow import routes
 from symphony.workflow.project.location import links_folder, state_home, state_homes, usual_state_home
 from symphony.workflow.project.origin import ORIGIN_FILE, Origin, file_stamp, folder_identity, read_origin
 from symphony.workspaces.relocation import Relocation
@@ -86,6 +87,7 @@ def _write_origin(configuration: Configuration, folder: StateFolder, before: Ori
         boards=boards,
         former_workflows=_others([before.workflow, *before.former_workflows], workflow),
         former_states=_others([before.state, *before.former_states], state),
+        targets=[[each.url, each.base] for each in map(routes.target_of, routes.variants(configuration.settings))],
     )
     if origin != before:
         try:

@@ -8,15 +8,15 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from symphony.errors import Refused
-from symphony.forges.repository import open_mirror
+from symphony.journal.layout import StateFolder
 from symphony.model.progress import Stage
+from symphony.model.routing import Routing
 from symphony.status.review.change import Found
 from symphony.status.review.rows import head_and_size
 from symphony.status.review.shapes import Diff, FileDiff, FileStatus
-from symphony.workflow.router import Router
-from symphony.workflow.settings import Workflow
+from symphony.workflow.project.origin import read_origin
 from symphony.workspaces.git import diffs
-from symphony.workspaces.git.mirror import Mirror
+from symphony.workspaces.git.mirror import Mirror, mirror_of
 
 MOST_SENT_CHARACTERS = 2 << 20
 _STATUSES: dict[str, FileStatus] = {"A": "added", "M": "modified", "D": "deleted", "R": "renamed", "T": "retyped"}
@@ -35,10 +35,9 @@ class Comparison(NamedTuple):
     base: str
 
 
-def compare(workflow: Workflow, found: Found, *, since_review: bool) -> Comparison:
+def compare(folder: StateFolder, workflow_path: str, found: Found, *, since_review: bool) -> Comparison:
     change, name = found.change, found.record.identifier
-    settings = Router(workflow.settings).recall(found.record.routing).settings
-    if not (change.submission and settings.repository.url):
+    if not (change.submission and (mirror := _mirror(folder, workflow_path, found.record.routing))):
         where = found.record.workspace or "its workspace"
         raise Refused(f"Symphony has a diff only under repository.url. The work of {name} is in {where}.", "no_diff")
     head, size = head_and_size(change)
@@ -46,9 +45,21 @@ def compare(workflow: Workflow, found: Found, *, since_review: bool) -> Comparis
         raise Refused(f"{name} is a report with no commits. `symphonyctl show {name}` has its summary.", "no_diff")
     if since_review and not change.sent_back_head:
         raise Refused(f"{name} has never been sent back, so all of it is new. Ask for the whole diff.", "no_diff")
-    mirror = open_mirror(settings, workflow.folder)
     base = size.fork if size.fork and change.stage is Stage.MERGED else mirror.tips().base
     return Comparison(mirror, head, change.sent_back_head if since_review else None, change.submission.guarded, base)
+
+
+def _mirror(folder: StateFolder, workflow_path: str, routing: Routing | None) -> Mirror | None:
+    """The workflow is slow to load, and needed only if it may have given the run's repository another url or base."""
+    origin, target = read_origin(folder.path), routing.target if routing else None
+    if origin and target and target.url and [target.url, target.base] in origin.targets:
+        return mirror_of(target.url, target.base, folder.path, os.path.dirname(origin.workflow))
+    from symphony.workflow.loader import load_workflow
+    from symphony.workflow.router import Router
+
+    workflow = load_workflow(workflow_path)
+    own = Router(workflow.settings).recall(routing).settings.repository
+    return mirror_of(own.url, own.base, folder.path, workflow.folder) if own.url else None
 
 
 def listing(compared: Comparison) -> Diff:

@@ -31,6 +31,7 @@ class Origin:
     boards: dict[str, str | None] = field(default_factory=dict)  # the identities of local boards, by scope
     former_workflows: list[str] = field(default_factory=list)
     former_states: list[str] = field(default_factory=list)
+    targets: list[list[str | None]] = field(default_factory=list)  # url and base of the repositories in force
 
     def encode(self) -> bytes:
         return json.dumps(dataclasses.asdict(self), indent=2).encode()

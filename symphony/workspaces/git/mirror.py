@@ -7,6 +7,7 @@ import os
 import re
 import time
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 from symphony.issue import short_hash
@@ -16,6 +17,7 @@ from symphony.workspaces.git.commands import environment, require_git, run
 from symphony.workspaces.git.errors import AccessRefused, BaseMissing, GitError, RemoteUnreachable
 from symphony.workspaces.git.remote import Remote
 from symphony.workspaces.git.store import ObjectStore
+from symphony.workspaces.mirror_folder import mirror_folder, private_folder
 
 HEADS = "refs/heads/"
 BRANCHES = f"{HEADS}symphony"
@@ -41,6 +43,13 @@ def mirror_name(url: str) -> str:
     """A folder's name for the mirror of `url` as it is written, so that a project can move with a relative one."""
     url = Remote(url).url.rstrip("/").removesuffix(".git")
     return f"{(re.findall(r'[A-Za-z0-9_]+', url) or ['repository'])[-1][:40]}-{short_hash(url)}.git"
+
+
+def mirror_of(url: str, base: str | None, state: str, workflow_folder: str, remote: Remote | None = None) -> Mirror:
+    # The project's own repository moves with the project, and keeps its mirror.
+    is_own = PurePath(url).is_relative_to(workflow_folder) or PurePath(workflow_folder).is_relative_to(url)
+    name = mirror_name(f"./{os.path.relpath(url, workflow_folder)}" if is_own else url)
+    return Mirror(f"{mirror_folder(state)}/{name}", private_folder(state), remote or Remote(url), base)
 
 
 @dataclass(frozen=True)
