@@ -18,7 +18,7 @@ from symphony.text import one_line
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-    from symphony.status.shapes import IssueRow
+    from symphony.status.shapes.issues import IssueRow
 
 MAX_INPUT_BYTES = 2**20
 # The shells' completion scripts split and expand what they are given.

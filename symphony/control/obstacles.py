@@ -9,7 +9,7 @@ from symphony.model.progress import Stage
 from symphony.scheduler.state import Trouble
 from symphony.status.detail import find_folder
 from symphony.status.model import read_board, read_status
-from symphony.status.shapes import Status
+from symphony.status.shapes.fleet import Status
 
 _TROUBLES = {trouble.value: trouble for trouble in Trouble}  # `resume` lifts none of them
 

@@ -35,7 +35,7 @@ from symphony.scheduler.decide import decide, next_deadline
 from symphony.scheduler.state import Mode, State
 from symphony.scheduler.state.conditions import Configured, ModeEntered
 from symphony.scheduler.state.jobs import DeadlineWaived
-from symphony.status.shapes import Restart, Services
+from symphony.status.shapes.services import Restart, Services
 from symphony.times import clock_time
 
 if TYPE_CHECKING:

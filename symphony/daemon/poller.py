@@ -16,7 +16,7 @@ from symphony.loop import Loop
 from symphony.scheduler.state import State
 from symphony.scheduler.state.board import PollAnswered, ReadAnswered, ReadFailed, ReadsMayResume
 from symphony.scheduler.state.conditions import Trouble, TroubleChecked
-from symphony.status.shapes import TrackerHealth, TrackerStatus
+from symphony.status.shapes.services import TrackerHealth, TrackerStatus
 from symphony.times import backoff_s, clock_time
 from symphony.trackers.base import Tracker, Update
 from symphony.worker.extension import Reconciler

@@ -17,7 +17,7 @@ from symphony.demo.reviewer import Reviewer
 from symphony.errors import SymphonyError
 from symphony.journal.layout import TRASHED, StateFolder
 from symphony.status.model import read_status
-from symphony.status.shapes import Status
+from symphony.status.shapes.fleet import Status
 from symphony.web.access import new_token
 from symphony.workspaces.git.commands import require_git
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from symphony.demo import sample
 from symphony.errors import SymphonyError
-from symphony.status.shapes import Status
+from symphony.status.shapes.fleet import Status
 
 _CTL = "from symphony.cli.ctl import main; main(prog_name='symphonyctl')"
 

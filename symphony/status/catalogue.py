@@ -18,8 +18,8 @@ from symphony.model.record import Record
 from symphony.model.usage import DAY_S
 from symphony.status.issues import ended_row, recent_run
 from symphony.status.review.rows import merged_row
-from symphony.status.review.shapes import MergedRow
-from symphony.status.shapes import RecentRun, WaitingRow
+from symphony.status.shapes.changes import MergedRow
+from symphony.status.shapes.issues import RecentRun, WaitingRow
 from symphony.times import clock_time
 
 MERGED_DAYS = 7

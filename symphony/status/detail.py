@@ -14,7 +14,8 @@ from symphony.status.issues import approval_row, ended_row, explained, issue_row
 from symphony.status.model import read_board, read_status, read_waiting
 from symphony.status.names import find_key
 from symphony.status.review.rows import review_row
-from symphony.status.shapes import IssueBody, RecentEvent, RunningRow, WaitingRow
+from symphony.status.shapes.detail import IssueBody, RecentEvent
+from symphony.status.shapes.issues import RunningRow, WaitingRow
 from symphony.status.totals import spent
 from symphony.text import clipped
 from symphony.times import clock_time

@@ -13,7 +13,7 @@ from symphony.model.entries.ledger import CostTransferred
 from symphony.model.record import Record
 from symphony.scheduler.state.journals import Journals
 from symphony.status.replay import read_state
-from symphony.status.shapes import ChangeCosts, DayCost, IssueCost, ModelCost, UsageReport
+from symphony.status.shapes.costs import ChangeCosts, DayCost, IssueCost, ModelCost, UsageReport
 from symphony.status.totals import cost, spent
 
 

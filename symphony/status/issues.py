@@ -10,16 +10,8 @@ from symphony.model.entries.people import ApprovalRequested
 from symphony.model.enums import WaitKind
 from symphony.model.progress import Stage
 from symphony.model.record import Record, Run
-from symphony.status.shapes import (
-    ApprovalRow,
-    Explanation,
-    IssueRow,
-    RecentRun,
-    RunRow,
-    StartedRow,
-    WaitingRow,
-    WorkLocation,
-)
+from symphony.status.shapes.detail import ApprovalRow
+from symphony.status.shapes.issues import Explanation, IssueRow, RecentRun, RunRow, StartedRow, WaitingRow, WorkLocation
 from symphony.status.totals import token_counts
 from symphony.times import clock_time
 

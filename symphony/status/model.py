@@ -10,7 +10,9 @@ from symphony.journal.layout import StateFolder, read_json
 from symphony.times import clock_time
 
 if TYPE_CHECKING:
-    from symphony.status.shapes import Cost, LiveActivity, RunningRow, Snapshot, Spent, StartedRow, Status, WaitingRow
+    from symphony.status.shapes.costs import Cost, Spent
+    from symphony.status.shapes.fleet import Snapshot, Status
+    from symphony.status.shapes.issues import LiveActivity, RunningRow, StartedRow, WaitingRow
 
 RESTART_SHOWN_S = 600
 _Figure = TypeVar("_Figure", int, float)

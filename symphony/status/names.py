@@ -10,7 +10,7 @@ from symphony.errors import JournalError, Refused, UnknownIssue
 from symphony.journal.layout import StateFolder
 from symphony.journal.reader import read_record
 from symphony.status.model import read_board, read_snapshot
-from symphony.status.shapes import StartedRow, WaitingRow
+from symphony.status.shapes.issues import StartedRow, WaitingRow
 
 
 class Ambiguous(Refused):

@@ -21,7 +21,9 @@ from symphony.scheduler.state.journals import JournalDamaged, JournalRead, Ledge
 from symphony.status import rows
 from symphony.status.issues import recent_runs
 from symphony.status.model import read_board, read_snapshot
-from symphony.status.shapes import Limits, Services, Snapshot, WaitingRow
+from symphony.status.shapes.fleet import Limits, Snapshot
+from symphony.status.shapes.issues import WaitingRow
+from symphony.status.shapes.services import Services
 from symphony.status.waiting import waiting_rows
 from symphony.workflow.settings import Settings
 

@@ -13,17 +13,8 @@ from symphony.scheduler.state import Now, State
 from symphony.scheduler.state.index import AttentionKind
 from symphony.status.issues import approval_row, in_natural_order, is_running, known_issue, question_name, started_row
 from symphony.status.review.rows import review_row
-from symphony.status.shapes import (
-    Asking,
-    AttentionRow,
-    HoldRow,
-    HostRow,
-    Limits,
-    StandingRow,
-    StartedRow,
-    Summary,
-    WaitingRow,
-)
+from symphony.status.shapes.fleet import Asking, AttentionRow, HoldRow, HostRow, Limits, StandingRow, Summary
+from symphony.status.shapes.issues import StartedRow, WaitingRow
 from symphony.status.totals import merged_ever, totals
 from symphony.status.waiting import unqueued_rows
 from symphony.times import clock_time

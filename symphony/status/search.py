@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TypeVar
 
-from symphony.status.shapes import RunningRow, WaitingRow
+from symphony.status.shapes.issues import RunningRow, WaitingRow
 
 Row = TypeVar("Row", bound="RunningRow | WaitingRow")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from symphony.model import usage
 from symphony.model.caps import NANOS
 from symphony.model.ledger import newest
-from symphony.status.shapes import Cost, Spent, TokenCounts, Totals
+from symphony.status.shapes.costs import Cost, Spent, TokenCounts, Totals
 
 if TYPE_CHECKING:
     from symphony.scheduler.state import Now, State

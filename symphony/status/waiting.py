@@ -21,7 +21,7 @@ from symphony.status.issues import (
     known_issue,
     location,
 )
-from symphony.status.shapes import Explanation, WaitingKind, WaitingRow, WaitingStatus
+from symphony.status.shapes.issues import Explanation, WaitingKind, WaitingRow, WaitingStatus
 from symphony.times import clock_time
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from symphony import __version__
 from symphony.scheduler.state.index import AttentionKind
 from symphony.status.rate_limits import windows
-from symphony.status.shapes import Status
+from symphony.status.shapes.fleet import Status
 from symphony.text import printable
 from symphony.times import moment_of
 

@@ -14,7 +14,8 @@ from symphony.status.catalogue import Catalogue
 from symphony.status.detail import find_folder, read_issue
 from symphony.status.model import read_status, read_waiting
 from symphony.status.search import matching
-from symphony.status.shapes import IssueRow, RunningRow, Stage, WaitingRow
+from symphony.status.shapes.changes import Stage
+from symphony.status.shapes.issues import IssueRow, RunningRow, WaitingRow
 from symphony.web import metrics, watchers
 from symphony.web.guard import has_token, open_on_loopback
 from symphony.web.messages import BadRequest, query_issue, query_number, reply

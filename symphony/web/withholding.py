@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from symphony.status.shapes import IssueBody
+from symphony.status.shapes.detail import IssueBody
 
 WITHHELD = "[needs a token]"
 _NAMES = ("key", "id", "issue_id", "issue_identifier", "session_id", "thread_id", "host", "worker_host", "name")

@@ -13,10 +13,12 @@ from symphony.model.entries.people import Paused
 from symphony.model.entries.runs import Described, Dispatched, Ended, Judged
 from symphony.model.entries.waits import WaitBegan
 from symphony.model.enums import Outcome, WaitKind
-from symphony.status import shapes
 from symphony.status.detail import read_issue
 from symphony.status.history import usage_by_issue
 from symphony.status.model import read_status
+from symphony.status.shapes.detail import IssueBody
+from symphony.status.shapes.fleet import Status
+from symphony.status.shapes.issues import RecentRun
 from symphony.status.waiting import unseen_row
 
 
@@ -49,9 +51,9 @@ def test_the_list_and_the_issue_give_the_same_reason(tmp_path, entry, status, ki
 def test_bodies_have_the_fields_of_their_types(tmp_path):
     folder = folder_with(tmp_path, Paused())
     status = json.loads(json.dumps(read_status(folder)))
-    assert status.keys() == shapes.Status.__required_keys__
-    assert read_issue(folder, "A-1").keys() == shapes.IssueBody.__required_keys__
-    assert msgspec.convert(status["recent_runs"], list[shapes.RecentRun]) == status["recent_runs"] != []
+    assert status.keys() == Status.__required_keys__
+    assert read_issue(folder, "A-1").keys() == IssueBody.__required_keys__
+    assert msgspec.convert(status["recent_runs"], list[RecentRun]) == status["recent_runs"] != []
     assert usage_by_issue(folder)["total"]["outcomes"] == status["today"]["outcomes"] == {"failed": 1}
 
 

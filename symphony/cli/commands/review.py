@@ -18,7 +18,7 @@ from symphony.status.model import read_status, total_spent
 from symphony.text import one_line
 
 if TYPE_CHECKING:
-    from symphony.status.shapes import ReviewRow
+    from symphony.status.shapes.changes import ReviewRow
 
 _head_option = click.option("--head", metavar="COMMIT", help="The head that you reviewed. It is refused if that moved.")
 

@@ -17,7 +17,8 @@ from symphony.model.record import Record
 from symphony.model.routing import Traits
 from symphony.status.detail import issue_body, read_issue
 from symphony.status.model import read_status
-from symphony.status.shapes import Folder, IssueBody, RunRow
+from symphony.status.shapes.detail import Folder, IssueBody
+from symphony.status.shapes.issues import RunRow
 from symphony.text import one_line
 from symphony.times import moment_of
 

@@ -23,7 +23,8 @@ from symphony.status.model import read_status, total_cost
 from symphony.workflow.project.location import FILE_NAME
 
 if TYPE_CHECKING:
-    from symphony.status.shapes import AllWorkflows, Cost, Counts, Status, UnreadableWorkflow, WorkflowRow
+    from symphony.status.shapes.costs import Cost
+    from symphony.status.shapes.fleet import AllWorkflows, Counts, Status, UnreadableWorkflow, WorkflowRow
 
 WATCH_INTERVAL_S = 1.0
 _COUNTED: Final = ("running", "retrying", "blocked", "queued", "review")

@@ -15,7 +15,7 @@ from symphony.cli.output.terminal import BLANK, BOLD, PLAIN, Span
 from symphony.cli.project import Project, pass_project, read_each
 from symphony.status.history import USAGE_BY
 from symphony.status.model import total_cost, total_spent
-from symphony.status.shapes import ChangeCosts, Cost, DayCost, IssueCost, ModelCost, UsageReport
+from symphony.status.shapes.costs import ChangeCosts, Cost, DayCost, IssueCost, ModelCost, UsageReport
 from symphony.text import one_line
 
 ROWS_SHOWN = 2000

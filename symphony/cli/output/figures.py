@@ -9,7 +9,7 @@ from symphony.model.caps import in_dollars
 from symphony.times import moment_of
 
 if TYPE_CHECKING:
-    from symphony.status.shapes import Spent
+    from symphony.status.shapes.costs import Spent
 
 UNKNOWN = "unknown"
 

@@ -16,7 +16,9 @@ from symphony.text import one_line
 from symphony.times import moment_of
 
 if TYPE_CHECKING:
-    from symphony.status.shapes import RunningRow, StandingRow, Status, TrackerRow, WaitingRow, WorkflowRow
+    from symphony.status.shapes.fleet import StandingRow, Status, WorkflowRow
+    from symphony.status.shapes.issues import RunningRow, WaitingRow
+    from symphony.status.shapes.services import TrackerRow
 
 QUEUE_LINES = 10
 REASON_LINES = 4

@@ -11,8 +11,7 @@ from symphony.cli.output.terminal import BLANK, BOLD, CYAN, DIM, GREEN, PLAIN, R
 from symphony.text import one_line, visible
 
 if TYPE_CHECKING:
-    from symphony.status.review.shapes import Diff, FileDiff
-    from symphony.status.shapes import ReviewRow
+    from symphony.status.shapes.changes import Diff, FileDiff, ReviewRow
 
 SUMMARY_LINES = 4
 NAMED_CHECKS = 5  # a test matrix has dozens

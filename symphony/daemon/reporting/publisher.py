@@ -17,7 +17,9 @@ from symphony.scheduler.state import Mode, Now, State
 from symphony.status import rows
 from symphony.status.issues import recent_runs
 from symphony.status.model import read_snapshot
-from symphony.status.shapes import DaemonRow, Services, Snapshot, WaitingRow
+from symphony.status.shapes.fleet import Snapshot
+from symphony.status.shapes.issues import WaitingRow
+from symphony.status.shapes.services import DaemonRow, Services
 from symphony.status.waiting import waiting_rows
 
 SHORTEST_PAUSE_S = 0.05

@@ -10,10 +10,10 @@ from symphony.journal.layout import IssueFolder, StateFolder
 from symphony.journal.reader import read_record
 from symphony.model.progress import Change, Evidence, Stage
 from symphony.model.record import Record
-from symphony.status import shapes
 from symphony.status.detail import find_folder, row_of
 from symphony.status.review.rows import handed_in, head_and_size, named
-from symphony.status.review.shapes import ChangeBody, CheckDetail, EvidenceRow
+from symphony.status.shapes import changes as shapes
+from symphony.status.shapes.changes import ChangeBody, CheckDetail, EvidenceRow
 
 _SHOWN_AS_TEXT = ("txt", "log", "md", "json", "csv", "xml", "yaml", "yml", "diff", "patch", "html", "htm", "svg")
 # A browser runs none of these.

@@ -13,7 +13,7 @@ from symphony.model.progress import Stage
 from symphony.model.routing import Routing
 from symphony.status.review.change import Found
 from symphony.status.review.rows import head_and_size
-from symphony.status.review.shapes import Diff, FileDiff, FileStatus
+from symphony.status.shapes.changes import Diff, FileDiff, FileStatus
 from symphony.workflow.project.origin import read_origin
 from symphony.workspaces.git import diffs
 from symphony.workspaces.git.mirror import Mirror, mirror_of

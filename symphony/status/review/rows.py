@@ -5,8 +5,8 @@ from __future__ import annotations
 from symphony.model.progress import Change, Size, Stage
 from symphony.model.record import Record
 from symphony.status.issues import issue_row
-from symphony.status.review.shapes import MergedRow
-from symphony.status.shapes import CheckRow, HandedIn, IssueRow, ReviewRow, WaitingRow
+from symphony.status.shapes.changes import CheckRow, HandedIn, MergedRow, ReviewRow
+from symphony.status.shapes.issues import IssueRow, WaitingRow
 from symphony.status.totals import spent
 from symphony.times import clock_time
 

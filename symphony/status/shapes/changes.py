@@ -1,12 +1,23 @@
-"""The types of a change in full, and of its diff. Field names are published."""
+"""What an agent has handed in, and its diff."""
 
 from __future__ import annotations
 
 from typing import Literal, TypedDict
 
-from symphony.status.shapes import CheckRow, HandedIn, IssueRow, Spent, Stage
+from symphony.model.change import CheckState
+from symphony.status.shapes.costs import Spent
+from symphony.status.shapes.issues import IssueRow
 
+ReviewStage = Literal["checks", "review"]
+Stage = Literal["queued", "working", "checks", "review", "merged"]
 FileStatus = Literal["added", "modified", "deleted", "renamed", "retyped"]
+
+
+class CheckRow(TypedDict):
+    """One of the forge's checks."""
+
+    name: str
+    state: CheckState
 
 
 class CheckDetail(CheckRow):
@@ -14,6 +25,30 @@ class CheckDetail(CheckRow):
 
     description: str
     url: str | None
+
+
+class HandedIn(Spent):
+    """What an agent handed in. Without `repository`, it has only a summary."""
+
+    summary: str
+    since: str
+    branch: str | None
+    head: str | None
+    pull_request_url: str | None
+    files: int | None
+    insertions: int | None
+    deletions: int | None
+    verify: Literal["passed", "failed"] | None
+    approved: bool | None
+
+
+class ReviewRow(IssueRow, HandedIn):
+    """An issue that an agent has handed off, and that has not ended."""
+
+    status: Literal["review"]
+    stage: ReviewStage
+    reason: str
+    checks: list[CheckRow] | None
 
 
 class MergedRow(IssueRow, Spent):
