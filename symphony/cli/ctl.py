@@ -1,14 +1,14 @@
-"""The `symphonyctl` command. It imports only the module of the command that is asked for."""
+"""The `symphonyctl` command."""
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
 import click
 
 from symphony import __version__
 from symphony.cli import exit_codes
+from symphony.cli.lazy_group import LazyGroup
 from symphony.cli.output import terminal
 from symphony.cli.project import workflow_option
 from symphony.errors import SymphonyError
@@ -25,17 +25,11 @@ _SECTIONS = {
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
 
-class _LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return _load(cmd_name) if cmd_name in _MODULES else None
-
+class _Commands(LazyGroup):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, names in _SECTIONS.items():
             with formatter.section(heading):
-                formatter.write_dl([(name.ljust(10), _load(name).get_short_help_str(100)) for name in names])
+                formatter.write_dl([(name.ljust(10), self.load(name).get_short_help_str(100)) for name in names])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -49,12 +43,7 @@ class _LazyGroup(click.Group):
             ctx.exit(exit_codes.INTERRUPTED)
 
 
-def _load(name: str) -> click.Command:
-    command: click.Command = getattr(importlib.import_module(f"symphony.cli.commands.{_MODULES[name]}"), name)
-    return command
-
-
-@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Commands, modules=_MODULES, context_settings={"help_option_names": ["-h", "--help"]})
 @workflow_option
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def main() -> None:
