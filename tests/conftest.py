@@ -1,7 +1,8 @@
 import pytest
 from codex_cli_bin import bundled_codex_path
 
-from symphony.demo.model import ModelReply, ScriptedModel, write_codex_home
+from symphony.demo.model import ModelReply, write_codex_home
+from tests.support.scripted_responses import RecordedModel
 from tests.support.stage import Stage
 
 
@@ -18,7 +19,7 @@ def stage(tmp_path):
 @pytest.fixture
 def model(stage):
     """Puts the real Codex on the stage. Assign `model.script` before the daemon starts."""
-    with ScriptedModel(lambda request: ModelReply()) as model:
+    with RecordedModel(lambda request: ModelReply()) as model:
         stage.env["CODEX_HOME"] = str(write_codex_home(stage.folder / "home" / ".codex", model.base_url))
         stage.codex = f"{bundled_codex_path()} app-server"
         stage.configure()

@@ -17,10 +17,11 @@ from pathlib import Path
 import psutil
 from codex_cli_bin import bundled_codex_path
 
-from symphony.demo.model import ScriptedModel, say, write_codex_home
+from symphony.demo.model import say, write_codex_home
 from symphony.hosts.ssh import SshHost
 from symphony.trackers.registry import open_tracker
 from symphony.workflow.settings import TrackerSettings
+from tests.support.scripted_responses import RecordedModel
 from tests.support.slurm import Cluster
 from tests.support.sshd import Sshd
 from tests.support.stage import Stage, until
@@ -99,7 +100,7 @@ def over_ssh(agents):
 def real_codex(agents):
     print("SSH, the real Codex waiting for its model")
     finished = threading.Event()
-    with staged() as stage, ScriptedModel(lambda request: finished.wait() and say("Done.")) as model:
+    with staged() as stage, RecordedModel(lambda request: finished.wait() and say("Done.")) as model:
         stage.codex = f"{bundled_codex_path()} app-server"
         with serve(stage, CODEX_HOME=write_codex_home(stage.folder / "codex", model.base_url)) as server:
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from symphony.control import commands
-from symphony.demo.model import code, http_error, say, shell
+from symphony.demo.model import http_error, say, shell
+from tests.support.scripted_responses import code
 from tests.support.stage import PROGRAMS, until
 from tests.support.trackers.linear import TOKEN
 

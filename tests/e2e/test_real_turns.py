@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from symphony.control import commands
-from symphony.demo.model import MODEL, call, code, http_error, say, shell
+from symphony.demo.model import MODEL, call, http_error, say, shell
+from tests.support.scripted_responses import code
 from tests.support.stage import until
 from tests.support.task_people import Cast, Task, configure
 from tests.support.trackers.gitlab import GitLab

@@ -11,8 +11,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from symphony.demo.model import code, say, shell
+from symphony.demo.model import say, shell
 from tests.cli.running import read
+from tests.support.scripted_responses import code
 from tests.support.sshd import Sshd
 from tests.support.stage import until
 from tests.support.trackers.linear import TOKEN

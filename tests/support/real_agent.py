@@ -8,6 +8,7 @@ from codex_cli_bin import bundled_codex_path
 from symphony.demo import model as responses
 from tests.support import claude, opencode
 from tests.support import scripted_messages as messages
+from tests.support.scripted_responses import RecordedModel
 
 MOVE = "mutation($id: String!, $state: String!) { issueUpdate(id: $id, input: {stateId: $state}) { success } }"
 
@@ -19,7 +20,7 @@ class RealAgent:
         self.stage, self.kind, self.home = stage, kind, stage.folder / "home"
         self._steps = queue.SimpleQueue()
         self._api = responses if kind == "codex" else messages
-        self.model = (responses.ScriptedModel if kind == "codex" else messages.ScriptedMessages)(self._answer)
+        self.model = (RecordedModel if kind == "codex" else messages.ScriptedMessages)(self._answer)
         self.env, self.command = self._installed(self.model.base_url)
         self.sections = {"agent": {"kind": kind}, kind: {"command": self.command}}
         stage.env = self.env | {name: stage.env[name] for name in ("TEST_STAGE", "LINEAR_API_KEY")}

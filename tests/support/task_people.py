@@ -112,8 +112,8 @@ def work():
 
 
 def end_goal(request):
-    namespace = "goals" if "goals.update_goal" in request.tool_names else None
-    return call("update_goal", {"status": "complete"}, namespace=namespace)
+    place = {"namespace": "goals"} if "goals.update_goal" in request.tool_names else {}
+    return call("update_goal", {"status": "complete"}, **place)
 
 
 def report_item(request):
