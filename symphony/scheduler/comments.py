@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-from symphony.issue import Comment, Issue
+from symphony.issue import Comment, Issue, short_hash
 from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.people import Said
 from symphony.model.entries.waits import CommentsRead, Released
 from symphony.model.enums import ENDED_BY_REPLY, Outcome, WaitKind
-from symphony.model.record import CommentCursor, Record
+from symphony.model.record import CommentCursor, Record, Wait
 from symphony.scheduler import edits, remarks, routing
 from symphony.scheduler.plan import Plan, SyncComments
 from symphony.scheduler.state import Mode, Now, State
@@ -21,6 +21,8 @@ SYNCS_AT_ONCE = 4
 REPLY_CHARACTERS = 100_000
 # The tracker's clock may be ahead of ours, and what a run or a hook wrote last must not pass for a reply.
 CLOCK_MARGIN_S = 60
+# Between the tries of a failing `hooks.on_attention`. They are short, since the wait's question is posted after them.
+ANNOUNCER_PAUSES_S = (5, 20)
 _DOUBT = " (ignore this if you wrote it)"
 
 
@@ -81,7 +83,7 @@ def _as_notes(state: State, record: Record, new: Sequence[Comment], now: Now) ->
         yield Said(clipped("\n\n".join(certain), REPLY_CHARACTERS))
     elif replies and record.comment_cursor and not record.standing:
         # This renews no limit, so agent.max_runs bounds a hook that passes for a person by a wrong clock.
-        yield Released(attempt=record.attempt)
+        yield Released(attempt=record.attempt, replies=tuple(_wording(record, reply) for reply in replies))
 
 
 def _as_review(state: State, record: Record, new: Sequence[Comment]) -> Iterator[IssueEntry]:
@@ -104,14 +106,22 @@ def _only_hooks_may_own(state: State, record: Record, comment: Comment) -> bool:
 
 
 def _seems_to_answer(state: State, record: Record, comment: Comment, now: Now) -> bool:
-    """Whether it follows the question and every hook. One that is dated in the future shows a clock that is ahead."""
+    """Whether it follows the question and the run's hooks. One dated in the future shows a clock that is ahead.
+
+    `hooks.on_attention` may still be at work by then. It gives itself away by writing at once, or the same again.
+    """
     wait, run = record.wait, record.run
-    if not wait or wait.kind is not WaitKind.QUESTION:
+    if not wait or wait.kind is not WaitKind.QUESTION or _wording(record, comment) in record.doubtful_replies:
         return False
-    quiet_since = wait.at if run.outcome is Outcome.LOST else run.ended_at or wait.at
-    if _is_announced_since_last_read(state, record):
-        quiet_since = now.wall - (now.mono - state.jobs.announced_at.get(state.key(record.id), now.mono))
+    is_from_wait = run.outcome is Outcome.LOST or _is_announced_since_last_read(state, record)
+    quiet_since = wait.at if is_from_wait else run.ended_at or wait.at
     return exact_time(quiet_since + edits.CLOCK_MARGIN_S) < comment.created_at <= exact_time(now.wall)
+
+
+def _wording(record: Record, comment: Comment) -> str:
+    """What stays the same in a hook's comments from one question to the next."""
+    question = (record.wait and record.wait.reason) or ""
+    return short_hash(comment.author, comment.body.replace(question, ""))
 
 
 def _is_announced_since_last_read(state: State, record: Record) -> bool:
@@ -125,11 +135,15 @@ def _is_announced_since_last_read(state: State, record: Record) -> bool:
 
 def _is_the_announcers(state: State, record: Record, comment: Comment) -> bool:
     """`hooks.on_attention` runs as the wait begins, and the wait's first read follows it."""
-    if record.wait is None:
+    if record.wait is None or not _is_announced_since_last_read(state, record):
         return False
-    began = record.wait.at
-    in_its_time = exact_time(began) <= comment.created_at < exact_time(began + CLOCK_MARGIN_S)
-    return in_its_time and _is_announced_since_last_read(state, record)
+    return exact_time(record.wait.at) <= comment.created_at < _latest_by_announcer(state, record, record.wait)
+
+
+def _latest_by_announcer(state: State, record: Record, wait: Wait) -> str:
+    timeout_s = routing.settings_of(state, record).hooks.timeout_ms / 1000
+    last_try_s = sum(timeout_s + pause_s for pause_s in ANNOUNCER_PAUSES_S)
+    return exact_time(wait.at + last_try_s + max(timeout_s, CLOCK_MARGIN_S))
 
 
 def _is_doubtful(state: State, record: Record, comment: Comment) -> bool:
@@ -145,7 +159,7 @@ def _is_doubtful(state: State, record: Record, comment: Comment) -> bool:
     ended_at = run.ended_at or wait.at
     if wait.kind is WaitKind.REVIEW and _is_announced_since_last_read(state, record):
         earliest = wait.at - edits.CLOCK_MARGIN_S
-        if exact_time(earliest) <= comment.created_at < exact_time(wait.at + CLOCK_MARGIN_S):
+        if exact_time(earliest) <= comment.created_at < _latest_by_announcer(state, record, wait):
             return True
     if _is_announced_since_last_read(state, record) and wait.at < ended_at + edits.CLOCK_MARGIN_S:
         may_be_own = True  # to a clock that is behind, the announcer wrote before it began

@@ -7,6 +7,7 @@ import os
 
 from symphony.hosts.local import LocalHost
 from symphony.loop import Loop
+from symphony.scheduler.comments import ANNOUNCER_PAUSES_S
 from symphony.text import clipped, redacted
 from symphony.worker.job_host import hook_environment, hook_problem
 from symphony.worker.placement import open_shell
@@ -24,9 +25,13 @@ def announce(setup: Setup, job: Job, loop: Loop) -> None:
         "SYMPHONY_ISSUE_URL": (job.issue and job.issue.url) or "",
     }
     shell = open_shell(setup, LocalHost(), os.urandom(10).hex(), loop)
-    status, output = shell.run(
-        "on_attention", hooks.on_attention, setup.workflow_folder, env, hooks.timeout_ms / 1000, loop.wait
-    )
-    if status != 0:
+    for pause_s in (*ANNOUNCER_PAUSES_S, None):
+        status, output = shell.run(
+            "on_attention", hooks.on_attention, setup.workflow_folder, env, hooks.timeout_ms / 1000, loop.wait
+        )
+        if status == 0:
+            return
         problem = hook_problem("on_attention", status, redacted(output, setup.access.secrets), hooks.timeout_ms)
-        log.send(setup.state, logging.WARNING, f"hook failed, ignored: {problem}", {"hook": "on_attention"})
+        outcome = "ignored" if pause_s is None else "retrying"
+        log.send(setup.state, logging.WARNING, f"hook failed, {outcome}: {problem}", {"hook": "on_attention"})
+        loop.wait(lambda: False, pause_s or 0)
