@@ -75,6 +75,9 @@ class Acp(Agent):
             f"To renew its login it must write {login}: add that to sandbox.writable, or use an API key.": (
                 has_oauth and not sandbox.may_write(login)
             ),
+            "Remove --pure or OPENCODE_PURE: with no plugins, a sub-agent that asks for leave hangs.": (
+                session.program == opencode.NAME and opencode.ignores_plugins(self._command)
+            ),
             "What you `say` waits for its next turn.": session.program != opencode.NAME,
             "It cannot resume a session, so every run gets the prompt again.": not session.resume_method,
             _NO_TERMINAL: not has_terminal,
@@ -105,7 +108,8 @@ class Acp(Agent):
         for path in (self._folders, own):
             place.shell.host.make_folder(path, private=True)
         opencode.prepare_folders(place.shell.host)
-        arguments = [place.shell.host.resolve(own), opencode.settings(place.workspace), command]
+        resolved = place.shell.host.resolve(own)
+        arguments = [resolved, opencode.settings(place.workspace, resolved), command]
         launcher = ["bash", "--norc", "-c", _LAUNCHER, "bash", *arguments]
         return bubblewrap.wrap(self._proved(self._sandbox(own=own)), launcher, opens_network=True)
 

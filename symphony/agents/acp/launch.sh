@@ -21,10 +21,24 @@ link_entries "$config/opencode" "$XDG_CONFIG_HOME/opencode"
 # Without a password, OpenCode's own port shows its sessions and keys to every user of the machine.
 OPENCODE_SERVER_PASSWORD=$(head -c 24 /dev/urandom | base64) || exit
 export OPENCODE_SERVER_PASSWORD OPENCODE_DISABLE_PROJECT_CONFIG=1 OPENCODE_DISABLE_AUTOUPDATE=1
-# A sub-agent that asks for leave hangs. The last rule wins, and `**` is a key that the user's rules will not have.
-allow_all='{"**": "allow", "question*": "deny", "plan_*": "deny"}'
-export OPENCODE_PERMISSION=${OPENCODE_PERMISSION:-$allow_all}
 mkdir -p "$own/settings" && printf %s "$2" >"$own/settings/opencode.json" || exit
+# A sub-agent that asks for leave hangs, so what would be asked is allowed. Only a plugin sees the user's rules from all
+# their files. The last rule wins: `**` overrides OpenCode's defaults, and is a key that the user's rules will not have.
+cat >"$own/settings/unattended.js" <<'END' || exit
+const unasked = (rules) => JSON.parse(JSON.stringify(rules ?? {}), (_, action) => (action === "ask" ? "allow" : action))
+export default async () => ({
+  config(config) {
+    config.permission = { "**": "allow", ...unasked(config.permission), "question*": "deny", "plan_*": "deny" }
+    for (const agent of Object.values(config.agent ?? {})) agent.permission = unasked(agent.permission)
+  },
+})
+END
+# With any plugin it would not start until npm had sent a package that ours does not need.
+for folder in "$XDG_CONFIG_HOME/opencode" "$own/settings"; do
+  mkdir -p "$folder/node_modules" || exit
+  [[ -e $folder/package-lock.json ]] ||
+    echo '{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}' >"$folder/package-lock.json"
+done
 if [[ -z ${OPENCODE_CONFIG-} ]]; then
   export OPENCODE_CONFIG=$own/settings/opencode.json
 elif [[ -z ${OPENCODE_CONFIG_CONTENT-} ]]; then

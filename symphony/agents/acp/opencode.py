@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shlex
+from pathlib import Path
 from typing import NamedTuple
 
 from symphony.hosts.base import Host
@@ -37,12 +38,19 @@ def prepare_folders(host: Host) -> None:
             host.claim(f"{folder}/.gitignore", _IGNORED)
 
 
-def settings(workspace: str) -> str:
+def settings(workspace: str, own: str) -> str:
     """With the repository's settings off, its instructions must be named. Snapshots would copy the workspace.
 
     Its plugins still load, in the sandbox. Only a mount would stop them, and git would take that for their deletion.
+    Our own is in the agent's `own` folder, where `launch.sh` writes it.
     """
-    return json.dumps({"instructions": [f"{workspace}/AGENTS.md", f"{workspace}/CLAUDE.md"], "snapshot": False})
+    instructions = [f"{workspace}/AGENTS.md", f"{workspace}/CLAUDE.md"]
+    plugin = Path(own, "settings/unattended.js").as_uri()
+    return json.dumps({"instructions": instructions, "snapshot": False, "plugin": [plugin]})
+
+
+def ignores_plugins(acp_command: str) -> bool:
+    return "--pure" in acp_command or "OPENCODE_PURE" in acp_command or "OPENCODE_PURE" in os.environ
 
 
 def failed_request(log_line: bytes) -> str:

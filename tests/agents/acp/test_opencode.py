@@ -1,6 +1,7 @@
 """The ways of the real OpenCode. It is slow to start, so each test covers several."""
 
 import json
+import socket
 import subprocess
 import time
 
@@ -32,7 +33,9 @@ SLOW = Tool("slow", "Takes its time.", {"type": "object", "properties": {}})
 def model(bench, monkeypatch):
     """The settings and the key are in the user's own files, as after `opencode auth login`."""
     with ScriptedMessages(lambda request: say("Done.")) as model:
-        env = opencode_env(bench.home, model.base_url, permission={"*": "ask", "bash": "ask"})
+        rules = {"*": "ask", "bash": {"*": "ask", "touch *": "deny"}, "webfetch": "deny"}
+        child = {"permission": {"external_directory": "ask"}}
+        env = opencode_env(bench.home, model.base_url, permission=rules, agent={"general": child})
         settings = json.loads(env.pop("OPENCODE_CONFIG_CONTENT")) | {"experimental": {"mcp_timeout": 5000}}
         login = {"anthropic": {"type": "api", "key": settings["provider"]["anthropic"]["options"].pop("apiKey")}}
         bench.write("home/.config/opencode/opencode.json", json.dumps(settings))
@@ -75,6 +78,7 @@ def test_opencode_keeps_to_the_sandbox_and_its_traps_are_closed(bench, model, mo
             lambda r: shell(r, "cat ~/.local/share/opencode/log/mine.log /etc/passwd; echo from the child"),
             lambda r: say("Looked."),
             lambda r: call_mcp(r, "symphony", "slow", {}),
+            lambda r: shell(r, "touch denied"),
             lambda r: shell(r, "git status --short; exit 3"),
             lambda r: say("Done."),
         ]
@@ -93,9 +97,10 @@ def test_opencode_keeps_to_the_sandbox_and_its_traps_are_closed(bench, model, mo
     assert all(rule in json.dumps(first.body["system"]) for rule in ("Rule of agents.", "Rule of claude."))
     assert not outside.exists() and "made-up-secret" not in str(outputs)
     assert model.requests[5].is_subagent and "from the child" in outputs[5] and outputs[7] == "at last"
-    assert bench.told("command") == ["git status --short; exit 3"] and bench.told("message") == ["Done."]
+    assert bench.told("command")[-1] == "git status --short; exit 3" and bench.told("message") == ["Done."]
     status = ["A  .opencode/plugin/theirs.js", "A  AGENTS.md", "AM CLAUDE.md", "A  opencode.json", "(exit 3)"]
-    assert bench.told("output") == ["\n".join(status)]
+    assert bench.told("output")[-1] == "\n".join(status)
+    assert "rule which prevents" in outputs[8] and not {"webfetch", "question"} & set(first.tool_names)
     assert "(failed)" in bench.told("edit")[0] and "+all" in bench.told("edit")[1]
     assert len(bench.of(events.ResultTaken)) == 1 and not bench.of(events.ForeignToolUsed)
     assert bench.of(events.TokensSpent)[-1].cost_usd > 0
@@ -115,11 +120,14 @@ def test_opencode_keeps_to_the_sandbox_and_its_traps_are_closed(bench, model, mo
     assert bench.turn(agent, "Again.").error.code == "acp_logged_out"
 
 
-def test_check_names_a_missing_login_and_leaves_nothing(bench, model):
+def test_check_names_a_missing_login_needs_no_npm_and_leaves_nothing(bench, model, monkeypatch):
+    monkeypatch.delenv("npm_config_offline")
     (bench.home / ".local/share/opencode/auth.json").unlink()
     bench.write("home/.config/opencode/opencode.json", json.dumps({"enabled_providers": ["anthropic"]}))
-    agent = bench.agent(f"{opencode.program()} acp")
-    with pytest.raises(AgentUnavailable, match="opencode auth login"):
-        agent.check()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("npm_config_registry", f"http://127.0.0.1:{silent.getsockname()[1]}/")
+        agent = bench.agent(f"{opencode.program()} acp")
+        with pytest.raises(AgentUnavailable, match="opencode auth login"):
+            agent.check()
     agent.close()
     assert not list(bench.private.iterdir()) and not model.requests
