@@ -68,6 +68,13 @@ def describe_questions(questions: list[object]) -> str:
     return "\n".join(lines).strip() or "The agent needs input, and did not say what."
 
 
+def sub_agent_models(item: Json) -> dict[str, str]:
+    """By thread, if the item tells of a new sub-agent. Codex has two sets of tools for them, each with its own item."""
+    threads = [pick(item, str, "agentThreadId"), *map(str, pick(item, list, "receiverThreadIds"))]
+    model = pick(item, str, "model")
+    return {thread: model for thread in threads if thread and model}
+
+
 def token_totals(params: Json) -> tuple[int, int] | None:
     """A thread's input and output so far. `totalTokens` is of no use: a full context window overwrites it."""
     total = pick(params, dict, "tokenUsage", "total")

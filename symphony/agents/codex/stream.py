@@ -23,6 +23,7 @@ class CodexStream:
         self.model: str | None = None
         self.in_turn = self.has_tokens = self.owes_tokens = self.has_goals = False
         self.sub_agent_turns: dict[str, str] = {}  # under way, by thread
+        self._sub_agent_models: dict[str, str] = {}  # by thread
         self.quiet_items: dict[_ItemName, str] = {}  # the kinds of those that Codex waits for
         self.background_commands: set[_ItemName] = set()  # these outlive their turn
         self.edits: dict[_ItemName, list[object]] = {}  # those under way; a request to approve one omits its changes
@@ -45,9 +46,9 @@ class CodexStream:
             self.edits[thread, pick(params, str, "itemId")] = pick(params, list, "changes")
         elif method == "thread/tokenUsage/updated" and (totals := payloads.token_totals(params)):
             self.has_tokens, self.owes_tokens = True, self.owes_tokens and thread != self.thread
-            cached = payloads.cached_total(params)
+            cached, model = payloads.cached_total(params), self._sub_agent_models.get(thread, self.model)
             # Sub-agents count too, each under its own thread.
-            self._emit(events.TokensSpent(thread or self.thread, *totals, cached_input=cached, model=self.model))
+            self._emit(events.TokensSpent(thread or self.thread, *totals, cached_input=cached, model=model))
             self._on_step_end(thread or self.thread)
         elif method == "account/rateLimits/updated":
             limits = pick(params, dict, "rateLimits")
@@ -68,6 +69,7 @@ class CodexStream:
         elif kind == "userMessage" and is_own and not started:
             text = "".join(pick(part, str, "text") for part in pick(item, list, "content"))
             self._emit(events.InputTaken(text, is_in_thread=True))
+        self._sub_agent_models |= payloads.sub_agent_models(item)
         if started and kind == "mcpToolCall":
             self._emit(events.ForeignToolUsed())
         if started and kind == "fileChange":

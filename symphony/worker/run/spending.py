@@ -27,7 +27,7 @@ class Spending:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._totals = dict(context.record.baselines)
-        self._model: str | None = None
+        self._unpriced_model: str | None = None
         self._began_with_dollar_cap = False
 
     def admit(self, agent: Agent) -> None:
@@ -45,8 +45,10 @@ class Spending:
             before.cached if spent.cached_input is None else (before.cached or 0) + spent.cached_input,
             min(before.usd + (spent.cost_usd or 0), MOST_DOLLARS),
         )
-        model = self._model = model_name(spent.model)
-        self._context.note(Tokens(spent.counter, *totals, model, rates_of(self._context.settings, model)))
+        model = model_name(spent.model)
+        if not (rates := rates_of(self._context.settings, model)):
+            self._unpriced_model = model
+        self._context.note(Tokens(spent.counter, *totals, model, rates))
 
     def raise_if_uncounted(self) -> None:
         """A run keeps the prices that it began with, but learns of a new cap."""
@@ -54,7 +56,7 @@ class Spending:
         if usage.unpriced(context.record.run.spent) and (cap := context.written_caps().get(Unit.USD)):
             if not self._began_with_dollar_cap:
                 raise Stopped(Outcome.SUSPENDED, f"{cap} is new, and this run has no prices for it")
-            raise AgentError(_lacks_price(cap, self._model), "price_missing")
+            raise AgentError(_lacks_price(cap, self._unpriced_model), "price_missing")
 
 
 def model_name(reported: str | None) -> str | None:

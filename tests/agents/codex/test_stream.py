@@ -97,3 +97,20 @@ def test_a_statement_is_asked_once_the_model_waits(stream):
     assert not stream.asked
     stream.start("sleep")
     assert stream.asked == ["I need the password."]
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        {"type": "collabAgentToolCall", "tool": "spawnAgent", "receiverThreadIds": ["child"]},
+        {"type": "subAgentActivity", "agentThreadId": "child"},
+    ],
+)
+def test_a_sub_agents_tokens_have_its_own_model(stream, item):
+    stream.model = "large"
+    for model in ("small", None):  # later items about it name none
+        stream.send("item/completed", item=item | {"model": model})
+    for thread in ("child", "main", "unannounced"):
+        stream.count_tokens(thread)
+    spent = [event.model for event in stream.events if isinstance(event, events.TokensSpent)]
+    assert spent == ["small", "large", "large"]
