@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from symphony.issue import LABELS, STATE, Comment, Issue, Rules, normalized
+from symphony.issue import LABELS, PRIORITY, STATE, Comment, Issue, Rules, normalized
 from symphony.model.caps import Amounts, Unit, ceilings, reached
 from symphony.model.enums import Outcome, Phase, WaitKind
 from symphony.model.progress import Change, Stage
-from symphony.model.routing import Routing
+from symphony.model.routing import Routing, Traits
 from symphony.model.usage import Counts, Usage, amounts, summed, tokens
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from symphony.model.entries.people import ApprovalRequested, Asked, Snoozed
     from symphony.model.entries.submissions import LeftByAgent, WorkSaved
     from symphony.model.entries.turns import RateLimits
+    from symphony.model.entries.waits import Relabelled
     from symphony.model.entries.workspaces import ChoreFailed, Trashing
 
 FAILURES_TOLERATED = 3
@@ -161,6 +162,7 @@ class Record:
     idle_turns: int = 0
 
     routing: Routing | None = None  # of the last run, and so of the workspace. 0.1 has stored none
+    relabelled: Relabelled | None = None
     trash_routing: dict[float, Routing | None] = field(default_factory=dict)  # by the time of each `Trashing`
     is_worked_in: bool = False  # the workspace may hold an agent's work
     may_leave_repository: bool = False  # a person has given up that work
@@ -282,6 +284,17 @@ class Record:
         own = self.id.casefold(), self.identifier.casefold()
         is_named = issues is None or any(name.casefold() in own for name in issues)
         return is_named and (STATE in parts or LABELS in parts)
+
+    def traits_of(self, issue: Issue, attempt: int, agents_parts: Collection[str] = ()) -> Traits:
+        """With the labels and the priority that people have set. What is new in `agents_parts` is an agent's doing."""
+        if not self.routing:
+            return Traits.of(issue, attempt)
+        last = self.relabelled
+        shown, kept = (last.shown, last.by_people) if last else (self.routing.traits, self.routing.traits)
+        present = set(shown.labels if LABELS in agents_parts else issue.labels)
+        labels = set(kept.labels) - (set(shown.labels) - present) | (present - set(shown.labels))
+        priority = kept.priority if PRIORITY in agents_parts or issue.priority == shown.priority else issue.priority
+        return Traits(tuple(sorted(labels)), normalized(issue.state), priority, attempt)
 
     def as_issue(self) -> Issue:
         """For while the tracker does not show it."""

@@ -8,7 +8,7 @@ from symphony.model.entries.ledger import Announced
 from symphony.model.entries.runs import Described
 from symphony.model.enums import JobKind, Phase
 from symphony.model.record import Record
-from symphony.scheduler import between_runs, changes, comments, holds, reasons, runs
+from symphony.scheduler import between_runs, changes, comments, edits, holds, reasons, runs
 from symphony.scheduler.dispatch import dispatch
 from symphony.scheduler.plan import Announce, Launch, Plan
 from symphony.scheduler.state import Mode, Now, State, Trouble
@@ -51,6 +51,8 @@ def _examine(state: State, key: str, now: Now, plan: Plan) -> None:
         assessment.has_slot = has_job if is_damaged else _occupies_slot(record)
         if issue and record.id and record.identifier != issue.identifier and not is_damaged:
             plan.record(key, Described.of(issue))
+        if issue and not is_damaged:
+            edits.review_labels(state, key, record, issue, now, plan)
         if is_damaged:
             runs.stop_unrecorded(state, key, plan)
         elif record.is_live:

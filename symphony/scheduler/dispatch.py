@@ -91,7 +91,7 @@ def _start_run(state: State, key: str, placement: Placement, now: Now, plan: Pla
             read_at=edits.read_time(state, key, now),
             host=placement.host,
             probes=placement.probes,
-            routing=replace(choice.routing, traits=routing.traits_of(issue, record)),
+            routing=replace(choice.routing, traits=routing.traits_of(state, key)),
             changes_repository=routing.changes_repository(state, record, choice),
         ),
     )

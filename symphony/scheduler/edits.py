@@ -5,9 +5,10 @@ from __future__ import annotations
 from symphony.issue import LABELS, PARTS, STATE, TEXT, Issue
 from symphony.model.entries.people import Edited
 from symphony.model.entries.runs import Described
-from symphony.model.entries.waits import Observed
+from symphony.model.entries.waits import Observed, Relabelled
 from symphony.model.enums import Outcome
 from symphony.model.record import Record
+from symphony.model.routing import Traits
 from symphony.scheduler import routing
 from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import Now, State
@@ -21,12 +22,20 @@ def read_time(state: State, key: str, now: Now) -> float:
     return round(now.wall - (now.mono - state.board.read_at.get(key, now.mono)), 3)
 
 
+def review_labels(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> None:
+    """Records whose they are, while the agents' writes are still known."""
+    if state.config.settings.routes and record.routing:
+        shown = record.relabelled.shown if record.relabelled else record.routing.traits
+        if (set(shown.labels), shown.priority) != (set(issue.labels), issue.priority):
+            plan.record(key, Relabelled(Traits.of(issue), routing.traits_of(state, key), read_time(state, key, now)))
+
+
 def review_during_run(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> None:
     assert record.parts
     # What cannot be told yet waits for the run's end, when it is known whether the agent did anything.
     doubtful = _doubtful_parts(state, record)
     if changed := _changed_parts(record, issue) - doubtful:
-        if changed - {part for _, part in state.journals.writes.since(issue, record.parts_read_at)}:
+        if changed - state.journals.writes.parts_since(issue, record.parts_read_at):
             plan.record(key, Edited())
         parts = issue.part_hashes | {part: record.parts[part] for part in doubtful}
         plan.record(key, Observed(None, parts, read_time(state, key, now)))

@@ -56,7 +56,7 @@ def unqueued_rows(state: State, keys: Iterable[str]) -> list[WaitingRow]:
 def _row(state: State, key: str, why: Explanation) -> WaitingRow:
     is_over = key in state.records and why["status"] in ("review", "inactive")
     if state.config.settings.routes and key in state.board.issues and not is_over:
-        why["routes"] = list(routing.for_next_run(state, key).routing.routes)
+        why["routes"] = routing.in_words(state, key)
     return explained(known_issue(state, key), why)
 
 

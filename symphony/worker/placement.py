@@ -17,7 +17,7 @@ from symphony.hosts.commands import Shell, Wait
 from symphony.loop import Loop
 from symphony.worker.process.setup import Setup
 from symphony.workspaces.git_folders import shared_git_folders
-from symphony.workspaces.mirror_folder import folder_on
+from symphony.workspaces.mirror_folder import copies_on, folder_on
 from symphony.workspaces.private_paths import PrivatePaths
 from symphony.workspaces.sandbox import Grants, Sandbox, is_within, make_sandbox
 from symphony.workspaces.temp import temp_folder
@@ -45,6 +45,7 @@ def place_agent(
             *finder.of_symphony(setup.settings, workspace),
             *finder.credentials(logins_of_others(chosen.kind).items(), agent_pushes=grants.has_network),
             *finder.holding(access.secrets, {*access.secret_names, *LOGIN_VARIABLES}),
+            *_other_mirrors(setup, host),
         ]
         mirrors = [folder_on(host, os.path.dirname(access.repository.mirror.path))] if access.repository else []
         grants = dataclasses.replace(grants, readable=(*grants.readable, *shared_git_folders(git_roots), *mirrors))
@@ -57,6 +58,13 @@ def place_agent(
         setup.settings, shell, wait, workspace, temp, sandbox_for, git_roots, chosen.model, chosen.effort, proofs
     )
     return agent_class(chosen.kind)(place)
+
+
+def _other_mirrors(setup: Setup, host: Host) -> list[str]:
+    """Those of the routes that it is not on. The rest stay, since a workspace still borrows from its `url`'s last."""
+    own = setup.access.repository
+    others = {each.mirror.path for each in setup.repositories.all} - {own.mirror.path} if own else ()
+    return [copy for path in others for copy in copies_on(host, path)]
 
 
 def _require_fit_for_repository(sandbox: Sandbox, mirrors: str) -> None:

@@ -45,3 +45,9 @@ def mirror_folder(state_root: str) -> str:
 def folder_on(host: Host, folder: str) -> str:
     """Where that host has what this machine has in a workflow's `folder`."""
     return host.resolve(f"{USUAL_HOME}/{os.path.basename(folder)}") if host.name else folder
+
+
+def copies_on(host: Host, mirror: str) -> list[str]:
+    """Wherever that host may see this machine's `mirror`, or an SSH host's copy of it. Machines may share a home."""
+    folder, name = folder_on(host, os.path.dirname(mirror)), os.path.basename(mirror)
+    return [f"{folder}/{name}", *(f"{folder}/hosts/{each}/{name}" for each in host.names(f"{folder}/hosts"))]

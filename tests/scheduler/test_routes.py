@@ -9,6 +9,7 @@ from symphony.model.entries.turns import ThreadOpened
 from symphony.scheduler import plan as effects
 from symphony.scheduler.state.conditions import Configured
 from symphony.scheduler.state.jobs import JobEnded
+from symphony.status.waiting import waiting_rows
 from symphony.workflow.settings import RepositorySettings, Route, RouteCondition
 from tests.scheduler.test_decisions import Bench
 
@@ -123,3 +124,32 @@ def test_a_run_keeps_its_agent_and_repository_through_an_edit_of_the_routes(rout
     choice = bench.state.config.router.recall(bench.state.records["a"].routing)
     assert (choice.settings.agent.kind, choice.settings.repository.url) == ("claude", url)
     assert choice.is_orphaned == is_orphaned
+
+
+@pytest.mark.parametrize(
+    "part, before, after",
+    [("labels", (), ("claude", "web")), ("labels", ("claude",), ()), ("priority", 3, 1)],
+    ids=["added", "removed", "priority"],
+)
+def test_an_agents_edit_chooses_no_route_until_a_person_makes_it_again(part, before, after):
+    bench = routed(CLAUDE, WEB, dataclasses.replace(LARGE, when=RouteCondition(priority=(1,))))
+    bench.add("a", **{part: before})
+    bench.tick()
+    record = bench.state.records["a"]
+    routes = record.routing.routes
+    bench.note("a", "writes", issues=["a"], parts=[part], until=bench.now.wall)
+    bench.add("a", **{part: after})
+    for _ in range(3):  # until the call is forgotten
+        bench.tick(100)
+    bench.add("a", labels=(*bench.issues["a"].labels, "by hand"))
+    bench.tick(1)
+    assert not record.run.stop
+    bench.end("a", "completed")
+    assert "an agent changed them" in waiting_rows(bench.state, bench.now)[0]["routes"][-1]
+    assert bench.tick(2) == ["a"] and record.routing.routes == routes and "by hand" in record.routing.traits.labels
+    assert record.traits_of(bench.issues["a"], 0) == record.routing.traits, "its worker would stop after each turn"
+    for value in (before, after):
+        bench.add("a", **{part: value})
+        bench.tick(1)
+    bench.end("a", "completed")
+    assert bench.tick(2) == ["a"] and record.routing.routes != routes

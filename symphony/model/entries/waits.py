@@ -7,6 +7,7 @@ from symphony.model.enums import (
     WaitKind,
 )
 from symphony.model.record import CommentCursor, Record, Wait
+from symphony.model.routing import Traits
 
 
 class WaitBegan(IssueEntry, tag="waiting", frozen=True):
@@ -45,6 +46,17 @@ class Observed(IssueEntry, tag="observed", frozen=True):
     def apply(self, record: Record) -> None:
         record.fingerprint, record.parts, record.parts_read_at = self.fingerprint, self.parts, self.read_at
         record.has_unread_move = False
+
+
+class Relabelled(OptionalEntry, tag="relabelled", frozen=True):
+    """The issue's labels or priority have changed. Routes go by what people have made of them."""
+
+    shown: Traits
+    by_people: Traits
+    read_at: float
+
+    def apply(self, record: Record) -> None:
+        record.relabelled = self
 
 
 class CommentsRead(IssueEntry, tag="heard", frozen=True):

@@ -29,6 +29,9 @@ class AgentWrites:
         names = ANY_ISSUE, issue.id.casefold(), issue.identifier.casefold()
         return {write for name in names for write, until in self._until.get(name, {}).items() if until >= moment}
 
+    def parts_since(self, issue: Issue, moment: float) -> set[str]:
+        return {part for _, part in self.since(issue, moment)}
+
     def forget_before(self, moment: float) -> None:
         """Or a call that changed nothing would take the credit for a person's edit days later."""
         kept = (

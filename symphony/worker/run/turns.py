@@ -12,7 +12,6 @@ from symphony.issue import Issue
 from symphony.model.entries.people import Asked
 from symphony.model.enums import Outcome
 from symphony.model.record import CommentCursor
-from symphony.model.routing import Traits
 from symphony.worker.process.context import Context, Stopped
 from symphony.worker.run import messages
 from symphony.worker.run.supervisor import Supervisor
@@ -75,11 +74,8 @@ class Turns:
         """The next run has the new settings, and this thread if it can."""
         context = self._context
         if context.settings.routes and (routing := context.record.routing):
-            router = context.setup.router
-            if (
-                router.choose(Traits.of(issue, routing.traits.attempt)).settings
-                != router.choose(routing.traits).settings
-            ):
+            router, traits = context.setup.router, context.record.traits_of(issue, routing.traits.attempt)
+            if router.choose(traits).settings != router.choose(routing.traits).settings:
                 raise Stopped(Outcome.STOPPED, "other routes match it now")
 
     def _is_last(self) -> bool:

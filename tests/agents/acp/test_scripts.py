@@ -2,8 +2,11 @@
 
 import socket
 import sys
+from pathlib import Path
 
-from symphony.workflow.settings import CodexSettings
+from symphony.workflow.settings import CodexSettings, RepositorySettings, Route, RouteCondition
+from symphony.workspaces.git.mirror import mirror_name
+from symphony.workspaces.mirror_folder import mirror_folder
 
 CONNECT = "import socket; socket.create_connection(('127.0.0.1', {}))"
 SERVE = "import socket; server = socket.create_server(('127.0.0.1', 0)); socket.create_connection(server.getsockname())"
@@ -33,3 +36,13 @@ def test_a_script_has_a_loopback_of_its_own_and_not_the_users_ssh_agent(bench, m
         pushing = bench.scripted(codex=CodexSettings(turn_sandbox_policy=policy))
         script = f'[ -S "$SSH_AUTH_SOCK" ] && {sys.executable} -c "{CONNECT.format(ours.getsockname()[1])}"'
         assert pushing.run_script(script, 30) == (0, "")
+
+
+def test_a_script_reads_the_mirror_of_its_own_repository_and_of_no_other_routes(bench):
+    web = Route(RouteCondition(label=("web",)), repository={"url": "/web.git"})
+    agent = bench.scripted(repository=RepositorySettings("/server.git"), routes=(web,))
+    mirrors = Path(mirror_folder(str(bench.folder / "state")))
+    for folder in (mirrors, mirrors / "hosts/box"):
+        for name in ("server", "web"):
+            bench.write(folder / mirror_name(f"/{name}.git") / "HEAD", f"{name} ")
+    assert agent.run_script(f"find {mirrors} -name HEAD -exec cat {{}} +", 30) == (0, "server server ")
