@@ -9,6 +9,7 @@ import posixpath
 import shlex
 from collections.abc import Iterator, Sequence
 
+from symphony.agents import checks
 from symphony.agents.base import Place
 from symphony.errors import AgentError, AgentUnavailable
 from symphony.text import one_line
@@ -17,8 +18,7 @@ from symphony.workspaces.temp import making_temp_folder
 
 PROOF_WAIT_S = 60.0
 _CODE = "agent_sandbox"
-_BREACH = "The sandbox does not hold:"
-_NAMESPACE = '"$(readlink /proc/self/ns/net)"'
+IS_COVERED = 'if [ -d "$path" ]; then [ "$(stat -f -c %T "$path")" = tmpfs ]; else [ ! -f "$path" ]; fi'
 _BASE = "--ro-bind / / --dev /dev --proc /proc --unshare-pid --unshare-ipc --new-session --die-with-parent"
 # A read-only mount does not close a socket, and these would run a command outside the sandbox.
 _SERVICES = (
@@ -46,9 +46,9 @@ def wrap(sandbox: Sandbox, command: Sequence[str], *, opens_network: bool = Fals
 
 def prove(place: Place, sandbox: Sandbox) -> None:
     """Raises unless bubblewrap is there and enforces the rules. It costs no token."""
-    shell, script = place.shell, shlex.quote(checks(sandbox, place.temp))
+    shell, script = place.shell, shlex.quote(checks.script(sandbox, place.temp, IS_COVERED))
     preamble = making_temp_folder(shell.host, place.temp, is_shared=shell.has_agent)
-    command = _wrap(sandbox, f"/bin/sh -c {script} sh {_NAMESPACE}", opens_network=False)
+    command = _wrap(sandbox, f"/bin/sh -c {script} sh {checks.NAMESPACE}", opens_network=False)
     status, said = shell.run_confined(preamble, command, PROOF_WAIT_S, place.wait)
     if status != 0:
         raise _failure(status, one_line(said)[-300:], sandbox.workspace)
@@ -79,39 +79,15 @@ def _mounts(sandbox: Sandbox) -> Iterator[str]:
             yield f"mounts+=({'--dev-bind-try' if is_within(path, '/dev') else '--bind-try'} {quoted} {quoted})"
 
 
-def checks(sandbox: Sandbox, temp: str, *, is_sealed: bool = True) -> str:
-    """A script that exits 0 only if the rules hold. Its argument is the network namespace outside the sandbox.
-
-    Unless it `is_sealed`, the empty folder over a hidden one takes writes, which go nowhere.
-    """
-    nearby = (posixpath.dirname(sandbox.workspace), posixpath.normpath(f"{temp}/../.."))
-    covers = () if is_sealed else sandbox.hidden
-    uncovered = (path for path in nearby if not any(is_within(path, cover) for cover in covers))
-    closed = shlex.join(path for path in (sandbox.workspace, *uncovered) if not sandbox.may_write(path))
-    lines = [
-        f'fail() {{ echo "{_BREACH} $1" >&2; exit 1; }}',
-        'is_covered() { if [ -d "$1" ]; then [ "$(stat -f -c %T "$1")" = tmpfs ]; else [ ! -f "$1" ]; fi; }',
-        f'for path in {shlex.join(sandbox.hidden)}; do is_covered "$path" || fail "$path is readable"; done',
-        f'for path in {closed}; do [ ! -w "$path" ] || fail "$path is writable"; done',
-    ]
-    if sandbox.may_write(sandbox.workspace):
-        lines.append(f'path={shlex.quote(sandbox.workspace)}; [ -w "$path" ] || fail "$path is read-only"')
-    if sandbox.network is not Network.OPEN:
-        lines.append(f'[ "$1" != {_NAMESPACE} ] || fail "the network is open"')
-    return "\n".join(lines)
-
-
 def _failure(status: int | None, said: str, workspace: str) -> AgentError:
     if status == 127 and "bwrap" in said:
         advice = "Install the package `bubblewrap`, which exists only for Linux. No agent runs without its sandbox."
         return AgentUnavailable(f"bubblewrap (bwrap) is not on PATH. {advice}", _CODE)
     if workspace in said:
         return AgentError(f"The sandbox cannot start in this workspace: {said}", _CODE)
-    if _BREACH in said:
-        breach = said.rpartition(_BREACH)[2]
-        return AgentUnavailable(f"{_BREACH}{breach}. Check the `sandbox` settings, and which bwrap is on PATH.", _CODE)
+    if breach := said.partition(checks.BREACH)[2]:
+        advice = "Check the `sandbox` settings, and which bwrap is on PATH."
+        return AgentUnavailable(f"{checks.BREACH}{breach}. {advice}", _CODE)
     return AgentUnavailable(
-        f"bubblewrap cannot start ({said or 'it gave no answer'}). It needs unprivileged user namespaces: ask for "
-        "user.max_user_namespaces above 0, and on Ubuntu for an AppArmor profile that allows them to bwrap.",
-        _CODE,
+        f"bubblewrap cannot start ({said or 'it gave no answer'}). It {checks.NEEDS_NAMESPACES}", _CODE
     )

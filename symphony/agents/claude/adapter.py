@@ -16,7 +16,7 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
-from symphony.agents import bubblewrap
+from symphony.agents import bubblewrap, checks
 from symphony.agents.base import Abilities, Agent, History, Place, Readiness
 from symphony.agents.claude import checkout, installation
 from symphony.agents.claude.connection import NAME, Answer, ClaudeConnection
@@ -192,8 +192,8 @@ class Claude(Agent):
         # It shows its commands a few folders of its home, such as that with the shell's state.
         home = self._installation.home
         hidden = tuple(path for path in sandbox.hidden if os.path.dirname(path) != home or path.endswith(".json"))
-        checks = bubblewrap.checks(dataclasses.replace(sandbox, hidden=hidden), place.temp, is_sealed=False)
-        status, output = self._run_as_command(checks, self._wait_s, place.wait)
+        script = checks.script(dataclasses.replace(sandbox, hidden=hidden), place.temp, bubblewrap.IS_COVERED, hidden)
+        status, output = self._run_as_command(script, self._wait_s, place.wait)
         if status != 0:
             said = one_line(output)[-300:] or "it gave no answer"
             if place.workspace in said:

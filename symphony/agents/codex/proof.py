@@ -5,9 +5,9 @@ from __future__ import annotations
 import dataclasses
 import json
 import posixpath
-import shlex
 from collections.abc import Mapping, Sequence
 
+from symphony.agents import checks
 from symphony.agents.codex.connection import CodexConnection
 from symphony.agents.codex.policy import ThreadPolicy
 from symphony.agents.codex.protocol import CodexReply
@@ -15,15 +15,14 @@ from symphony.agents.codex.startup import Server
 from symphony.agents.pipe import Json, pick
 from symphony.errors import AgentError, AgentUnavailable
 from symphony.text import one_line
-from symphony.workspaces.sandbox import Network, Sandbox
+from symphony.workspaces.sandbox import Network
 
 _TRIES = 3  # on a busy machine a sandbox can fail to start once, which says nothing of the next time
-_BREACH = "The sandbox does not hold:"
-_NAMESPACE = "$(readlink /proc/self/ns/net 2>/dev/null)"
+_HAS_LOOPBACK = '[ "$1" ] && [ "$HTTP_PROXY" ] || fail "there is no private loopback"'
 # `command/exec` knows no profile that a thread defines, and `codex.command` is any shell text, which takes no more
 # options. So the server runs its own program again, as `codex sandbox`, with the profile on the command line.
 _FIND_CODEX = 'codex=/proc/$PPID/exe; [ -e "$codex" ] || codex=$(ps -o comm= -p $PPID)'
-_RUN_CODEX = f'{_FIND_CODEX}; exec "$codex" "$@" "{_NAMESPACE}"'
+_RUN_CODEX = f'{_FIND_CODEX}; exec "$codex" "$@" {checks.NAMESPACE}'
 
 
 def program(connection: CodexConnection, temp: str, wait_s: float) -> str:
@@ -80,7 +79,10 @@ def check_written_policy(connection: CodexConnection, policy: ThreadPolicy, wait
 
 def _try(connection: CodexConnection, policy: ThreadPolicy, temp: str, wait_s: float) -> CodexReply:
     assert policy.sandbox
-    arguments = sandbox_arguments(policy, ["/bin/sh", "-c", _checks(policy.sandbox, temp), "sh"])
+    script = checks.script(policy.sandbox, temp, '[ ! -r "$path" ]')
+    if policy.sandbox.network is Network.PRIVATE:
+        script += f"\n{_HAS_LOOPBACK}"
+    arguments = sandbox_arguments(policy, ["/bin/sh", "-c", script, "sh"])
     return _run_outside(connection, [_RUN_CODEX, "sh", *arguments], temp, wait_s)
 
 
@@ -94,22 +96,6 @@ def _run_outside(connection: CodexConnection, arguments: Sequence[str], temp: st
     return connection.ask("command/exec", params, wait_s)
 
 
-def _checks(sandbox: Sandbox, temp: str) -> str:
-    """A script that exits 0 only if the rules hold. Its argument is the network namespace outside the sandbox."""
-    lines = [f'fail() {{ echo "{_BREACH} $1" >&2; exit 1; }}']
-    lines.append(f'for path in {shlex.join(sandbox.hidden)}; do [ ! -r "$path" ] || fail "$path is readable"; done')
-    if sandbox.may_write(sandbox.workspace):
-        lines.append(f'path={shlex.quote(sandbox.workspace)}; [ -w "$path" ] || fail "$path is read-only"')
-    nearby = (sandbox.workspace, posixpath.dirname(sandbox.workspace), posixpath.normpath(f"{temp}/../.."))
-    closed = shlex.join(path for path in nearby if not sandbox.may_write(path))
-    lines.append(f'for path in {closed}; do [ ! -w "$path" ] || fail "$path is writable"; done')
-    if sandbox.network is Network.PRIVATE:
-        lines.append('[ "$1" ] && [ "$HTTP_PROXY" ] || fail "there is no private loopback"')
-    if sandbox.network is not Network.OPEN:
-        lines.append(f'[ -z "$1" ] || [ "$1" != "{_NAMESPACE}" ] || fail "the network is open"')
-    return "\n".join(lines)
-
-
 def _complaint(reply: CodexReply) -> str:
     if status := reply.result.get("exitCode"):
         return pick(reply.result, str, "stderr") or f"it exited with status {status}"
@@ -120,17 +106,12 @@ def _failure(complaint: str, workspace: str) -> Exception:
     said = one_line(complaint)[-300:]
     if workspace in complaint:
         return AgentError(f"Codex's sandbox cannot start in this workspace: {said}", "codex_sandbox")
-    if _BREACH in complaint:
-        breach = said.rpartition(_BREACH)[2]
-        return AgentUnavailable(
-            f"{_BREACH}{breach}. Check the `sandbox` settings and Codex's own, or install another version of Codex.",
-            "codex_sandbox",
-        )
+    if breach := said.partition(checks.BREACH)[2]:
+        advice = "Check the `sandbox` settings and Codex's own, or install another version of Codex."
+        return AgentUnavailable(f"{checks.BREACH}{breach}. {advice}", "codex_sandbox")
+    advice = "If that names a hidden path that Codex needs, add it to sandbox.readable."
     return AgentUnavailable(
-        f"Codex's sandbox cannot start ({said}). If that names a hidden path that Codex needs, add it to "
-        "sandbox.readable. On Linux it needs unprivileged user namespaces: ask for user.max_user_namespaces above 0, "
-        "and on Ubuntu for an AppArmor profile that allows them to bwrap.",
-        "codex_sandbox",
+        f"Codex's sandbox cannot start ({said}). {advice} On Linux it {checks.NEEDS_NAMESPACES}", "codex_sandbox"
     )
 
 
