@@ -27,7 +27,9 @@ def test_they_follow_the_base_and_a_persons_push_and_the_agent_can_merge(project
     head = project.submit(workspace, seen=head)
     project.change("T-1", "put .codex/config three", start="origin/symphony/T-1")
     assert not workspace.refresh(project.mirror.fetch(), head).behind
-    assert project.agent(workspace, SHOW) == "three\nhook\nskill" and export.collect(workspace).is_clean
+    assert project.agent(workspace, SHOW) == "three\nhook\nskill"
+    left = export.collect(workspace)
+    assert not (left.uncommitted or left.untracked or left.unfinished)
 
 
 def test_a_batch_has_its_own_version(project, workspace):

@@ -100,7 +100,8 @@ def test_peoples_pushes_are_merged_and_never_overwritten(project):
     project.agent(workspace, "put ours mine")
     tips = project.mirror.fetch()
     assert workspace.refresh(tips, seen) == Refreshed(seen, behind=tips.branches["symphony/T-1"])
-    assert export.collect(workspace).is_clean
+    left = export.collect(workspace)
+    assert not (left.uncommitted or left.untracked or left.unfinished)
 
 
 def test_reopened_issue_starts_again_from_the_base(project):

@@ -42,10 +42,6 @@ class Collected:
     unfinished: str  # "merge", "rebase", "cherry-pick" or "revert", if one is under way
     leaks: tuple[Leak, ...] = ()  # with any, the commits are neither counted nor in the mirror
 
-    @property
-    def is_clean(self) -> bool:
-        return not (self.uncommitted or self.untracked or self.unfinished)
-
 
 @dataclass(frozen=True)
 class Saved:
