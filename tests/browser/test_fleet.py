@@ -11,7 +11,8 @@ from playwright.sync_api import expect
 from symphony.journal import transcript
 from symphony.status.detail import find_folder
 from tests.browser.pages import MARKUP, PHONE, button, fits_its_window, panel
-from tests.support.sshd import client_config, free_port
+from tests.support.ports import free_port
+from tests.support.sshd import client_config
 from tests.support.stage import PATIENCE_S, until
 from tests.support.task_people import Task, configure
 from tests.support.trackers.gitlab import GitLab

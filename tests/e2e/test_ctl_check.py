@@ -10,7 +10,8 @@ import pytest
 from codex_cli_bin import bundled_codex_path
 
 from tests.cli.running import read, run
-from tests.support.sshd import Sshd, free_port
+from tests.support.ports import free_port
+from tests.support.sshd import Sshd
 from tests.support.stage import until
 
 

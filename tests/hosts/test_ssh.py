@@ -12,7 +12,8 @@ import pytest
 from symphony.errors import HostUnreachable
 from symphony.hosts import openssh, ssh
 from tests.hosts.conftest import STAYS, alive
-from tests.support.sshd import free_port, kill_all
+from tests.support.ports import free_port
+from tests.support.sshd import kill_all
 from tests.support.stage import until
 
 DETACHED = f"set -m; bash -c '{STAYS}' &"

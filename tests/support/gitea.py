@@ -8,7 +8,6 @@ import itertools
 import os
 import secrets
 import shutil
-import socket
 import sqlite3
 import subprocess
 import tempfile
@@ -17,6 +16,8 @@ from pathlib import Path
 
 import pytest
 import requests
+
+from tests.support.ports import free_port
 
 PATIENCE_S = 90
 CONFIG = """\
@@ -85,9 +86,7 @@ class Server:
     def __init__(self, program):
         self.folder = Path(tempfile.mkdtemp(prefix="gitea-"))
         atexit.register(shutil.rmtree, self.folder, ignore_errors=True)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
+        port = free_port()
         self.origin, self.api_url = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{port}/api/v1"
         (self.folder / "app.ini").write_text(CONFIG.format(folder=self.folder, port=port))
         command = [program, "--config", str(self.folder / "app.ini")]

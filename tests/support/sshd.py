@@ -3,20 +3,15 @@
 import contextlib
 import os
 import shutil
-import socket
 import subprocess
 import time
 
 import psutil
 import pytest
 
+from tests.support.ports import free_port
+
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def kill_all(processes):

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import shlex
-import socket
 import subprocess
 import sys
 import time
@@ -18,6 +17,7 @@ from symphony.journal.layout import StateFolder
 from symphony.journal.reader import read_record
 from symphony.status.detail import find_folder
 from symphony.status.model import read_status
+from tests.support.ports import free_port
 from tests.support.trackers.linear import SLUG_ID, TOKEN, Linear
 
 AGENT = Path(__file__).with_name("agent.py")
@@ -56,9 +56,7 @@ class Stage:
         self.workspaces = self.folder / "workspaces"
         self.state = StateFolder(str(self.folder / "state"))
         self.linear = Linear(latency)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         inherited = {key: value for key, value in os.environ.items() if not key.startswith(("XDG_", "CODEX_"))}
         self.env = inherited | {"HOME": str(self.folder / "home"), "LINEAR_API_KEY": TOKEN}
         self.env["TEST_STAGE"] = str(self.folder)

@@ -15,7 +15,8 @@ from symphony.workspaces.git import commands, publishing, store
 from symphony.workspaces.git.errors import AccessRefused, BaseMissing, GitError, GitUnusable, RemoteUnreachable
 from symphony.workspaces.git.mirror import QUEUE_BRANCH, Identity, branch_name, mirror_name, user_identity
 from symphony.workspaces.git.remote import Credential, Remote
-from tests.support.sshd import Sshd, free_port
+from tests.support.ports import free_port
+from tests.support.sshd import Sshd
 from tests.support.stage import until
 
 TOKEN = "t0ken-$with'odd%20signs"
