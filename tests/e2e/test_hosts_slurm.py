@@ -46,12 +46,12 @@ def test_real_codex_finishes_an_issue_as_a_job(stage, cluster, model_for_jobs):
 
 def test_time_in_the_queue_is_shown_and_trips_no_timeout(stage, cluster):
     issue = stage.linear.add()
-    hooks = {"before_run": "true", "timeout_ms": 2000}
-    stage.configure(worker={"launcher": cluster.launcher()}, hooks=hooks, codex={"stall_timeout_ms": 2000})
+    hooks = {"before_run": "true", "timeout_ms": 4000}
+    stage.configure(worker={"launcher": cluster.launcher()}, hooks=hooks, codex={"stall_timeout_ms": 4000})
     cluster.set_open(False)
     stage.start()
     until("the wait is shown", lambda: is_shown_as_queued(stage, issue))
-    time.sleep(2.2)
+    time.sleep(4.2)
     cluster.set_open(True)
     stage.wait("turn/start", issue)
     assert stage.record(issue).run.number == 1

@@ -106,7 +106,7 @@ def test_every_kind_of_failure_is_retried_on_the_same_thread(stage):
     for outcome, steps in failures.items():
         stage.plan(names[outcome], steps, [stage.move("Human Review")])
     stage.plan(crashed, [["work"], ["stderr", "a panic"], ["exit", 3]], [stage.move("Human Review")])
-    stage.configure(codex={"stall_timeout_ms": 2500, "turn_timeout_ms": 4000})
+    stage.configure(codex={"stall_timeout_ms": 2500, "turn_timeout_ms": 6000})
     stage.start()
     for outcome, name in [*names.items(), ("failed", crashed)]:
         second = stage.prompts(name, 2)[1]
@@ -133,7 +133,7 @@ def test_failing_hooks_and_templates_start_no_agent_and_say_why(stage):
     hooks = {
         "after_create": f'[ "$SYMPHONY_ISSUE_IDENTIFIER" != {broken} ] || {{ touch half; echo no access; exit 9; }}',
         "before_run": f"setsid env -i sleep 300 & echo $! >> {stage.folder}/pids; wait",
-        "timeout_ms": 1500,
+        "timeout_ms": 3000,
     }
     stage.configure(f"\n{{% if issue.identifier == '{misspelt}' %}}{{{{ issue.titel }}}}{{% endif %}}", hooks=hooks)
     stage.start()

@@ -101,11 +101,11 @@ def test_a_thread_resumes_after_a_power_cut_and_a_lost_one_starts_over(stage, mo
 
 def test_steering_approval_a_quiet_command_and_a_question(stage, model):
     name = stage.linear.add()
-    quiet = shell("until [ -e go ]; do sleep 0.1; done; sleep 3", yield_time_ms=30_000)
+    quiet = shell("until [ -e go ]; do sleep 0.1; done; sleep 5", yield_time_ms=30_000)
     model.script = in_order(quiet, code('await tools.ask_human({question: "Which region?"})'))
-    stage.configure(codex={"approval_policy": "untrusted", "stall_timeout_ms": 2500})
+    stage.configure(codex={"approval_policy": "untrusted", "stall_timeout_ms": 4000})
     stage.start()
-    assert "sleep 3" in until("an approval is wanted", lambda: stage.status()["attention"])[0]["reason"]
+    assert "sleep 5" in until("an approval is wanted", lambda: stage.status()["attention"])[0]["reason"]
     commands.settle(stage.state, name, approved=True)
     commands.say(stage.state, name, "Use staging.")
     stage.let_polls_pass()

@@ -90,8 +90,8 @@ def use(stage, model):
 
 def test_submit_names_each_fault_to_the_thread_until_the_work_is_fit(stage, model, use):
     issue, outside = stage.linear.add(), stage.folder / "outside"
-    verify = f"touch {outside}; test ! -e shots/a.png || exit 9; test -e fixed || {{ sleep 2; echo BOOM; exit 1; }}"
-    use({"verify": f"{verify}; ! test -e edits || echo more >>README"}, codex={"stall_timeout_ms": 1500})
+    verify = f"touch {outside}; test ! -e shots/a.png || exit 9; test -e fixed || {{ sleep 5; echo BOOM; exit 1; }}"
+    use({"verify": f"{verify}; ! test -e edits || echo more >>README"}, codex={"stall_timeout_ms": 4000})
     (stage.folder / "repo/.env").write_text(FORGE_TOKEN)
     reach = f"env; cat {stage.folder}/repo/.env; touch $(git remote get-url origin)/x || echo closed; git branch"
     steps = Steps(

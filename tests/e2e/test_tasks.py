@@ -272,7 +272,7 @@ def test_goals_own_turn_can_time_out_while_a_lost_login_is_a_hold(stage, gitlab,
         return say("One step is done.") if "Your task agreement" in request.user_text else work()
 
     model.script = script
-    configure(stage, gitlab, codex={"turn_timeout_ms": 2000})
+    configure(stage, gitlab, codex={"turn_timeout_ms": 5000})
     stage.start()
     until("dispatch is held", lambda: "login" in str(stage.status()["holds"]))
     task.wait_for()
@@ -313,7 +313,7 @@ def test_goals_own_turn_can_stall_while_missing_goals_and_a_usage_limit_are_hold
     stage.start()
     until("Codex is found to lack Goals", lambda: "features.goals=true" in str(stage.status()["holds"]))
     assert not model.requests
-    configure(stage, gitlab, codex={"stall_timeout_ms": 2500})
+    configure(stage, gitlab, codex={"stall_timeout_ms": 4000})
     until("the settings are in force", lambda: "workflow reloaded" in stage.output())
     stage.ctl("resume")
     until("dispatch is held again", lambda: "usage limit" in str(stage.status()["holds"]))

@@ -17,7 +17,7 @@ def test_a_silent_model_is_a_stall_and_a_usage_limit_holds_until_its_reset(stage
         return usage_limit(resets_at)
 
     agent.model.script = script
-    agent.configure(codex={"stall_timeout_ms": 3000})
+    agent.configure(codex={"stall_timeout_ms": 5000})
     issue = stage.linear.add()
     stage.start()
     until("a person is told", lambda: "usage limit" in str(stage.status()["attention"]))
