@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
+import gzip
 import logging
 import traceback
-import zlib
 
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
@@ -76,8 +75,7 @@ def _warm_up(app: Flask) -> None:
     """The first request compiles the routes and fills caches, which no client should wait for."""
     environ = {"REQUEST_METHOD": "GET", "PATH_INFO": "/api/v1/-/show", "wsgi.url_scheme": "http"}
     environ |= {"SERVER_NAME": "localhost", "SERVER_PORT": "80", "HTTP_HOST": "localhost"}
-    with contextlib.closing(Response.from_app(app, environ)):
-        pass
+    Response.from_app(app, environ).close()
 
 
 def _finish(response: Response) -> Response:
@@ -86,8 +84,7 @@ def _finish(response: Response) -> Response:
     # A large fleet's status is half a megabyte, and often travels through a tunnel.
     is_large = not response.direct_passthrough and (response.content_length or 0) >= COMPRESS_FROM_BYTES
     if is_large and request.accept_encodings["gzip"]:
-        packer = zlib.compressobj(1, wbits=31)
-        response.set_data(packer.compress(response.get_data()) + packer.flush())
+        response.set_data(gzip.compress(response.get_data(), compresslevel=1))
         response.headers.update({"Content-Encoding": "gzip", "Vary": "Accept-Encoding"})
     return response
 

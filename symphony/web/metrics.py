@@ -64,11 +64,8 @@ def _spending(status: Status) -> Iterator[_Family]:
 
 def _services(status: Status) -> Iterator[_Family]:
     tracker, hosts = status["tracker"], status["hosts"]
-    yield (
-        "tracker_up",
-        "1 if the tracker's last answer was good.",
-        {"": int(tracker["status"] == "ok") if tracker else 0},
-    )
+    is_up = tracker is not None and tracker["status"] == "ok"
+    yield "tracker_up", "1 if the tracker's last answer was good.", {"": int(is_up)}
     if tracker and (at := tracker["last_success_at"]):
         yield "tracker_last_success_timestamp_seconds", "When the tracker last answered a poll.", {"": moment_of(at)}
     used = {window.name: window.used_percent / 100 for window in windows(status["rate_limits"])}

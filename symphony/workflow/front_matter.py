@@ -72,7 +72,7 @@ def read_text(path: str, limit: int) -> str:
 def split(text: str, path: str) -> Document:
     """Front matter and body. Without front matter, all of the text is the body."""
     text = _with_plain_lines(text)
-    reader = _Reader(path, 1)
+    reader = _Reader(path)
     fields: dict[str, Any] = {}
     rest = text
     if opening := _OPENING.match(text):
@@ -88,7 +88,7 @@ def split(text: str, path: str) -> Document:
 
 def parse_yaml(text: str, path: str) -> Document:
     """A YAML file that holds one map. The body is empty."""
-    reader = _Reader(path, 1)
+    reader = _Reader(path)
     return Document(reader.read(_with_plain_lines(text)), "", 1, reader.lines)
 
 
@@ -110,10 +110,10 @@ def _unquoted(_: SafeConstructor, node: yaml.ScalarNode) -> Any:
 class _Reader(Composer, SafeConstructor, BaseResolver):
     """PyYAML's loader, with each node checked as it is read, so that limits apply before memory is spent."""
 
-    def __init__(self, path: str, first_line: int) -> None:
+    def __init__(self, path: str) -> None:
         for part in (Composer, SafeConstructor, BaseResolver):
             part.__init__(self)
-        self.path, self.first_line = path, first_line
+        self.path, self.first_line = path, 1
         self.place: tuple[str, ...] = ()
         self.lines: dict[tuple[str, ...], int] = {}
         self.key_lines: dict[tuple[yaml.Node, str], int] = {}

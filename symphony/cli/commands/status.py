@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from symphony.status.shapes.costs import Cost
     from symphony.status.shapes.fleet import AllWorkflows, Counts, Status, UnreadableWorkflow, WorkflowRow
 
+    Body = Status | list[WorkflowRow | UnreadableWorkflow]  # of this project, or outside any
+
 WATCH_INTERVAL_S = 1.0
 _COUNTED: Final = ("running", "retrying", "blocked", "queued", "review")
 _ENTER_SCREEN, _LEAVE_SCREEN = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"
@@ -51,14 +53,12 @@ def status(project: Project, watch: bool, as_json: bool) -> None:
         else:
             terminal.show(_lines(project, body, terminal.width()))
         if not watch:
-            is_up = (
-                any(item["daemon"]["running"] for item in body) if isinstance(body, list) else body["daemon"]["running"]
-            )
+            is_up = any(item["daemon"]["running"] for item in (body if isinstance(body, list) else [body]))
             sys.exit(exit_codes.OK if is_up else exit_codes.NO_DAEMON)
         time.sleep(WATCH_INTERVAL_S)
 
 
-def _read(project: Project) -> Status | list[WorkflowRow | UnreadableWorkflow]:
+def _read(project: Project) -> Body:
     if project.found:
         return read_status(project.state)
     return [_summary(*item) for item in all_workflows()]
@@ -96,9 +96,7 @@ def _totals(workflows: list[WorkflowRow | UnreadableWorkflow]) -> AllWorkflows:
     }
 
 
-def _lines(
-    project: Project, body: Status | list[WorkflowRow | UnreadableWorkflow], width: int | None, most: int | None = None
-) -> list[Line]:
+def _lines(project: Project, body: Body, width: int | None, most: int | None = None) -> list[Line]:
     if not isinstance(body, list):
         return Overview(project.path, body, width, most).lines()
     if not body:
@@ -141,7 +139,7 @@ def _watch(project: Project) -> NoReturn:
         terminal.write(_LEAVE_SCREEN, sys.stdout)
 
 
-def _screenful(project: Project, body: Status | list[WorkflowRow | UnreadableWorkflow]) -> list[Line]:
+def _screenful(project: Project, body: Body) -> list[Line]:
     """Shortens the lists until the last line is in view."""
     columns, height = terminal.size() or (80, 24)
     width = columns - 1  # in the last column, a terminal's erase takes the character with it

@@ -85,21 +85,12 @@ def _show(report: UsageReport, heading: str) -> None:
 
 
 def _show_changes(changes: ChangeCosts) -> None:
-    count, merged, lost, under_way = (
-        changes["merged"],
-        changes["on_merged"],
-        changes["on_never_merged"],
-        changes["on_open"],
-    )
-    if count or lost["total_tokens"] != 0 or under_way["total_tokens"] != 0:
-        each = (
-            f"{figures.counted(count, 'change')} for {figures.cost(merged)}. Each: {figures.cost(merged, count or 1)}"
-        )
-        pairs = (
-            ("Merged", each if count else "nothing"),
-            ("Never merged", figures.cost(lost)),
-            ("Still open", figures.cost(under_way)),
-        )
+    count, merged = changes["merged"], changes["on_merged"]
+    others = {"Never merged": changes["on_never_merged"], "Still open": changes["on_open"]}
+    if count or any(spent["total_tokens"] != 0 for spent in others.values()):
+        total = f"{figures.counted(count, 'change')} for {figures.cost(merged)}"
+        pairs = [("Merged", f"{total}. Each: {figures.cost(merged, count)}" if count else "nothing")]
+        pairs += [(label, figures.cost(spent)) for label, spent in others.items()]
         terminal.show([BLANK, *facts(pairs, terminal.width())])
 
 

@@ -40,8 +40,8 @@ class UserCheckout:
     """The git repository around the folder of a new WORKFLOW.md. It asks no server."""
 
     def __init__(self, folder: str) -> None:
-        self._folder = os.path.realpath(folder)
-        self.root = Path(self._git(self._folder, "rev-parse", "--show-toplevel") or self._folder)
+        self.root = self._folder = Path(os.path.realpath(folder))
+        self.root = Path(self._ask("rev-parse", "--show-toplevel") or self._folder)
         self.exists = (self.root / ".git").exists()
 
     @functools.cached_property
@@ -60,17 +60,16 @@ class UserCheckout:
     def origin(self, tracker_kind: str) -> LandingRemote:
         remotes = self._ask("remote").split()
         if not (remote := "origin" if "origin" in remotes else next(iter(remotes), None)):
-            base = self._usual_base("refs/heads") or self._ask("branch", "--show-current") or None
+            usual = (name for name in ("main", "master") if self._ask("for-each-ref", f"refs/heads/{name}"))
+            base = next(usual, None) or self._ask("branch", "--show-current") or None
             return LandingRemote(os.path.relpath(self.root, self._folder), base, None, is_remote=False)
-        url = _without_login(self._ask("config", f"remote.{remote}.url"))
+        # A token that the user keeps in the remote's address must not get into a file that agents read.
+        url = Remote(self._ask("config", f"remote.{remote}.url")).url
         if not re.match(r"[^/]+:", url):
             url = os.path.normpath(self.root / os.path.expanduser(url))
         refs = f"refs/remotes/{remote}"
         base = self._ask("symbolic-ref", "--quiet", f"{refs}/HEAD").removeprefix(f"{refs}/") or None
         return LandingRemote(url, base, self._forge(url, tracker_kind), is_remote=True)
-
-    def _usual_base(self, refs: str) -> str | None:
-        return next((name for name in ("main", "master") if self._ask("for-each-ref", f"{refs}/{name}")), None)
 
     def _forge(self, url: str, tracker_kind: str) -> Location | None:
         if not (anywhere := _located(url, "gitea")):
@@ -84,17 +83,8 @@ class UserCheckout:
         return _located(url, kind) if kind else None
 
     def _ask(self, *arguments: str) -> str:
-        return self._git(str(self.root), *arguments)
-
-    @staticmethod
-    def _git(folder: str, *arguments: str) -> str:
-        done = run(["git", "-C", folder, *arguments], environment()) if shutil.which("git") else None
+        done = run(["git", "-C", str(self.root), *arguments], environment()) if shutil.which("git") else None
         return done.text if done and done.status == 0 else ""
-
-
-def _without_login(url: str) -> str:
-    """A token that the user keeps in the remote's address must not get into a file that agents read."""
-    return Remote(url).url
 
 
 def _located(url: str, kind: str, api_url: str | None = None) -> Location | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import logging
-from typing import TYPE_CHECKING
 
 from symphony.daemon import logs
 from symphony.daemon.configuration import Configuration
@@ -17,9 +16,7 @@ from symphony.scheduler.state.board import ReadsMayResume
 from symphony.scheduler.state.conditions import Trouble, TroubleChecked, WorkflowChecked
 from symphony.worker.extension import ChooseExtension
 from symphony.workflow.loader import parse_workflow
-
-if TYPE_CHECKING:
-    from symphony.workflow.project.working_tree import Signature
+from symphony.workflow.project.working_tree import Signature
 
 # An editor can leave the file missing or empty for a moment, which is nothing to report.
 SAVE_S = 1.0

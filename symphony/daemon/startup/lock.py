@@ -49,7 +49,7 @@ def become_the_daemon(configuration: Configuration, folder: StateFolder) -> Hand
 
 
 def mark_as_daemon(configuration: Configuration) -> None:
-    """Call it after a handover, which passes on only the state folder's lock."""
+    """Call it again after a handover, which passes on only the state folder's lock, and in a new project folder."""
     claims.mark_daemon(_places(configuration))
 
 

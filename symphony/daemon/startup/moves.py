@@ -9,11 +9,12 @@ import os
 
 from symphony.daemon.configuration import Configuration
 from symphony.daemon.logs import log
+from symphony.daemon.startup.lock import mark_as_daemon
 from symphony.daemon.store import Store
 from symphony.errors import Refused, StorageError
 from symphony.hosts.local import LocalHost
 from symphony.issue import short_hash
-from symphony.journal import claims, durable, fifo
+from symphony.journal import durable, fifo
 from symphony.journal.layout import StateFolder
 from symphony.journal.registry import Registry
 from symphony.scheduler.state import State
@@ -47,8 +48,7 @@ class ProjectWatch:
 
     def check(self, configuration: Configuration) -> None:
         """Call it before the workflow is read again, since the file may now be another project's."""
-        workflow = configuration.workflow
-        if (inode := _inode(workflow.folder)) in (None, self._inode):
+        if (inode := _inode(configuration.workflow.folder)) in (None, self._inode):
             return
         if (origin := read_origin(self._folder.path)) and (renamed := origin.renamed_to()):
             raise Refused(
@@ -56,7 +56,7 @@ class ProjectWatch:
                 "project_moved",
             )
         self._inode = inode
-        claims.mark_daemon(claims.places(workflow.path, configuration.tracker.scope))
+        mark_as_daemon(configuration)
 
     def record(self, configuration: Configuration) -> None:
         origin = read_origin(self._folder.path)

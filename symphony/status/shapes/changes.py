@@ -8,7 +8,6 @@ from symphony.model.change import CheckState
 from symphony.status.shapes.costs import Spent
 from symphony.status.shapes.issues import IssueRow
 
-ReviewStage = Literal["checks", "review"]
 Stage = Literal["queued", "working", "checks", "review", "merged"]
 FileStatus = Literal["added", "modified", "deleted", "renamed", "retyped"]
 
@@ -46,7 +45,7 @@ class ReviewRow(IssueRow, HandedIn):
     """An issue that an agent has handed off, and that has not ended."""
 
     status: Literal["review"]
-    stage: ReviewStage
+    stage: Literal["checks", "review"]
     reason: str
     checks: list[CheckRow] | None
 
