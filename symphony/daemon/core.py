@@ -162,6 +162,8 @@ class Daemon:
     def _carry_out(self, plan: effects.Plan) -> bool:
         """False if the daemon's own journal cannot be written."""
         self._state.apply(plan)
+        if self._landing:
+            self._landing.touch(plan.assessments)
         has_ledger = self._store.commit_ledger(plan)
         pending = dict(plan.entries)
         for effect in plan.effects:

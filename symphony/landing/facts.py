@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from symphony.issue import Issue, Rules
 from symphony.model.change import Check, Protection, PullRequest
@@ -75,9 +76,17 @@ class StepResult:
     base: str | None = None
 
 
+class Interest(NamedTuple):
+    """What one open change rested on when it was last examined."""
+
+    pull_request: int | None
+    head: str | None
+    awaited: tuple[str, ...]  # the commits whose checks every poll must read
+
+
 @dataclass
 class Facts:
-    """What has been seen of one repository."""
+    """What has been seen of one repository, and for which changes some of that is news."""
 
     name: str
     forge: str | None = None  # its scope
@@ -95,11 +104,38 @@ class Facts:
     unreadable: Mapping[int | str, str] = field(default_factory=dict)  # pull requests and commits, and why
     trials: list[Trial] = field(default_factory=list)
     problem: str | None = None  # why the remote or the forge has not been heard from
+    interests: dict[str, Interest] = field(default_factory=dict)  # by issue key
+    stale: set[str] = field(default_factory=set)  # the keys of the changes that have to be examined again
+
+    @property
+    def numbers(self) -> set[int]:
+        return {interest.pull_request for interest in self.interests.values() if interest.pull_request}
+
+    @property
+    def awaited(self) -> set[str]:
+        return {commit for interest in self.interests.values() for commit in interest.awaited}
+
+    def outdate_all(self) -> None:
+        self.stale.update(self.interests)
+
+    def see_positions(self, positions: dict[str, Position]) -> None:
+        self.stale.update(key for key, position in positions.items() if self.positions.get(key) != position)
+        self.positions = positions
+
+    def see_forge(self, pulls: Iterable[PullRequest], checks: Mapping[str, tuple[Check, ...]]) -> None:
+        new_pulls = {pull.number: pull for pull in pulls if self.pulls.get(pull.number) != pull}
+        new_checks = {commit: found for commit, found in checks.items() if self.checks.get(commit) != found}
+        self.pulls |= new_pulls
+        self.checks |= new_checks
+        for key, (number, head, awaited) in self.interests.items() if new_pulls or new_checks else ():
+            if number in new_pulls or not new_checks.keys().isdisjoint((head, *awaited)):
+                self.stale.add(key)
 
     def move_base(self, base: str, now: float) -> None:
         """What was tried on another base proves nothing, unless that very trial is what has landed."""
         if base == self.base:
             return
+        self.outdate_all()
         trials, self.trials, self.base, self.base_at = self.trials, [], base, now
         if landed := next((trial for trial in trials if trial.result.passed and trial.commits[-1:] == (base,)), None):
             count = len(landed.heads)
@@ -111,8 +147,7 @@ class Facts:
             ]
 
     def learn(self, outcome: StepResult, now: float) -> None:
-        self.pulls |= {outcome.pull.number: outcome.pull} if outcome.pull else {}
-        self.checks |= outcome.checks
+        self.see_forge([outcome.pull] if outcome.pull else [], outcome.checks)
         self.logs |= outcome.logs
         self.rerun_at |= {name: now if has_started else 0 for name, has_started in outcome.reruns.items()}
         if outcome.trial and outcome.trial.base == self.base:
@@ -125,9 +160,15 @@ class Facts:
         if isinstance(entry, HeadVerified) and not entry.passed:
             self.trials = [trial for trial in self.trials if entry.head not in trial.heads]
 
-    def keep(self, keys: Collection[str], numbers: Collection[int], commits: Collection[str]) -> None:
-        """The rest is no longer read, and would go stale."""
-        self.positions = {key: position for key, position in self.positions.items() if key in keys}
+    def follow(self, examined: Collection[str], interests: Mapping[str, Interest]) -> None:
+        """After a decision. What no change rests on is no longer read, and so is forgotten."""
+        self.stale.difference_update(examined)
+        for key in examined:
+            self.interests.pop(key, None)
+        self.interests |= interests
+        heads = {key: interest.head for key, interest in self.interests.items() if interest.head}
+        numbers, commits = self.numbers, {*self.awaited, *heads.values()}
+        self.positions = {key: position for key, position in self.positions.items() if key in heads}
         self.pulls = {number: pull for number, pull in self.pulls.items() if number in numbers}
         self.checks = {commit: checks for commit, checks in self.checks.items() if commit in commits}
         shown = {check.id for checks in self.checks.values() for check in checks}

@@ -1,4 +1,7 @@
-"""Landing's one entry point. Call `decide`, record its entries, start its steps, and call it again on any news."""
+"""Landing's one entry point. Call `decide`, record its entries, start its steps, and call it again on any news.
+
+A decision needs only the changes that the news concerns, and those that the last one left unsettled.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from msgspec import structs
 
 from symphony.landing import board, changes, queue
 from symphony.landing.due import Due
-from symphony.landing.facts import Case, Facts
+from symphony.landing.facts import Case, Facts, Interest
 from symphony.landing.step_attempts import Failure, StepAttempts
 from symphony.landing.steps import Land, Step
 from symphony.model.change import Verdict
@@ -24,15 +27,21 @@ class LandingPlan:
 
     entries: dict[str, list[IssueEntry]] = field(default_factory=dict)
     steps: dict[tuple[str, str], Step] = field(default_factory=dict)  # by lane
-    awaited: set[str] = field(default_factory=set)  # the commits whose checks every poll must read
+    interests: dict[str, Interest] = field(default_factory=dict)  # of each open change
+    unsettled: set[str] = field(default_factory=set)  # those that are queued, or have something due
     until: float = math.inf
 
 
 def decide(cases: Sequence[Case], facts: Facts | None, attempts: StepAttempts, now: float) -> LandingPlan:
     """Changes none of its arguments. `facts` is None for the cases of a workflow that has no repository."""
     dues = {case.key: changes.examine(case, facts, now) for case in cases}
-    plan = LandingPlan(awaited={commit for due in dues.values() for commit in due.awaited})
-    plan.until = min((due.until for due in dues.values()), default=math.inf)
+    plan = LandingPlan(until=min((due.until for due in dues.values()), default=math.inf))
+    for case in cases:
+        due = dues[case.key]
+        if case.record.has_open_submission:
+            plan.interests[case.key] = Interest(changes.pull_request_of(case, facts), case.change.head, due.awaited)
+        if due.entries or due.is_ready or due.keeps_turn or due.until < math.inf:
+            plan.unsettled.add(case.key)
     if facts and not any(due.entries for due in dues.values()):  # the queue builds on settled facts
         contenders = [(case, due) for case in cases if (due := dues[case.key]).is_ready or due.keeps_turn]
         dues |= queue.arrange(contenders, facts, attempts)
@@ -49,6 +58,7 @@ def decide(cases: Sequence[Case], facts: Facts | None, attempts: StepAttempts, n
 def _go_on(case: Case, due: Due, facts: Facts | None, attempts: StepAttempts, now: float, plan: LandingPlan) -> None:
     issue_steps = list(board.issue_steps(case, facts.forge if facts else None))
     for step in (*issue_steps, *([due.step] if due.step else [])):
+        plan.unsettled.add(case.key)
         if step.lane not in attempts.under_way and not attempts.is_put_off(step, now):
             plan.steps.setdefault(step.lane, step)
     change = case.change

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 
+from symphony.landing import reducer
 from symphony.model.change import CheckState, PullState, Role, Verdict
 from symphony.model.entries.landing import Landed, SentBack
 from symphony.model.entries.submissions import Approved, Reworked
@@ -165,3 +166,19 @@ class Simulation(World):
         assert all(" ".join(self.told[key]).count(text) <= 1 for key, text in self.remarks)
         # A second pull request is right only where the first was merged while its agent was at work.
         assert all(pull.state is PullState.MERGED for pull in git.pulls.values())
+
+
+class Rechecked(Simulation):
+    """After each decision, one that examines every change must find nothing more."""
+
+    def wait(self, seconds):
+        super().wait(seconds)
+        self.examine_all_at = 0
+        super().decide()
+
+    def decide(self):
+        super().decide()
+        super().decide()  # which sees the steps of the first under way
+        if self.state.board.polled:
+            plan = reducer.decide(self._cases(), self.facts, self.attempts, self.now.wall)
+            assert (plan.entries, plan.steps, plan.interests) == ({}, {}, self.facts.interests)

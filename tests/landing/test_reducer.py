@@ -268,6 +268,17 @@ def test_a_member_among_the_reviewers_blocks_but_approves_nothing_and_renews_no_
     assert "That of kim does not count" in world.change("a").reason and not world.git.merges
 
 
+def test_news_of_one_change_has_no_other_examined():
+    world = on_forge(*"abcd")
+    world.examined.clear()
+    report(world, "a", "passed")
+    world.git.remark(world.change("b").pull_request, "Rename it.")
+    world.settle()
+    world.submit("b", "renamed")
+    world.settle()
+    assert set(world.examined) == {"a", "b"}
+
+
 def test_only_the_front_change_gets_the_base():
     world = on_forge("a", "b", "c", merge="auto")
     move_base(world)

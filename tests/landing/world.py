@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from symphony.issue import Blocker, Comment, Issue, Rules
 from symphony.landing import reducer, steps, waking
-from symphony.landing.changes import pull_request_of
 from symphony.landing.facts import Case, Facts, StepResult, Trial
 from symphony.landing.step_attempts import Failure, StepAttempts
 from symphony.model.change import Protection, PullState
@@ -51,15 +50,17 @@ class World:
 
     def restart(self):
         self.state, self.attempts = State(self.config, clock_offset=NOON), StepAttempts()
-        self.facts, self.awaited = (
-            Facts("origin", self.forge, "main", self.now.wall, 30) if self.policy.url else None,
-            set(),
-        )
+        self.facts = Facts("origin", self.forge, "main", self.now.wall, 30) if self.policy.url else None
+        self.stale, self.examine_all_at, self.examined = set(), 0, Counter()
         self.state.apply(LedgerRead(self.ledger))
         for key in self.journals.keys() - self.archived:
             self.state.apply(JournalRead(key, self.journals[key], self.now.mono))
         for key in self.running:
             self.state.apply(JobStarted(key, JobKind.RUN))
+
+    @property
+    def awaited(self):
+        return self.facts.awaited if self.facts else set()
 
     def wait(self, seconds):
         self.now = Now(self.now.wall + seconds, self.now.mono + seconds)
@@ -107,21 +108,20 @@ class World:
 
     def look(self):
         changes = [case for case in self._open_cases() if case.change.head]
-        self.facts.positions = {
-            case.key: self.git.position(case.submission.branch, case.change.head) for case in changes
-        }
+        self.facts.see_positions(
+            {case.key: self.git.position(case.submission.branch, case.change.head) for case in changes}
+        )
         self.facts.move_base(self.git.base, self.now.wall)
 
     def poll_forge(self):
         """As on a real one, checks come only with a pull request that has changed, or when they are asked for."""
-        numbers = filter(None, (pull_request_of(case, self.facts) for case in self._open_cases()))
-        changed = {
-            number: pull for number in numbers if (pull := self.git.pulls[number]) != self.facts.pulls.get(number)
-        }
-        commits = self.awaited | {pull.head for pull in changed.values()}
-        self.facts.pulls |= changed
-        self.facts.checks |= {commit: self.git.checks.get(commit, ()) for commit in commits}
-        self.facts.protection = Protection(self.required, has_queue=self.forge == "queue")
+        facts, protection = self.facts, Protection(self.required, has_queue=self.forge == "queue")
+        changed = [pull for number in facts.numbers if (pull := self.git.pulls[number]) != facts.pulls.get(number)]
+        commits = self.awaited | {pull.head for pull in changed}
+        facts.see_forge(changed, {commit: self.git.checks.get(commit, ()) for commit in commits})
+        if facts.protection != protection:
+            facts.protection = protection
+            facts.outdate_all()
 
     def _cases(self):
         board, records = self.state.board, self.state.records
@@ -142,18 +142,23 @@ class World:
         """Until the scheduler and the reducer have nothing more to record."""
         for _ in range(50):
             self._schedule()
-            plan = reducer.decide(self._cases(), self.facts, self.attempts, self.now.wall)
+            if not self.state.board.polled:
+                return
+            keys = self.stale | (self.facts.stale if self.facts else set())
+            if self.now.mono >= self.examine_all_at:
+                keys, self.examine_all_at = keys | self.state.index.landing, self.now.mono + 30
+            cases = [case for case in self._cases() if case.key in keys]
+            self.examined.update(case.key for case in cases)
+            plan = reducer.decide(cases, self.facts, self.attempts, self.now.wall)
             assert not plan.steps.keys() & self.attempts.under_way.keys()
             self.attempts.under_way |= plan.steps
-            self.awaited = plan.awaited
+            self.stale = plan.unsettled
             for step in (step for step in plan.steps.values() if isinstance(step, steps.Merge)):
                 self.write(step.key, entries.MergeAsked())
             for key, items in plan.entries.items():
                 self.write(key, *items)
             if self.facts:
-                cases = self._open_cases()
-                numbers, heads = ({getattr(case.change, name) for case in cases} for name in ("pull_request", "head"))
-                self.facts.keep([case.key for case in cases], numbers, heads | self.awaited)
+                self.facts.follow(keys, plan.interests)
             if not plan.entries:
                 return
         raise AssertionError(f"it never stops recording {plan.entries}")
@@ -161,6 +166,7 @@ class World:
     def _schedule(self):
         while plan := decide(self.state, self.now):
             self.state.apply(plan)
+            self.stale.update(plan.assessments)
             self.ledger += plan.ledger
             if plan.ledger:
                 self.state.apply(LedgerRead(plan.ledger))
@@ -230,6 +236,7 @@ class World:
 
     def finish(self, step):
         del self.attempts.under_way[step.lane]
+        self.stale.add(step.key)
         result = self.refused.get(type(step)) or self.perform(step)
         if isinstance(result, str):
             patience = 0 if type(step) in self.refused else 9

@@ -7,7 +7,7 @@ import logging
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING
 
 from symphony.daemon import logs
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from symphony.daemon.landing.watcher import Watcher
 
 STEPS_AT_ONCE = 6  # of each kind
-DECIDE_S = 30.0  # for what the clock alone makes due
+EXAMINE_ALL_S = 30.0  # for what the clock alone makes due
 
 
 class Landing:
@@ -47,8 +47,16 @@ class Landing:
         self._watchers: dict[object, Watcher] = {}
         self._earlier: dict[object, Watcher] = {}  # those of the last configuration
         self._attempts = StepAttempts()
-        self._revision = -1
-        self._decide_at = 0.0
+        self._examined: set[str] = set()  # the keys of all changes that the last decisions knew of
+        self._stale: set[str] = set()  # those that the next one examines, with or without news from a repository
+        self._decide_at = self._examine_all_at = 0.0
+
+    def touch(self, keys: Collection[str]) -> None:
+        """Something has happened to these issues."""
+        for key in keys:
+            if key in self._state.index.landing or key in self._examined:
+                self._stale.add(key)
+                self._decide_at = 0
 
     def tick(self, configuration: Configuration) -> float:
         """Returns the monotonic time of the next tick, unless something happens sooner."""
@@ -58,15 +66,15 @@ class Landing:
         if configuration is not self._configuration:
             self._configure(configuration)
         revision = state.index.revision
-        if self._revision != revision or time.monotonic() >= self._decide_at:
-            self._revision = revision
+        has_news = any(watcher.facts.stale for watcher in self._watchers.values())
+        if state.board.polled and (has_news or time.monotonic() >= self._decide_at):
             self._decide(configuration)
         interval_s = configuration.settings.polling.interval_ms / 1000
         dues = [watcher.tick(time.monotonic(), interval_s) for watcher in self._watchers.values()]
         problems = (watcher.facts.problem for watcher in self._watchers.values() if watcher.has_changes)
         state.apply(TroubleChecked(Trouble.REPOSITORY, " ".join(filter(None, problems)) or None))
         is_news = state.index.stale or state.index.revision != revision
-        return 0 if is_news else min([self._decide_at, *dues])
+        return 0 if is_news else min([self._decide_at if state.board.polled else math.inf, *dues])
 
     def refresh(self) -> None:
         for watcher in self._watchers.values():
@@ -82,7 +90,7 @@ class Landing:
         self._earlier, self._watchers = self._watchers, {}
         for repository in configuration.repositories:
             self._watch(repository, configuration)
-        self._on_news()
+        self._decide_at = self._examine_all_at = 0
 
     def _watch(self, repository: Repository, configuration: Configuration) -> None:
         if (place := _place_of(repository)) not in self._watchers:
@@ -90,7 +98,7 @@ class Landing:
             from symphony.daemon.landing.watcher import Watcher
 
             verifier, earlier = Verifier(self._store.folder, self._spawner), self._earlier.get(place)
-            self._watchers[place] = earlier or Watcher(str(place), verifier, self._loop, self._on_news)
+            self._watchers[place] = earlier or Watcher(str(place), verifier, self._loop)
             self._watchers[place].use(repository, configuration.workflow.path)
 
     def _queue_of(self, repository: Repository) -> object:
@@ -99,14 +107,22 @@ class Landing:
         named = name, self._watchers[place].facts.base_name
         return named if named in self._watchers else place
 
-    def _on_news(self) -> None:
-        self._decide_at = 0
+    def _take_stale(self) -> set[str]:
+        """So that a decision costs what has changed, and not all that waits."""
+        landing, keys, self._stale = self._state.index.landing, self._stale, set()
+        keys.update(*(watcher.facts.stale for watcher in self._watchers.values()))
+        if time.monotonic() >= self._examine_all_at:
+            keys |= landing | self._examined
+            self._examine_all_at = time.monotonic() + EXAMINE_ALL_S
+        self._examined -= keys
+        self._examined |= keys & landing
+        return keys
 
     def _decide(self, configuration: Configuration) -> None:
-        state, now = self._state, time.time()
-        self._decide_at = time.monotonic() + DECIDE_S
+        state, now, keys = self._state, time.time(), self._take_stale()
+        self._decide_at = self._examine_all_at
         groups: dict[object, list[tuple[Case, Repository | None]]] = defaultdict(list)
-        for key in sorted(state.index.landing) if state.board.polled else ():
+        for key in sorted(keys & state.index.landing):
             record = state.records[key]
             if record.change and key.startswith(state.config.prefix):
                 if repository := configuration.repository_of(record):
@@ -119,16 +135,18 @@ class Landing:
             watcher, cases = self._watchers.get(place), [case for case, _ in groups[place]]
             plan = reducer.decide(cases, watcher.facts if watcher else None, self._attempts, now)
             self._decide_at = min(self._decide_at, time.monotonic() + plan.until - now)
+            self._stale |= plan.unsettled
             for step in plan.steps.values():
                 self._start(step, configuration, watcher)
             for key, entries in plan.entries.items():
                 self._record(key, entries, watcher)
             if watcher:
-                watcher.follow([(case, each) for case, each in groups[place] if each], plan.awaited)
+                watcher.follow(keys, [(case, each) for case, each in groups[place] if each], plan.interests)
         self._attempts.keep({*state.index.landing, *(watcher.facts.name for watcher in self._watchers.values())})
         self._decide_at = min(self._decide_at, time.monotonic() + self._attempts.next_retry(now) - now)
 
     def _record(self, key: str, entries: Sequence[IssueEntry], watcher: Watcher | None) -> bool:
+        self._stale.add(key)
         if key not in self._state.records or not self._store.append(key, list(entries)):
             self._decide_at = min(self._decide_at, time.monotonic() + RETRY_S)
             return False
@@ -139,7 +157,7 @@ class Landing:
             if isinstance(entry, SentBack):
                 transcript.append(files.transcript, "operator", entry.text)
                 fifo.ring(files.doorbell, b"\n")
-        self._on_news()
+        self._decide_at = 0
         return True
 
     def _start(self, step: Step, configuration: Configuration, watcher: Watcher | None) -> None:
@@ -170,7 +188,7 @@ class Landing:
         failure = failure_of(step, result) if isinstance(result, Exception) else None
         if not isinstance(result, Exception):
             if watcher:
-                watcher.learn(result)
+                watcher.facts.learn(result, time.time())
             recorded = [self._record(key, entries, watcher) for key, entries in result.entries.items()]
             if not all(recorded):
                 failure = Failure(step, "storage", "its last step could not be recorded", patience=math.inf)
@@ -178,7 +196,8 @@ class Landing:
             self._fail(failure, watcher)
         else:
             self._attempts.succeed(step)
-        self._on_news()
+        self._stale.add(step.key)
+        self._decide_at = 0
 
     def _fail(self, failure: Failure, watcher: Watcher | None) -> None:
         step = failure.step

@@ -6,7 +6,7 @@ import functools
 import logging
 import math
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from symphony.daemon import logs
@@ -20,8 +20,8 @@ from symphony.errors import RateLimited
 from symphony.forges.base import Forge, News
 from symphony.forges.registry import open_forge
 from symphony.forges.repository import Repository
-from symphony.landing.changes import position_of, pull_request_of
-from symphony.landing.facts import Case, Facts, Position, StepResult
+from symphony.landing.changes import position_of
+from symphony.landing.facts import Case, Facts, Interest, Position
 from symphony.loop import Loop
 from symphony.model.change import Protection
 from symphony.times import backoff_s
@@ -69,23 +69,21 @@ class Pace:
 class Watcher:
     """Polls one repository's remote and forge. With no change waiting, it asks the remote once and the forge never."""
 
-    def __init__(self, name: str, verifier: Verifier, loop: Loop, on_news: Callable[[], None]) -> None:
-        self.facts, self.verifier, self._loop, self._on_news = (
-            Facts(name, began_at=time.time()),
-            verifier,
-            loop,
-            on_news,
-        )
+    def __init__(self, name: str, verifier: Verifier, loop: Loop) -> None:
+        self.facts, self.verifier, self._loop = Facts(name, began_at=time.time()), verifier, loop
         self.forge: Forge | None = None
         self._forge_settings: object = None
         self._remote, self._forge, self._chores = Pace(), Pace(), Pace()
-        self._subjects: dict[str, Subject] = {}
-        self._numbers: list[int] = []  # the most urgent first
+        self._cases: dict[str, tuple[Case, Repository]] = {}  # the open changes that have a head or a pull request
+        self._numbers: set[int] = set()
         self._polled: set[int] = set()
         self._awaited: set[str] = set()
         self._failed: Collection[int | str] = ()
         self._protection_at = self._tidied_at = -math.inf
-        self.has_changes = False
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._cases)
 
     def use(self, repository: Repository, workflow_path: str) -> None:
         self._repository, self._workflow_path = repository, workflow_path
@@ -106,30 +104,26 @@ class Watcher:
     def refresh(self) -> None:
         self._remote.is_wanted = self._forge.is_wanted = True
 
-    def learn(self, outcome: StepResult) -> None:
-        self.facts.learn(outcome, time.time())
-
-    def follow(self, cases: Sequence[tuple[Case, Repository]], awaited: set[str]) -> None:
-        """What is new among these is read at once, and what is no longer among them is forgotten."""
-        facts, subjects, numbers = self.facts, {}, []
-        for case, repository in sorted(cases, key=lambda pair: _urgency(pair[0])):
-            if case.change.is_over or not case.change.submission:
-                continue
-            if number := pull_request_of(case, facts):
-                numbers.append(number)
-            if head := case.change.head:
-                guarded = functools.partial(repository.guarded, workflow_path=self._workflow_path)
-                known, is_auto = facts.positions.get(case.key), case.policy.merge == "auto"
-                subjects[case.key] = Subject(case.submission.branch, head, known, guarded if is_auto else None)
-                self._remote.is_wanted |= position_of(case, facts) is None
-        self._forge.is_wanted |= bool(set(numbers) - self._polled or awaited - self._awaited - facts.checks.keys())
-        self._subjects, self._numbers, self._awaited, self.has_changes = subjects, numbers, awaited, bool(subjects)
-        facts.keep(subjects, set(numbers), {*awaited, *(subject.head for subject in subjects.values())})
+    def follow(
+        self, examined: Collection[str], cases: Sequence[tuple[Case, Repository]], interests: Mapping[str, Interest]
+    ) -> None:
+        """`cases` are those of the examined changes that are this repository's. What is new is read at once."""
+        facts = self.facts
+        facts.follow(examined, interests)
+        for key in examined:
+            self._cases.pop(key, None)
+        for case, repository in cases:
+            if case.key in interests and (case.change.head or interests[case.key].pull_request):
+                self._cases[case.key] = case, repository
+                self._remote.is_wanted |= self._lacks_position(case)
+        numbers, awaited = facts.numbers, facts.awaited
+        self._forge.is_wanted |= bool(numbers - self._polled or awaited - self._awaited - facts.checks.keys())
+        self._numbers, self._awaited = numbers, awaited
 
     def tick(self, now: float, interval_s: float) -> float:
         """Starts what is due, and returns when the next thing is."""
         duties: list[tuple[Pace, float, Callable[[], None]]] = []
-        if self._subjects or self.facts.base is None:
+        if self._cases or self.facts.base is None:
             duties.append((self._remote, interval_s, self._look))
         if self.forge and self._numbers:
             duties.append((self._forge, max(interval_s, self.forge.allowance.pause_s()), self._poll))
@@ -142,7 +136,10 @@ class Watcher:
         return min((pace.due(every_s) for pace, every_s, _ in duties), default=math.inf)
 
     def _look(self) -> None:
-        facts, repository, subjects, base = self.facts, self._repository, self._subjects, self.facts.base
+        facts, repository, base = self.facts, self._repository, self.facts.base
+        subjects = {
+            key: self._subject(*self._cases[key]) for key in self._by_urgency() if self._cases[key][0].change.head
+        }
 
         def finish(found: tuple[Tips, dict[str, Position]] | Exception) -> None:
             self._end(self._remote, "fetch", found)
@@ -152,16 +149,31 @@ class Watcher:
             if facts.base != base or repository is not self._repository:  # a step has brought something newer
                 self._remote.is_wanted = True
             elif (tips.base, tips.base_name, positions) != (base, facts.base_name, facts.positions):
-                facts.base_name, facts.positions = tips.base_name, positions
+                if tips.base_name != facts.base_name:
+                    facts.outdate_all()
+                facts.base_name = tips.base_name
+                facts.see_positions(positions)
                 facts.move_base(tips.base, time.time())
-                self._remote.is_wanted = False  # `follow` asks again for what this has not covered
-                self._on_news()
+                self._remote.is_wanted = any(self._lacks_position(case) for case, _ in self._cases.values())
 
         self._loop.in_thread(lambda: survey(repository.mirror, subjects), finish)
 
+    def _lacks_position(self, case: Case) -> bool:
+        return bool(case.change.head) and position_of(case, self.facts) is None
+
+    def _subject(self, case: Case, repository: Repository) -> Subject:
+        guarded = functools.partial(repository.guarded, workflow_path=self._workflow_path)
+        known, is_auto = self.facts.positions.get(case.key), case.policy.merge == "auto"
+        return Subject(case.submission.branch, case.change.head or "", known, guarded if is_auto else None)
+
+    def _by_urgency(self) -> list[str]:
+        return sorted(self._cases, key=lambda key: _urgency(self._cases[key][0]))
+
     def _poll(self) -> None:
-        forge, repository, new = self.forge, self._repository, [n for n in self._numbers if n not in self._polled]
-        self._polled = numbers = set(self._numbers).difference(new[NEW_PULLS_AT_ONCE:])
+        forge, repository, unpolled = self.forge, self._repository, self._numbers - self._polled
+        ordered = (self.facts.interests[key].pull_request for key in self._by_urgency()) if unpolled else ()
+        new = [number for number in ordered if number in unpolled]
+        self._polled = numbers = self._numbers.difference(new[NEW_PULLS_AT_ONCE:])
         self._forge.is_wanted = is_partial = len(new) > NEW_PULLS_AT_ONCE
         awaited = self._awaited - self.facts.checks.keys() if is_partial else self._awaited
         began, assumed = time.monotonic(), self.facts.protection
@@ -182,21 +194,21 @@ class Watcher:
 
     def _take(self, news: News, protection: Protection) -> None:
         facts = self.facts
-        pulls, checks = facts.pulls | {pull.number: pull for pull in news.pull_requests}, facts.checks | {**news.checks}
+        facts.see_forge(news.pull_requests, news.checks)
         # One failure is no news. The words of the first stay, since those of the next may differ.
         unreadable = {
             name: facts.unreadable.get(name, why) for name, why in news.problems.items() if name in self._failed
         }
         self._failed = news.problems.keys()
-        if (pulls, checks, unreadable, protection) != (facts.pulls, facts.checks, facts.unreadable, facts.protection):
-            facts.pulls, facts.checks, facts.unreadable, facts.protection = pulls, checks, unreadable, protection
-            self._on_news()
+        if (unreadable, protection) != (facts.unreadable, facts.protection):
+            facts.unreadable, facts.protection = unreadable, protection
+            facts.outdate_all()
 
     def _end(self, pace: Pace, what: str, result: object) -> None:
         pace.end(what, result if isinstance(result, Exception) else None)
         if (problem := self._remote.problem or self._forge.problem) != self.facts.problem:
             self.facts.problem = problem
-            self._on_news()
+            self.facts.outdate_all()
 
     def _tend(self) -> None:
         repository, base, is_untidy = self._repository, self.facts.base, time.monotonic() > self._tidied_at + TIDY_S
