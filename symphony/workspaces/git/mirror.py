@@ -22,7 +22,7 @@ from symphony.workspaces.mirror_folder import mirror_folder, private_folder
 HEADS = "refs/heads/"
 BRANCHES = f"{HEADS}symphony"
 COLLECTED = "refs/symphony/collected/"  # + branch: the head that its workspace last handed in
-PUSHED = "refs/symphony/pushed/"  # + branch/head: written before a push, so that it is known as ours after a kill
+PUSHED = "refs/symphony/pushed/"  # + branch+head: written before a push, so that it is known as ours after a kill
 LANDING = "refs/symphony/landing/"  # + head/commit: likewise, before the commit that holds a head goes to the base
 QUEUE_BRANCH = "symphony/--queue"  # no identifier gives this
 _DEFAULT_BASE_KEPT_S = 600

@@ -30,7 +30,7 @@ def require_ours(mirror: Mirror, tips: Tips, branch: str, seen: str | None) -> N
     tip = tips.branches.get(branch)
     if not tip or seen or mirror.contains(tips.base, tip):
         return
-    if not any(mirror.contains(tip, pushed) for pushed in mirror.refs(PUSHED + branch).values()):
+    if not any(mirror.contains(tip, pushed) for pushed in mirror.refs(_pushed(branch, "*")).values()):
         raise ForeignBranch(
             f"{mirror.remote.url} already has a branch {branch}, which Symphony did not make for this issue. "
             "Rename or delete it there, and retry the issue."
@@ -53,16 +53,21 @@ def push(mirror: Mirror, branch: str, head: str, seen: str | None) -> None:
 def _push_over(mirror: Mirror, tips: Tips, branch: str, head: str, seen: str | None) -> None:
     tip = tips.branches.get(branch)
     if tip and tip != seen and not mirror.contains(head, tip) and not mirror.contains(tips.base, tip):
-        if head != seen and mirror.refs(f"{PUSHED}{branch}/{head}") and mirror.contains(tip, head):
+        if head != seen and mirror.refs(_pushed(branch, head)) and mirror.contains(tip, head):
             return  # pushed before a kill, and built upon since
         require_ours(mirror, tips, branch, seen)
         raise BranchMoved(f"Somebody pushed {tip[:12]} to {branch}. Merge origin/{branch}, and submit again.")
     if tip != head and not mirror.remote.is_checkout:
         lfs.upload(mirror, head, tips.base)
-    mirror.set_refs({f"{PUSHED}{branch}/{head}": head})
+    mirror.set_refs({_pushed(branch, head): head})
     if not mirror.remote.is_checkout:
         _swap(mirror, branch, tip, head)
     mirror.set_refs({HEADS + branch: head})
+
+
+def _pushed(branch: str, head: str) -> str:
+    """A folder for each branch would slow every search of the refs."""
+    return f"{PUSHED}{branch}+{head}"
 
 
 def check_push(mirror: Mirror) -> None:
@@ -87,7 +92,7 @@ def delete_branch(mirror: Mirror, branch: str, head: str) -> bool:
                 return False
     elif mirror.tips().branches.get(branch, head) != head:
         return False
-    notes = mirror.refs(COLLECTED + branch, PUSHED + branch, LANDING + head)
+    notes = mirror.refs(COLLECTED + branch, _pushed(branch, "*"), LANDING + head)
     mirror.set_refs(dict.fromkeys([HEADS + branch, *notes]))
     return True
 
