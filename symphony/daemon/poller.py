@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import math
 import time
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 
 from symphony.daemon import logs
 from symphony.daemon.logs import log
@@ -27,8 +29,6 @@ FULL_REFRESH_S = 10.0
 # A listing that took longer is stale at its start, and its issues are read again before they are dispatched.
 FRESH_LISTING_S = 1.0
 LONGEST_RETRY_S = 30.0
-# Each new time of the last success has the status written again, which costs as much as a quiet poll.
-REPORT_S = 4.5
 _STATUS_OF: dict[type, TrackerStatus] = {TokenRefused: "refused", RateLimited: "rate_limited"}
 
 
@@ -41,9 +41,10 @@ class Poller:
         self.after_full_poll: Callable[[], None] = lambda: None
         self.health: TrackerHealth = {"status": "starting", "error": None, "last_success_at": None, "problems": {}}
         self._polling: Tracker | None = None
-        self._began_at = self._full_at = self._reported_at = self._not_before = -math.inf
+        self._began_at = self._full_at = self._not_before = -math.inf
         self._wants_poll = self._wants_full = True
         self._read_failures = 0
+        self._last_answer = Path(store.folder.last_answer)
 
     @property
     def tracker(self) -> Tracker:
@@ -139,9 +140,10 @@ class Poller:
         for name, problem in update.problems.items():
             if self.health["problems"].get(name) != problem:
                 log(logging.WARNING, f"issue unreadable, skipped: {problem}", source=name)
-        at = self.health["last_success_at"]
-        if self.health["error"] or time.monotonic() >= self._reported_at + REPORT_S:
-            at, self._reported_at = clock_time(time.time()), time.monotonic()
+        # Any change to the health has the whole status written again, so later successes only move a file's time.
+        at = self.health["last_success_at"] or clock_time(time.time())
+        with contextlib.suppress(OSError):
+            self._last_answer.touch()
         self.health = {"status": "ok", "error": None, "last_success_at": at, "problems": dict(update.problems)}
 
 

@@ -92,6 +92,7 @@ class StateFolder:
     doorbell = _Child("doorbell.fifo")
     snapshot = _Child("status.json")
     board = _Child("board.json")
+    last_answer = _Child("last-answer")  # empty, and as new as the tracker's last answer to a poll
     logs = _Child("logs")
     spool = _Child("spool.log")  # what workers logged while no daemon listened, or kept up
     proofs = _Child("proofs")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeVar
@@ -46,6 +48,9 @@ def read_status(folder: StateFolder) -> Status:
         if "model" not in run:  # each daemon carries these on from the last
             run["model"] = None
             _leave_unpriced(run["tokens"])
+    if (tracker := body["tracker"]) and tracker["last_success_at"]:
+        with contextlib.suppress(OSError):
+            tracker["last_success_at"] = clock_time(os.path.getmtime(folder.last_answer))
     now = time.time()
     if (restart := body["daemon"].get("restart")) and now - restart.pop("at", now) > RESTART_SHOWN_S:
         body["daemon"]["restart"] = None

@@ -1,3 +1,4 @@
+import os
 import time
 from types import SimpleNamespace
 
@@ -25,6 +26,16 @@ def test_a_refused_token_holds_dispatch_until_a_poll_is_answered(poller, state, 
     loop.finish()
     assert (state.troubles, poller.health["status"]) == ({}, "ok")
     assert [issue.identifier for issue in state.board.issues.values()] == ["TASK-1"]
+
+
+def test_a_quiet_poll_leaves_the_health_alone_and_marks_its_time(poller, store, loop):
+    poller.tick(100)
+    loop.finish()
+    poller.health = health = poller.health | {"last_success_at": "1970-01-01T00:00:00Z"}
+    os.utime(store.folder.last_answer, (0, 0))
+    poller.tick(poller.tick(100))
+    loop.finish()
+    assert poller.health == health and os.path.getmtime(store.folder.last_answer) > 0
 
 
 def test_a_rate_limit_outranks_a_refresh(poller, loop):

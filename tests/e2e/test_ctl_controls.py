@@ -116,6 +116,10 @@ def test_board_commands_reach_a_daemon_that_would_not_poll_for_an_hour(stage):
     stage.plan("TASK-1", [["tool", "ask_human", {"question": "Which region?"}]], HOLD)
     stage.start()
     until("the board is read", lambda: (stage.status()["tracker"] or {}).get("last_success_at"))
+    until(
+        "the status has the last answer's time from its file",
+        lambda: os.utime(stage.state.last_answer, (0, 0)) or "1970" in stage.status()["tracker"]["last_success_at"],
+    )
     run(stage, "issue", "add", "First")
     second = read(stage, "issue", "add", "Second", "-d", "-", "-p", "2", "-l", "a, B", "-b", "task-1", input="Why.\n")
     assert (second["description"], second["priority"], second["labels"]) == ("Why.", 2, ["a", "b"])

@@ -28,8 +28,8 @@ from symphony.worker.process.setup import Setup
 from symphony.workflow import routes
 
 T = TypeVar("T")
-# A ring can be lost with the process that owed it.
-JOURNAL_CHECK_S = 5.0
+# A ring can be lost with the process that owed it. Any other wake-up near that time serves for the check.
+JOURNAL_CHECK_S, CHECK_EARLY_S = 5.0, 2.0
 STORAGE_RETRY_S = 0.5
 
 
@@ -176,7 +176,8 @@ class Context:
 
     def spin(self, timeout_s: float) -> None:
         pause_s = STORAGE_RETRY_S if self._is_behind else self._refresh_due - time.monotonic()
-        if not self.loop.spin(min(timeout_s, pause_s, self.live.publish())) or time.monotonic() >= self._refresh_due:
+        has_news = self.loop.spin(min(timeout_s, pause_s, self.live.publish()))
+        if not has_news or time.monotonic() >= self._refresh_due - CHECK_EARLY_S:
             self.refresh()
         self.flush()
 
