@@ -10,13 +10,13 @@ from dataclasses import replace
 from urllib.parse import urljoin
 
 from symphony.forges.base import RepositoryFacts
-from symphony.forges.pulls import PullsForge, login_of
+from symphony.forges.pulls import PullsForge
 from symphony.forges.rest import segment
 from symphony.http.client import Reply
 from symphony.http.gitea_members import GiteaMembers
 from symphony.http.payload import Node, name, rows
-from symphony.http.services import GiteaClient, TokenlessClient
-from symphony.model.change import Check, MergeRefused, Method, Obstacle, Protection, Rerun, Role
+from symphony.http.services import GiteaClient, TokenlessClient, login_of, since_query
+from symphony.model.change import Check, MergeRefused, Method, Obstacle, Protection, Role
 
 _METHOD_SETTINGS = {
     Method.SQUASH: "allow_squash_merge",
@@ -65,7 +65,7 @@ class GiteaForge(PullsForge):
 
     def _changed(self, since: str) -> Iterator[tuple[list[Node], Reply]]:
         # The list of pull requests has no `since`, and runs git for each row.
-        return self.client.pages(self._path("issues"), {"type": "pulls", "state": "all", "since": f"{since[:19]}Z"})
+        return self.client.pages(self._path("issues"), {"type": "pulls", "state": "all"} | since_query(since))
 
     @functools.cached_property
     def _members(self) -> GiteaMembers:
@@ -119,9 +119,6 @@ class GiteaForge(PullsForge):
                 jobs = self.client.rows(self._path(f"actions/runs/{run['id']:d}/jobs"), key="jobs")
                 return next((job for job in jobs if job["html_url"].endswith(page)), None)
         return None
-
-    def _rerun(self, check: Check) -> Rerun:
-        return Rerun.IMPOSSIBLE
 
     def _merge(self, node: Node, method: Method) -> MergeRefused | None:
         if refusal := self._wrong_method(method):

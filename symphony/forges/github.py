@@ -9,12 +9,12 @@ from urllib.parse import urlsplit
 from symphony.errors import TrackerError
 from symphony.forges.base import RepositoryFacts
 from symphony.forges.github_graphql import GraphQL
-from symphony.forges.pulls import PullsForge, login_of
+from symphony.forges.pulls import PullsForge
 from symphony.forges.rest import check_id, segment
 from symphony.http.addresses import may_carry_secrets
 from symphony.http.client import Reply, Unavailable
 from symphony.http.payload import Node, name, optional_text, rows, text, utc
-from symphony.http.services import GitHubClient, TokenlessClient
+from symphony.http.services import GitHubClient, TokenlessClient, is_bot, login_of
 from symphony.model.change import (
     Check,
     CheckState,
@@ -100,7 +100,7 @@ class GitHubForge(PullsForge):
 
     def _is_member(self, node: Node) -> bool:
         """`author_association` also covers those who may only read, and hides a private member."""
-        if node["user"]["type"] == "Bot":
+        if is_bot(node["user"]):
             return False
         path = self._path(f"collaborators/{segment(login_of(node))}/permission")
         rights = self._remembered(path, lambda: self._optional(path, 404))

@@ -10,7 +10,7 @@ from symphony.forges.base import RepositoryFacts
 from symphony.forges.rest import RestForge, check_id, segment
 from symphony.http.client import Reply
 from symphony.http.payload import Node, name, optional_text, rows, text, utc
-from symphony.http.services import GitLabClient, neutralised
+from symphony.http.services import GITLAB_BOT_NAME, GitLabClient, neutralised
 from symphony.model.change import (
     Check,
     CheckState,
@@ -40,7 +40,6 @@ _APPROVED, _CHANGES_REQUESTED = "approved this merge request", "requested change
 _REMOVED = re.compile(
     r"(?:removed|aborted) this merge request from the merge train(?: because (.*?))?(?:\. \[|$)", re.S
 )
-_BOT_NAME = re.compile(r"(project|group)_\d+_bot\w*|service_account_\w+")
 _OBSTACLES = {
     **dict.fromkeys(
         ("unchecked", "checking", "preparing", "approvals_syncing", "ci_still_running"), Obstacle.NOT_READY
@@ -142,7 +141,7 @@ class GitLabForge(RestForge):
             return member is not None and member["access_level"] >= DEVELOPER
 
         author, path = name(note["author"]["username"]), self._path(f"members/all/{note['author']['id']:d}")
-        return self._role(author, note["body"], lambda: not _BOT_NAME.fullmatch(author) and is_member())
+        return self._role(author, note["body"], lambda: not GITLAB_BOT_NAME.fullmatch(author) and is_member())
 
     def _standing(self, node: Node, events: list[Node]) -> Iterator[Review]:
         """Only GitLab's own notes give a verdict an id and a time, and only that time shows its head."""

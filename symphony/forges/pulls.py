@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from symphony.forges.rest import RestForge, check_id, segment
 from symphony.http.payload import Node, name, optional_text, text, utc
+from symphony.http.services import login_of
 from symphony.model.change import Check, CheckState, PullRequest, PullState, Remark, Review, Role, Verdict
 
 _VERDICTS = {
@@ -134,11 +135,6 @@ class PullsForge(RestForge):
             )
             for node in self.client.rows(self._path(f"commits/{segment(commit)}/status"), key="statuses")
         ]
-
-
-def login_of(node: Node) -> str:
-    """Empty for a deleted account."""
-    return name(node["user"]["login"]) if node.get("user") else ""
 
 
 def _time(node: Node) -> str:

@@ -126,11 +126,11 @@ class RestForge(Forge):
     def _log(self, check: Check) -> str: ...
 
     @abstractmethod
-    def _rerun(self, check: Check) -> Rerun: ...
-
-    @abstractmethod
     def _merge(self, node: Node, method: Method) -> Queued | MergeRefused | None:
         """Asks to merge the head that the record shows. None if the forge agreed."""
+
+    def _rerun(self, check: Check) -> Rerun:
+        return Rerun.IMPOSSIBLE
 
     def _check_marks(self, heads: Mapping[str, int]) -> Mapping[str, object] | None:
         """For many heads at once, something that changes when a check fails. None where the forge has no such list."""

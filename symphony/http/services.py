@@ -11,10 +11,25 @@ from requests.utils import parse_header_links
 
 from symphony.http.client import DEFAULT_LIMIT_WAIT_S, MAX_PAGES, Client, Query, Reply
 from symphony.http.etags import ETagCache
-from symphony.http.payload import Node, rows
+from symphony.http.payload import Node, name, rows
 from symphony.times import backoff_s
 
 LONGEST_BACKOFF_S = 900
+GITLAB_BOT_NAME = re.compile(r"(project|group)_\d+_bot\w*|service_account_\w+")
+
+
+def login_of(node: Node) -> str:
+    """The author of a record on GitHub or Gitea. Empty for a deleted account."""
+    return name(node["user"]["login"]) if node.get("user") else ""
+
+
+def is_bot(user: Node | None) -> bool:
+    return (user or {}).get("type") == "Bot"
+
+
+def since_query(time: str | None) -> dict[str, str]:
+    """GitHub and Gitea take whole seconds."""
+    return {"since": f"{time[:19]}Z"} if time else {}
 
 
 def neutralised(words: str) -> str:

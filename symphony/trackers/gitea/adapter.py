@@ -7,34 +7,37 @@ import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from symphony.errors import TrackerError
 from symphony.http.gitea_members import GiteaMembers
-from symphony.http.payload import Node, label_names, name, optional_text, rows, text, utc
-from symphony.http.services import GiteaClient, TokenlessClient
-from symphony.issue import ASSIGNEE, LABELS, TEXT, Blocker, Comment, Issue
+from symphony.http.payload import Node, name, text, utc
+from symphony.http.services import GiteaClient, TokenlessClient, login_of
+from symphony.issue import ASSIGNEE, LABELS, TEXT, Blocker, Issue
 from symphony.times import clock_time
-from symphony.trackers import writes
-from symphony.trackers.base import Finding, Write
+from symphony.trackers.base import Finding
 from symphony.trackers.gitea.edits import description_edits
 from symphony.trackers.gitea.tool import TOOL, read_call
 from symphony.trackers.github import tool as github_tool
+from symphony.trackers.github.issues import RepositoryIssues
 from symphony.trackers.hosted.adapter import REFUSED_MOVE
 from symphony.trackers.hosted.memory import Reading
-from symphony.trackers.hosted.numbered import NUMBER, NumberedTracker
+from symphony.trackers.hosted.numbered import NUMBER
 from symphony.trackers.hosted.vouching import Mark, by_nobody
 from symphony.trackers.options import Options, invalid
+from symphony.trackers.tools import RestCall
 from symphony.workflow.settings import TrackerSettings
 
 
-class Gitea(NumberedTracker):
+class Gitea(RepositoryIssues):
     """The issues of one Gitea or Forgejo repository."""
 
     client: GiteaClient
-    prefix, open_state = "GT-", "open"
-    id_key = name_key = "number"
+    prefix, native_keys = "GT-", ("id", "number")
     listings_lag = True  # they hold no blockers
     overlap_s = 20  # there are no replicas, and with no ETags each row of the overlap is sent again
     tools = (TOOL.tool,)
+    not_found = (
+        "Gitea shows this token no issues of {}. Check tracker.provider.repo, that the token's account has access to "
+        "that repository, and that its issues are switched on."
+    )
 
     def __init__(self, settings: TrackerSettings, folder: str) -> None:
         options = Options(settings)
@@ -45,23 +48,14 @@ class Gitea(NumberedTracker):
         self._repo = options.required("repo", "GITEA_REPO")
         if not re.fullmatch(r"\w[\w.-]*/(?!\.\.?$)[\w.-]+", self._repo, re.ASCII):
             raise invalid("repo", "must have the form owner/name.")
-        self._root = f"/repos/{self._repo}"
         super().__init__(options, GiteaClient(address, token, options.secrets), self._repo, token)
         self._writers = GiteaMembers(self.client, self._repo)
         self._web = TokenlessClient(address.removesuffix("/api/v1"))
 
-    def _not_found(self) -> TrackerError:
-        return TrackerError(
-            f"Gitea shows this token no issues of {self._repo}. Check tracker.provider.repo, that the token's account "
-            "has access to that repository, and that its issues are switched on.",
-            "tracker_project_not_found",
-        )
-
     def _repository(self) -> Node:
-        reply = self.client.request("GET", self._root, allow=[404])
-        if reply.status == 404 or not reply.body["has_issues"]:
+        if not (repository := super()._repository())["has_issues"]:
             raise self._not_found()
-        return dict(reply.body)
+        return repository
 
     def _list(self) -> Reading:
         nodes, reading = self._listing(f"{self._root}/issues", {"state": "open", "type": "issues"})
@@ -94,31 +88,15 @@ class Gitea(NumberedTracker):
         held = self._rows_if_any(f"{self._root}/issues/{blocker}/blocks")
         return dependents - {name(node["number"]) for node in held if self._is_ours(node)}
 
-    def _nodes(self, ids: Sequence[str]) -> list[Node]:
-        paths = (f"{self._root}/issues/{id}" for id in ids if NUMBER.fullmatch(id))
-        replies = [self.client.request("GET", path, allow=[404]) for path in paths]
-        if any(reply.status == 404 for reply in replies):
-            self._repository()  # a token that has lost the repository gets the same answer
-        return [reply.body for reply in replies if reply.status != 404]
-
     def _read(self, ids: Sequence[str]) -> Reading:
-        reading = self._parsed(Reading(), self._nodes(ids)).with_rest_gone(ids)
-        for issue in self._wanted(reading):
-            self._read_blockers(reading, issue.id)
-        return reading
+        return self._read_blockers(self._parsed(Reading(), self._nodes(ids)).with_rest_gone(ids))
 
     def _with_known_blockers(self, reading: Reading) -> Reading:
         """Blockers are read just before an issue starts, and from then whenever a blocked issue changes."""
-        for issue in self._wanted(reading):
-            known = self._memory.issues.get(issue.id)
-            if known and known.open_blockers and known.updated_at != issue.updated_at:
-                self._read_blockers(reading, issue.id)
-            else:
-                self._keep_blockers(reading, issue.id)
-        return reading
+        return self._read_blockers(reading, self._may_be_unblocked)
 
-    def _read_blockers(self, reading: Reading, id: str) -> None:
-        self._block(reading, id, map(self._blocker, self._rows_if_any(f"{self._root}/issues/{id}/dependencies")))
+    def _blockers(self, issue: Issue) -> Iterator[Blocker]:
+        return map(self._blocker, self._rows_if_any(f"{self._root}/issues/{issue.id}/dependencies"))
 
     def _is_ours(self, node: Node) -> bool:
         """A renamed repository still answers reads under its old name."""
@@ -138,34 +116,9 @@ class Gitea(NumberedTracker):
             id = identifier = f"{text(node['repository']['owner'])}/{text(node['repository']['name'])}#{id}"
         return Blocker(id, identifier, state, state == "closed")
 
-    def _issue(self, node: Node) -> Issue | None:
-        if node.get("pull_request"):
-            return None
-        number, updated_at = name(node["number"]), utc(node.get("updated_at"))
-        assignees = [name(person["login"]) for person in rows(node["assignees"] or [])]
-        self._author(node)  # a malformed author is a problem of this issue alone
-        return Issue(
-            id=number,
-            identifier=f"GT-{number}",
-            title=text(node["title"]),
-            state=name(node["state"]),
-            description=optional_text(node["body"]),
-            url=optional_text(node["html_url"]),
-            labels=label_names(label["name"] for label in rows(node["labels"] or [])),
-            created_at=utc(node.get("created_at")),
-            updated_at=updated_at,
-            assignee_id=assignees[0] if assignees else None,
-            native_ref={"id": node["id"], "number": node["number"], "repo": self._repo},
-            refusal=self._refusal(assignees),
-            activity=f"{node['comments']}@{updated_at}",
-        )
-
-    def _author(self, node: Node) -> str | None:
-        return optional_text(node.get("original_author")) or self._doubtful_author(node)
-
     def _doubtful_author(self, node: Node) -> str | None:
         """What was migrated from another site is listed under the account that moved it."""
-        return name(node["user"]["login"]) if node.get("user") and not node.get("original_author") else None
+        return None if node.get("original_author") else login_of(node)
 
     def _members_among(self, users: set[str]) -> set[str]:
         return self._writers.among(users)
@@ -193,26 +146,11 @@ class Gitea(NumberedTracker):
                 # A member's new title must not account for a stranger's edit of the description that is not listed.
                 yield Mark(TEXT, (), by_nobody, at)
 
-    def _comments(self, issue_id: str, since: str | None) -> list[Comment]:
-        nodes = self._rows(
-            f"{self._root}/issues/{int(issue_id)}/comments", {"since": f"{since[:19]}Z"} if since else {}
-        )
-        self._learn_members(nodes)
-        return list(map(self._remark, nodes))
-
-    def _remark(self, node: Node) -> Comment:
-        created_at = name(utc(node["created_at"]))
-        return Comment(name(node["id"]), text(node["body"]), self._author(node), created_at, self._by_member(node))
-
-    def _comment(self, issue_id: str, text: str, marker: str) -> Comment:
-        path = f"{self._root}/issues/{int(issue_id)}/comments"
-        return self._remark(self.client.request("POST", path, body={"body": text}).body)
+    def _call(self, arguments: object) -> RestCall:
+        return read_call(arguments)
 
     def _run_tool(self, arguments: object) -> tuple[bool, Node]:
         return self._pass_on(github_tool.outgoing(read_call(arguments)), newest_last=False)  # comments are not paged
-
-    def _require_allowed(self, arguments: object) -> None:
-        github_tool.require_allowed(read_call(arguments), self.client, self._is_known_issue)
 
     def _set_state(self, issue: Issue, state: str) -> None:
         path = f"{self._root}/issues/{issue.id}"
@@ -221,14 +159,6 @@ class Gitea(NumberedTracker):
             names = ", ".join(blocker.identifier or "" for blocker in issue.open_blockers) or "an open issue"
             raise self._refused_move(issue, state, f"it depends on {names}", "Close that, or remove the dependency.")
         self._require_moved(reply, issue, state)
-
-    def _write(self, arguments: object, issue: Issue) -> Write:
-        call = read_call(arguments)
-        return writes.NOTHING if call.method == "GET" else github_tool.write(call)
-
-    def _filed(self, arguments: object, shown: Node) -> Iterator[str]:
-        if self._is_ours(shown["body"]):
-            yield name(shown["body"]["number"])
 
     def _check(self) -> Iterator[Finding]:
         repository = self._repository()

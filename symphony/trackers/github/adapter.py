@@ -9,31 +9,34 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from urllib.parse import quote
 
-from symphony.errors import TrackerError
 from symphony.http.client import Query
-from symphony.http.payload import Node, label_names, name, optional_text, rows, take, text, utc
-from symphony.http.services import GitHubClient, linked_page
-from symphony.issue import ASSIGNEE, LABELS, Blocker, Comment, Issue
-from symphony.trackers import writes
-from symphony.trackers.base import Finding, Write
+from symphony.http.payload import Node, name, rows, take, text, utc
+from symphony.http.services import GitHubClient, is_bot, linked_page, login_of
+from symphony.issue import ASSIGNEE, LABELS, Blocker, Issue
+from symphony.trackers.base import Finding
 from symphony.trackers.github import tool as github_tool
 from symphony.trackers.github.edits import edits_of
+from symphony.trackers.github.issues import RepositoryIssues
 from symphony.trackers.hosted.adapter import REFUSED_MOVE
 from symphony.trackers.hosted.memory import Reading
-from symphony.trackers.hosted.numbered import FEW_AUTHORS, NUMBER, PAGE, NumberedTracker
+from symphony.trackers.hosted.numbered import FEW_AUTHORS, PAGE
 from symphony.trackers.hosted.vouching import Mark
 from symphony.trackers.options import Options, invalid
+from symphony.trackers.tools import RestCall
 from symphony.workflow.settings import TrackerSettings
 
 _MEMBERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
 
-class GitHub(NumberedTracker):
+class GitHub(RepositoryIssues):
     """The issues of one GitHub repository."""
 
-    prefix, open_state = "GH-", "open"
-    id_key = name_key = "number"
+    prefix, native_keys = "GH-", ("id", "node_id", "number")
     tools = (github_tool.TOOL.tool,)
+    not_found = (
+        "GitHub shows this token no repository {}. Check tracker.provider.repo, and that the token may read that "
+        "repository's issues."
+    )
 
     def __init__(self, settings: TrackerSettings, folder: str) -> None:
         options = Options(settings)
@@ -42,7 +45,6 @@ class GitHub(NumberedTracker):
         self._repo = options.required("repo", "GITHUB_REPO")
         if not re.fullmatch(r"[\w-]+/(?!\.\.?$)[\w.-]+", self._repo, re.ASCII):
             raise invalid("repo", "must have the form owner/name.")
-        self._root = f"/repos/{self._repo}"
         self._sweep: Query = {}  # the page of open issues whose turn is next
         # GraphQL has its own rate limit. An enterprise server has it at /api/graphql.
         self._graphql = GitHubClient(address.removesuffix("/v3"), token, options.secrets)
@@ -51,19 +53,6 @@ class GitHub(NumberedTracker):
     def preload(self) -> None:
         super().preload()
         importlib.import_module("graphql")
-
-    def _not_found(self) -> TrackerError:
-        return TrackerError(
-            f"GitHub shows this token no repository {self._repo}. Check tracker.provider.repo, and that the token "
-            "may read that repository's issues.",
-            "tracker_project_not_found",
-        )
-
-    def _repository(self) -> Node:
-        reply = self._cache.get(self._root, allow=[404])
-        if reply.status == 404:
-            raise self._not_found()
-        return dict(reply.body)
 
     def _is_ours(self, node: Node) -> bool:
         """A transferred issue and a renamed repository both redirect. Only the first is gone."""
@@ -105,10 +94,7 @@ class GitHub(NumberedTracker):
         return rows(reply.body)
 
     def _read(self, ids: Sequence[str]) -> Reading:
-        replies = [self._cache.get(f"{self._root}/issues/{id}", allow=[404, 410]) for id in ids if NUMBER.fullmatch(id)]
-        if any(reply.status == 404 for reply in replies):
-            self._repository()  # a token that has lost the repository gets the same answer
-        nodes = [reply.body for reply in replies if reply.status < 400 and self._is_ours(reply.body)]
+        nodes = list(filter(self._is_ours, self._nodes(ids)))
         return self._with_blockers(self._parsed(Reading(), nodes).with_rest_gone(ids), nodes, by_id=True)
 
     def _with_blockers(
@@ -146,32 +132,6 @@ class GitHub(NumberedTracker):
             id = identifier = f"{text(node['repository_url']).partition('/repos/')[2]}#{id}"
         return Blocker(id, identifier, state, state == "closed")
 
-    def _issue(self, node: Node) -> Issue | None:
-        if "pull_request" in node:
-            return None
-        number, state, updated_at = name(node["number"]), name(node["state"]), utc(node.get("updated_at"))
-        people = rows(node.get("assignees") or ([node["assignee"]] if node.get("assignee") else []))
-        _login(node)  # a malformed author is a problem of this issue alone
-        assignees, count = [name(person["login"]) for person in people], node.get("comments")
-        return Issue(
-            id=number,
-            identifier=f"GH-{number}",
-            title=text(node["title"]),
-            state=state,
-            description=optional_text(node.get("body")),
-            url=optional_text(node.get("html_url")),
-            labels=label_names(tag if isinstance(tag, str) else tag["name"] for tag in rows(node["labels"])),
-            created_at=utc(node.get("created_at")),
-            updated_at=updated_at,
-            assignee_id=assignees[0] if assignees else None,
-            native_ref={key: node.get(key) for key in ("id", "node_id", "number")} | {"repo": self._repo},
-            refusal=self._refusal(assignees),
-            activity=None if count is None else f"{count}@{updated_at}",
-        )
-
-    def _author(self, node: Node) -> str | None:
-        return _login(node)
-
     def _marks(self, issue: Issue) -> list[Mark]:
         """Times count whole seconds, so an edit in the second of a label comes after it."""
         marks = list(self._labellings(issue.id))
@@ -191,21 +151,21 @@ class GitHub(NumberedTracker):
                 yield Mark(ASSIGNEE, (event["assignee"]["login"],), vouches, at)
 
     def _vouches(self, id: str, user: Node | None) -> bool:
-        if not user or _is_bot({"user": user}):
+        if not user or is_bot(user):
             return False
         status = self._collaborator_status(user["login"])
         if status != 403:
             return status == 204
         # The token may not ask. GitHub lets nobody else label or assign, but for the author through a template.
-        return bool(user["login"] != _login(self._cache.get(f"{self._root}/issues/{id}").body))
+        return bool(user["login"] != login_of(self._cache.get(f"{self._root}/issues/{id}").body))
 
     def _by_member(self, node: Node) -> bool:
         return node.get("author_association") in _MEMBERS or super()._by_member(node)
 
     def _doubtful_author(self, node: Node) -> str | None:
         """Someone who keeps their membership private looks like a stranger to some tokens."""
-        settled = node.get("author_association") in _MEMBERS or "pull_request" in node or _is_bot(node)
-        return None if settled else _login(node)
+        settled = node.get("author_association") in _MEMBERS or "pull_request" in node or is_bot(node.get("user"))
+        return None if settled else login_of(node)
 
     def _collaborator_status(self, user: str) -> int:
         return self.client.request("GET", f"{self._root}/collaborators/{quote(user, safe='')}", allow=[403, 404]).status
@@ -225,44 +185,26 @@ class GitHub(NumberedTracker):
                 return {name(member["login"]) for member in self._rows(path)}
         return set()
 
-    def _comments(self, issue_id: str, since: str | None) -> list[Comment]:
-        query = {"since": f"{since[:19]}Z"} if since else {}
-        nodes = self._rows(f"{self._root}/issues/{int(issue_id)}/comments", query)
-        self._learn_members(nodes)
-        return list(map(self._remark, nodes))
-
-    def _remark(self, node: Node) -> Comment:
-        trusted = self._by_member(node) and not _is_bot(node) and not node.get("performed_via_github_app")
-        return Comment(name(node["id"]), text(node["body"] or ""), _login(node), name(utc(node["created_at"])), trusted)
-
-    def _comment(self, issue_id: str, text: str, marker: str) -> Comment:
-        path = f"{self._root}/issues/{int(issue_id)}/comments"
-        return self._remark(self.client.request("POST", path, body={"body": text}).body)
+    def _call(self, arguments: object) -> RestCall:
+        return github_tool.TOOL.read(arguments)
 
     def _run_tool(self, arguments: object) -> tuple[bool, Node]:
-        call = github_tool.outgoing(github_tool.TOOL.read(arguments))
+        call = github_tool.outgoing(self._call(arguments))
         return self._pass_on(call, newest_last=github_tool.lists_comments(call))
-
-    def _require_allowed(self, arguments: object) -> None:
-        github_tool.require_allowed(github_tool.TOOL.read(arguments), self.client, self._is_known_issue)
 
     def _set_state(self, issue: Issue, state: str) -> None:
         body = {"state": state, "state_reason": "completed" if state == "closed" else "reopened"}
         reply = self.client.request("PATCH", f"{self._root}/issues/{issue.id}", body=body, allow=REFUSED_MOVE)
         self._require_moved(reply, issue, state)
 
-    def _write(self, arguments: object, issue: Issue) -> Write:
-        call = github_tool.TOOL.read(arguments)
-        return writes.NOTHING if call.method == "GET" else github_tool.write(call)
-
     def _filed(self, arguments: object, shown: Node) -> Iterator[str]:
         home = f"{self.client.address}/repos"
-        if github_tool.is_graphql(github_tool.TOOL.read(arguments)):
+        if github_tool.is_graphql(self._call(arguments)):
             for _, made in list(take(shown["body"], github_tool.FILED)):
                 if made and self._is_ours({"repository_url": f"{home}/{made['repository']['nameWithOwner']}"}):
                     yield name(made["number"])
-        elif self._is_ours(shown["body"]):
-            yield name(shown["body"]["number"])
+        else:
+            yield from super()._filed(arguments, shown)
 
     def _check(self) -> Iterator[Finding]:
         repository = self._repository()
@@ -280,11 +222,3 @@ class GitHub(NumberedTracker):
 
 def _summary(node: object) -> Node | None:
     return node.get("issue_dependencies_summary") if isinstance(node, dict) else None
-
-
-def _login(node: Node) -> str | None:
-    return name(node["user"]["login"]) if node.get("user") else None
-
-
-def _is_bot(node: Node) -> bool:
-    return (node.get("user") or {}).get("type") == "Bot"

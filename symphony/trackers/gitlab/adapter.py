@@ -12,7 +12,7 @@ from urllib.parse import quote
 from symphony.errors import TrackerError
 from symphony.http.client import Query, Reply
 from symphony.http.payload import Node, label_names, name, optional_text, rows, text, utc
-from symphony.http.services import GitLabClient, neutralised
+from symphony.http.services import GITLAB_BOT_NAME, GitLabClient, neutralised
 from symphony.issue import ASSIGNEE, LABELS, TEXT, Blocker, Comment, Issue, normalized
 from symphony.trackers import writes
 from symphony.trackers.base import Finding, Write
@@ -27,7 +27,6 @@ from symphony.workflow.settings import TrackerSettings
 
 MEMBER_LEVEL = 15  # Planner. Guests are often customers, and cannot label or assign an issue either.
 
-_BOT_NAME = re.compile(r"(project|group)_\d+_bot\w*|service_account_\w+")
 # An edit that ticks a box is noted as no more than that, whatever else it changes.
 _EDIT_NOTE = re.compile(r"(<p>)?(changed (title from|the description)|marked the .* as (in)?complete)", re.DOTALL)
 
@@ -40,6 +39,10 @@ class GitLab(NumberedTracker):
     listings_lag = True  # they hold no blockers
     overlap_s = 120  # GitLab leaves updated_at alone while it is under a minute old
     tools = (API_TOOL.tool,)
+    not_found = (
+        "GitLab shows this token no project {}. Check tracker.provider.project_path, that api_url ends in /api/v4, "
+        "and that the token's user is a member."
+    )
 
     def __init__(self, settings: TrackerSettings, folder: str) -> None:
         options = Options(settings)
@@ -87,13 +90,6 @@ class GitLab(NumberedTracker):
     def _below(self, path: str) -> str:
         return f"/projects/{self._project_id or quote(self.project_path, safe='')}{path}"
 
-    def _not_found(self) -> TrackerError:
-        return TrackerError(
-            f"GitLab shows this token no project {self.project_path}. Check tracker.provider.project_path, that "
-            "api_url ends in /api/v4, and that the token's user is a member.",
-            "tracker_project_not_found",
-        )
-
     def _missing(self, reply: Reply, path: str) -> TrackerError:
         return self._not_found() if b"Project Not Found" in reply.content else super()._missing(reply, path)
 
@@ -102,12 +98,7 @@ class GitLab(NumberedTracker):
         self._parsed(reading, nodes)
         # Nothing in a list tells of links, so they are read when an issue is fetched to start, and followed from then.
         waiting = self._memory.dependents(self._memory.awaited())
-        for issue in self._wanted(reading):
-            if issue.id in waiting:
-                self._block(reading, issue.id, self._blockers(issue))
-            else:
-                self._keep_blockers(reading, issue.id)
-        return reading
+        return self._read_blockers(reading, lambda issue: issue.id in waiting)
 
     def _changes(self, watch: Collection[str], since: float) -> tuple[Reading, set[str]]:
         nodes, reading, _ = self._latest(self._below("/issues"), {"order_by": "updated_at", "sort": "desc"}, since)
@@ -118,14 +109,7 @@ class GitLab(NumberedTracker):
         # A link need not move a timestamp, nor does a blocker in another project show in these lists.
         rechecked = self._next_in_turn(self._blocked() - reading.gone - reading.problems.keys())
         reading.issues |= {id: self._memory.issues[id] for id in reading.unaccounted(rechecked)}
-        for issue in self._wanted(reading):
-            known = self._memory.issues.get(issue.id)
-            may_be_unlinked = known and known.open_blockers and known.updated_at != issue.updated_at
-            if may_be_unlinked or issue.id in rechecked:
-                self._block(reading, issue.id, self._blockers(issue))
-            else:
-                self._keep_blockers(reading, issue.id)
-        return reading, set()
+        return self._read_blockers(reading, lambda issue: self._may_be_unblocked(issue) or issue.id in rechecked), set()
 
     def _labelled(self, reading: Reading) -> list[Node]:
         """The open issues with the required labels, since adding a label need not move an issue up the changes.
@@ -145,10 +129,7 @@ class GitLab(NumberedTracker):
         return [node for group in groups for node in self.rows("/issues", {"iids[]": group})]
 
     def _read(self, ids: Sequence[str]) -> Reading:
-        reading = self._parsed(Reading(), self._by_number(ids)).with_rest_gone(ids)
-        for issue in self._wanted(reading):
-            self._block(reading, issue.id, self._blockers(issue))
-        return reading
+        return self._read_blockers(self._parsed(Reading(), self._by_number(ids)).with_rest_gone(ids))
 
     def _blockers(self, issue: Issue) -> Iterator[Blocker]:
         # This list has no pages.
@@ -254,7 +235,7 @@ class GitLab(NumberedTracker):
 
     def _is_bot(self, user: Node) -> bool:
         """A service account can have any name, and only its own record tells."""
-        if user.get("bot") or _BOT_NAME.fullmatch(user.get("username") or ""):
+        if user.get("bot") or GITLAB_BOT_NAME.fullmatch(user.get("username") or ""):
             return True
         if (id := str(int(user["id"]))) not in self._bots:
             reply = self.client.request("GET", f"/users/{id}", allow=[403, 404])

@@ -6,7 +6,7 @@ import math
 import re
 import time
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from urllib.parse import urlencode
 
@@ -37,6 +37,7 @@ class NumberedTracker(Hosted):
     client: PagingClient
     prefix: str  # of identifiers
     open_state: str
+    not_found: str  # the message for a project that the token cannot see, with {} for its name
 
     def __init__(self, options: Options, client: PagingClient, project: str, token: str) -> None:
         self._assignee = (options.optional("assignee") or "").removeprefix("@")
@@ -82,8 +83,10 @@ class NumberedTracker(Hosted):
         return "is not a member of the project"
 
     @abstractmethod
+    def _blockers(self, issue: Issue) -> Iterable[Blocker]: ...
+
     def _not_found(self) -> TrackerError:
-        """The error for a project that the token cannot see."""
+        return TrackerError(self.not_found.format(self.location.project), "tracker_project_not_found")
 
     def trust(self, issue: Issue) -> None:
         self._vouching.accept(issue)
@@ -97,11 +100,6 @@ class NumberedTracker(Hosted):
 
     def _board_states(self, issue: Issue | None) -> Sequence[str]:
         return self.open_state, "closed"
-
-    def _is_known_issue(self, root: str, number: str) -> bool:
-        """Whether a number below this path is one that has been read as an issue."""
-        is_read = number in self._memory.issues or self._fetched.get(number) is not None
-        return is_read and root.lower() == f"/repos/{self.location.project.lower()}"
 
     def me(self) -> Node:
         """The token's user."""
@@ -202,6 +200,19 @@ class NumberedTracker(Hosted):
         if (known := self._memory.issues.get(id)) and known.blocked_by:
             self._block(reading, id, known.blocked_by)
         reading.shallow.add(id)
+
+    def _read_blockers(self, reading: Reading, only: Callable[[Issue], bool] = lambda issue: True) -> Reading:
+        """Those of the issues that could run. One that `only` leaves out keeps the blockers that it had."""
+        for issue in self._wanted(reading):
+            if only(issue):
+                self._block(reading, issue.id, self._blockers(issue))
+            else:
+                self._keep_blockers(reading, issue.id)
+        return reading
+
+    def _may_be_unblocked(self, issue: Issue) -> bool:
+        known = self._memory.issues.get(issue.id)
+        return bool(known and known.open_blockers and known.updated_at != issue.updated_at)
 
     def _wanted(self, reading: Reading) -> list[Issue]:
         """The issues that could run. Only their blockers are worth a request."""
