@@ -13,7 +13,7 @@ from symphony.errors import TokenRefused, TrackerError
 from symphony.forges.base import LOG_CHARS, Forge, News, RepositoryFacts
 from symphony.forges.watch import Sighting, Stamp, Watch
 from symphony.http.client import Client, Reply, Unavailable
-from symphony.http.payload import MALFORMED, Node, fault, name, text, utc
+from symphony.http.payload import MALFORMED, Node, name, text, utc
 from symphony.http.services import PagingClient
 from symphony.model.change import (
     Check,
@@ -366,20 +366,15 @@ class RestForge(Forge):
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
-        service = self.client.service
         try:
             yield
         except TokenRefused as error:
             raise TokenRefused(
-                f"{service} refused the token for {self._project}, or it lacks a scope. "
+                f"{self.client.service} refused the token for {self._project}, or it lacks a scope. "
                 "Put a valid one in repository.token, or in the variable that it names."
             ) from error
         except MALFORMED as error:
-            raise TrackerError(
-                f"The reply from {self.client.address} is not what {service}'s API gives "
-                f"({self.client.quoted(fault(error))}). If this lasts, check repository.api_url and any proxy.",
-                self.client.code("unknown_payload"),
-            ) from error
+            raise self.client.malformed(error, "repository.api_url") from error
 
 
 def _stamp(node: Node) -> Stamp:

@@ -19,6 +19,7 @@ import urllib3
 from symphony import __version__
 from symphony.errors import TokenRefused, TrackerError
 from symphony.http.allowance import RequestAllowance
+from symphony.http.payload import fault
 from symphony.http.transport import Transport, proxies_for
 from symphony.text import one_line, redacted
 
@@ -206,6 +207,13 @@ class Client:
             message += f", a redirect to {self.quoted(reply.headers.get('Location'))}. Check the tracker's address."
         passing = reply.status >= 500 or reply.status == 408
         return (Unavailable if passing else TrackerError)(message, self.code("api_status"))
+
+    def malformed(self, error: BaseException, suspect: str) -> TrackerError:
+        return TrackerError(
+            f"The reply from {self.address} is not what {self.service}'s API gives ({self.quoted(fault(error))}). "
+            f"If this lasts, check {suspect} and any proxy.",
+            self.code("unknown_payload"),
+        )
 
     def endless_list(self, pages: int) -> TrackerError:
         message = f"{self.service} gave a list that does not end, after {pages} pages."

@@ -21,9 +21,7 @@ from symphony.model.holds import USAGE_LIMIT
 from symphony.model.record import Record
 from symphony.scheduler import reasons
 from symphony.tasks import publication
-from symphony.tasks.entries import (
-    Requested,
-)
+from symphony.tasks.entries import Requested
 from symphony.tasks.gitlab.client import ReadCache, TaskClient
 from symphony.tasks.reducer import Task, Terms
 from symphony.tasks.rules import manifest
@@ -98,7 +96,8 @@ class TaskHandle:
     def peek(self, facts: TaskFacts) -> Task:
         """Reduces without a trace, as whoever is not the engine must: their token is not the engine's."""
         with self.lock:
-            self._catch_up(self._open())
+            journal = self._open()  # which may start the record anew
+            self.record.fold(journal.read())
             if standing := self.record.standing:
                 facts = replace(facts, engine=standing.engine)
             return self._complete(facts, self._reduce)
@@ -175,9 +174,6 @@ class TaskHandle:
             self._journal, self.record = Journal(files.journal, IssueEntry), Record()
         return self._journal
 
-    def _catch_up(self, journal: Journal[IssueEntry]) -> None:
-        self.record.fold(journal.read())
-
     @contextlib.contextmanager
     def _locked(self) -> Iterator[Journal[IssueEntry]]:
         with self._gate:
@@ -186,7 +182,7 @@ class TaskHandle:
             if not self.setup.state.find(self.key):
                 durable.make_folder(self.setup.state.issue(self.key).path)
             with (journal := self._open()).locked():
-                self._catch_up(journal)
+                self.record.fold(journal.read())
                 yield journal
 
     def _append(self, journal: Journal[IssueEntry], facts: TaskFacts, entries: Sequence[IssueEntry]) -> None:
@@ -199,7 +195,7 @@ class TaskHandle:
             durable.make_folder(state.names)
             state.link_name(identifier, self.key)
         journal.append(written)
-        self._catch_up(journal)
+        self.record.fold(journal.read())
         self.setup.state.wake_daemon(self.key)
 
 

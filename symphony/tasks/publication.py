@@ -8,9 +8,7 @@ import uuid
 from msgspec.structs import replace
 
 from symphony.tasks import wire
-from symphony.tasks.entries import (
-    Requested,
-)
+from symphony.tasks.entries import Requested
 from symphony.tasks.reducer import Task
 from symphony.tasks.rules import manifest
 from symphony.tasks.rules.facts import MergeRequest

@@ -11,11 +11,7 @@ from dataclasses import dataclass, replace
 from symphony.model.entries.base import ExtensionEntry
 from symphony.model.entries.extension import BudgetReading
 from symphony.tasks import wire
-from symphony.tasks.entries import (
-    AuthorizerProved,
-    ClockWentBack,
-    SourceConsumed,
-)
+from symphony.tasks.entries import AuthorizerProved, ClockWentBack, SourceConsumed
 from symphony.tasks.history import TaskHistory
 from symphony.tasks.rules import agreement, manifest
 from symphony.tasks.rules.agreement import Condition

@@ -13,7 +13,7 @@ from symphony.trackers import signature
 
 Json = dict[str, Any]
 
-READY, REWORK, ACCEPT = HUMAN_LABELS = "symphony:ready", "symphony:rework", "symphony:accept"
+READY, REWORK, ACCEPT = "symphony:ready", "symphony:rework", "symphony:accept"
 RUNNING, REVIEW, BLOCKED, FAILED = "symphony:running", "symphony:review", "symphony:blocked", "symphony:failed"
 ENGINE_LABELS = frozenset({RUNNING, REVIEW, BLOCKED, FAILED})
 MARKER = "<!-- symphony-engine-notice -->"

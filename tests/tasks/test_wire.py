@@ -79,7 +79,7 @@ def test_damaged_notes_are_read_or_refused_and_never_crash_the_reducer():
             body = body[:at] + chance.choice(PIECES) + body[at + chance.randrange(3) :]
         world.notes, world.journal = [*sound], []
         world.say(body)
-        world.label(chance.choice(wire.HUMAN_LABELS))
+        world.label(chance.choice((wire.READY, wire.REWORK, wire.ACCEPT)))
         world.post_notices()
         world.events.pop()
         assert world.poll().state != "ended"

@@ -12,7 +12,6 @@ from symphony.tasks.rules.agreement import Condition
 from symphony.tasks.rules.facts import MergeRequest, Note, ResourceEvent, TaskFacts, TaskIssue
 from symphony.tasks.wire import Json
 from symphony.trackers.gitlab.adapter import GitLab
-from symphony.trackers.hosted.adapter import batches
 from symphony.trackers.hosted.numbered import PAGE
 
 TRIES_FOR_A_STEADY_READ = 4
@@ -63,9 +62,8 @@ class TaskClient:
             return str(found[0]["id"])
 
     def issue_rows(self, ids: Collection[str]) -> dict[str, Json]:
-        groups = batches(sorted(ids), PAGE)
         with self.tracker.well_formed():
-            return {str(row["iid"]): row for group in groups for row in self.tracker.rows("/issues", {"iids[]": group})}
+            return {str(row["iid"]): row for row in self.tracker.by_number(sorted(ids))}
 
     def issue_row(self, iid: int) -> Json:
         if not isinstance(row := self.tracker.get(f"/issues/{iid}"), dict):

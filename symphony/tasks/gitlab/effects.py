@@ -7,9 +7,7 @@ from dataclasses import replace
 from symphony.errors import TrackerError
 from symphony.model.entries.base import ExtensionEntry
 from symphony.tasks import wire
-from symphony.tasks.entries import (
-    StopConfirmed,
-)
+from symphony.tasks.entries import StopConfirmed
 from symphony.tasks.gitlab import notices
 from symphony.tasks.handle import TaskHandle
 from symphony.tasks.reducer import Task

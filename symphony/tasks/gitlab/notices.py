@@ -6,9 +6,7 @@ import time
 from collections.abc import Iterator
 
 from symphony.tasks import wire
-from symphony.tasks.entries import (
-    Requested,
-)
+from symphony.tasks.entries import Requested
 from symphony.tasks.reducer import ENDED, Task, duration
 from symphony.tasks.rules import manifest
 from symphony.tasks.rules.agreement import Agreement

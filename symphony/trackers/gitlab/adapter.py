@@ -105,7 +105,7 @@ class GitLab(NumberedTracker):
         self._parsed(reading, nodes, math.inf)
         self._parsed(reading, self._labelled(reading), math.inf)
         others = reading.unaccounted(watch)
-        self._parsed(reading, self._by_number(others), math.inf).with_rest_gone(others)
+        self._parsed(reading, self.by_number(others), math.inf).with_rest_gone(others)
         # A link need not move a timestamp, nor does a blocker in another project show in these lists.
         rechecked = self._next_in_turn(self._blocked() - reading.gone - reading.problems.keys())
         reading.issues |= {id: self._memory.issues[id] for id in reading.unaccounted(rechecked)}
@@ -124,12 +124,12 @@ class GitLab(NumberedTracker):
             return []
         return self.rows("/issues", {"state": "opened", "labels": ",".join(self._label_spellings.values())})
 
-    def _by_number(self, ids: Sequence[str]) -> list[Node]:
+    def by_number(self, ids: Sequence[str]) -> list[Node]:
         groups = batches(list(filter(NUMBER.fullmatch, ids)), PAGE)
         return [node for group in groups for node in self.rows("/issues", {"iids[]": group})]
 
     def _read(self, ids: Sequence[str]) -> Reading:
-        return self._read_blockers(self._parsed(Reading(), self._by_number(ids)).with_rest_gone(ids))
+        return self._read_blockers(self._parsed(Reading(), self.by_number(ids)).with_rest_gone(ids))
 
     def _blockers(self, issue: Issue) -> Iterator[Blocker]:
         # This list has no pages.

@@ -38,15 +38,6 @@ _ALLOWED = r"""
     )"""
 
 
-def neutralised_call(call: RestCall) -> RestCall:
-    """The same request, without quick actions in its body, its query or its path's query."""
-
-    def within(keys: tuple[str, ...], value: Any) -> Any:
-        return neutralised(value) if isinstance(value, str) and keys[-1] in _TEXT_KEYS else value
-
-    return call.rewritten(within)
-
-
 def _route(call: RestCall) -> list[str]:
     """The path below a project or group, without the format that GitLab allows at its end."""
     return [segment.partition(".")[0] for segment in call.segments[2:]]
@@ -61,7 +52,11 @@ def lists_comments(call: RestCall) -> bool:
 def outgoing(call: RestCall) -> RestCall:
     if {"notes", "discussions", "draft_notes", "comments"}.intersection(_route(call)):
         call = call.rewritten(lambda keys, value: signed_note(value) if keys[-1] in ("body", "note") else value)
-    return neutralised_call(call)
+    return call.rewritten(_without_quick_actions)
+
+
+def _without_quick_actions(keys: tuple[str, ...], value: Any) -> Any:
+    return neutralised(value) if isinstance(value, str) and keys[-1] in _TEXT_KEYS else value
 
 
 def write(call: RestCall) -> Write:

@@ -258,11 +258,7 @@ class Hosted(Tracker):
         try:
             yield
         except MALFORMED as error:
-            raise TrackerError(
-                f"The reply from {self.client.address} is not what {self.client.service}'s API gives "
-                f"({self.client.quoted(fault(error))}). If this lasts, check the address and any proxy.",
-                self.client.code("unknown_payload"),
-            ) from error
+            raise self.client.malformed(error, "the address") from error
 
     def paged(self, read: Callable[[Any], tuple[T, object]], cursor: object = None) -> Iterator[T]:
         """Calls `read` with each cursor that it returns beside a page, until that is None."""

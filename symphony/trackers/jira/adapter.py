@@ -237,7 +237,7 @@ class Jira(Hosted):
         )
         if self.rules.objection(issue):
             self._vouching.forget(issue.id)
-        elif _is_by_stranger(fields):
+        elif not _is_insider(fields.get("creator", {})):  # the reporter need not be who wrote the text
             who = "a service desk's customer or an anonymous visitor filed it"
             return replace(issue, refusal=self._vouching.refusal(issue, who, wanted and assignee["accountId"]))
         return issue
@@ -369,11 +369,6 @@ def _names(status: Node) -> list[str]:
 
 def _category(fields: Node) -> object:
     return ((fields.get("status") or {}).get("statusCategory") or {}).get("key")
-
-
-def _is_by_stranger(fields: Node) -> bool:
-    """The creator wrote the text. The reporter may be someone on whose behalf it was filed."""
-    return not _is_insider(fields.get("creator", {}))
 
 
 def _is_insider(user: Node | None) -> bool:

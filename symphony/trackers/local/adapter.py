@@ -142,9 +142,6 @@ class LocalBoard(Tracker):
     def check_stages(self) -> list[Finding]:
         return self._stages.findings(self._stage_states)
 
-    def ignored(self) -> list[str]:
-        return self._options.ignored()
-
     def check(self) -> list[Finding]:
         findings = self._options.findings()
         try:
