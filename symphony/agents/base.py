@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import importlib.util
+import os
+import shlex
+import shutil
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+from symphony.agents.connection import Connection
 from symphony.agents.events import Event
 from symphony.agents.proofs import Proofs
+from symphony.errors import AgentUnavailable
 from symphony.hosts.commands import Finished, Shell, Wait
 from symphony.trackers.base import Tool
 from symphony.workflow.settings import Settings
@@ -45,6 +51,11 @@ class Place:
     model: str | None = None  # None: the agent's own
     effort: str | None = None
     proofs: Proofs | None = None  # for a workspace that no agent has had
+
+    def run_confined(self, command: str, timeout_s: float, wait: Wait | None = None) -> Finished:
+        """Runs it with the agent's environment and temporary folder."""
+        preamble = making_temp_folder(self.shell.host, self.temp, is_shared=self.shell.has_agent)
+        return self.shell.run_confined(preamble, command, timeout_s, wait or self.wait)
 
 
 class Readiness(NamedTuple):
@@ -116,6 +127,10 @@ class Agent(ABC):
         """The one that its open thread names. One that is named only in a TokensSpent cannot be priced ahead."""
         return None
 
+    @property
+    @abstractmethod
+    def connection(self) -> Connection[Any]: ...
+
     @classmethod
     def read_only_names(cls, settings: Settings) -> Sequence[str]:
         """What its sandbox lets no command write at the top of a workspace, such as the agent's own settings."""
@@ -160,12 +175,12 @@ class Agent(ABC):
         """What the model put to its user that no Question has carried yet. If idle, AttentionWanted counts too."""
         return ""
 
-    @abstractmethod
     def is_broken(self) -> bool:
         """Whether the program has gone."""
+        return self.connection.pipe.is_broken()
 
-    @abstractmethod
-    def raise_if_broken(self) -> None: ...
+    def raise_if_broken(self) -> None:
+        self.connection.raise_if_broken()
 
     @abstractmethod
     def close(self) -> None:
@@ -188,10 +203,8 @@ class Agent(ABC):
 
     def run_script(self, script: str, timeout_s: float, *, wait: Wait | None = None) -> Finished:
         """Runs a bash script as the agent's commands run, with no model."""
-        place = self.place
         command = self.sandboxed(["bash", "--norc", "-c", f"exec 2>&1; {script}"])
-        preamble = making_temp_folder(place.shell.host, place.temp, is_shared=place.shell.has_agent)
-        return place.shell.run_confined(preamble, command, timeout_s, wait or place.wait)
+        return self.place.run_confined(command, timeout_s, wait)
 
     def run_verify(self, script: str, timeout_s: float, *, wait: Wait | None = None) -> Finished:
         """The same for `repository.verify`, which may need `sandbox.domains`."""
@@ -202,3 +215,18 @@ class Agent(ABC):
         place = self.place
         script = making_temp_folder(place.shell.host, place.temp) + command
         return place.shell.start_agent(script, place.workspace, place.wait)
+
+    def as_typed(self, error: AgentUnavailable, program: str, command: str) -> AgentUnavailable:
+        """With `command` where its advice has `program`. One that came with Symphony is not on a person's PATH."""
+        is_found = self.place.shell.host.name or shutil.which(command)
+        packaged = None if is_found else shutil.which(command, path=os.pathsep.join(self.packaged_folders))
+        typed = shlex.quote(packaged) if packaged else command
+        return AgentUnavailable(str(error).replace(f"`{program} ", f"`{typed} "), error.code)
+
+
+def folders_in(package: str, *names: str) -> tuple[str, ...]:
+    """Empty if the package is not installed."""
+    spec = importlib.util.find_spec(package)
+    return tuple(
+        os.path.join(root, name) for root in (spec and spec.submodule_search_locations) or () for name in names
+    )

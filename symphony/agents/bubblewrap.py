@@ -14,7 +14,6 @@ from symphony.agents.base import Place
 from symphony.errors import AgentError, AgentUnavailable
 from symphony.text import one_line
 from symphony.workspaces.sandbox import Network, Sandbox, is_within
-from symphony.workspaces.temp import making_temp_folder
 
 PROOF_WAIT_S = 60.0
 _CODE = "agent_sandbox"
@@ -46,10 +45,9 @@ def wrap(sandbox: Sandbox, command: Sequence[str], *, opens_network: bool = Fals
 
 def prove(place: Place, sandbox: Sandbox) -> None:
     """Raises unless bubblewrap is there and enforces the rules. It costs no token."""
-    shell, script = place.shell, shlex.quote(checks.script(sandbox, place.temp, IS_COVERED))
-    preamble = making_temp_folder(shell.host, place.temp, is_shared=shell.has_agent)
+    script = shlex.quote(checks.script(sandbox, place.temp, IS_COVERED))
     command = _wrap(sandbox, f"/bin/sh -c {script} sh {checks.NAMESPACE}", opens_network=False)
-    status, said = shell.run_confined(preamble, command, PROOF_WAIT_S, place.wait)
+    status, said = place.run_confined(command, PROOF_WAIT_S)
     if status != 0:
         raise _failure(status, one_line(said)[-300:], sandbox.workspace)
 

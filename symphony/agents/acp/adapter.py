@@ -11,7 +11,7 @@ from pathlib import Path
 
 from symphony.agents import bubblewrap
 from symphony.agents.acp import opencode
-from symphony.agents.acp.connection import NAME
+from symphony.agents.acp.connection import NAME, AcpConnection
 from symphony.agents.acp.session import Session
 from symphony.agents.base import Abilities, Agent, History, Place, Readiness
 from symphony.agents.codex.policy import grants_of, make_policy
@@ -65,7 +65,7 @@ class Acp(Agent):
 
     def _caveats(self, session: Session, sandbox: Sandbox) -> list[str]:
         host, has_terminal = self.place.shell.host, opencode.terminal_command(self._command, session.id)
-        login = opencode.login(host).file
+        login = opencode.login_file(host)
         has_oauth = session.program == opencode.NAME and '"oauth"' in (host.read(login) or "")
         caveats = {
             "It holds for files, but an ACP agent's commands reach the whole network and can read its login.": True,
@@ -89,11 +89,11 @@ class Acp(Agent):
         place, host = self.place, self.place.shell.host
         policy = make_policy(place.settings.codex, place.workspace, place.git_roots)
         grants = grants_of(policy, host, place.temp) or Grants((place.workspace, *place.git_roots), has_network=True)
-        login = opencode.login(host)
-        private = [host.resolve(self._folders), login.folder]
+        login = opencode.login_file(host)
+        private = [host.resolve(self._folders), os.path.dirname(login)]
         if not own:
             private.append(host.resolve("~/.config/opencode"))
-        sandbox = place.sandbox_for(dataclasses.replace(grants, readable=(login.file,) if own else ()), private)
+        sandbox = place.sandbox_for(dataclasses.replace(grants, readable=(login,) if own else ()), private)
         needed = [place.temp, host.resolve(own)] if own else [place.temp]  # also where the workspace is read-only
         return dataclasses.replace(sandbox, writable=(*sandbox.writable, *needed))
 
@@ -132,6 +132,10 @@ class Acp(Agent):
         assert self._session
         return self._session
 
+    @property
+    def connection(self) -> AcpConnection:
+        return self._open_session.connection
+
     def start_thread(self, tools: Sequence[Tool]) -> str:
         """After a resume that found nothing, the agent is running already."""
         session = self._session or self._launch(self._new_folder(), tools)
@@ -162,12 +166,6 @@ class Acp(Agent):
 
     def excused_silence_s(self) -> float:
         return math.inf if self._open_session.stream.is_in_tool else 0
-
-    def is_broken(self) -> bool:
-        return self._open_session.connection.pipe.is_broken()
-
-    def raise_if_broken(self) -> None:
-        self._open_session.connection.raise_if_broken()
 
     def close(self) -> None:
         session, self._session = self._session, None

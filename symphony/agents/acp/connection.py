@@ -35,10 +35,7 @@ class AcpConnection(Connection[AcpReply]):
         self._on_update = on_update
 
     def notify(self, method: str, params: Json) -> None:
-        self._write(method=method, params=params)
-
-    def _write(self, **message: object) -> None:
-        self.pipe.write({"jsonrpc": "2.0", **message})
+        self.pipe.write({"jsonrpc": "2.0", "method": method, "params": params})
 
     def _request(self, number: int, method: str, params: Json) -> Json:
         return {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
@@ -50,7 +47,7 @@ class AcpConnection(Connection[AcpReply]):
         for message in map(parse, lines):
             method, params = pick(message, str, "method"), pick(message, dict, "params")
             if method and "id" in message:  # the agent numbers its requests by itself, so ids collide with ours
-                self._write(id=message["id"], **self._answer(method, params))
+                self.pipe.write({"jsonrpc": "2.0", "id": message["id"], **self._answer(method, params)})
             elif method == "session/update":
                 self._on_update(params)
             elif not method:

@@ -7,7 +7,6 @@ import os
 import re
 import shlex
 from pathlib import Path
-from typing import NamedTuple
 
 from symphony.hosts.base import Host
 
@@ -19,16 +18,9 @@ _IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\
 _ACP_COMMAND = re.compile(r"(.*opencode\S*(?:\s.*?)?)\s+acp(?:\s.*)?", re.DOTALL)
 
 
-class Login(NamedTuple):
-    """The folder with the user's own sessions, and the file in it that the agent needs."""
-
-    folder: str
-    file: str
-
-
-def login(host: Host) -> Login:
-    folder = host.resolve(f"{os.environ.get('XDG_DATA_HOME') or '~/.local/share'}/opencode")
-    return Login(folder, f"{folder}/auth.json")
+def login_file(host: Host) -> str:
+    """The agent needs it, and nothing else of its folder, which has the user's own sessions."""
+    return host.resolve(f"{os.environ.get('XDG_DATA_HOME') or '~/.local/share'}/opencode") + "/auth.json"
 
 
 def prepare_folders(host: Host) -> None:

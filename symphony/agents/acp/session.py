@@ -39,8 +39,7 @@ class Session:
         self._place, self._prefix, self._emit = place, prefix, emit
         self._wait_s = max(place.settings.codex.read_timeout_ms / 1000, STARTUP_WAIT_S)
         self._port = ToolPort(ToolServer(tools, self._on_tool_call), place.shell.loop)
-        self.stream, self._log = AcpStream(emit), Lines(NAME)
-        self.stream.tool_names = [tool.name for tool in tools]
+        self.stream, self._log = AcpStream(emit, [tool.name for tool in tools]), Lines(NAME)
         self.connection = AcpConnection(process, place, self._on_update)
         self.connection.pipe.on_stderr = self._on_log
         self.connection.may_proceed = lambda: not self._is_cancelled

@@ -31,9 +31,8 @@ class _Call:
 class AcpStream:
     """The updates of one session."""
 
-    def __init__(self, emit: Callable[[events.Event], None]) -> None:
-        self._emit = emit
-        self.tool_names: Collection[str] = ()
+    def __init__(self, emit: Callable[[events.Event], None], tool_names: Collection[str]) -> None:
+        self._emit, self._tool_names = emit, tool_names
         self._calls: dict[str, _Call] = {}
         self._text_kind = ""
         self._chunks: list[str] = []
@@ -82,7 +81,7 @@ class AcpStream:
                 self._emit(events.Activity("command", command))
             if is_over:
                 self._emit(events.Activity("output", _output(fields)))
-        elif kind == "other" and SERVER_NAME in call.name and any(name in call.name for name in self.tool_names):
+        elif kind == "other" and SERVER_NAME in call.name and any(name in call.name for name in self._tool_names):
             if is_over:  # the worker has told of it already
                 self._emit(events.ResultTaken())
         elif is_over and kind in _EDITS:

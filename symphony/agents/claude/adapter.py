@@ -5,19 +5,17 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-import importlib.util
 import json
 import math
 import os
 import re
 import shlex
-import shutil
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
 from symphony.agents import bubblewrap, checks
-from symphony.agents.base import Abilities, Agent, History, Place, Readiness
+from symphony.agents.base import Abilities, Agent, History, Place, Readiness, folders_in
 from symphony.agents.claude import checkout, installation
 from symphony.agents.claude.connection import NAME, Answer, ClaudeConnection
 from symphony.agents.claude.policy import Policy
@@ -37,7 +35,6 @@ from symphony.workspaces.temp import making_temp_folder
 # With a subscription, each question about usage may also ask Anthropic for the account's limits.
 SUBSCRIPTION_USAGE_PAUSE_S = 20.0
 _BASH_TOOL = Path(__file__).with_name("bash_tool.sh").read_text()
-_PACKAGE = importlib.util.find_spec("claude_agent_sdk")
 _USAGE: tuple[str, Json] = "get_usage", {"skip_behaviors": True}
 _STREAMING = (
     *("--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
@@ -58,16 +55,13 @@ class Claude(Agent):
 
     name = NAME
     abilities = Abilities(steers=True, counts_tokens=True, reports_cost=True)
-    packaged_folders = tuple(
-        os.path.join(package, "_bundled") for package in (_PACKAGE and _PACKAGE.submodule_search_locations) or ()
-    )
+    packaged_folders = folders_in("claude_agent_sdk", "_bundled")
 
     def __init__(self, place: Place) -> None:
         super().__init__(place)
         self._wait_s = max(place.settings.codex.read_timeout_ms / 1000, installation.WAIT_S)
         self._allowed = make_policy(place.settings.codex, place.workspace, place.git_roots)
         self._stream = ClaudeStream(lambda event: self.on_event(event), self._ask_for_usage)
-        self._tools = ToolServer((), self.on_event)
         self._connection: ClaudeConnection | None = None
         self._instructions = ""
         self._usage_due_at = 0.0
@@ -123,15 +117,7 @@ class Claude(Agent):
         try:
             return self.start()._replace(version=self._open_new("", (), ["--no-session-persistence"]))
         except AgentUnavailable as error:
-            raise AgentUnavailable(str(error).replace("`claude ", f"`{self._typed()} "), error.code) from None
-
-    def _typed(self) -> str:
-        """What a person types to run the program on its host. The packaged one is not on their PATH."""
-        command = self.place.settings.claude.command.strip()
-        if self.place.shell.host.name or shutil.which(command):
-            return command
-        packaged = shutil.which(command, path=os.pathsep.join(self.packaged_folders))
-        return shlex.quote(packaged) if packaged else command
+            raise self.as_typed(error, "claude", self.place.settings.claude.command.strip()) from None
 
     def start_thread(self, tools: Sequence[Tool]) -> str:
         thread = str(uuid.uuid4())
@@ -164,13 +150,12 @@ class Claude(Agent):
     def _open(self, thread: str, tools: Sequence[Tool], options: Sequence[str]) -> str:
         """Returns the program's version."""
         place, policy, stream = self.place, self._policy, self._stream
-        self._tools = ToolServer(tools, lambda call: self.on_event(call))
+        on_request = functools.partial(self._on_request, ToolServer(tools, lambda call: self.on_event(call)))
         # The settings may hold a key, so they come as the first line of input and not on a command line.
         file = f"{place.temp}/settings.json"
         saving = f'IFS= read -r settings && (umask 77; printf %s "$settings" >{shlex.quote(file)}) || exit; '
         process = self.launch(saving + self._command([*_STREAMING, *policy.options(""), "--settings", file, *options]))
-        connection = ClaudeConnection(process, place.shell.loop, place.wait, stream.on_message, self._on_request)
-        self._connection = connection
+        connection = self._connection = ClaudeConnection(process, place, stream.on_message, on_request)
         connection.pipe.write(self._installation.settings | policy.settings())
         greeting = connection.call("initialize", {"appendSystemPrompt": self._instructions}, self._wait_s)
         version = installation.require_fit(greeting, self._installation, place)
@@ -193,7 +178,7 @@ class Claude(Agent):
         home = self._installation.home
         hidden = tuple(path for path in sandbox.hidden if os.path.dirname(path) != home or path.endswith(".json"))
         script = checks.script(dataclasses.replace(sandbox, hidden=hidden), place.temp, bubblewrap.IS_COVERED, hidden)
-        status, output = self._run_as_command(script, self._wait_s, place.wait)
+        status, output = self._run_as_command(script, self._wait_s)
         if status != 0:
             said = one_line(output)[-300:] or "it gave no answer"
             if place.workspace in said:
@@ -207,10 +192,10 @@ class Claude(Agent):
     def run_verify(self, script: str, timeout_s: float, *, wait: Wait | None = None) -> Finished:
         """Only Claude Code's own sandbox has a proxy for `sandbox.domains`."""
         if self._policy.sandbox and self._policy.sandbox.domains:
-            return self._run_as_command(script, timeout_s, wait or self.place.wait)
+            return self._run_as_command(script, timeout_s, wait)
         return self.run_script(script, timeout_s, wait=wait)
 
-    def _run_as_command(self, script: str, timeout_s: float, wait: Wait) -> Finished:
+    def _run_as_command(self, script: str, timeout_s: float, wait: Wait | None = None) -> Finished:
         """As if the model had asked for it. The script's argument is the network namespace outside the sandbox."""
         place, sandbox, folder = self.place, self._policy.sandbox, self._scripts_temp
         assert sandbox
@@ -220,8 +205,7 @@ class Claude(Agent):
         arguments = [*policy.options(""), "--settings", json.dumps(policy.settings()), "mcp", "serve"]
         server = f"cd {shlex.quote(place.workspace)} || exit; {self._command(arguments, takes_turns=False)}"
         command = shlex.join(["bash", "--norc", "-c", _BASH_TOOL, "bash", folder, script, server])
-        preamble = making_temp_folder(place.shell.host, place.temp, is_shared=place.shell.has_agent)
-        return place.shell.run_confined(f"{preamble}mkdir -p {shlex.quote(folder)}; ", command, timeout_s, wait)
+        return place.run_confined(f"mkdir -p {shlex.quote(folder)}; {command}", timeout_s, wait)
 
     def _command(self, arguments: Sequence[str], *, takes_turns: bool = True) -> str:
         place, shown = self.place, self._policy.shown_folder
@@ -234,13 +218,13 @@ class Claude(Agent):
         )
 
     @property
-    def _running(self) -> ClaudeConnection:
+    def connection(self) -> ClaudeConnection:
         assert self._connection
         return self._connection
 
     def start_turn(self, text: str) -> str:
         if self._stream.untaken:  # they are sent again with this text
-            self._running.call("interrupt", {"cancel_queued": True}, self._wait_s)
+            self.connection.call("interrupt", {"cancel_queued": True}, self._wait_s)
         self._stream.begin_turn()
         return self._send(text)
 
@@ -253,17 +237,17 @@ class Claude(Agent):
         self._stream.untaken[name] = text
         # Unless it is `client_composed`, an @path in the text attaches that file, and a leading / runs a command.
         message = {"role": "user", "content": text}
-        self._running.pipe.write({"type": "user", "uuid": name, "client_composed": True, "message": message})
+        self.connection.pipe.write({"type": "user", "uuid": name, "client_composed": True, "message": message})
         return name
 
     def interrupt(self) -> None:
         self._stream.is_interrupted = True
-        self._running.send("interrupt", {"cancel_queued": True})
+        self.connection.send("interrupt", {"cancel_queued": True})
 
-    def _on_request(self, request: Json, answer: Answer) -> None:
+    def _on_request(self, tools: ToolServer, request: Json, answer: Answer) -> None:
         match request.get("subtype"):
             case "mcp_message":  # a notification wants an answer too
-                self._tools.handle(
+                tools.handle(
                     pick(request, dict, "message"),
                     lambda reply: answer({"mcp_response": reply or {"jsonrpc": "2.0", "result": {}}}),
                 )
@@ -287,12 +271,6 @@ class Claude(Agent):
     def excused_silence_s(self) -> float:
         """Claude Code times each command itself."""
         return math.inf if self._stream.is_compacting or "Bash" in self._stream.open_calls.values() else 0
-
-    def is_broken(self) -> bool:
-        return self._running.pipe.is_broken()
-
-    def raise_if_broken(self) -> None:
-        self._running.pipe.raise_if_broken()
 
     def close(self) -> None:
         if connection := self._connection:

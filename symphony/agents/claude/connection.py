@@ -5,11 +5,10 @@ from __future__ import annotations
 import subprocess
 from collections.abc import Callable
 
+from symphony.agents.base import Place
 from symphony.agents.connection import Connection
 from symphony.agents.pipe import Json, parse, pick
 from symphony.errors import AgentError, AgentUnavailable
-from symphony.hosts.commands import Wait
-from symphony.loop import Loop
 
 NAME = "Claude Code"
 Answer = Callable[[Json], None]
@@ -23,12 +22,11 @@ class ClaudeConnection(Connection[Json]):
     def __init__(
         self,
         process: subprocess.Popen[bytes],
-        loop: Loop,
-        wait: Wait,
+        place: Place,
         on_message: Callable[[Json], None],
         on_request: Callable[[Json, Answer], None],
     ) -> None:
-        super().__init__(process, loop, wait)
+        super().__init__(process, place.shell.loop, place.wait)
         self._on_message, self._on_request = on_message, on_request
 
     def call(self, method: str, params: Json, timeout_s: float) -> Json:

@@ -12,7 +12,6 @@ from symphony.agents.claude.failures import LOGGED_OUT, LOGIN_ADVICE
 from symphony.agents.pipe import Json, parse, pick
 from symphony.errors import AgentError, AgentUnavailable
 from symphony.text import one_line
-from symphony.workspaces.temp import making_temp_folder
 
 WAIT_S = 60.0
 OLDEST_VERSION = "2.1.358"
@@ -57,9 +56,7 @@ def survey(place: Place) -> Installation:
 
 def run(place: Place, script: str) -> str:
     """Runs a script of Symphony's own with the agent's environment, outside the sandbox and the workspace."""
-    shell, command = place.shell, shlex.join(["bash", "--norc", "-c", script])
-    preamble = making_temp_folder(shell.host, place.temp, is_shared=shell.has_agent)
-    status, output = shell.run_confined(preamble, command, WAIT_S, place.wait)
+    status, output = place.run_confined(shlex.join(["bash", "--norc", "-c", script]), WAIT_S)
     if status != 0:
         raise AgentError(f"A command for Claude Code failed: {one_line(output)[-300:] or 'it took too long'}")
     return output

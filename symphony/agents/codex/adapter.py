@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import importlib.util
 import math
-import os
 import shlex
-import shutil
 from collections.abc import Sequence
 
 from symphony.agents import events
-from symphony.agents.base import INTERRUPT_WAIT_S, Abilities, Agent, History, Place, Readiness
+from symphony.agents.base import INTERRUPT_WAIT_S, Abilities, Agent, History, Place, Readiness, folders_in
 from symphony.agents.codex import proof, requests, startup
 from symphony.agents.codex.connection import CodexConnection
 from symphony.agents.codex.goals import CodexGoals
@@ -40,7 +37,6 @@ NO_LOOPBACK = (
     "Codex cannot give commands a loopback of their own here, so they have no network at all: "
     "no test can start a server, and sandbox.domains has no effect."
 )
-_PACKAGE = importlib.util.find_spec("codex_cli_bin")
 
 
 class Codex(Agent):
@@ -48,11 +44,7 @@ class Codex(Agent):
 
     name = "Codex"
     abilities = Abilities(steers=True, counts_tokens=True, input_characters=2**20)
-    packaged_folders = tuple(
-        os.path.join(package, folder)
-        for package in (_PACKAGE and _PACKAGE.submodule_search_locations) or ()
-        for folder in ("bin", "codex-path")
-    )
+    packaged_folders = folders_in("codex_cli_bin", "bin", "codex-path")
 
     def __init__(self, place: Place) -> None:
         super().__init__(place)
@@ -82,10 +74,8 @@ class Codex(Agent):
     @property
     def connection(self) -> CodexConnection:
         if not self._connection:
-            process, loop = self.launch(self._settings.command), self.place.shell.loop
-            self._connection = CodexConnection(
-                process, loop, self.place.wait, self.stream.on_notification, self._on_request
-            )
+            process = self.launch(self._settings.command)
+            self._connection = CodexConnection(process, self.place, self.stream.on_notification, self._on_request)
             self._server = startup.initialize(self._connection, self.wait_s)
         return self._connection
 
@@ -126,17 +116,9 @@ class Codex(Agent):
         try:
             readiness = self.start()
         except AgentUnavailable as error:
-            raise AgentUnavailable(
-                str(error).replace("`codex login`", f"`{self._typed()} login`"), error.code
-            ) from None
+            raise self.as_typed(error, "codex", "codex") from None
         self._start_thread(self._thread_params() | {"ephemeral": True}, [])
         return readiness
-
-    def _typed(self) -> str:
-        """What a person types to run Codex on its host."""
-        if self.place.shell.host.name or shutil.which("codex"):
-            return "codex"
-        return shlex.quote(shutil.which("codex", path=os.pathsep.join(self.packaged_folders)) or "codex")
 
     def _thread_params(self) -> Json:
         params = self._policy.thread_params(goals=self.stream.has_goals)
@@ -231,12 +213,6 @@ class Codex(Agent):
 
     def take_question(self, *, is_idle: bool) -> str:
         return self.stream.questions.take(is_idle=is_idle)
-
-    def is_broken(self) -> bool:
-        return self.connection.pipe.is_broken()
-
-    def raise_if_broken(self) -> None:
-        self.connection.raise_if_broken()
 
     def close(self) -> None:
         """Sub-agents are interrupted first, since that brings their last token counts."""

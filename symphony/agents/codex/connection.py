@@ -6,12 +6,11 @@ import subprocess
 import time
 from collections.abc import Callable
 
+from symphony.agents.base import Place
 from symphony.agents.codex.protocol import DELTA, CodexReply, CodexRequest, Notification, decode
 from symphony.agents.connection import Connection, unsupported
 from symphony.agents.pipe import READ_BYTES, Json
 from symphony.errors import AgentError, AgentUnavailable
-from symphony.hosts.commands import Wait
-from symphony.loop import Loop
 
 # Deltas come one write at a time. A short nap lets one read take hundreds.
 DELTA_NAP_S = 0.01
@@ -25,12 +24,11 @@ class CodexConnection(Connection[CodexReply]):
     def __init__(
         self,
         process: subprocess.Popen[bytes],
-        loop: Loop,
-        wait: Wait,
+        place: Place,
         on_notification: Callable[[Notification], None],
         on_request: Callable[[CodexRequest], None],
     ) -> None:
-        super().__init__(process, loop, wait)
+        super().__init__(process, place.shell.loop, place.wait)
         self._on_notification, self._on_request = on_notification, on_request
 
     def notify(self, method: str) -> None:

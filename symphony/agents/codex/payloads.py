@@ -77,20 +77,13 @@ def sub_agent_models(item: Json) -> dict[str, str]:
 
 def token_totals(params: Json) -> tuple[int, int] | None:
     """A thread's input and output so far. `totalTokens` is of no use: a full context window overwrites it."""
-    total = pick(params, dict, "tokenUsage", "total")
-    counts = total.get("inputTokens"), total.get("outputTokens")
-    if (
-        isinstance(counts[0], int)
-        and isinstance(counts[1], int)
-        and all(0 <= pick(count, int) < 2**53 for count in counts)
-    ):
-        return counts[0], counts[1]
-    return None
+    read, written = token_total(params, "inputTokens"), token_total(params, "outputTokens")
+    return None if read is None or written is None else (read, written)
 
 
-def cached_total(params: Json) -> int | None:
-    cached = pick(params, dict, "tokenUsage", "total").get("cachedInputTokens")
-    return cached if type(cached) is int and 0 <= cached < 2**53 else None
+def token_total(params: Json, name: str) -> int | None:
+    count = pick(params, dict, "tokenUsage", "total").get(name)
+    return count if type(count) is int and 0 <= count < 2**53 else None
 
 
 def reset_time(rate_limits: object) -> int | None:

@@ -31,17 +31,13 @@ def program(connection: CodexConnection, temp: str, wait_s: float) -> str:
     return pick(reply.result, str, "stdout").strip().removesuffix(" (deleted)")
 
 
-def profile_options(policy: ThreadPolicy) -> list[str]:
-    return config_options(policy.profile_config() if policy.sandbox else {})
-
-
 def config_options(config: Mapping[str, object]) -> list[str]:
     return [word for key, value in config.items() for word in ("-c", f"{key}={_toml(value)}")]
 
 
 def sandbox_arguments(policy: ThreadPolicy, command: Sequence[str]) -> list[str]:
     """What follows `codex` in order to run one command in the policy's sandbox, with no server and no model."""
-    options = profile_options(policy)
+    options = config_options(policy.profile_config())
     return ["sandbox", *options, "--include-managed-config", "-P", policy.profile, "-C", policy.cwd, "--", *command]
 
 

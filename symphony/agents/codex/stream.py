@@ -46,7 +46,8 @@ class CodexStream:
             self.edits[thread, pick(params, str, "itemId")] = pick(params, list, "changes")
         elif method == "thread/tokenUsage/updated" and (totals := payloads.token_totals(params)):
             self.has_tokens, self.owes_tokens = True, self.owes_tokens and thread != self.thread
-            cached, model = payloads.cached_total(params), self._sub_agent_models.get(thread, self.model)
+            cached = payloads.token_total(params, "cachedInputTokens")
+            model = self._sub_agent_models.get(thread, self.model)
             # Sub-agents count too, each under its own thread.
             self._emit(events.TokensSpent(thread or self.thread, *totals, cached_input=cached, model=model))
             self._on_step_end(thread or self.thread)
