@@ -7,7 +7,6 @@ with no other run. The connection stays open for a while afterwards, and the nex
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import fnmatch
 import hashlib
 import itertools
@@ -25,6 +24,7 @@ import tenacity
 from symphony.errors import HostUnreachable
 from symphony.hosts.base import TAG_VARIABLE
 from symphony.hosts.shell import last_words
+from symphony.journal.locks import take_lock
 
 OPTIONS = {
     "BatchMode": "yes",
@@ -147,12 +147,10 @@ class SshClient:
 
     def _try_lock(self, name: str) -> IO[bytes] | None:
         file = open(os.path.join(self._folder, f"{self._key}-{name}"), "ab", buffering=0)  # noqa: SIM115
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            file.close()
-            return None
-        return file
+        if take_lock(file.fileno(), wait_s=0):
+            return file
+        file.close()
+        return None
 
     @contextlib.contextmanager
     def _turn_to_shake_hands(self, socket: str) -> Iterator[None]:

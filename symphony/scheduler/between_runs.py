@@ -10,7 +10,7 @@ from symphony.model.entries.runs import Described, TransferConfirmed
 from symphony.model.entries.waits import Released, WaitBegan
 from symphony.model.entries.workspaces import MovedHost
 from symphony.model.enums import CAP_WAITS, LIMIT_WAITS, JobKind, WaitKind
-from symphony.model.record import Record, Wait
+from symphony.model.record import Record
 from symphony.scheduler import changes, comments, edits, reasons, routing
 from symphony.scheduler.plan import Archive, Plan
 from symphony.scheduler.state import Mode, Now, State
@@ -42,7 +42,7 @@ def advance(state: State, key: str, record: Record, now: Now, plan: Plan) -> boo
     elif state.is_gone(key):
         if now.wall - record.updated_at > GONE_KEPT_S:
             _retire(key, record, None, plan)
-    elif issue is None or (record.wait and _awaits_announcer(state, key, record.wait)):
+    elif issue is None or (record.wait and record.wait.until is None and reasons.awaits_announcer(state, key)):
         return False
     elif not edits.review_after_run(state, key, record, issue, now, plan):
         if key in state.jobs.announced_on:
@@ -58,13 +58,6 @@ def _keeps_failed_hook_in_sight(state: State, key: str, record: Record, now: Now
     if left_s > 0:
         plan.look_again(key, now.mono + left_s)
     return left_s > 0
-
-
-def _awaits_announcer(state: State, key: str, wait: Wait) -> bool:
-    """`hooks.on_attention` may comment on the issue or label it, and must not pass for the person whom it calls."""
-    if not routing.settings_of(state, state.records[key]).hooks.on_attention or wait.until is not None:
-        return False
-    return key in state.jobs.announcing or reasons.wait_id(key, wait) not in state.ledger.announced
 
 
 def _review_wait(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:

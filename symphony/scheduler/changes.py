@@ -35,7 +35,7 @@ def holds_issue(state: State, key: str, record: Record, issue: Issue | None, now
         is_left = change.stage is Stage.MERGED and issue and normalized(issue.state) == normalized(change.left_in or "")
         return is_unsettled(record) or bool(is_left and not has_ended)
     if change.submission and change.is_handed_in:
-        if issue and not has_ended and not (_awaits_announcer(state, key) or _awaits_account(state, record)):
+        if issue and not has_ended and not (reasons.awaits_announcer(state, key) or _awaits_account(state, record)):
             comments.sync_if_due(state, key, record, issue, now, plan)
         return True
     return bool(change.move_due or (change.submission and has_ended))
@@ -46,11 +46,3 @@ def _awaits_account(state: State, record: Record) -> bool:
     change, hooks = record.change, routing.settings_of(state, record).hooks
     is_coming = change and not (change.own_account or change.is_linked or change.trouble)
     return bool(is_coming and (hooks.before_run or hooks.after_run or hooks.on_attention))
-
-
-def _awaits_announcer(state: State, key: str) -> bool:
-    """`hooks.on_attention` may comment on the issue, and must not pass for a reviewer."""
-    if not routing.settings_of(state, state.records[key]).hooks.on_attention:
-        return False
-    calls = (item.id for item in reasons.issue_attention(state, key) if item.key)
-    return key in state.jobs.announcing or any(name not in state.ledger.announced for name in calls)

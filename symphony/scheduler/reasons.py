@@ -11,11 +11,13 @@ from symphony.model.caps import Unit
 from symphony.model.entries.base import EXTENSION
 from symphony.model.enums import LIMIT_WAITS, WaitKind
 from symphony.model.ledger import DAY_CAPS
-from symphony.model.record import Record, Wait
+from symphony.model.record import Record
+from symphony.scheduler import routing
 from symphony.scheduler.state import State, Trouble
 from symphony.scheduler.state.index import Attention, AttentionKind
 from symphony.times import clock_time
 
+_KIND_OF_WAIT = {WaitKind.QUESTION: AttentionKind.QUESTION, WaitKind.REPOSITORY: AttentionKind.LANDING}
 _KIND_OF = {Trouble.TOKEN_REFUSED: AttentionKind.TOKEN_REFUSED, Trouble.REPOSITORY: AttentionKind.LANDING}
 
 
@@ -75,10 +77,6 @@ def how_to_move(record: Record) -> str:
     return f"`symphonyctl retry {record.identifier} --host NAME` starts it afresh elsewhere"
 
 
-def wait_id(key: str, wait: Wait) -> str:
-    return f"{key} {wait.serial}"
-
-
 def _why_failing(record: Record) -> str:
     last = next(run for run in (record.run, *reversed(record.earlier_runs)) if run.outcome)
     cause = (last.error or "its worker did not start; see the log").rstrip(".")
@@ -105,12 +103,10 @@ def issue_attention(state: State, key: str) -> list[Attention]:
     items = [
         Attention(f"{key} {name}", AttentionKind.APPROVAL, item.text, key) for name, item in record.approvals.items()
     ]
-    if (wait := record.wait) and wait.kind == WaitKind.QUESTION:
-        items.append(Attention(wait_id(key, wait), AttentionKind.QUESTION, wait.reason or "", key))
-    elif wait and wait.kind in LIMIT_WAITS:
-        items.append(Attention(wait_id(key, wait), AttentionKind.CAP, why_waiting(record), key))
-    elif wait and wait.kind is WaitKind.REPOSITORY:
-        items.append(Attention(wait_id(key, wait), AttentionKind.LANDING, why_waiting(record), key))
+    if (wait := record.wait) and wait.kind in LIMIT_WAITS:
+        items.append(Attention(f"{key} {wait.serial}", AttentionKind.CAP, why_waiting(record), key))
+    elif wait and wait.kind in _KIND_OF_WAIT:
+        items.append(Attention(f"{key} {wait.serial}", _KIND_OF_WAIT[wait.kind], wait.reason or "", key))
     elif record.keeps_failing and not record.paused:
         items.append(Attention(f"{key} failing", AttentionKind.FAILING, _why_failing(record), key))
     if failure := record.failed_hook:
@@ -139,6 +135,14 @@ def _calls_of_change(state: State, key: str, record: Record) -> Iterator[Attenti
         is_confirmed = change.submission or not (record.is_live or key in state.board.unread)
         if (change.waits_for_person and is_confirmed) or name in state.ledger.announced:
             yield Attention(name, AttentionKind.REVIEW, f"{change.reason}\n{change.summary[:2000]}".strip(), key)
+
+
+def awaits_announcer(state: State, key: str) -> bool:
+    """`hooks.on_attention` may comment on the issue or label it, and must not pass for the person whom it calls."""
+    if not routing.settings_of(state, state.records[key]).hooks.on_attention:
+        return False
+    calls = (item.id for item in issue_attention(state, key) if item.key)
+    return key in state.jobs.announcing or any(name not in state.ledger.announced for name in calls)
 
 
 def all_attention(state: State) -> list[Attention]:

@@ -11,9 +11,7 @@ import msgspec
 from symphony.model import usage
 from symphony.model.entries.base import LedgerEntry
 from symphony.model.entries.turns import RateLimits
-from symphony.model.enums import (
-    Resumable,
-)
+from symphony.model.enums import Resumable
 from symphony.model.ledger import DAY_CAPS, Ledger, grant_name, newest
 from symphony.model.usage import Counts, Usage
 

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from symphony.model.entries.base import IssueEntry, OptionalEntry
-from symphony.model.enums import (
-    WaitKind,
-)
+from symphony.model.enums import WaitKind
 from symphony.model.record import CommentCursor, Record, Wait
 from symphony.model.routing import Traits
 
