@@ -121,7 +121,7 @@ def test_steering_approval_a_quiet_command_and_a_question(stage, model):
 
 
 def test_a_message_that_an_interrupt_drops_is_sent_again_and_one_bad_workspace_holds_no_other(stage, model):
-    bad, name = stage.linear.add(priority=1), stage.linear.add(priority=2)
+    bad = stage.linear.add()
     model.script = lambda request: shell("touch running; sleep 60", yield_time_ms=30_000)
     stage.configure(
         hooks={"after_create": f"[ $SYMPHONY_ISSUE_IDENTIFIER != {bad} ] || {{ mkdir a; ln -s a .agents; }}"}
@@ -129,6 +129,7 @@ def test_a_message_that_an_interrupt_drops_is_sent_again_and_one_bad_workspace_h
     stage.start()
     assert "in this workspace" in stage.row("retrying", bad)["error"]
     commands.pause(stage.state, bad)
+    name = stage.linear.add()  # only now, or its proof of the sandbox could serve for both
     until("a command runs", (stage.workspaces / name / "running").exists)
     commands.say(stage.state, name, "Use staging.")
     stage.let_polls_pass()
