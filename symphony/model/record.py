@@ -157,7 +157,6 @@ class Record:
     parts: dict[str, str] | None = None  # the hashes of the version whose edits are accounted for
     parts_read_at: float = 0
     comment_cursor: CommentCursor | None = None  # the newest comments that have been dealt with
-    doubtful_replies: set[str] = field(default_factory=set)  # each has answered one question, and answers no other
     runs_counted: int = 0
     idle_turns: int = 0
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-from symphony.issue import Comment, Issue, short_hash
+from symphony.issue import Comment, Issue
 from symphony.model.entries.base import IssueEntry
 from symphony.model.entries.people import Said
 from symphony.model.entries.waits import CommentsRead, Released
@@ -83,7 +83,7 @@ def _as_notes(state: State, record: Record, new: Sequence[Comment], now: Now) ->
         yield Said(clipped("\n\n".join(certain), REPLY_CHARACTERS))
     elif replies and record.comment_cursor and not record.standing:
         # This renews no limit, so agent.max_runs bounds a hook that passes for a person by a wrong clock.
-        yield Released(attempt=record.attempt, replies=tuple(_wording(record, reply) for reply in replies))
+        yield Released(attempt=record.attempt)
 
 
 def _as_review(state: State, record: Record, new: Sequence[Comment]) -> Iterator[IssueEntry]:
@@ -106,22 +106,14 @@ def _only_hooks_may_own(state: State, record: Record, comment: Comment) -> bool:
 
 
 def _seems_to_answer(state: State, record: Record, comment: Comment, now: Now) -> bool:
-    """Whether it follows the question and the run's hooks. One dated in the future shows a clock that is ahead.
-
-    `hooks.on_attention` may still be at work by then. It gives itself away by writing at once, or the same again.
-    """
+    """Whether it follows the question and every hook. One that is dated in the future shows a clock that is ahead."""
     wait, run = record.wait, record.run
-    if not wait or wait.kind is not WaitKind.QUESTION or _wording(record, comment) in record.doubtful_replies:
+    if not wait or wait.kind is not WaitKind.QUESTION:
         return False
-    is_from_wait = run.outcome is Outcome.LOST or _is_announced_since_last_read(state, record)
-    quiet_since = wait.at if is_from_wait else run.ended_at or wait.at
+    quiet_since = wait.at if run.outcome is Outcome.LOST else run.ended_at or wait.at
+    if _is_announced_since_last_read(state, record):
+        quiet_since = now.wall - (now.mono - state.jobs.announced_at.get(state.key(record.id), now.mono))
     return exact_time(quiet_since + edits.CLOCK_MARGIN_S) < comment.created_at <= exact_time(now.wall)
-
-
-def _wording(record: Record, comment: Comment) -> str:
-    """What stays the same in a hook's comments from one question to the next."""
-    question = (record.wait and record.wait.reason) or ""
-    return short_hash(comment.author, comment.body.replace(question, ""))
 
 
 def _is_announced_since_last_read(state: State, record: Record) -> bool:

@@ -241,9 +241,9 @@ def test_paid_runs_that_end_in_a_refusal_of_their_own_count_against_max_runs():
     assert bench.state.records["a"].run.number == 4 and "agent.max_runs" in bench.reason("a")
 
 
-def asks(bench, announces, question="Which?"):
+def asks(bench, announces):
     """The announcer takes five seconds, and the first read of comments comes half a minute after it."""
-    bench.note("a", "asked", question=question, marker="m")
+    bench.note("a", "asked", question="Which?", marker="m")
     bench.end("a", "asked")
     if announces:
         bench.state.apply(AnnouncerStarted("a"))
@@ -259,11 +259,10 @@ def asks(bench, announces, question="Which?"):
         *((sections, 10, True) for sections in (RUN_HOOK, AFTER_RUN, OWN_TOKEN, ANNOUNCER)),
         (AFTER_RUN, 1, False),
         (AFTER_RUN, 50, False),  # in the future, so the tracker's clock is ahead
-        (ANNOUNCER, 1, False),
-        (ANNOUNCER, 4, True),  # while it runs
+        (ANNOUNCER, 4, False),
     ],
 )
-def test_a_quick_reply_answers_unless_a_hook_is_its_likely_author(sections, after_s, answers):
+def test_a_quick_reply_answers_if_it_follows_every_hook(sections, after_s, answers):
     bench = started("a", sections=sections)
     bench.note("a", "turn_ended", status="completed", worked=True)
     asks(bench, sections is ANNOUNCER)
@@ -271,19 +270,16 @@ def test_a_quick_reply_answers_unless_a_hook_is_its_likely_author(sections, afte
     assert "That one." in bench.state.records["a"].notes[1]
 
 
-def test_a_slow_announcers_comment_answers_only_once_and_a_persons_every_time():
+@pytest.mark.parametrize("has_restarted", [False, True])
+def test_a_reply_that_may_be_the_announcers_is_named_and_kept_for_the_next_run(has_restarted):
     bench = started("a", sections=ANNOUNCER)
-    for question, comment, answers in [
-        ("Which?", "That one.", True),
-        ("Why?", "It is cheaper.", True),
-        ("When?", "Please look: When?", True),
-        ("Where?", "Please look: Where?", False),
-    ]:
-        asks(bench, True, question)
-        assert read_comments(bench, "a", comment, at=bench.now.wall - 31) == ["a"] * answers
+    asks(bench, announces=True)
+    if has_restarted:
+        bench.state.jobs.announced_at.clear()
+    assert read_comments(bench, "a", "That one.", at=NOON + (10 if has_restarted else 4)) == []
     assert "may be a hook's" in bench.reason("a") and "`symphonyctl resume" in bench.reason("a")
     bench.note("a", "resumed")
-    assert bench.tick() == ["a"] and "Please look: Where?" in bench.state.records["a"].notes[4]
+    assert bench.tick() == ["a"] and "That one." in bench.state.records["a"].notes[1]
 
 
 def test_the_comment_of_an_announcers_last_try_releases_no_limit():
@@ -295,7 +291,7 @@ def test_the_comment_of_an_announcers_last_try_releases_no_limit():
 
 def test_a_hook_that_seems_to_answer_every_question_is_bounded_by_max_runs():
     bench = started("a", max_runs=2, sections=AFTER_RUN)
-    for number, expected in enumerate((["a"], [])):
+    for expected in (["a"], []):
         asks(bench, announces=False)
-        assert read_comments(bench, "a", f"Run {number} finished.", at=bench.now.wall - 20) == expected
+        assert read_comments(bench, "a", "Run finished.", at=bench.now.wall - 20) == expected
     assert "agent.max_runs" in bench.reason("a")

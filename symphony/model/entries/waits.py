@@ -25,11 +25,9 @@ class Released(IssueEntry, tag="released", frozen=True):
     """The wait is over. With no `attempt`, the issue's failures are forgotten too."""
 
     attempt: int | None
-    replies: tuple[str, ...] = ()  # hashes of the comments that ended it, if they may be a hook's
 
     def apply(self, record: Record) -> None:
         record.wait, record.attempt = None, self.attempt
-        record.doubtful_replies.update(self.replies)
         if self.attempt is None:
             record.failures = record.failed_attempts = 0
 

@@ -23,6 +23,7 @@ class Jobs:
     unswept_since: dict[str, float] = field(default_factory=dict)  # when such a run was first seen without a worker
     announcing: Counter[str] = field(default_factory=Counter)  # hooks.on_attention is running
     announced_on: set[str] = field(default_factory=set)  # it has run since the issue was last read
+    announced_at: dict[str, float] = field(default_factory=dict)  # when it last ended
 
 
 class JobStarted(IssueEvent, frozen=True):
@@ -90,6 +91,7 @@ class AnnouncerEnded(IssueEvent, frozen=True):
         state.jobs.announcing -= Counter([key])
         if key in state.records and state.records[key].wait and not state.is_gone(key):
             state.jobs.announced_on.add(key)
+            state.jobs.announced_at[key] = self.at
             state.board.outdate(key, self.at)
 
 

@@ -116,6 +116,7 @@ class JournalRemoved(IssueEvent, frozen=True):
         comments = state.comments
         for table in (state.records, state.jobs.last, comments.activity, comments.read_after, comments.post_after):
             table.pop(self.key, None)
+        state.jobs.announced_at.pop(self.key, None)
         state.journals._recount(self.key)
         state.index.landing.discard(self.key)
         state.board.gone.discard(self.key)
