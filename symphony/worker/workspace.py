@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import posixpath
-import time
 from collections.abc import Sequence
 
 from symphony.errors import WorkspaceError
 from symphony.hosts.base import Host
-from symphony.issue import short_hash
-from symphony.journal.layout import safe_name
 from symphony.model.entries.workspaces import Purged, Removed, Restored, Trashing, WorkspaceMade
 from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context
 from symphony.worker.run.feature import RunFeature
+from symphony.workspaces.folders import claim_folder, place_in_trash, require_real_folder
 from symphony.workspaces.ownership import claim, may_own, owner_of, release
 from symphony.workspaces.relocation import Relocation
 
@@ -27,7 +24,8 @@ def prepare(context: Context, job_host: JobHost, features: Sequence[RunFeature] 
     if path and not record.workspace_ready and host.kind(path) == "folder":
         _trash_unfinished(context, host, path)
     if not path or host.kind(path) == "missing":
-        path = _claim(context, host)
+        root, key = context.settings.workspace.root, context.job.files.key
+        path = claim_folder(host, root, record.identifier, key, context.setup.workflow)
     if host.kind(path) == "missing":
         context.note(WorkspaceMade(path=path, host=host.name, ready=False))
         if context.settings.repository.url or context.settings.hooks.after_create:
@@ -42,7 +40,7 @@ def prepare(context: Context, job_host: JobHost, features: Sequence[RunFeature] 
         context.write(WorkspaceMade(path=path, host=host.name, ready=True))
     elif path != record.workspace and host.is_real_folder(path):
         context.write(WorkspaceMade(path=path, host=host.name, ready=True))
-    require_real_folder(job_host, path)
+    require_real_folder(host, path)
     return path
 
 
@@ -50,23 +48,6 @@ def follow_moves(context: Context, host: Host) -> None:
     """Records where the issue's folders on this host are now, if someone has moved them."""
     if found := Relocation(host, context.setup.workflow, context.settings).of(context.job.files.key, context.record):
         context.write(found)
-
-
-def require_real_folder(job_host: JobHost, path: str) -> None:
-    if not job_host.host.is_real_folder(path):
-        raise WorkspaceError(
-            f"{path} is not a plain folder, or a symlink leads to it. Move it away, and the workspace is made anew.",
-            "invalid_workspace_cwd",
-        )
-
-
-def _claim(context: Context, host: Host) -> str:
-    root = host.resolve(context.settings.workspace.root)
-    name, key, workflow = safe_name(context.record.identifier), context.job.files.key, context.setup.workflow
-    for path in (f"{root}/{name}", f"{root}/{name}-{short_hash(key, workflow)}"):
-        if claim(host, path, key, workflow):
-            return path
-    raise WorkspaceError(f"{root}/{name} belongs to another workflow. Give this one a workspace.root of its own.")
 
 
 def remove(context: Context, job_host: JobHost) -> None:
@@ -89,12 +70,7 @@ def remove(context: Context, job_host: JobHost) -> None:
 
 
 def _trash(context: Context, host: Host, path: str) -> None:
-    root, name = posixpath.split(path)
-    if host.resolve(root) != root:
-        raise WorkspaceError(f"{root} has become a symlink, so {name} is left alone. Put the folder back.")
-    record, now = context.record, time.time()
-    target = f"{root}/.trash/{name}.{time.strftime('%Y%m%dT%H%M%S', time.gmtime(now))}.{os.urandom(2).hex()}"
-    host.make_folder(f"{root}/.trash")
+    record, target = context.record, place_in_trash(host, path)
     context.write(
         Trashing(path=path, to=target, host=host.name, git_roots=record.git_roots, ready=record.workspace_ready)
     )

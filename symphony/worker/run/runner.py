@@ -30,6 +30,7 @@ from symphony.worker.run.messages import RenderedPrompt
 from symphony.worker.run.supervisor import Supervisor
 from symphony.worker.run.tools import Toolbox
 from symphony.worker.run.turns import Turns
+from symphony.workspaces.folders import require_real_folder
 
 _OUTCOME_BY_CODE = {"turn_timeout": Outcome.TIMED_OUT, "stalled": Outcome.STALLED}
 
@@ -87,7 +88,7 @@ class Runner:
             feature.prepare_workspace(path)
         job_host.run_hook("before_run")
         if context.settings.hooks.before_run:
-            workspace.require_real_folder(job_host, path)
+            require_real_folder(job_host.host, path)
         context.raise_if_stopped()
         agent, readiness = job_host.started_agent(path)
         self.supervisor = Supervisor(context, agent, self.toolbox)
