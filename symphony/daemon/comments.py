@@ -17,7 +17,7 @@ from symphony.model.entries.landing import SentBack
 from symphony.model.entries.people import Said
 from symphony.model.entries.waits import QuestionPosted
 from symphony.model.record import Record
-from symphony.scheduler import comments
+from symphony.scheduler.people import comments
 from symphony.scheduler.state import State
 from symphony.scheduler.state.comments import CommentsSynced
 from symphony.times import backoff_s

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from symphony.issue import Issue
 from symphony.model import usage
-from symphony.model.caps import caps_of
 from symphony.model.entries.ledger import CostTransferred
 from symphony.model.entries.runs import Described, TransferConfirmed
 from symphony.model.entries.waits import Released, WaitBegan
 from symphony.model.entries.workspaces import MovedHost
 from symphony.model.enums import CAP_WAITS, LIMIT_WAITS, JobKind, WaitKind
 from symphony.model.record import Record
-from symphony.scheduler import changes, comments, edits, reasons, routing
+from symphony.scheduler import changes, reasons, routing
+from symphony.scheduler.limits import spending
+from symphony.scheduler.people import comments, edits
 from symphony.scheduler.plan import Archive, Plan
 from symphony.scheduler.state import Mode, Now, State
 from symphony.scheduler.state.jobs import AnnouncerAccountedFor, SweepChecked
-from symphony.workflow.settings import AgentSettings
 
 # An issue that is hidden for a while, by a slip in permissions say, keeps its place among the live ones.
 GONE_KEPT_S = 7 * usage.DAY_S
@@ -63,7 +63,7 @@ def _keeps_failed_hook_in_sight(state: State, key: str, record: Record, now: Now
 def _review_wait(state: State, key: str, record: Record, issue: Issue, now: Now, plan: Plan) -> bool:
     wait, wanted = record.wait, not record.objection(state.config.rules, issue)
     choice = routing.for_next_run(state, key)
-    limit = reached_limit(record, choice.settings.agent)
+    limit = spending.reached_limit(record, choice.settings.agent)
     has_place = bool(record.workspace) or record.has_open_submission
     must_move = has_place and routing.changes_repository(state, record, choice)
     stranded = routing.why_stranded(state, record, choice) if must_move and record.is_bound_to_repository else None
@@ -95,15 +95,6 @@ def _review_wait(state: State, key: str, record: Record, issue: Issue, now: Now,
     else:
         return not record.paused
     return False
-
-
-def reached_limit(record: Record, agent: AgentSettings) -> WaitKind | None:
-    if units := record.reached_caps(caps_of(agent, "issue")):
-        return WaitKind(units[0].value)
-    if 0 < agent.max_idle_turns <= record.idle_turns:
-        return WaitKind.IDLE
-    # An extension has its budget instead.
-    return WaitKind.RUNS if 0 < agent.max_runs <= record.runs_counted and not record.standing else None
 
 
 def _may_leave_host(state: State, key: str, record: Record, now: Now, plan: Plan) -> bool:

@@ -6,7 +6,8 @@ from symphony.issue import Issue, normalized
 from symphony.model.entries.landing import ChangeEnded
 from symphony.model.progress import Stage
 from symphony.model.record import Record
-from symphony.scheduler import comments, reasons, routing
+from symphony.scheduler import reasons, routing
+from symphony.scheduler.people import comments
 from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import Now, State
 

@@ -8,8 +8,10 @@ from symphony.model.entries.ledger import Announced
 from symphony.model.entries.runs import Described
 from symphony.model.enums import JobKind, Phase
 from symphony.model.record import Record
-from symphony.scheduler import between_runs, changes, comments, edits, holds, reasons, runs
+from symphony.scheduler import between_runs, changes, reasons, runs
 from symphony.scheduler.dispatch import dispatch
+from symphony.scheduler.limits import holds, spending
+from symphony.scheduler.people import comments, edits
 from symphony.scheduler.plan import Announce, Launch, Plan
 from symphony.scheduler.state import Mode, Now, State, Trouble
 from symphony.scheduler.state.conditions import ClockJumped
@@ -26,6 +28,7 @@ def decide(state: State, now: Now) -> Plan:
     for key in sorted(state.index.stale.union(state.index.timers.due(now.mono))):
         _examine(state, key, now, plan)
     if not plan:
+        spending.review_day_caps(state, now, plan)
         holds.review(state, now, plan)
     if not plan:
         _start_chores(state, plan)

@@ -10,9 +10,11 @@ from symphony.issue import short_hash
 from symphony.model.entries.runs import Described, Dispatched
 from symphony.model.enums import JobKind
 from symphony.model.record import Record
-from symphony.scheduler import comments, edits, routing, runs
+from symphony.scheduler import routing
+from symphony.scheduler.limits import spending
+from symphony.scheduler.limits.slots import Placement, Slots
+from symphony.scheduler.people import comments, edits
 from symphony.scheduler.plan import Launch, Plan, Read
-from symphony.scheduler.slots import Placement, Slots
 from symphony.scheduler.state import Mode, Now, State
 from symphony.scheduler.state.index import QueueTried
 
@@ -95,5 +97,5 @@ def _start_run(state: State, key: str, placement: Placement, now: Now, plan: Pla
             changes_repository=routing.changes_repository(state, record, choice),
         ),
     )
-    runs.pass_on_caps(choice.settings, key, record, plan)
+    spending.pass_on_caps(choice.settings, key, record, plan)
     plan.effects.append(Launch(key, JobKind.RUN))

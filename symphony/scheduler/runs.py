@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from symphony.model.caps import Unit, caps_of
+from symphony.model.caps import caps_of
 from symphony.model.entries.people import Asked
 from symphony.model.entries.runs import Ended, Judged, LastTurn, StopRequested
-from symphony.model.entries.turns import CapsSet
 from symphony.model.entries.waits import WaitBegan
 from symphony.model.enums import FAILED_OUTCOMES, Outcome, Phase, WaitKind
 from symphony.model.progress import Stage
 from symphony.model.record import Record
-from symphony.scheduler import comments, edits, holds, routing
+from symphony.scheduler import routing
+from symphony.scheduler.limits import holds, retries, spending
+from symphony.scheduler.people import comments, edits
 from symphony.scheduler.plan import Kill, Plan, Wake
-from symphony.scheduler.state import Mode, Now, State, Trouble
+from symphony.scheduler.state import Mode, Now, State
 from symphony.scheduler.state.jobs import DeadlineSet
-from symphony.workflow.settings import Settings
 
-CONTINUATION_S = 1.0
-# Retries that cost no token never end, so after days of them they slow down, for the journal's sake.
-QUICK_RETRIES, SLOW_RETRY_S = 1000, 3600
 # What a stop may take, beyond the after_run hook, before the worker is killed.
 STOP_GRACE_S = 45.0
 
@@ -37,30 +34,20 @@ def supervise(state: State, key: str, record: Record, now: Now, plan: Plan) -> N
     if record.phase is Phase.STOPPING:
         return
     if reason := _reason_to_stop(state, key, record):
-        outcome = Outcome.SUSPENDED if state.mode is Mode.STOPPING or _reached_day_cap(state) else Outcome.STOPPED
+        outcome = (
+            Outcome.SUSPENDED if state.mode is Mode.STOPPING or spending.reached_day_cap(state) else Outcome.STOPPED
+        )
         plan.record(key, StopRequested(run=run.number, reason=reason, outcome=outcome))
         plan.effects.append(Wake(key, stop=True))
     elif not run.last_turn and (state.ledger.paused or state.mode is Mode.DRAINING):
         plan.record(key, LastTurn(run=run.number))
         plan.effects.append(Wake(key))
-    elif pass_on_caps(routing.settings_of(state, record), key, record, plan):
+    elif spending.pass_on_caps(routing.settings_of(state, record), key, record, plan):
         plan.effects.append(Wake(key))
     elif (issue := state.board.issues.get(key)) and record.parts and not record.standing:
         edits.review_during_run(state, key, record, issue, now, plan)
         if not record.present_wait:  # its work is handed in, and that wait's first read must follow after_run
             comments.sync_if_due(state, key, record, issue, now, plan)
-
-
-def pass_on_caps(settings: Settings, key: str, record: Record, plan: Plan) -> bool:
-    caps = caps_of(settings.agent, "issue")
-    if record.caps != caps:
-        plan.record(key, CapsSet(caps.get(Unit.TOKENS, 0), caps.get(Unit.USD, 0)))
-    return record.caps != caps
-
-
-def _reached_day_cap(state: State) -> str | None:
-    shared = "shared cap" if Trouble.SHARED_CAP in state.troubles else None
-    return next((unit.cap_name for unit in state.ledger.reached_caps()), shared)
 
 
 def stop_unrecorded(state: State, key: str, plan: Plan) -> None:
@@ -100,7 +87,7 @@ def _reason_to_stop(state: State, key: str, record: Record) -> str | None:
         return "it is moving to another host"
     if state.is_gone(key):
         return "it is no longer on the board"
-    if cap := _reached_day_cap(state):
+    if cap := spending.reached_day_cap(state):
         return f"today's {cap} was reached"
     if units := record.reached_caps(caps_of(routing.settings_of(state, record).agent, "issue")):
         return f"its {units[0].cap_name} was reached"
@@ -132,14 +119,14 @@ def judge(state: State, key: str, record: Record, now: Now, plan: Plan) -> None:
             plan.record(key, WaitBegan(kind=WaitKind.SNOOZE, reason=intent.reason, until=until))
     elif run.outcome in FAILED_OUTCOMES or is_own_fault:
         attempt = (attempt or 0) + 1
-        until = now.wall + max(holds.retry_delay_s(attempt, state), SLOW_RETRY_S if attempt > QUICK_RETRIES else 0)
+        until = now.wall + retries.after_failure_s(attempt, state)
         plan.record(key, WaitBegan(kind=WaitKind.RETRY, reason=run.error, until=until))
     elif run.outcome == Outcome.COMPLETED:
         attempt = 1
-        plan.record(key, WaitBegan(kind=WaitKind.RETRY, reason=None, until=now.wall + CONTINUATION_S))
+        plan.record(key, WaitBegan(kind=WaitKind.RETRY, reason=None, until=now.wall + retries.CONTINUATION_S))
     elif run.outcome == Outcome.HANDED_OFF:
         attempt = None
     elif record.misfires > 1:
-        until = now.wall + holds.retry_delay_s(record.misfires - 1, state, first_s=1)
+        until = now.wall + retries.delay_s(record.misfires - 1, state, first_s=1)
         plan.record(key, WaitBegan(kind=WaitKind.RETRY, reason="its worker did not start; see the log", until=until))
     plan.record(key, Judged(run=run.number, attempt=attempt, failed=is_own_fault))

@@ -8,7 +8,8 @@ from symphony.model.caps import NANOS, Unit
 from symphony.model.enums import WaitKind
 from symphony.model.holds import SHARED_ACCOUNT
 from symphony.model.record import Record
-from symphony.scheduler import holds, reasons
+from symphony.scheduler import reasons
+from symphony.scheduler.limits import spending
 from symphony.scheduler.state import Now, State
 from symphony.scheduler.state.index import AttentionKind
 from symphony.status.issues import approval_row, in_natural_order, is_running, known_issue, question_name, started_row
@@ -71,7 +72,7 @@ def summary(state: State, now: Now, waiting: list[WaitingRow]) -> Summary:
 
 
 def _limits(state: State, now: Now) -> Limits:
-    agent, ceilings, shared = state.config.settings.agent, holds.ceilings_today(state, now), state.shared
+    agent, ceilings, shared = state.config.settings.agent, spending.ceilings_today(state, now), state.shared
     limits: Limits = {
         "max_concurrent_agents": agent.max_concurrent_agents,
         "max_tokens_per_day": agent.max_tokens_per_day,

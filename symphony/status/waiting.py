@@ -10,7 +10,7 @@ from symphony.model.enums import Outcome, WaitKind
 from symphony.model.progress import Change, Stage
 from symphony.model.record import Record
 from symphony.scheduler import reasons, routing
-from symphony.scheduler.slots import Slots
+from symphony.scheduler.limits.slots import Slots
 from symphony.scheduler.state import Mode, Now, State
 from symphony.status.issues import (
     explained,

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from symphony.tasks import wire
+from symphony.tasks.agreements.sources import Source, replies
 from symphony.tasks.gitlab.notices import terms_text
 from symphony.tasks.reducer import Task, duration
-from symphony.tasks.rules.sources import Source, replies
 
 REPLIES_SHOWN = 10
 NOTE_CHARACTERS = 20_000

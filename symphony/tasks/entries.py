@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from symphony.model.entries.base import ExtensionEntry
-from symphony.tasks.rules.sources import Source
+from symphony.tasks.agreements.sources import Source
 from symphony.tasks.wire import Json
 
 

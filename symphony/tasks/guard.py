@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, quote
 
 from symphony.issue import normalized
 from symphony.tasks import wire
-from symphony.tasks.rules.intents import intent
+from symphony.tasks.agreements.intents import intent
 from symphony.tasks.wire import Invalid, Json
 from symphony.trackers.tools import RestCall
 

@@ -21,13 +21,13 @@ from symphony.model.holds import USAGE_LIMIT
 from symphony.model.record import Record
 from symphony.scheduler import reasons
 from symphony.tasks import publication
+from symphony.tasks.agreements import manifest
+from symphony.tasks.agreements.agreement import Condition
+from symphony.tasks.agreements.authority import Delegation
+from symphony.tasks.agreements.facts import MergeRequest, TaskFacts
 from symphony.tasks.entries import Requested
 from symphony.tasks.gitlab.client import ReadCache, TaskClient
 from symphony.tasks.reducer import Task, Terms
-from symphony.tasks.rules import manifest
-from symphony.tasks.rules.agreement import Condition
-from symphony.tasks.rules.authority import Delegation
-from symphony.tasks.rules.facts import MergeRequest, TaskFacts
 from symphony.tasks.wire import Invalid, Json
 from symphony.trackers.base import Tracker
 from symphony.trackers.gitlab.adapter import GitLab

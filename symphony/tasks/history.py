@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from symphony.model.entries.base import ExtensionEntry
 from symphony.model.entries.extension import BudgetReading
+from symphony.tasks.agreements.restrictions import Restriction
+from symphony.tasks.agreements.sources import Source
 from symphony.tasks.entries import (
     AuthorizerProved,
     ClockWentBack,
@@ -17,8 +19,6 @@ from symphony.tasks.entries import (
     StopUnconfirmed,
     WorkEnded,
 )
-from symphony.tasks.rules.restrictions import Restriction
-from symphony.tasks.rules.sources import Source
 
 
 @dataclass

@@ -8,10 +8,10 @@ import uuid
 from msgspec.structs import replace
 
 from symphony.tasks import wire
+from symphony.tasks.agreements import manifest
+from symphony.tasks.agreements.facts import MergeRequest
 from symphony.tasks.entries import Requested
 from symphony.tasks.reducer import Task
-from symphony.tasks.rules import manifest
-from symphony.tasks.rules.facts import MergeRequest
 from symphony.tasks.wire import Invalid, Json
 
 MAX_TEXT_CHARACTERS = 20_000

@@ -11,15 +11,15 @@ from dataclasses import dataclass, replace
 from symphony.model.entries.base import ExtensionEntry
 from symphony.model.entries.extension import BudgetReading
 from symphony.tasks import wire
+from symphony.tasks.agreements import agreement, manifest
+from symphony.tasks.agreements.agreement import Condition
+from symphony.tasks.agreements.authority import Delegation
+from symphony.tasks.agreements.facts import TaskFacts
+from symphony.tasks.agreements.restrictions import Restriction
+from symphony.tasks.agreements.rulings import Rulings
+from symphony.tasks.agreements.sources import Intake, Source
 from symphony.tasks.entries import AuthorizerProved, ClockWentBack, SourceConsumed
 from symphony.tasks.history import TaskHistory
-from symphony.tasks.rules import agreement, manifest
-from symphony.tasks.rules.agreement import Condition
-from symphony.tasks.rules.authority import Delegation
-from symphony.tasks.rules.facts import TaskFacts
-from symphony.tasks.rules.restrictions import Restriction
-from symphony.tasks.rules.rulings import Rulings
-from symphony.tasks.rules.sources import Intake, Source
 
 READY, RUNNING, WAITING, REVIEW, ENDED = "ready", "running", "waiting", "review", "ended"
 # An open interval is written down this often, which bounds what a clock that is set back can hide.

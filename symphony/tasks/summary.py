@@ -5,8 +5,8 @@ from __future__ import annotations
 import msgspec
 
 from symphony.model.entries.extension import Need, Standing, StandingRestriction
+from symphony.tasks.agreements.restrictions import Restriction
 from symphony.tasks.reducer import ENDED, Task
-from symphony.tasks.rules.restrictions import Restriction
 from symphony.tasks.wire import Json
 
 REASON_CHARACTERS = 2000

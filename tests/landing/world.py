@@ -15,9 +15,10 @@ from symphony.model.entries.turns import Progressed, ThreadOpened, Told, TurnEnd
 from symphony.model.entries.workspaces import Removed, WorkspaceMade
 from symphony.model.enums import JobKind, Outcome
 from symphony.model.progress import Destination, Verification
-from symphony.scheduler import comments, reasons
 from symphony.scheduler import plan as effects
+from symphony.scheduler import reasons
 from symphony.scheduler.decide import decide
+from symphony.scheduler.people import comments
 from symphony.scheduler.state import Config, Now, State
 from symphony.scheduler.state.board import PollAnswered, ReadAnswered
 from symphony.scheduler.state.comments import CommentsSynced

@@ -15,9 +15,10 @@ from symphony.model.entries.base import IssueEntry, LedgerEntry
 from symphony.model.enums import JobKind, Outcome, WaitKind
 from symphony.model.ledger import DAY_CAPS, Ledger
 from symphony.model.record import Record
-from symphony.scheduler import comments, slots
 from symphony.scheduler import plan as effects
 from symphony.scheduler.decide import decide, next_deadline
+from symphony.scheduler.limits import slots
+from symphony.scheduler.people import comments
 from symphony.scheduler.state import Config, Now, State, Trouble
 from symphony.scheduler.state.board import PollAnswered, ReadAnswered, ReadFailed
 from symphony.scheduler.state.comments import CommentsSynced

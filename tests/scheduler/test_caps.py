@@ -4,7 +4,7 @@ import pytest
 
 from symphony.model.entries.ledger import DispatchResumed
 from symphony.model.usage import DAY_S
-from symphony.scheduler import slots
+from symphony.scheduler.limits import slots
 from symphony.scheduler.state import Trouble
 from symphony.scheduler.state.conditions import TroubleChecked
 from symphony.scheduler.state.journals import LedgerRead

@@ -3,8 +3,8 @@
 import pytest
 
 from symphony.issue import Blocker, Comment
-from symphony.scheduler import comments
 from symphony.scheduler import plan as effects
+from symphony.scheduler.people import comments
 from symphony.scheduler.reasons import all_attention
 from symphony.scheduler.state.comments import CommentsSynced
 from symphony.scheduler.state.jobs import AnnouncerEnded, AnnouncerStarted, JobEnded

@@ -6,13 +6,13 @@ import json
 from datetime import datetime, timezone
 
 from symphony.model.entries.base import IssueEntry
+from symphony.tasks.agreements.facts import MergeRequest, Note, ResourceEvent, TaskFacts, TaskIssue
 from symphony.tasks.entries import (
     RunAdmitted,
     StopConfirmed,
 )
 from symphony.tasks.gitlab import notices
 from symphony.tasks.reducer import Task, Terms
-from symphony.tasks.rules.facts import MergeRequest, Note, ResourceEvent, TaskFacts, TaskIssue
 
 OWNER, BOT, STRANGER, ACCEPTOR, REVIEWER = 7, 8, 9, 10, 11
 PROJECT = "https://gitlab.example/team/project"

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from symphony.tasks.rules import authority
-from symphony.tasks.rules.authority import Delegation
+from symphony.tasks.agreements import authority
+from symphony.tasks.agreements.authority import Delegation
 from symphony.tasks.wire import Invalid
 from tests.support.task_world import BOT, OWNER, World, canonical, reference, trailer
 

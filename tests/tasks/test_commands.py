@@ -145,7 +145,7 @@ from symphony.workflow.settings import Settings, StateSettings, TrackerSettings,
 settings = Settings(TrackerSettings("gitlab", {provider!r}), state=StateSettings({str(tmp_path)!r}))
 prepare(Workflow("WORKFLOW.md", ".", settings, "", 1, ()), choose_extension(settings))
 loaded = set(sys.modules)
-from symphony.tasks.rules import authority
+from symphony.tasks.agreements import authority
 from symphony.tasks import briefing
 from symphony.tasks.handle import TaskHandle, TaskSetup
 from symphony.tasks import publication

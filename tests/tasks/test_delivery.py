@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from symphony.tasks import briefing, publication, wire
+from symphony.tasks.agreements import decisions
 from symphony.tasks.gitlab import notices
-from symphony.tasks.rules import decisions
 from symphony.tasks.wire import Invalid
 from tests.support.task_world import CODE, DEVELOPMENT, MIXED, PROJECT, STRANGER, World, reference
 

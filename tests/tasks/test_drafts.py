@@ -1,7 +1,7 @@
 import pytest
 
+from symphony.tasks.agreements import agreement
 from symphony.tasks.people import drafts
-from symphony.tasks.rules import agreement
 from symphony.tasks.wire import Invalid
 
 SHORT = "title: Why\ngoal: Find out.\ntype: mixed\ncriteria:\n  cause: It is named.\n"

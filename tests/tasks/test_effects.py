@@ -7,13 +7,13 @@ import pytest
 from symphony.cli.extension import choose_extension
 from symphony.errors import Refused, TrackerError, WorkflowError
 from symphony.model.entries.base import IssueEntry
+from symphony.tasks.agreements import authority
 from symphony.tasks.entries import (
     RunAdmitted,
 )
 from symphony.tasks.gitlab.effects import reconcile
 from symphony.tasks.gitlab.reconciler import TaskReconciler
 from symphony.tasks.handle import TaskHandle
-from symphony.tasks.rules import authority
 from symphony.tasks.run import watch as task_watch
 from symphony.tasks.run.chores import fence
 from symphony.workflow.settings import Settings, TrackerSettings

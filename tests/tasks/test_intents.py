@@ -1,6 +1,6 @@
 import pytest
 
-from symphony.tasks.rules.intents import intent
+from symphony.tasks.agreements.intents import intent
 
 SAID = {
     "pause": [

@@ -3,9 +3,9 @@ import random
 import pytest
 
 from symphony.tasks import wire
-from symphony.tasks.rules import agreement, decisions
-from symphony.tasks.rules.agreement import Agreement
-from symphony.tasks.rules.facts import Note, seconds
+from symphony.tasks.agreements import agreement, decisions
+from symphony.tasks.agreements.agreement import Agreement
+from symphony.tasks.agreements.facts import Note, seconds
 from symphony.tasks.wire import Invalid
 from tests.support.task_world import CODE, DEVELOPMENT, MIXED, REPORT, World, contract, digest, reference, trailer
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from symphony.agents.accounts import account_of
 from symphony.journal.pool import AccountHold, Member
 from symphony.model.holds import ACCOUNT_LIMITS
-from symphony.scheduler.holds import LONGEST_WAIT_S
+from symphony.scheduler.limits.holds import LONGEST_WAIT_S
 from symphony.scheduler.state import State
 from symphony.times import clock_time
 from symphony.workflow import routes

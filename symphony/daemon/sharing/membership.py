@@ -21,7 +21,7 @@ from symphony.journal.pool import Member, Pool
 from symphony.loop import Loop
 from symphony.model import caps, usage
 from symphony.model.enums import JobKind
-from symphony.scheduler import slots
+from symphony.scheduler.limits import slots
 from symphony.scheduler.state import Now, State
 from symphony.scheduler.state.conditions import Trouble, TroubleChecked
 from symphony.scheduler.state.shared import AccountsChecked, Shared, SharedChecked

@@ -8,8 +8,8 @@ from functools import cached_property
 
 from symphony.errors import TrackerError
 from symphony.http.services import neutralised
-from symphony.tasks.rules.agreement import Condition
-from symphony.tasks.rules.facts import MergeRequest, Note, ResourceEvent, TaskFacts, TaskIssue
+from symphony.tasks.agreements.agreement import Condition
+from symphony.tasks.agreements.facts import MergeRequest, Note, ResourceEvent, TaskFacts, TaskIssue
 from symphony.tasks.wire import Json
 from symphony.trackers.gitlab.adapter import GitLab
 from symphony.trackers.hosted.numbered import PAGE

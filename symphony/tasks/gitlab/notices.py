@@ -6,14 +6,14 @@ import time
 from collections.abc import Iterator
 
 from symphony.tasks import wire
+from symphony.tasks.agreements import manifest
+from symphony.tasks.agreements.agreement import Agreement
+from symphony.tasks.agreements.decisions import EVIDENCE
+from symphony.tasks.agreements.restrictions import Restriction
+from symphony.tasks.agreements.rulings import notice_key
+from symphony.tasks.agreements.sources import EDITED
 from symphony.tasks.entries import Requested
 from symphony.tasks.reducer import ENDED, Task, duration
-from symphony.tasks.rules import manifest
-from symphony.tasks.rules.agreement import Agreement
-from symphony.tasks.rules.decisions import EVIDENCE
-from symphony.tasks.rules.restrictions import Restriction
-from symphony.tasks.rules.rulings import notice_key
-from symphony.tasks.rules.sources import EDITED
 from symphony.tasks.summary import need, person
 
 TO_DO = "### 需要你做什么 / What you need to do"

@@ -12,14 +12,14 @@ from symphony.errors import Refused
 from symphony.hosts.base import TAG_VARIABLE
 from symphony.http.services import neutralised
 from symphony.tasks import wire
+from symphony.tasks.agreements import agreement, decisions, manifest
+from symphony.tasks.agreements.agreement import Condition
+from symphony.tasks.agreements.facts import Note
 from symphony.tasks.gitlab import notices
 from symphony.tasks.handle import TaskHandle, TaskSetup
 from symphony.tasks.people import drafts
 from symphony.tasks.people.drafts import TaskDraft
 from symphony.tasks.reducer import Task, duration
-from symphony.tasks.rules import agreement, decisions, manifest
-from symphony.tasks.rules.agreement import Condition
-from symphony.tasks.rules.facts import Note
 from symphony.tasks.wire import Invalid, Json
 from symphony.times import exact_time
 from symphony.workflow.front_matter import read_text

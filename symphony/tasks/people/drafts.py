@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from symphony.tasks import wire
-from symphony.tasks.rules import agreement
-from symphony.tasks.rules.facts import seconds
+from symphony.tasks.agreements import agreement
+from symphony.tasks.agreements.facts import seconds
 from symphony.tasks.wire import Invalid, Json
 from symphony.workflow import front_matter
 from symphony.workflow.spelling import suggestion

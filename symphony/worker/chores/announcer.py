@@ -7,7 +7,7 @@ import os
 
 from symphony.hosts.local import LocalHost
 from symphony.loop import Loop
-from symphony.scheduler.comments import ANNOUNCER_PAUSES_S
+from symphony.scheduler.people.comments import ANNOUNCER_PAUSES_S
 from symphony.text import clipped, redacted
 from symphony.worker.job_host import hook_environment, hook_problem
 from symphony.worker.placement import open_shell

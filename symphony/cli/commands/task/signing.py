@@ -11,8 +11,8 @@ from symphony.cli.commands.task.opening import issue_argument, open_task
 from symphony.cli.output import terminal
 from symphony.cli.project import Project, pass_project
 from symphony.errors import Refused
+from symphony.tasks.agreements import authority, decisions
 from symphony.tasks.people import commands
-from symphony.tasks.rules import authority, decisions
 from symphony.times import exact_time
 from symphony.workflow.front_matter import read_text
 

@@ -12,10 +12,10 @@ from symphony.cli.commands.task.opening import issue_argument, message_option, o
 from symphony.cli.output import terminal
 from symphony.cli.project import Project, pass_project
 from symphony.errors import Refused
+from symphony.tasks.agreements import decisions
 from symphony.tasks.handle import TaskHandle
 from symphony.tasks.people import commands
 from symphony.tasks.reducer import Task
-from symphony.tasks.rules import decisions
 from symphony.tasks.summary import details
 
 _ACTIONS = "pause", "resume", "release", "restrict", "budget", "rework", "manifest", "accept", "cancel"

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from symphony.issue import normalized
 from symphony.model.routing import Needs
-from symphony.scheduler import holds, reasons, routing
+from symphony.scheduler import reasons, routing
+from symphony.scheduler.limits import holds
 from symphony.scheduler.state import Mode, Now, State
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from dataclasses import dataclass
 
-from symphony.tasks.rules.agreement import Condition
+from symphony.tasks.agreements.agreement import Condition
 
 _DECIDE = "symphonyctl task decide {issue}"
 _RELEASE = f"run `{_DECIDE} release {{id}}`"

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 
 from symphony.tasks import wire
-from symphony.tasks.rules.agreement import Agreement
-from symphony.tasks.rules.facts import MergeRequest, TaskFacts
+from symphony.tasks.agreements.agreement import Agreement
+from symphony.tasks.agreements.facts import MergeRequest, TaskFacts
 from symphony.tasks.wire import Invalid, Json
 
 PLACEHOLDER = "$publication"

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from symphony.tasks import wire
-from symphony.tasks.rules import agreement
-from symphony.tasks.rules.agreement import Agreement, Condition
-from symphony.tasks.rules.intents import intent
+from symphony.tasks.agreements import agreement
+from symphony.tasks.agreements.agreement import Agreement, Condition
+from symphony.tasks.agreements.intents import intent
 from symphony.tasks.wire import Invalid, Json
 
 ACTIONS = "authorize", "pause", "resume", "release", "restrict", "budget", "rework", "manifest", "accept", "cancel"

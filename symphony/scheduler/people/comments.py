@@ -11,7 +11,8 @@ from symphony.model.entries.people import Said
 from symphony.model.entries.waits import CommentsRead, Released
 from symphony.model.enums import ENDED_BY_REPLY, Outcome, WaitKind
 from symphony.model.record import CommentCursor, Record, Wait
-from symphony.scheduler import edits, remarks, routing
+from symphony.scheduler import routing
+from symphony.scheduler.people import edits, remarks
 from symphony.scheduler.plan import Plan, SyncComments
 from symphony.scheduler.state import Mode, Now, State
 from symphony.text import clipped

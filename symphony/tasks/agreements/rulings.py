@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from symphony.tasks import wire
+from symphony.tasks.agreements import manifest
+from symphony.tasks.agreements.agreement import Agreement, Condition
+from symphony.tasks.agreements.restrictions import Restriction
+from symphony.tasks.agreements.sources import Source
 from symphony.tasks.history import TaskHistory
-from symphony.tasks.rules import manifest
-from symphony.tasks.rules.agreement import Agreement, Condition
-from symphony.tasks.rules.restrictions import Restriction
-from symphony.tasks.rules.sources import Source
 from symphony.tasks.wire import Invalid
 
 

@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-from symphony.model import caps, usage
-from symphony.model.caps import Amounts
 from symphony.model.entries.ledger import Held, Lifted
 from symphony.model.enums import Outcome
 from symphony.model.holds import ACCOUNT_LIMITS, REFUSALS, is_about_agent_settings, need_at_fault
 from symphony.model.ledger import DAY_CAPS
 from symphony.model.record import Record, Run
 from symphony.scheduler import routing
+from symphony.scheduler.limits import retries
 from symphony.scheduler.plan import Plan
 from symphony.scheduler.state import Now, State
 from symphony.scheduler.state.conditions import HoldsReviewed
-from symphony.times import backoff_s
 
 # An agent may not say when a limit resets, and buying credits ends it before the time that it names.
 USAGE_LIMIT_WAIT_S = 300
 LONGEST_WAIT_S = 3600
-
-
-def retry_delay_s(attempt: int, state: State, first_s: float = 10) -> float:
-    return backoff_s(attempt, first_s, state.config.settings.agent.max_retry_backoff_ms / 1000)
 
 
 def place(state: State, record: Record, now: Now, plan: Plan) -> None:
@@ -41,7 +35,7 @@ def place(state: State, record: Record, now: Now, plan: Plan) -> None:
     if kind in ACCOUNT_LIMITS:
         wait_s = min(named_s if named_s > 0 else USAGE_LIMIT_WAIT_S, LONGEST_WAIT_S)
     else:
-        wait_s = max(retry_delay_s(count, state), 1)
+        wait_s = max(retries.delay_s(count, state), 1)
     plan.record_ledger(
         Held(id=name, kind=kind, host=host, reason=run.error or "", until=now.wall + wait_s, count=count, only=only)
     )
@@ -69,7 +63,6 @@ def is_due(hold: Held, now: Now) -> bool:
 
 
 def review(state: State, now: Now, plan: Plan) -> None:
-    _review_day_caps(state, now, plan)
     board, jobs = state.board, state.jobs
     idle = board.polled and not (state.index.ready or board.unread or jobs.live or jobs.unswept_since)
     if state.agent_settings_changed:
@@ -88,30 +81,3 @@ def _binds_nobody(state: State, hold: Held) -> bool:
     busy = (state.records[key].routing for key in (*state.jobs.live, *state.jobs.unswept_since) if key in state.records)
     ready = (routing.for_next_run(state, key).routing for key in state.index.ready)
     return not any(each and hold.binds(each.needs) for group in (busy, ready) for each in group)
-
-
-def ceilings_today(state: State, now: Now) -> Amounts:
-    """The day's caps, with what `resume` has granted."""
-    forgiven = state.ledger.forgiven_on(usage.day_of(now.wall))
-    return caps.ceilings(caps.caps_of(state.config.settings.agent, "day"), forgiven)
-
-
-def _review_day_caps(state: State, now: Now, plan: Plan) -> None:
-    day = usage.day_of(now.wall)
-    spent = state.journals.spent_on(day)
-    reached = caps.reached(ceilings_today(state, now), spent)
-    for name, unit in DAY_CAPS.items():
-        standing = state.ledger.holds.get(name)
-        if unit not in reached:
-            if standing:
-                plan.record_ledger(Lifted(id=name))
-        elif not standing or (standing.day, standing.spent) != (day, spent[unit]):
-            cap = unit.worded(caps.caps_of(state.config.settings.agent, "day")[unit])
-            reason = (
-                f"Today's {unit.noun} have reached agent.{unit.setting('day')} ({cap}). "
-                "Work goes on at midnight UTC, or after `symphonyctl resume`, which grants as much again."
-            )
-            midnight = (now.wall // usage.DAY_S + 1) * usage.DAY_S
-            plan.record_ledger(
-                Held(id=name, kind=name, host=None, reason=reason, until=midnight, day=day, spent=spent[unit])
-            )

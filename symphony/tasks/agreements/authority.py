@@ -12,7 +12,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from symphony.tasks import wire
-from symphony.tasks.rules.facts import Note, TaskFacts, seconds
+from symphony.tasks.agreements.facts import Note, TaskFacts, seconds
 from symphony.tasks.wire import Invalid, Json
 
 MAX_AGE_S, MAX_SKEW_S = 300, 60

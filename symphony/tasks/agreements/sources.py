@@ -12,10 +12,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from symphony.tasks import wire
-from symphony.tasks.rules import agreement, authority
-from symphony.tasks.rules.authority import Delegation
-from symphony.tasks.rules.decisions import Statement
-from symphony.tasks.rules.facts import Note, ResourceEvent, TaskFacts, seconds
+from symphony.tasks.agreements import agreement, authority
+from symphony.tasks.agreements.authority import Delegation
+from symphony.tasks.agreements.decisions import Statement
+from symphony.tasks.agreements.facts import Note, ResourceEvent, TaskFacts, seconds
 from symphony.tasks.wire import Invalid, Json
 
 RESTRICTING = frozenset({"pause", "restrict", "say_pause", "say_unclear"})

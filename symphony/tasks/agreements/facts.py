@@ -9,7 +9,7 @@ from functools import cached_property
 
 from symphony.issue import normalized
 from symphony.tasks import wire
-from symphony.tasks.rules import decisions
+from symphony.tasks.agreements import decisions
 from symphony.tasks.wire import Json
 
 

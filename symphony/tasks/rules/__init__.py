@@ -1,1 +1,0 @@
-"""The rules, free of I/O: what notes and labels say, who may decide what, and what a delivery must show."""
