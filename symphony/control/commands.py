@@ -49,7 +49,7 @@ def pause(folder: StateFolder, identifier: str | None = None) -> str:
 def end_pause(folder: StateFolder, identifier: str) -> str:
     """Lifts an issue's pause, and never a limit."""
     name = tell_issue(folder, identifier, lambda _: Resumed(Resumable.PAUSE)).identifier
-    return promise(folder, identifier, f"{name} is handed back", f"{name} is handed back")
+    return promise(folder, identifier, f"{name} is handed back")
 
 
 def resume(folder: StateFolder, identifier: str | None = None, only: str | None = None) -> str:
@@ -63,7 +63,7 @@ def resume(folder: StateFolder, identifier: str | None = None, only: str | None 
         return f"The failed after_run is dismissed, but {name} waits. `symphonyctl resume {name}` again ends that."
     if before.paused and is_limited:
         return f"{name} is no longer paused, but it is at a limit. `symphonyctl resume {name}` again lifts that."
-    return promise(folder, identifier, f"{name} is resumed", f"{name} is resumed")
+    return promise(folder, identifier, f"{name} is resumed")
 
 
 def _one_lifting(record: Record) -> Resumed:
@@ -150,7 +150,7 @@ def say(folder: StateFolder, identifier: str, text: str, question: str | None = 
         return sent_back(folder, identifier, name)
     if question_name(record):
         return promise(folder, identifier, f"Answered. {name} resumes its thread", f"The answer is kept for {name}")
-    return promise(folder, identifier, f"Kept for the next turn of {name}", f"Kept for the next turn of {name}")
+    return promise(folder, identifier, f"Kept for the next turn of {name}")
 
 
 def settle(folder: StateFolder, identifier: str, *, approved: bool, request: str | None = None) -> str:

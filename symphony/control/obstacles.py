@@ -14,9 +14,9 @@ from symphony.status.shapes.fleet import Status
 _TROUBLES = {trouble.value: trouble for trouble in Trouble}  # `resume` lifts none of them
 
 
-def promise(folder: StateFolder, identifier: str, unhindered: str, hindered: str) -> str:
-    """The first sentence if the issue can now run. Else the second, with all that stands in its way."""
-    return with_obstacles(unhindered, hindered, _obstacles(folder, identifier))
+def promise(folder: StateFolder, identifier: str, unhindered: str, hindered: str = "") -> str:
+    """The first sentence if the issue can now run. Else the second, if there is one, with all that is in its way."""
+    return with_obstacles(unhindered, hindered or unhindered, _obstacles(folder, identifier))
 
 
 def sent_back(folder: StateFolder, identifier: str, name: str) -> str:

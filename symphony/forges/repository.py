@@ -50,7 +50,7 @@ class Repository:
 
     def __init__(self, settings: Settings, workflow_folder: str, tracker: TrackerAccount) -> None:
         from symphony.forges.location import locate
-        from symphony.workspaces.git.remote import Credential, Remote
+        from symphony.workspaces.git.remote import Remote
 
         self._settings, self._workflow_folder, self._tracker = settings, workflow_folder, tracker
         self.settings = own = settings.repository
@@ -58,7 +58,7 @@ class Repository:
         # None for plain git.
         self.location: Location | None = locate(own.url, own.forge, own.api_url, own.token, tracker.location)
         token, names = self._plain_login(tracker) if not self.location else _login_of(self.location)
-        self.remote = Remote(own.url, Credential(token) if token else None)
+        self.remote = Remote(own.url, token)
         self.logins = Logins(tuple(dict.fromkeys(filter(None, [token, *Remote(own.url).secrets]))), names)
 
     @functools.cached_property

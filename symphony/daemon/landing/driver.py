@@ -7,18 +7,18 @@ import logging
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Sequence
 
 from symphony.daemon import logs
 from symphony.daemon.configuration import Configuration
 from symphony.daemon.landing import issues
 from symphony.daemon.landing.failures import failure_of
+from symphony.daemon.landing.verifier import Verifier
+from symphony.daemon.landing.watcher import Watcher
 from symphony.daemon.logs import log
 from symphony.daemon.spawner import Spawner
 from symphony.daemon.store import RETRY_S, Store
 from symphony.forges.repository import Repository
-from symphony.issue import Issue
 from symphony.journal import fifo, transcript
 from symphony.landing import reducer
 from symphony.landing.facts import Case, StepResult
@@ -30,9 +30,7 @@ from symphony.model.entries.landing import MergeAsked, SentBack
 from symphony.scheduler.state import Mode, State
 from symphony.scheduler.state.conditions import Trouble, TroubleChecked
 from symphony.worker.process.log import fields_of
-
-if TYPE_CHECKING:
-    from symphony.daemon.landing.watcher import Watcher
+from symphony.workspaces.git.mirror import mirror_name
 
 STEPS_AT_ONCE = 6  # of each kind
 EXAMINE_ALL_S = 30.0  # for what the clock alone makes due
@@ -94,9 +92,6 @@ class Landing:
 
     def _watch(self, repository: Repository, configuration: Configuration) -> None:
         if (place := _place_of(repository)) not in self._watchers:
-            from symphony.daemon.landing.verifier import Verifier
-            from symphony.daemon.landing.watcher import Watcher
-
             verifier, earlier = Verifier(self._store.folder, self._spawner), self._earlier.get(place)
             self._watchers[place] = earlier or Watcher(str(place), verifier, self._loop)
             self._watchers[place].use(repository, configuration.workflow.path)
@@ -165,23 +160,18 @@ class Landing:
             return
         if isinstance(step, Merge) and not self._record(step.key, [MergeAsked()], watcher):
             return
-        issue = self._issue(key := step.front if isinstance(step, Verify) else step.key)
-        work: Callable[[], StepResult]
+        record = self._state.records.get(key := step.front if isinstance(step, Verify) else step.key)
+        issue = self._state.board.issues.get(key) or (record.as_issue() if record else None)
         if isinstance(step, Link | Move):
             assert issue
-            work = functools.partial(
-                issues.perform, step, issue, configuration.tracker, watcher.forge if watcher else None
-            )
+            forge = watcher.forge if watcher else None
+            work = functools.partial(issues.perform, step, issue, configuration.tracker, forge)
         else:
             assert watcher
-            routing = record.routing if (record := self._state.records.get(key)) else None
+            routing = record.routing if record else None
             work = functools.partial(watcher.performer(configuration.tracker).perform, step, issue, routing)
         self._attempts.under_way[step.lane] = step
         self._loop.in_thread(work, lambda result: self._finish(step, result, watcher))
-
-    def _issue(self, key: str) -> Issue | None:
-        record = self._state.records.get(key)
-        return self._state.board.issues.get(key) or (record.as_issue() if record else None)
 
     def _finish(self, step: Step, result: StepResult | Exception, watcher: Watcher | None) -> None:
         del self._attempts.under_way[step.lane]
@@ -211,6 +201,4 @@ class Landing:
 
 def _place_of(repository: Repository) -> tuple[str, str | None]:
     """Changes that land on one branch share a queue, whatever their other settings."""
-    from symphony.workspaces.git.mirror import mirror_name
-
     return mirror_name(repository.remote.url), repository.settings.base

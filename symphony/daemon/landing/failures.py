@@ -6,14 +6,13 @@ import math
 
 from symphony.daemon import logs
 from symphony.daemon.poller import describe
-from symphony.errors import RateLimited, SymphonyError, TokenRefused
+from symphony.errors import RateLimited, RepositoryUnavailable, SymphonyError, TokenRefused
 from symphony.landing.step_attempts import Failure
 from symphony.landing.steps import Land, Step, Verify
 from symphony.trackers.base import MoveRefused
 
 PASSING_TRIES = 2  # of a failure that may pass by itself, before a person is told
 ROUTINE_TRIES = 12  # some minutes
-_SHARED = ("remote_unreachable", "remote_refused", "base_missing", "git_unusable")
 _LASTING = ("remote_refused", "base_missing", "git_unusable", "push_refused", "branch_protected", "foreign_branch")
 MERGE_REFUSED = "merge_refused"
 
@@ -33,6 +32,6 @@ def failure_of(step: Step, error: Exception) -> Failure:
     if isinstance(error, NotYet):
         return Failure(step, code, message, error.patience, is_routine=True)
     is_lasting = isinstance(error, TokenRefused | MoveRefused) or code in (*_LASTING, "checkout_busy", MERGE_REFUSED)
-    is_shared = isinstance(step, Verify | Land) or isinstance(error, TokenRefused | RateLimited) or code in _SHARED
+    is_shared = isinstance(step, Verify | Land) or isinstance(error, TokenRefused | RateLimited | RepositoryUnavailable)
     least_wait_s = error.wait_s if isinstance(error, RateLimited) else 0
     return Failure(step, code, message, 0 if is_lasting else PASSING_TRIES, is_shared, least_wait_s)

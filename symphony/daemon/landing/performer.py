@@ -102,7 +102,7 @@ class Performer:
         return pull
 
     def _merge_base_in(self, step: steps.MergeBaseIn) -> StepResult:
-        commit, _ = merges.merge_base_into(self._mirror, step.head, self.repository.identity)
+        commit = merges.merge_base_into(self._mirror, step.head, self.repository.identity)
         if commit is None or commit == step.head:
             raise NotYet("the base has moved again")
         try:
@@ -165,11 +165,10 @@ class Performer:
         return StepResult({step.key: [Tidied(kept=not is_deleted)]})
 
     def _verify(self, step: steps.Verify, issue: Issue, routing: Routing | None) -> StepResult:
-        candidates = [merges.Candidate(head, message) for head, message in step.messages.items()]
-        batch = merges.build_batch(self._mirror, candidates, step.method.value, self.repository.identity)
+        batch = merges.build_batch(self._mirror, step.messages, step.method, self.repository.identity)
         if batch.base != step.base:
             return StepResult(base=batch.base)
-        if candidates and not batch.steps:
+        if step.messages and not batch.steps:
             raise NotYet("it no longer merges cleanly")
         result = (
             self.verifier.run(self._mirror, batch.tip, issue, routing) if step.command else Verification(passed=True)
@@ -186,7 +185,7 @@ class Performer:
         ):
             raise NotYet("somebody has just pushed to a branch of its batch")
         try:
-            publishing.land(self._mirror, merges.Batch(trial.base, pairs, {}))
+            publishing.land(self._mirror, merges.Batch(trial.base, pairs))
         except BranchMoved:
             return StepResult(base=self._mirror.tips().base)
         landed = {key: [Landed(*pair)] for key, pair in zip(step.keys, pairs, strict=True)}

@@ -9,7 +9,7 @@ import time
 
 from symphony.errors import AgentError
 from symphony.model.entries.people import Said
-from symphony.model.entries.submissions import BranchSeen, OnRepository, WorkSaved
+from symphony.model.entries.submissions import BranchSeen, OnRepository
 from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context
 from symphony.worker.repository.checkout import JobCheckout
@@ -88,7 +88,7 @@ def save_unmerged(context: Context, checkout: JobCheckout) -> str | None:
     target = f"{context.setup.state.saved(context.job.files.key)}/{name}"
     if not (saved := checkout.call(lambda: export.save(checkout.workspace, target, context.record.landed_head))):
         return None
-    context.write(WorkSaved(saved.files, saved.command))
+    context.write(saved)
     context.tell("run", f"Unmerged work was saved. In any clone, run: {saved.command}")
     return saved.command
 

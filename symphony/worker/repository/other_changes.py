@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterable
 
 from symphony.errors import JournalError
 from symphony.issue import LABELS, STATE
 from symphony.journal.layout import StateFolder, issue_key
-from symphony.journal.reader import JournalReader
-from symphony.model.entries.base import IssueEntry
+from symphony.journal.reader import read_record
 from symphony.model.record import Record
 from symphony.trackers.base import ToolResult, Write
 from symphony.worker.process.context import Context
@@ -41,6 +39,5 @@ def _keys_named(state: StateFolder, prefix: str, names: Iterable[str]) -> list[s
 
 def _read(state: StateFolder, key: str) -> Record:
     with contextlib.suppress(JournalError):  # nothing is done to the change of a damaged journal
-        if os.path.exists(journal := state.issue(key).journal):
-            return Record().fold(JournalReader(journal, IssueEntry).read())
+        return read_record(state.issue(key))
     return Record()

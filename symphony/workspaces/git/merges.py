@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
+from symphony.model.change import Method
 from symphony.workspaces.git.errors import BadCommits
 from symphony.workspaces.git.mirror import LANDING, Identity, Mirror
 from symphony.workspaces.git.store import object_id
 
-Method = Literal["squash", "merge", "rebase"]
 _MOST_COMPARED = 500  # commits, and paths on a command line
 _MERGE_OPTIONS = ("--write-tree", "-z", "--name-only", "--no-messages")
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A change that waits to land. `message` is that of its squash or merge commit."""
-
-    head: str
-    message: str
 
 
 @dataclass(frozen=True)
@@ -29,7 +20,6 @@ class Batch:
 
     base: str
     steps: tuple[tuple[str, str], ...]  # each change's head, and the commit that holds it and all before it
-    conflicts: dict[str, tuple[str, ...]]  # the heads that were left out, and their files
 
     @property
     def tip(self) -> str:
@@ -80,20 +70,20 @@ def merely_behind(mirror: Mirror, base: str, heads: Collection[str]) -> set[str]
     }
 
 
-def merge_base_into(mirror: Mirror, head: str, identity: Identity) -> tuple[str | None, tuple[str, ...]]:
-    """A commit to push that holds both the head and the base, or None and the files that conflict.
+def merge_base_into(mirror: Mirror, head: str, identity: Identity) -> str | None:
+    """A commit to push that holds both the head and the base, or None if they conflict.
 
     It is the head itself where that has the base already. The same arguments give the same commit.
     """
     tips = mirror.tips()
     if mirror.contains(head, tips.base):
-        return head, ()
+        return head
     tree, files = merge_trees(mirror, head, tips.base)
     if files:
-        return None, files
+        return None
     date = f"@{max(map(int, mirror.git('log', '--no-walk', '--format=%ct', head, tips.base).split()))} +0000"
     dates = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
-    return _commit(mirror, tree, [head, tips.base], f"Merge {tips.base_name}", _as(identity) | dates), ()
+    return _commit(mirror, tree, [head, tips.base], f"Merge {tips.base_name}", _as(identity) | dates)
 
 
 def only_merges_base(mirror: Mirror, head: str, earlier: str) -> bool:
@@ -137,25 +127,24 @@ def has_landed(mirror: Mirror, head: str, base: str | None = None) -> bool:
     return not has_merges and set() < _patch_ids(mirror, *log, f"{base}..{head}") <= taken
 
 
-def build_batch(mirror: Mirror, candidates: Sequence[Candidate], method: Method, identity: Identity) -> Batch:
+def build_batch(mirror: Mirror, messages: Mapping[str, str], method: Method, identity: Identity) -> Batch:
     """Puts the changes on the base in order. One that conflicts with the base or an earlier one is left out.
 
-    Every method gives the same files. A change that cannot be rebased commit by commit, because it resolved a
-    conflict in a merge, is squashed.
+    `messages` has each head, with the message of its squash or merge commit. Every method gives the same files. A
+    change that cannot be rebased commit by commit, because it resolved a conflict in a merge, is squashed.
     """
     base = tip = mirror.tips().base
-    tip_tree, steps, left_out = _tree(mirror, base), [], {}
-    for change in candidates:
-        tree, files = merge_trees(mirror, tip, change.head)
+    tip_tree, steps = _tree(mirror, base), []
+    for head, message in messages.items():
+        tree, files = merge_trees(mirror, tip, head)
         if files:
-            left_out[change.head] = files
             continue
         if tree != tip_tree:
-            rebased = _rebase(mirror, tip, change.head, tree, identity) if method == "rebase" else None
-            parents = [tip, change.head] if method == "merge" else [tip]
-            tip, tip_tree = rebased or _commit(mirror, tree, parents, change.message, _as(identity)), tree
-        steps.append((change.head, tip))
-    return Batch(base, tuple(steps), left_out)
+            rebased = _rebase(mirror, tip, head, tree, identity) if method is Method.REBASE else None
+            parents = [tip, head] if method is Method.MERGE else [tip]
+            tip, tip_tree = rebased or _commit(mirror, tree, parents, message, _as(identity)), tree
+        steps.append((head, tip))
+    return Batch(base, tuple(steps))
 
 
 def _rebase(mirror: Mirror, tip: str, head: str, wanted_tree: str, identity: Identity) -> str | None:

@@ -7,7 +7,6 @@ import functools
 import os
 import re
 import time
-from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
 from symphony.text import redacted
@@ -15,6 +14,7 @@ from symphony.workspaces.git.commands import CommandResult, configured, environm
 from symphony.workspaces.git.errors import AccessRefused, BaseMissing, GitError, RemoteUnreachable
 
 ASK_S = 60.0
+_TOKEN_USER = "oauth2"  # GitHub, GitLab and Gitea all take a token under this name
 _HELPER = (
     '!answer() { test "$1" != get || '
     'printf "username=%s\\npassword=%s\\n" "$SYMPHONY_GIT_USER" "$SYMPHONY_GIT_TOKEN"; }; answer'
@@ -34,34 +34,25 @@ _REFUSED = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Credential:
-    """A token, and the user name that goes with it.
-
-    For git over HTTP(S). GitHub, GitLab and Gitea all take a token under this user name.
-    """
-
-    token: str = field(repr=False)
-    user: str = "oauth2"
-
-
 class Remote:
     """The repository that Symphony fetches from and pushes to.
 
-    `url` is a git URL or an absolute path. A password in it is taken out, and serves as the credential.
+    `url` is a git URL or an absolute path. `token` is for HTTP(S). A password in the URL is taken out, and serves
+    in its place.
     """
 
-    def __init__(self, url: str, credential: Credential | None = None) -> None:
+    def __init__(self, url: str, token: str = "", token_user: str = _TOKEN_USER) -> None:
         self._origin = self._user = ""
         if url.startswith("-") or not url.isprintable():
             raise GitError("repository.url is neither a git URL nor a path. Correct it.")
         if web := re.fullmatch(r"(https?://)(?:([^/:]*)(?::([^/]*))?@)?([^/]+)(.*)", url, re.I):
             scheme, user, password, host, rest = web.groups("")
             self._origin, self._user, url = scheme + host, unquote(user), scheme + host + rest
-            credential = credential or (Credential(unquote(password), self._user) if password else None)
-        if credential and not (credential.token + credential.user).isprintable():
+            if password and not token:
+                token, token_user = unquote(password), self._user
+        if not (token + token_user).isprintable():
             raise AccessRefused("repository.token holds a line break or another control character. Correct it.")
-        self.url, self._credential = url, credential if web else None
+        self.url, self._token, self._token_user = url, token if web else "", token_user
         self.path = url if url.startswith("/") else unquote(urlsplit(url).path) if url.startswith("file://") else None
 
     @property
@@ -75,7 +66,7 @@ class Remote:
         return folder if folder and os.path.exists(f"{folder}/.git") else None
 
     def submodule(self, url: str) -> Remote:
-        """The credential goes along only to the same server."""
+        """The token goes along only to the same server."""
         if url.startswith(("./", "../")):
             origin = self.checkout and run(["git", "-C", self.checkout, "config", "remote.origin.url"], environment())
             parent, joint = (origin.text if origin and origin.text else self.url).rstrip("/"), "/"
@@ -87,13 +78,13 @@ class Remote:
         other = Remote(url)
         if not (self.path and other.path) and not re.match(r"(https?|ssh|git)://|[\w.@-]+:(?!:|//)", other.url):
             raise GitError(f"The submodule at {other.url} is not on a git server. Correct .gitmodules on the base.")
-        return Remote(url, self._credential) if other._origin == self._origin else other
+        return Remote(url, self._token, self._token_user) if other._origin == self._origin else other
 
     def environment(self) -> dict[str, str]:
         """With the user's own git settings, for their proxy, certificates and keys."""
         env, settings = environment(), list(_SETTINGS)
-        if self._credential:
-            env |= {"SYMPHONY_GIT_USER": self._credential.user, "SYMPHONY_GIT_TOKEN": self._credential.token}
+        if self._token:
+            env |= {"SYMPHONY_GIT_USER": self._token_user, "SYMPHONY_GIT_TOKEN": self._token}
             # The empty value drops the user's helpers, which would store the token.
             settings += [("credential.helper", ""), (f"credential.{self._origin}.helper", _HELPER)]
         elif self._user:
@@ -109,13 +100,13 @@ class Remote:
     @property
     def secrets(self) -> list[str]:
         in_name = [self._user] if len(self._user) >= 20 else []  # a token in the place of a user's name
-        return [*in_name, self._credential.token] if self._credential else in_name
+        return [*in_name, self._token] if self._token else in_name
 
     def cleaned(self, done: CommandResult) -> CommandResult:
         """A server may repeat what it was sent."""
         secrets = self.secrets
-        if self._credential:
-            secrets.insert(0, base64.b64encode(f"{self._credential.user}:{self._credential.token}".encode()).decode())
+        if self._token:
+            secrets.insert(0, base64.b64encode(f"{self._token_user}:{self._token}".encode()).decode())
         output, complaint = (os.fsencode(redacted(os.fsdecode(part), secrets)) for part in done[1:])
         return CommandResult(done.status, output if done.status else done.output, complaint)
 

@@ -33,9 +33,9 @@ class Project:
         )
         self.use(self.origin)
 
-    def use(self, url, credential=None, base=None, name="mirror.git"):
+    def use(self, url, token="", base=None, name="mirror.git"):
         path = str(self.folder / "the mirrors" / name)
-        self.mirror = Mirror(path, str(self.folder / "private"), Remote(str(url), credential), base)
+        self.mirror = Mirror(path, str(self.folder / "private"), Remote(str(url), token), base)
         self.host = HostMirror(self.mirror)
         return self.mirror
 

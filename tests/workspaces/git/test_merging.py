@@ -2,10 +2,10 @@ import pytest
 
 from symphony.daemon.landing import positions
 from symphony.daemon.landing.positions import Subject
+from symphony.model.change import Method
 from symphony.workspaces.git import diffs, merges, publishing
 from symphony.workspaces.git.errors import BranchMoved, BranchProtected, CheckoutBusy, GitError, PushRefused
 from symphony.workspaces.git.guarded import guarded_files
-from symphony.workspaces.git.merges import Candidate
 from tests.workspaces.git.conftest import BOT
 
 
@@ -14,7 +14,7 @@ def conflicts(mirror, head):
 
 
 def batch_of(project, *heads, method="squash"):
-    return merges.build_batch(project.mirror, [Candidate(head, f"Land {head}") for head in heads], method, BOT)
+    return merges.build_batch(project.mirror, {head: f"Land {head}" for head in heads}, Method(method), BOT)
 
 
 def test_diff_marks_files_and_leaves_out_what_came_with_the_base(project):
@@ -54,19 +54,19 @@ def test_attributes_count_in_every_folder_above_a_file(project):
 
 def test_approval_holds_through_clean_merges_of_the_base_only(project):
     mirror, head = project.mirror, project.change("T-1", "put shared ours")
-    assert merges.merge_base_into(mirror, head, BOT) == (head, ())
+    assert merges.merge_base_into(mirror, head, BOT) == head
     project.move_base("put other")
-    merged, _ = merges.merge_base_into(mirror, head, BOT)
-    assert merges.merge_base_into(mirror, head, BOT) == (merged, ()) and conflicts(mirror, head) == ()
+    merged = merges.merge_base_into(mirror, head, BOT)
+    assert merges.merge_base_into(mirror, head, BOT) == merged and conflicts(mirror, head) == ()
     publishing.push(mirror, "symphony/T-1", merged, head)
     project.move_base("put third")
-    assert merges.only_merges_base(mirror, merges.merge_base_into(mirror, merged, BOT)[0], head)
+    assert merges.only_merges_base(mirror, merges.merge_base_into(mirror, merged, BOT), head)
     side = project.change("T-2", "put side")
     for script in ("put more", "git merge -q --no-commit origin/main; put hidden", f"git merge -q --no-edit {side}"):
         assert not merges.only_merges_base(mirror, project.change("T-1", script, start=merged), head)
     project.move_base("put shared theirs")
     assert conflicts(mirror, head) == ("shared",)
-    assert merges.merge_base_into(mirror, head, BOT) == (None, ("shared",))
+    assert merges.merge_base_into(mirror, head, BOT) is None
 
 
 def test_heads_that_are_merely_behind_are_found_together_and_leave_no_object(project):
@@ -118,7 +118,7 @@ def test_batch_lands_by_each_method_without_what_conflicts(project, method, comm
     other = project.change("T-3", "put b")
     base = project.move_base("put later").base
     batch = batch_of(project, one, clash, other, method=method)
-    assert batch.conflicts == {clash: ("shared",)}
+    assert [head for head, _ in batch.steps] == [one, other]
     for _ in range(2):
         publishing.land(project.mirror, batch)
     assert project.files() == {"README", "later", "a", "shared", "b"} and project.mirror.tips().base == batch.tip

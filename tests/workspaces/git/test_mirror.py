@@ -14,7 +14,7 @@ import pytest
 from symphony.workspaces.git import commands, publishing, store
 from symphony.workspaces.git.errors import AccessRefused, BaseMissing, GitError, GitUnusable, RemoteUnreachable
 from symphony.workspaces.git.mirror import QUEUE_BRANCH, Identity, branch_name, mirror_name, user_identity
-from symphony.workspaces.git.remote import Credential, Remote
+from symphony.workspaces.git.remote import Remote
 from tests.support.ports import free_port
 from tests.support.sshd import Sshd
 from tests.support.stage import until
@@ -132,12 +132,12 @@ def test_stale_locks_stop_nothing_and_tidying_drops_no_object(project, monkeypat
 
 def test_token_reaches_only_the_server(project, served):
     project.person("git config --global credential.helper store")
-    for url, credential in (
-        (served.url, Credential(TOKEN)),
-        (served.url.replace("//", f"//bot:{TOKEN.replace('%', '%25')}@"), None),
+    for url, token in (
+        (served.url, TOKEN),
+        (served.url.replace("//", f"//bot:{TOKEN.replace('%', '%25')}@"), ""),
     ):
-        project.use(url, credential, name=mirror_name(url))
-        workspace = project.start(f"T-{bool(credential)}")
+        project.use(url, token, name=mirror_name(url))
+        workspace = project.start(f"T-{bool(token)}")
         publishing.check_push(project.mirror)
         project.submit(workspace, "put file")
         assert "file" in project.files(workspace.branch)
@@ -146,19 +146,19 @@ def test_token_reaches_only_the_server(project, served):
 
 
 def test_failures_are_told_apart_without_a_prompt_or_the_token(project, served):
-    for url, credential, kind in (
-        (served.url, None, AccessRefused),
-        (served.url, Credential("wrong-t0ken"), AccessRefused),
-        (project.folder / "missing", None, AccessRefused),
-        (f"http://127.0.0.1:{free_port()}/x.git", Credential("wrong-t0ken"), RemoteUnreachable),
+    for url, token, kind in (
+        (served.url, "", AccessRefused),
+        (served.url, "wrong-t0ken", AccessRefused),
+        (project.folder / "missing", "", AccessRefused),
+        (f"http://127.0.0.1:{free_port()}/x.git", "wrong-t0ken", RemoteUnreachable),
     ):
         with pytest.raises(kind, match=r"repository\.url") as failure:
-            project.use(url, credential).fetch()
+            project.use(url, token).fetch()
         assert "t0ken" not in str(failure.value)
 
 
 def test_submodule_gets_the_token_only_on_the_same_server():
-    remote = Remote("https://git.example.com/team/app.git", Credential("secret"))
+    remote = Remote("https://git.example.com/team/app.git", "secret")
     assert remote.submodule("../lib.git").url == "https://git.example.com/team/lib.git"
     assert "secret" in remote.submodule("../lib.git").environment().values()
     assert "secret" not in remote.submodule("https://other.example.com/lib.git").environment().values()

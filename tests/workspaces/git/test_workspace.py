@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from symphony.hosts.ssh import SshHost
+from symphony.model.change import Method
 from symphony.workspaces.git import lfs, merges, publishing
 from symphony.workspaces.git.checkout import export
 from symphony.workspaces.git.checkout.host_mirror import HostMirror
@@ -107,7 +108,7 @@ def test_peoples_pushes_are_merged_and_never_overwritten(project):
 def test_reopened_issue_starts_again_from_the_base(project):
     workspace = project.start()
     head = project.submit(workspace, "put first")
-    publishing.land(project.mirror, merges.build_batch(project.mirror, [merges.Candidate(head, "One")], "squash", BOT))
+    publishing.land(project.mirror, merges.build_batch(project.mirror, {head: "One"}, Method.SQUASH, BOT))
     assert publishing.delete_branch(project.mirror, workspace.branch, head)
     assert export.save(workspace, str(project.folder / "saved"), landed=head) is None
     workspace.refresh(tips := project.mirror.fetch(), head, landed=head)
@@ -305,5 +306,5 @@ def test_shallow_and_sha256_repositories_go_all_the_way(project, making):
     workspace = project.start()
     workspace.refresh(mirror.fetch(), None)
     head = project.submit(workspace, "put change; git log >/dev/null")
-    publishing.land(mirror, merges.build_batch(mirror, [merges.Candidate(head, "Change")], "squash", BOT))
+    publishing.land(mirror, merges.build_batch(mirror, {head: "Change"}, Method.SQUASH, BOT))
     assert project.person("git show main:change", project.folder / "other.git") == "change"

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from symphony.journal import durable
+from symphony.model.entries.submissions import WorkSaved
 from symphony.workspaces.git import lfs
 from symphony.workspaces.git.checkout.contents import Part, nested_repositories, unpublished_submodules
 from symphony.workspaces.git.checkout.secrets import Leak, find_secrets
@@ -41,14 +42,6 @@ class Collected:
     untracked: tuple[str, ...]  # a folder of them is named once, with a slash
     unfinished: str  # "merge", "rebase", "cherry-pick" or "revert", if one is under way
     leaks: tuple[Leak, ...] = ()  # with any, the commits are neither counted nor in the mirror
-
-
-@dataclass(frozen=True)
-class Saved:
-    """The files that hold a workspace's unmerged work."""
-
-    files: tuple[str, ...]
-    command: str  # gets the work back, when run in any clone of the repository
 
 
 def collect(
@@ -83,7 +76,7 @@ def collect(
     return Collected(head, int(mirror.git("rev-list", "--count", head, f"^{tips.base}")), *state)
 
 
-def save(workspace: Workspace, target: str, landed: str | None = None) -> Saved | None:
+def save(workspace: Workspace, target: str, landed: str | None = None) -> WorkSaved | None:
     """Saves unmerged commits, stashes and uncommitted files, but no ignored ones. None if there is nothing.
 
     `target` is the start of the files' paths on this machine, where no agent can read; use a new one for each trip to
@@ -108,7 +101,7 @@ def save(workspace: Workspace, target: str, landed: str | None = None) -> Saved 
                     archive.addfile(each, _open(files, each.name))
     kept = {f"{target}.{ending}": text for ending, text in commands.items() if os.path.exists(f"{target}.{ending}")}
     command = " && ".join(text.format(shlex.quote(path)) for path, text in kept.items())
-    return Saved(tuple(kept), command) if kept else None
+    return WorkSaved(tuple(kept), command) if kept else None
 
 
 @contextlib.contextmanager
