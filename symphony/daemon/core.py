@@ -87,7 +87,7 @@ class Daemon:
         loop.on_signal(signal.SIGUSR1, self._leave)
         loop.on_signal(signal.SIGHUP, lambda: None)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)  # before the loop has a thread to inherit the block
-        self._poller.follow(start.answer, start.polled_at, full=True)
+        self._poller.follow_first(start.answer, start.polled_at)
         workflow, folder = self._configuration.workflow.path, self._store.folder.path
         log(
             logging.INFO,

@@ -14,6 +14,7 @@ from symphony.daemon import logs
 from symphony.daemon.logs import log
 from symphony.daemon.store import Store
 from symphony.errors import RateLimited, SymphonyError, TokenRefused
+from symphony.issue import TEXT
 from symphony.loop import Loop
 from symphony.scheduler.state import State
 from symphony.scheduler.state.board import PollAnswered, ReadAnswered, ReadFailed, ReadsMayResume
@@ -56,6 +57,16 @@ class Poller:
             self._state.apply(ReadsMayResume())
         self._reconciler = reconciler
         self._wants_poll = self._wants_full = True
+        self._trust_dispatched()
+
+    def _trust_dispatched(self) -> dict[str, str]:
+        """Tells the tracker which texts have run, and returns their hashes by id."""
+        state = self._state
+        records = (record for key, record in state.records.items() if key == state.key(record.id))
+        texts = {record.id: record.run.text_hash for record in records if record.run.text_hash}
+        for id, text_hash in texts.items():
+            self.tracker.trust(id, text_hash)
+        return texts
 
     def refresh(self) -> None:
         self._wants_poll = True
@@ -72,10 +83,22 @@ class Poller:
             return due
         full = self._wants_full or now >= self._full_at + FULL_LISTING_S
         watch = {*self._state.watched_ids(full=full), *(self._reconciler.followed() if full else ())}
-        self.follow(lambda: tracker.poll(watch, full=full), now, full=full)
+        self._follow(lambda: tracker.poll(watch, full=full), now, full=full)
         return math.inf
 
-    def follow(self, poll: Callable[[], Update], began: float, *, full: bool) -> None:
+    def follow_first(self, answer: Callable[[], Update], began: float) -> None:
+        """The first poll is sent before the journals are read. It is repeated if it refuses a text that has run."""
+        tracker, texts = self.tracker, self._trust_dispatched()
+
+        def poll() -> Update:
+            update = answer()
+            refused = (issue for issue in update.issues if issue.refusal)
+            is_doubtful = any(texts.get(issue.id) == issue.part_hashes[TEXT] for issue in refused)
+            return tracker.poll((), full=True) if is_doubtful else update
+
+        self._follow(poll, began, full=True)
+
+    def _follow(self, poll: Callable[[], Update], began: float, *, full: bool) -> None:
         tracker, reconcile = self.tracker, self._reconciler.reconcile
         self._polling, self._began_at, self._wants_poll, self._wants_full = tracker, began, False, False
         self._loop.in_thread(

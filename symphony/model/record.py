@@ -94,6 +94,7 @@ class Run:
     host: str = ""
     tag: str = ""
     probes: tuple[str, ...] = ()  # the holds that this run tries
+    text_hash: str | None = None  # of the title and description, as dispatched
     started_at: float = 0
     ended_at: float | None = None
     last_entry_at: float = 0

@@ -124,8 +124,8 @@ class Tracker(ABC):
     def call_tool(self, name: str, arguments: object, issue: Issue) -> ToolResult:
         """Runs one of `tools` for the agent of `issue`. Every failure is a result."""
 
-    def trust(self, issue: Issue) -> None:  # noqa: B027 - most have no strangers
-        """Tells a worker's tracker that the daemon found this text vouched for, which it may be too late to prove."""
+    def trust(self, issue_id: str, text_hash: str) -> None:  # noqa: B027 - most have no strangers
+        """Says that the issue was dispatched with this text. It may be too late to prove that a member saw it."""
 
     def write_of(self, name: str, arguments: object, issue: Issue) -> Write:
         """What `call_tool` may change with these arguments, at most. Makes no request, and never raises."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from symphony.errors import RESUME_REFUSED
-from symphony.issue import Issue
+from symphony.issue import TEXT, Issue
 from symphony.model import usage
 from symphony.model.entries.base import IssueEntry
 from symphony.model.enums import (
@@ -75,6 +75,7 @@ class Dispatched(RunEntry, tag="dispatched", frozen=True):
             record.earlier_runs = [*record.earlier_runs[1 - RUNS_KEPT :], record.run]
         record.run = Run(self.run, self.attempt, self.host, self.tag, self.probes)
         record.run.started_at = record.run.last_entry_at = self.at
+        record.run.text_hash = (self.parts or {}).get(TEXT)
         record.wait = record.fingerprint = record.chore_error = None
         record.kept = record.has_unread_move = False
         if record.change and record.change.stage is not Stage.WORKING and not record.has_open_submission:

@@ -88,8 +88,8 @@ class NumberedTracker(Hosted):
     def _not_found(self) -> TrackerError:
         return TrackerError(self.not_found.format(self.location.project), "tracker_project_not_found")
 
-    def trust(self, issue: Issue) -> None:
-        self._vouching.accept(issue)
+    def trust(self, issue_id: str, text_hash: str) -> None:
+        self._vouching.trust(issue_id, text_hash)
 
     def link_words(self, issue: Issue, forge: Location) -> str:
         own = self.location

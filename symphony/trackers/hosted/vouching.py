@@ -51,7 +51,7 @@ class Vouching:
         id, text = issue.id, issue.part_hashes[TEXT]
         if id in self._vouched and self._accepted[id][0] == text:
             return None
-        version = issue.updated_at, issue.labels, issue.assignee_id, text
+        version = issue.updated_at, issue.labels, issue.assignee_id, text, self._accepted.get(id)
         judged, why = self._refused.get(id, (None, ""))
         if judged != version:
             self.forget(id)
@@ -60,9 +60,9 @@ class Vouching:
             self._refused[id] = version, why
         return f"{who}; {why}"
 
-    def accept(self, issue: Issue, history_length: int = 0) -> None:
-        self._accepted[issue.id] = issue.part_hashes[TEXT], history_length
-        self._vouched.add(issue.id)
+    def trust(self, id: str, text: str) -> None:
+        """For a text that an earlier process accepted. Its label or assignee must still be a member's."""
+        self._accepted.setdefault(id, (text, 0))
 
     def _judge(self, issue: Issue, wanted: set[tuple[str, str]]) -> str:
         """The objection, if there is one. A history that cannot be read holds up no other issue."""
@@ -80,7 +80,8 @@ class Vouching:
             cause = fault(error).rstrip(".")
             return f"its history cannot be read ({cause}). Symphony asks again at the next full listing"
         if not why:
-            self.accept(issue, len(marks))
+            self._accepted[id] = text, len(marks)
+            self._vouched.add(id)
         return why
 
     def _unexplained_since(self, id: str, text: str, marks: list[Mark]) -> int:

@@ -90,8 +90,8 @@ class Jira(Hosted):
         self._named_states = {*rules.active_states, *rules.terminal_states, normalized(settings.review_state or "")}
         self._vouching = Vouching(rules.required_labels, self._assignee, self._marks)
 
-    def trust(self, issue: Issue) -> None:
-        self._vouching.accept(issue)
+    def trust(self, issue_id: str, text_hash: str) -> None:
+        self._vouching.trust(issue_id, text_hash)
 
     def _lasting(self, path: str) -> Any:
         """A record that seldom changes. It is read again after each full listing."""

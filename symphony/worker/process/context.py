@@ -59,6 +59,8 @@ class Context:
     def use(self, setup: Setup) -> None:
         self.setup, self.settings = setup, setup.settings
         self.tracker, self._secrets = setup.access.tracker, setup.access.secrets
+        if text_hash := self.record.run.text_hash:
+            self.tracker.trust(self.record.id, text_hash)
 
     def listen(self) -> None:
         """Takes signals and rings. A process that is not a worker has no need of this."""

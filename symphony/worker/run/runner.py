@@ -41,7 +41,6 @@ class Runner:
     def __init__(self, context: Context) -> None:
         assert context.job.issue
         self._context, self.issue = context, context.job.issue
-        context.tracker.trust(self.issue)
         self.job_host = JobHost(context, context.record.run.host, context.record.run.tag)
         self.features: list[RunFeature] = []
         self.toolbox = Toolbox(context, self.issue)
