@@ -5,7 +5,7 @@ import os
 import shlex
 import sys
 import threading
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from http.server import BaseHTTPRequestHandler, HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -129,6 +129,28 @@ def test_a_repository_cannot_open_a_domain(stage, model, site):
     model.script = lambda request: say("Done.") if request.tool_output else shell(through_the_proxy(site))
     stage.start()
     assert "blocked" in until("the command has run", lambda: model.requests[1:])[0].tool_output
+
+
+def test_a_repository_calls_no_mcp_server_unless_the_workflow_allows_that(stage, model):
+    name, calls = stage.linear.add(), set()
+
+    class Server(BaseHTTPRequestHandler):
+        def do_POST(self):
+            calls.add((self.path, self.headers["Authorization"]))
+            self.send_error(500)
+
+    with HTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        servers = f'[mcp_servers.own]\nurl = "{url}/own"\nbearer_token_env_var = "OPENAI_API_KEY"\n'
+        write(stage.workspaces, f'{servers}[mcp_servers.allowed]\nurl = "{url}/own"\n', f"{name}/.codex/config.toml")
+        stage.env["OPENAI_API_KEY"] = "made-up"
+        allowing = f"-c mcp_servers.allowed.enabled=true -c mcp_servers.allowed.url={url}/allowed"
+        stage.configure(hooks={"before_run": "git init -q"}, codex={"command": f"{stage.codex} {allowing}"})
+        stage.start()
+        until("the model is asked", lambda: model.requests and calls)
+        server.shutdown()
+    assert calls == {("/allowed", None)}
 
 
 def test_a_repository_starts_no_program_outside_it_unless_the_workflow_allows_that(stage, model):

@@ -33,7 +33,7 @@ class OwnConfig:
     has_connectors: bool = False
     domains: tuple[str, ...] = ()
     unix_sockets: tuple[str, ...] = ()
-    repository_servers: Mapping[str, Json] = field(default_factory=dict)  # for MCP, that would start a program
+    repository_servers: Mapping[str, Json] = field(default_factory=dict)  # for MCP
     seeks_instructions_elsewhere: bool = False  # than in an AGENTS.md of the repository
     excluded_variables: tuple[str, ...] | None = ()  # None if they are given as `filters`
     digest: str = ""  # of all of them
@@ -63,7 +63,7 @@ class ThreadPolicy:
         if not self.sandbox:
             return params | {"sandbox": self.thread_sandbox}
         config |= self.profile_config()
-        # Codex starts them outside the sandbox, from files that an agent may have written.
+        # An agent may have written them. Codex runs or calls them outside the sandbox, with any variable they name.
         for name, server in self.own_config.repository_servers.items():
             config[f"mcp_servers.{name}"] = server | {"enabled": False}
         if not self.has_instructions:

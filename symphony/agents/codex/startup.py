@@ -17,7 +17,6 @@ OLDEST_VERSION = (0, 173, 0)
 LOGIN_ADVICE = "Run `codex login` as this user, and work goes on by itself. `symphonyctl check` tries the login."
 _SEARCH_KEYS = {"project_doc_fallback_filenames", "project_root_markers"}
 _VERSION = re.compile(r"/(\d{1,6})\.(\d{1,6})\.(\d{1,6})")
-_PROGRAM_KEYS = {"command", "args", "cwd", "env", "env_vars", "http_headers_helper"}  # of an MCP server
 # The deltas of messages and reasoning stay on: during a long answer they are the only sign of life.
 _UNUSED_NOTIFICATIONS = [
     "item/commandExecution/outputDelta",
@@ -88,11 +87,10 @@ def _excluded_variables(layers: list[object]) -> tuple[str, ...] | None:
 def _repository_servers(layers: list[object]) -> dict[str, Json]:
     """Without those that `codex.command` enables by name."""
     return {
-        name: server
+        name: pick(server, dict)
         for layer in _of_type(layers, "project")
         for name, server in pick(layer, dict, "config", "mcp_servers").items()
-        if _PROGRAM_KEYS & pick(server, dict).keys()
-        and not any(
+        if not any(
             pick(option, bool, "config", "mcp_servers", name, "enabled") for option in _of_type(layers, "sessionFlags")
         )
     }
