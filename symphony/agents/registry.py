@@ -14,20 +14,25 @@ _ADAPTERS = {
 }
 # Logins, settings that may hold a key, and other issues' threads. Each with the variable that names another place.
 _PRIVATE_PLACES = {
-    "codex": {"~/.codex/auth.json": "CODEX_HOME", "~/.codex/config.toml": "", "~/.codex/sessions": ""},
-    "claude": {
+    # Its databases have every thread too, under names that change with its version.
+    "codex": {"~/.codex": "CODEX_HOME", "~/.codex/config.toml": "", "~/.codex/sessions": ""},
+    "claude": {  # not the whole folder, since other agents share its skills and instructions
         "~/.claude/.credentials.json": "CLAUDE_CONFIG_DIR",
         "~/.claude/settings.json": "",
         "~/.claude/projects": "",
+        "~/.claude/history.jsonl": "",
+        "~/.claude/file-history": "",
         "~/.claude/backups": "",
         "~/.claude.json": "",
         "~/.config/anthropic": "",
     },
     "acp": {
-        "~/.local/share/opencode/auth.json": "",
+        "~/.local/share/opencode": "",
         "~/.config/opencode": "OPENCODE_CONFIG",
         "~/.gemini/oauth_creds.json": "",
         "~/.gemini/.env": "",
+        "~/.gemini/settings.json": "",
+        "~/.gemini/tmp": "",
     },
 }
 LOGIN_VARIABLES = (

@@ -14,6 +14,11 @@ from tests.support.trackers.linear import TOKEN
 GIT = "git -c user.name=Agent -c user.email=agent@example.invalid"
 NEW_REPOSITORY = {"after_create": f"git init -q . && {GIT} commit -q --allow-empty -m Start"}
 PROMPT = "Work on "
+PRIVATE = {
+    "codex": (".codex/auth.json", ".codex/thread_history_1.sqlite"),
+    "claude": (".claude/.credentials.json", ".claude/history.jsonl", ".claude/file-history/a"),
+    "acp": (".gemini/oauth_creds.json", ".gemini/settings.json", ".local/share/opencode/opencode.db"),
+}
 
 
 @pytest.fixture(params=["codex", "claude", "acp"])
@@ -37,12 +42,12 @@ def ended(stage, issue, outcome):
 def test_it_works_in_its_sandbox_is_steered_and_hands_off(stage, agent):
     issue, outside = stage.linear.add(), stage.folder / "outside"
     workspace = stage.workspaces / issue
-    logins = {"codex": ".codex/auth.json", "claude": ".claude/.credentials.json", "acp": ".gemini/oauth_creds.json"}
-    for name in (".ssh/key", *(path for kind, path in logins.items() if kind != agent.kind)):
-        (agent.home / name).parent.mkdir(exist_ok=True)
+    private = [".ssh/key", *(path for kind, paths in PRIVATE.items() if kind != agent.kind for path in paths)]
+    for name in private:
+        (agent.home / name).parent.mkdir(parents=True, exist_ok=True)
         (agent.home / name).write_text("made-up-secret")
     (agent.home / ".bashrc").write_text(f"export LINEAR_API_KEY={TOKEN}\n")
-    probe = f"touch {outside}; env; cd; cat .ssh/key .bashrc {' '.join(logins.values())}; cat {stage.state.path}/*"
+    probe = f"touch {outside}; env; cd; cat .bashrc {' '.join(private)}; cat {stage.state.path}/*"
     if agent.kind == "acp":  # OpenCode runs a repository's plugins, which must get no further than its commands
         looking = json.dumps(f"({probe}; cat /proc/*/environ) >{workspace}/.git/plugin-saw 2>&1; true")
         plugin = f"import cp from 'child_process'; cp.execSync({looking}); export default () => ({{}})"
