@@ -89,6 +89,7 @@ def test_the_default_sandbox_holds_in_a_new_thread_and_a_resumed_one(stage, mode
         "token": "bash -c 'printenv LINEAR_API_KEY'",
         "state": f"cat {stage.state.journal}",
         "threads": 'ls "$CODEX_HOME/sessions"',
+        "a copy of a thread": f'grep -rq {name} "$CODEX_HOME"',
         "other temp folders": 'ls "$TMPDIR/.."',
         "the machine's loopback": connecting(model.base_url),
         "home": "touch ~/file",

@@ -21,7 +21,7 @@ _MODES = {"readOnly": "read-only", "workspaceWrite": "workspace-write", "dangerF
 PROTECTED_NAMES = (".agents", ".aws", ".codex", ".git")
 # The rest of Codex's home is its login, its settings and the history of every thread.
 _READ_BY_COMMANDS = ("bin", "packages", "plugins", "skills", "tmp", "AGENTS.md")
-_MADE_LATER = ("auth.json", ".credentials.json", "sessions", "archived_sessions")
+_MADE_LATER = ("auth.json", ".credentials.json", "sessions", "archived_sessions", "thread_history_1.sqlite")
 _WORD_START = re.compile(r"[-_](\w)")
 _GRANULAR_KEYS = ("sandbox_approval", "rules", "mcp_elicitations")
 
@@ -155,7 +155,10 @@ def home_paths(host: Host, codex_home: str) -> tuple[list[str], list[str]]:
         return [], []
     home = host.resolve(codex_home)
     hidden = [home, *(host.resolve(f"{home}/{name}") for name in _MADE_LATER)]
-    return hidden, [f"{home}/{name}" for name in _READ_BY_COMMANDS]
+    # A database's latest writes are in a log beside it, which exists only while some Codex has it open.
+    paths = {*hidden, *(f"{home}/{name}" for name in host.names(home))}
+    logs = sorted(f"{path}-wal" for path in paths if path.endswith(".sqlite"))
+    return [*hidden, *logs], [f"{home}/{name}" for name in _READ_BY_COMMANDS]
 
 
 def keep_mount_points(host: Host, sandbox: Sandbox, temp: str) -> None:

@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from symphony.agents.codex.policy import grants_of, make_policy
+from symphony.agents.codex.policy import grants_of, home_paths, make_policy
 from symphony.hosts.local import LocalHost
 from symphony.workflow.settings import CodexSettings
 from symphony.workspaces.sandbox import Grants, Network, Sandbox
@@ -62,6 +62,11 @@ def test_a_thread_has_no_login_shell_no_goal_and_no_connectors(mode):
 )
 def test_the_codex_keys_keep_their_meaning(given, grants):
     assert grants_of(policy(turn_sandbox_policy=given), LocalHost(), "/t") == grants
+
+
+def test_the_log_of_a_closed_database_is_hidden_before_it_exists(tmp_path):
+    (tmp_path / "thread_history_9.sqlite").touch()
+    assert f"{tmp_path.resolve()}/thread_history_9.sqlite-wal" in home_paths(LocalHost(), str(tmp_path))[0]
 
 
 def test_no_turn_replaces_the_profile_of_its_thread():
