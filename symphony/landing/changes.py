@@ -48,7 +48,10 @@ def pull_request_of(case: Case, facts: Facts | None) -> int | None:
 
 
 def position_of(case: Case, facts: Facts) -> Position | None:
+    """A label or a new run can make `merge` auto, for which an earlier look has not seen enough."""
     position = facts.positions.get(case.key)
+    if position and position.guarded is None and case.policy.merge == "auto":
+        return None
     return position if position and (position.head, position.base) == (case.change.head, facts.base) else None
 
 

@@ -45,7 +45,7 @@ class Position:
     has_landed: bool = False
     is_behind: bool = False
     conflicts: tuple[str, ...] = ()
-    guarded: Mapping[str, str] = field(default_factory=dict)  # looked for only under `merge: auto`
+    guarded: Mapping[str, str] | None = field(default_factory=dict)  # None if not looked for, as `merge` was not auto
     tip_only_merges_base: bool = False  # these two for a tip that is not the head
     tip_size: Size | None = None
     problem: str | None = None  # why git cannot tell

@@ -1,4 +1,4 @@
-"""The queues of one repository that routes give several bases, on a real SSH host."""
+"""Changes whose routes give them another base, or another way to merge."""
 
 from tests.e2e.test_hosts_ssh import serve  # noqa: F401 - a fixture
 from tests.landing.test_daemon import review_row, state_of
@@ -32,3 +32,20 @@ def test_each_base_has_one_queue_however_it_is_named(stage, serve):  # noqa: F81
         f"[ \"$(echo $({files} main) / $({files} stable))\" = '{unnamed} {named} / {stable}' ]",
         stage.folder / "origin.git",
     )
+
+
+def test_a_guarded_file_holds_a_change_whose_label_has_kept_it_from_auto(stage):
+    shell("git init -qb main origin; git -C origin commit -qm Start --allow-empty", stage.folder)
+    issue = stage.linear.add()
+    submits(stage, first="touch CODEOWNERS")
+    routes = [{"when": {"label": "careful"}, "repository": {"merge": "manual"}}]
+    configure(stage, {"url": str(stage.folder / "origin"), "verify": "true", "merge": "auto"}, routes=routes)
+    stage.start()
+    until("it is held", lambda: review_row(stage, issue, "CODEOWNERS") and state_of(stage, issue) == "Human Review")
+    stage.linear.edit(issue, labels=["careful"])
+    until("it is manual", lambda: stage.record(issue).change.reason.startswith("it waits for `symphonyctl merge"))
+    shell("git commit -qm Next --allow-empty", stage.folder / "origin")
+    stage.let_polls_pass(5)
+    stage.linear.edit(issue, labels=[])
+    until("it is auto", lambda: "CODEOWNERS" in (change := stage.record(issue).change).reason or change.is_over)
+    assert not (stage.folder / "origin/CODEOWNERS").exists()

@@ -36,7 +36,8 @@ def survey(mirror: Mirror, subjects: Mapping[str, Subject]) -> tuple[Tips, dict[
     positions, deadline = {}, math.inf
     for key, subject in subjects.items():
         known, blank = subject.known, Position(subject.head, tips.base, tips.branches.get(subject.branch))
-        if known and not known.problem and (known.head, known.base, known.tip) == (blank.head, blank.base, blank.tip):
+        is_whole = known and not known.problem and not (subject.guarded and known.guarded is None)
+        if known and is_whole and (known.head, known.base, known.tip) == (blank.head, blank.base, blank.tip):
             positions[key] = known
             continue
         if not known:
@@ -73,7 +74,7 @@ def _examine(mirror: Mirror, subject: Subject, blank: Position, is_merely_behind
         landed = not is_open and has_landed(mirror, head, base)
         position = replace(blank, has_landed=landed, is_behind=True, conflicts=conflicts)
     if not subject.guarded:
-        return position
+        return replace(position, guarded=None)
     known = subject.known  # those that are guarded pile up, and stay so
     return replace(
         position, guarded=known.guarded if known and known.head == head and known.guarded else subject.guarded(head)
