@@ -88,8 +88,10 @@ class Submission(RunFeature):
         checkout.wait = wait
         try:
             self._interrupted = request = _read_request(arguments, context.record.workspace or "")
+            is_checked = False
             with contextlib.suppress(TrackerError):
                 check_move(context)
+                is_checked = True
             submitted = hand_in(context, checkout, request)
         except Refused as refusal:
             self._interrupted = None
@@ -97,7 +99,8 @@ class Submission(RunFeature):
         finally:
             checkout.wait = context.wait
         context.refresh()
-        left = context.record.run.left
+        # No sweep looks after a hand-in, and an ending that passed for a person's would close the change.
+        left = context.record.run.left if is_checked else LeftByAgent(ended=True, is_guess=True)
         told = "Your work is handed in. Stop now: you are resumed if anything needs changing."
         if left:
             submitted = replace(submitted, ended_issue=left.ended, may_be_unwanted=left.is_guess)
