@@ -106,3 +106,12 @@ def test_what_a_person_commits_under_attach_is_handed_in_or_holds_the_change_bac
     command = said.partition("In any clone, run: ")[2].splitlines()[0]
     shell(f"git fetch -q ../origin.git main; {command}; git cat-file -e saved/{issue}/work:late", stage.folder / "seed")
     until("it is shelved", lambda: stage.state.issue_keys("trashed"))
+
+
+def test_a_verify_of_several_lines_fails_with_any_of_them(stage):
+    shell("git init -qb main origin; git -C origin commit -qm Start --allow-empty", stage.folder)
+    issue = stage.linear.add()
+    stage.plan("default", [COMMIT, SUBMIT, ["hold"]])
+    configure(stage, {"url": str(stage.folder / "origin"), "verify": "test -e missing\ntrue\n"})
+    stage.start()
+    assert "`verify` failed" in str(stage.wait("answer", issue)[0]["reply"])

@@ -29,6 +29,11 @@ OUTPUT_CHARACTERS = 8000
 _SIGN_OF_LIFE_S = 10.0
 
 
+def verify_script(command: str) -> str:
+    """Of several lines, bash would let the last one hide the failures of the others."""
+    return f"set -e; {command}" if "\n" in command.strip() else command
+
+
 class JobCheckout:
     """A job's workspace, as a checkout of the repository.
 
@@ -82,7 +87,7 @@ class JobCheckout:
         context, timeout_ms, began = self._context, self.repository.settings.verify_timeout_ms, time.monotonic()
         context.live.show(activity="running repository.verify", at_once=True)
         try:
-            status, output = self._run(command, timeout_ms / 1000, is_verify=True)
+            status, output = self._run(verify_script(command), timeout_ms / 1000, is_verify=True)
         finally:
             context.live.show(activity=None)
         # A secret is taken out before a cut could hide it from the search.
