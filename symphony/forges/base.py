@@ -65,7 +65,7 @@ class Forge(ABC):
         """Those of the pull requests that are new to it or may have changed, and the checks of all `commits`.
 
         Each commit costs a few requests, so name only those whose checks are awaited. A check moves no timestamp:
-        the other heads' come when a list of all shows a change, or on a forge with no such list, a few in turn.
+        the other heads' come when a list of all shows a change, and where no list shows every check, a few in turn.
         """
 
     @abstractmethod

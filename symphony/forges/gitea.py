@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from urllib.parse import urljoin
 
 from symphony.forges.base import RepositoryFacts
 from symphony.forges.pulls import PullsForge
 from symphony.forges.rest import segment
+from symphony.forges.watch import HEADS_IN_TURN
 from symphony.http.client import Reply
 from symphony.http.gitea_members import GiteaMembers
 from symphony.http.payload import Node, name, rows
@@ -38,6 +39,7 @@ class GiteaForge(PullsForge):
     client_class = GiteaClient
     merge_lasts_s = 30  # two calls at once both merge, and closing it meanwhile leaves it unmerged
     settle_s = 3  # timestamps are whole seconds
+    marks_every_check = False  # only those of Actions have a list
 
     def _repository(self, settings: Node) -> RepositoryFacts:
         can_push = settings["permissions"]["push"] and not settings["archived"] and not settings["mirror"]
@@ -92,6 +94,15 @@ class GiteaForge(PullsForge):
 
     def _line(self, comment: Node) -> int | None:
         return int(comment["position"] or comment["original_position"]) or None
+
+    def _check_marks(self, heads: Mapping[str, int]) -> Mapping[str, object] | None:
+        """Each head's newest job, which Gitea lists once a runner has taken it. Its check is pending before that."""
+        if len(heads) <= HEADS_IN_TURN:
+            return None
+        # Runs and jobs are for the owner only. With Actions switched off, so is this.
+        listing = self._optional(self._path("actions/tasks?limit=50"), 403, 404) or {}
+        tasks = sorted(rows(listing.get("workflow_runs") or []), key=lambda task: task["id"])
+        return {name(task["head_sha"]): (task["id"], task["status"]) for task in tasks}
 
     def _checks(self, commit: str, number: int | None) -> list[Check]:
         # Gitea's own Actions give a path in place of a URL.

@@ -67,6 +67,7 @@ class RestForge(Forge):
 
     client_class: type[PagingClient]
     settle_s: int  # see `Watch`
+    marks_every_check = True  # in `_check_marks`. If not, the heads are read in turn as well
     number_key = "number"
 
     def __init__(self, location: Location, reviewers: Collection[str] = ()) -> None:
@@ -202,7 +203,9 @@ class RestForge(Forge):
             if subject not in checks:
                 checks[subject] = tuple(self._checks(subject, heads.get(subject)))
 
-        self._failed = problems = self._each([*due, *commits, *self._watch.stirred(settled, marks)], read)
+        stirred = self._watch.stirred(settled, marks or {})
+        in_turn = self._watch.in_turn(settled) if marks is None or not self.marks_every_check else []
+        self._failed = problems = self._each([*due, *commits, *stirred, *in_turn], read)
         self._watch.note_checks(checks, marks)
         for sighting in sightings:
             if sighting.pull_request.number not in problems:

@@ -77,11 +77,12 @@ class Watch:
         pulls = (seen.pull_request for seen in self._seen.values())
         return {pull.head: pull.number for pull in pulls if pull.state is PullState.OPEN}
 
-    def stirred(self, heads: Collection[str], marks: Mapping[str, object] | None) -> list[str]:
+    def stirred(self, heads: Collection[str], marks: Mapping[str, object]) -> list[str]:
         """Of the heads that wait for no check, those to read: a check may run again, or report late."""
         self._marks = {head: self._marks[head] for head in heads if head in self._marks}
-        if marks is not None:
-            return [head for head in heads if head in marks and marks[head] != self._marks.get(head)]
+        return [head for head in heads if head in marks and marks[head] != self._marks.get(head)]
+
+    def in_turn(self, heads: Collection[str]) -> list[str]:
         self._line = deque(dict.fromkeys(head for head in (*self._line, *heads) if head in heads))
         self._line.rotate(-HEADS_IN_TURN)
         return list(self._line)[-HEADS_IN_TURN:]
