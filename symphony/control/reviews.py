@@ -51,7 +51,7 @@ def merge(folder: StateFolder, identifier: str, head: str | None = None) -> str:
     change, name = change_of(record, identifier), record.identifier
     approved = f"{name} is approved at {change.head[:12]}" if change.head else f"The report of {name} is accepted"
     # A trouble that offers this very command as its way out is over.
-    obstacles = [change.trouble] if change.trouble and f"`symphonyctl merge {name}`" not in change.trouble else []
+    obstacles = [change.trouble] if change.trouble and "`symphonyctl merge" not in change.trouble else []
     if change.objectors:
         obstacles.append(f"it waits for {listed(change.objectors)} to lift the request for changes")
     if record.paused and change.head:
