@@ -11,9 +11,10 @@ from symphony.model.entries.workspaces import Purged, Removed, Restored, Trashin
 from symphony.worker.job_host import JobHost
 from symphony.worker.process.context import Context
 from symphony.worker.run.feature import RunFeature
-from symphony.workspaces.folders import claim_folder, place_in_trash, require_real_folder
+from symphony.workspaces.folders import claim_folder, require_real_folder
 from symphony.workspaces.ownership import claim, may_own, owner_of, release
 from symphony.workspaces.relocation import Relocation
+from symphony.workspaces.trash import place_in_trash
 
 
 def prepare(context: Context, job_host: JobHost, features: Sequence[RunFeature] = ()) -> str:

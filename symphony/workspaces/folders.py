@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import posixpath
-import time
-
 from symphony.errors import WorkspaceError
 from symphony.hosts.base import Host
 from symphony.issue import short_hash
@@ -28,12 +24,3 @@ def require_real_folder(host: Host, path: str) -> None:
             f"{path} is not a plain folder, or a symlink leads to it. Move it away, and the workspace is made anew.",
             "invalid_workspace_cwd",
         )
-
-
-def place_in_trash(host: Host, path: str) -> str:
-    """A new path to move the workspace to. It is under the same root, so that the move is one rename."""
-    root, name = posixpath.split(path)
-    if host.resolve(root) != root:
-        raise WorkspaceError(f"{root} has become a symlink, so {name} is left alone. Put the folder back.")
-    host.make_folder(f"{root}/.trash")
-    return f"{root}/.trash/{name}.{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}.{os.urandom(2).hex()}"

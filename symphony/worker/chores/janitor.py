@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
-import posixpath
 import shutil
 import time
 
@@ -23,6 +22,7 @@ from symphony.worker.process import log
 from symphony.worker.process.context import Context
 from symphony.worker.process.job import Job
 from symphony.worker.process.setup import Setup
+from symphony.workspaces.trash import is_expired
 
 HISTORY_DAYS = 400
 ENDED_KEPT = 100_000
@@ -84,11 +84,7 @@ class Janitor:
             os.close(lock)
 
     def _is_due(self, item: Trashing) -> bool:
-        settings, age_s = self._setup.settings.workspace, time.time() - item.at
-        if age_s >= settings.trash_days * DAY_S:
-            return True
-        folder = posixpath.dirname(item.to)
-        return age_s >= DAY_S and self._setup.host(item.host).free_mb(folder) < settings.min_free_mb
+        return is_expired(item, self._setup.settings.workspace, self._setup.host(item.host))
 
     def _delete_threads(self, context: Context) -> None:
         threads = context.record.threads
