@@ -16,6 +16,7 @@ from symphony.hosts.ssh import SshHost
 from symphony.issue import Issue, short_hash
 from symphony.journal.layout import StateFolder
 from symphony.model.record import Record
+from symphony.model.routing import Traits
 from symphony.scheduler.state import Config
 from symphony.status.keys import key_prefix
 from symphony.trackers.base import Tracker
@@ -63,15 +64,16 @@ class Configuration:
         return self.scheduling.router.recall(record.routing if record else None).settings
 
     def policy_of(self, record: Record, issue: Issue | None) -> RepositorySettings:
-        """How the change lands. A label or priority that is set in review can make `merge` stricter, never laxer."""
+        """How the change lands. A later label or priority can make `merge` stricter, and no agent can undo that."""
         policy = self.settings_of(record).repository
         if not (issue and record.routing and self.settings.routes):
             return policy
-        traits = structs.replace(record.routing.traits, labels=issue.labels, priority=issue.priority)
-        choice = self.scheduling.router.choose(traits)
-        is_same = choice.routing.target == self.scheduling.router.recall(record.routing).routing.target
-        merge = choice.settings.repository.merge if is_same else "manual"
-        return replace(policy, merge=min(policy.merge, merge, key=_STRICTEST_FIRST.index))
+        router, merges = self.scheduling.router, [policy.merge]
+        for later in (Traits.of(issue), record.traits_of(issue, attempt=0)):
+            choice = router.choose(structs.replace(record.routing.traits, labels=later.labels, priority=later.priority))
+            is_same = choice.routing.target == router.recall(record.routing).routing.target
+            merges.append(choice.settings.repository.merge if is_same else "manual")
+        return replace(policy, merge=min(merges, key=_STRICTEST_FIRST.index))
 
     def repository_of(self, record: Record) -> Repository | None:
         """That of the issue's last run, unless the workflow no longer has it."""
