@@ -49,6 +49,7 @@ _PUSH_CREDENTIALS = {
     "~/.cargo/credentials.toml": "",
     "~/.gem/credentials": "",
 }
+_XDG_HOMES = {"~/.config": "XDG_CONFIG_HOME", "~/.local/share": "XDG_DATA_HOME"}
 _START_UP_FILE = re.compile(r"\.(bash|zsh|zprofile|zlogin|profile|t?csh|ksh|login|env|pam_env|xprofile|.*_history).*")
 _START_UP_FOLDERS = (
     ".bashrc.d",
@@ -93,8 +94,9 @@ class PrivatePaths:
         paths = set(places)
         for place, variable in places.items():
             paths.update(filter(os.path.isabs, self._environment.get(variable, "").split(os.pathsep)))
-            if place.startswith("~/.config/") and (config := self._environment.get("XDG_CONFIG_HOME")):
-                paths.add(config + place.removeprefix("~/.config"))
+            for usual, name in _XDG_HOMES.items():
+                if place.startswith(f"{usual}/") and (home := self._environment.get(name)):
+                    paths.add(home + place.removeprefix(usual))
         for path in self._resolved(paths):
             if not self._is_shared(path):
                 yield path

@@ -66,9 +66,11 @@ def test_credentials_are_hidden_and_an_agent_that_pushes_keeps_only_those_for_a_
         "home/.azure/tokens",
         "home/.vault-token",
         "home/.local/share/keyrings/k",
+        "data/keyrings/k",
     ]
     machine.write(*pushing, *others)
     os.environ |= {"XDG_CONFIG_HOME": f"{machine.folder}/config", "KUBECONFIG": f"/none:{machine.folder}/kube.yaml"}
+    os.environ["XDG_DATA_HOME"] = f"{machine.folder}/data"
     assert machine.readable(machine.sandbox(), *pushing, *others, "home/.gitconfig") == ["home/.gitconfig"]
     online = machine.sandbox(has_network=True)
     assert machine.readable(online, *pushing, *others) == pushing and online.network is Network.OPEN
