@@ -19,6 +19,7 @@ from symphony.trackers.base import Finding
 from symphony.worker.job_host import hook_environment
 from symphony.worker.placement import scratch_agent
 from symphony.worker.process.setup import Setup
+from symphony.worker.repository.checkout import verify_script
 from symphony.workspaces.git.checkout.host_mirror import HostMirror
 from symphony.workspaces.git.checkout.workspace import Workspace
 from symphony.workspaces.git.commands import LOCAL_S
@@ -43,7 +44,9 @@ def verify_findings(setup: Setup, host: Host, where: str) -> Iterator[Finding]:
             agent.start()
             if verify:
                 limit_s = repository.settings.verify_timeout_ms / 1000
-                yield _timed(subject, lambda: agent.run_verify(verify, limit_s), "repository.verify_timeout_ms")
+                yield _timed(
+                    subject, lambda: agent.run_verify(verify_script(verify), limit_s), "repository.verify_timeout_ms"
+                )
             else:
                 yield Finding("warning", subject, "It is not set, so Symphony tests no change.")
             yield from _leavings(agent, f"workspace{where}")

@@ -39,7 +39,7 @@ def test_plain_git(stage):
 
 
 def test_the_hooks_and_verify_are_tried_on_the_base_when_asked(stage):
-    repository = {"url": make_origin(stage), "verify": "git log --oneline | grep Start && cat installed"}
+    repository = {"url": make_origin(stage), "verify": "git log --oneline | grep Start\ncat installed\ntrue"}
     stage.configure(repository=repository, hooks={"after_create": "echo No such package; exit 3"})
     assert not check(stage)[1]
     found, errors = check(stage, "--verify")
