@@ -66,7 +66,7 @@ def test_no_package_below_the_task_workflow_names_it():
     # Users and journals know these names, so they stay.
     fixed = re.compile(r'EXTENSION: Final = "task"|max_task_ms|"task_workflow"|"tasks":|tasks: list|"blockers", "task"')
     others = re.compile(
-        r'unfinished_tasks|BACKGROUND_TASKS|--ntasks|"task": \("taskfile|\bTASK\b'
+        r'unfinished_tasks|BACKGROUND_TASKS|--ntasks|actions/tasks|"task": \("taskfile|\bTASK\b'
     )  # not the workflow's
     naming = [
         f"{file.relative_to(ROOT)}: {line.strip()}"

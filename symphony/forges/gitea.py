@@ -101,8 +101,8 @@ class GiteaForge(PullsForge):
             return None
         # Runs and jobs are for the owner only. With Actions switched off, so is this.
         listing = self._optional(self._path("actions/tasks?limit=50"), 403, 404) or {}
-        tasks = sorted(rows(listing.get("workflow_runs") or []), key=lambda task: task["id"])
-        return {name(task["head_sha"]): (task["id"], task["status"]) for task in tasks}
+        jobs = sorted(rows(listing.get("workflow_runs") or []), key=lambda job: job["id"])
+        return {name(job["head_sha"]): (job["id"], job["status"]) for job in jobs}
 
     def _checks(self, commit: str, number: int | None) -> list[Check]:
         # Gitea's own Actions give a path in place of a URL.

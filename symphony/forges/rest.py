@@ -175,7 +175,9 @@ class RestForge(Forge):
 
     def read(self, number: int) -> PullRequest:
         with self._explained():
-            return self._sight(number).pull_request
+            sighting = self._sight(number)
+        self._watch.doubt(number)  # a queue can take it and give it back between two polls
+        return sighting.pull_request
 
     def poll(self, numbers: Collection[int], commits: Collection[str] = ()) -> News:
         self.allowance.begin_poll()

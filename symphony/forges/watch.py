@@ -44,9 +44,16 @@ class Watch:
         self._listed_at = self._turn_at = 0.0
         self._marks: dict[str, object] = {}  # by head, from just before its checks were read
         self._line: deque[str] = deque()  # the heads, in the order of their turns
+        self._doubted: deque[int] = deque()
 
     def keep(self, numbers: Collection[int]) -> None:
-        self._seen = {number: self._seen[number] for number in numbers if number in self._seen}
+        """Begins a poll."""
+        doubted = {self._doubted.popleft() for _ in range(len(self._doubted))}
+        self._seen = {number: self._seen[number] for number in set(numbers) - doubted if number in self._seen}
+
+    def doubt(self, number: int) -> None:
+        """Has the next poll read a pull request that may have changed with no new timestamp. For any thread."""
+        self._doubted.append(number)
 
     def since(self) -> str | None:
         """From when changes must be listed, if any pull request has been read."""

@@ -84,6 +84,18 @@ def test_a_queue_takes_a_change_once_and_says_why_it_gave_it_back(stand_in):
     assert forge.merge(pull.number, pull.head, Method.SQUASH) == Merged(pull.head, stand_in.tip("main"))
 
 
+def test_a_change_that_a_queue_takes_and_gives_back_between_two_polls_is_news(stand_in):
+    stand_in.server.has_queue = True
+    forge = stand_in.open()
+    pull = published(stand_in, forge)
+    quieten(stand_in, forge, [pull.number])
+    merge_when_ready(forge, pull)
+    assert forge.read(pull.number).queued
+    stand_in.server.run_queue(passes=False)
+    (dropped,) = forge.poll([pull.number]).pull_requests
+    assert dropped.removal and not dropped.queued
+
+
 @pytest.mark.parametrize("count", [10, 100])
 def test_a_quiet_poll_follows_the_awaited_checks_and_not_the_open_changes(stand_in, count):
     head = stand_in.commit("feature", branch=BRANCH, start="main")
