@@ -65,6 +65,14 @@ def test_an_issue_that_was_handed_in_waits_until_it_is_edited(tmp_path, file):
     assert not objection(tmp_path)
 
 
+def test_git_sends_no_change_back_and_one_that_is_sent_back_runs(tmp_path, file):
+    handed_in = opened(tmp_path).move_to("A", Destination.REVIEW)
+    shell("git restore .", tmp_path)
+    assert opened(tmp_path).read("A")[0].updated_at < handed_in.updated_at  # landing heeds only a later move
+    assert opened(tmp_path).move_to("A", Destination.WORK).updated_at >= handed_in.updated_at
+    assert not objection(tmp_path)
+
+
 def test_a_person_reopens_an_issue_by_its_state_alone_and_git_does_not_repeat_that(tmp_path, file):
     opened(tmp_path).move("A", "Done")
     reopen_in_an_editor(file)

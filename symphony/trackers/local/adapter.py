@@ -130,7 +130,9 @@ class LocalBoard(Tracker):
             return self._stages.destination(stage, card.issue.state, self._stage_states, reopen=reopen)
 
         try:
-            if destination(self.read(issue_id)[1]):
+            card = self.read(issue_id)[1]
+            is_taken_back = stage is Destination.WORK and card.digest in FinishedVersions(self.path).noted()
+            if destination(card) or is_taken_back:
                 # It is decided anew under the lock, since a person may have just ended the issue.
                 self._move(issue_id, lambda card: destination(card) or card.issue.state)
             return self.read(issue_id)[0]

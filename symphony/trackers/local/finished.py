@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import contextlib
 import os
+from dataclasses import replace
 
 from symphony.errors import StorageError
 from symphony.issue import Issue, short_hash
 from symphony.journal import durable
+from symphony.times import exact_time
 from symphony.trackers.local.file import digest_of
 from symphony.workflow.project.working_tree import GitFailed, WorkingTree
 
@@ -49,9 +51,11 @@ class FinishedVersions:
                 durable.replace_file(f"{self._notes}/{digest}", b"")
 
 
-def why_taken_back(issue: Issue) -> str:
-    return (
+def taken_back(issue: Issue) -> Issue:
+    """It is an old version, and its time says so: a later one would pass for a person's sending its change back."""
+    why = (
         "its file is again as it was before the issue was finished, as after `git restore` or `git reset`. "
         f"To run it again, edit the file or run `symphonyctl issue move {issue.identifier} {issue.state}`. "
         "Otherwise move it to the state that it had reached"
     )
+    return replace(issue, refusal=why, updated_at=issue.created_at or exact_time(0))

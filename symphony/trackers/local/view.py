@@ -11,7 +11,7 @@ from symphony.errors import Refused, TrackerError, UnknownIssue
 from symphony.issue import Blocker, Issue, Rules, normalized
 from symphony.trackers.base import Update
 from symphony.trackers.local.file import Card
-from symphony.trackers.local.finished import FinishedVersions, why_taken_back
+from symphony.trackers.local.finished import FinishedVersions, taken_back
 from symphony.trackers.local.folder import BoardFolder
 
 NOT_ON_BOARD, UNREADABLE = "not on the board", "its file is broken"
@@ -109,11 +109,10 @@ class View:
 
     def _issue(self, card: Card, cycle: str | None) -> Issue:
         refusal = cycle and f"its blockers form a cycle ({cycle}); take one of them out of its blocked_by"
-        if card.digest in self._finished and self._rules.is_active(card.issue.state):
-            refusal = why_taken_back(card.issue)
-        elif not card.blocked_by:
-            return card.issue
-        return replace(card.issue, blocked_by=tuple(map(self._blocker, card.blocked_by)), refusal=refusal)
+        issue = card.issue
+        if card.blocked_by:
+            issue = replace(issue, blocked_by=tuple(map(self._blocker, card.blocked_by)), refusal=refusal)
+        return taken_back(issue) if card.digest in self._finished and self._rules.is_active(issue.state) else issue
 
 
 def _cycles(waits: dict[str, list[str]]) -> dict[str, str]:
