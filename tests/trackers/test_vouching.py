@@ -2,6 +2,7 @@
 
 import pytest
 
+from symphony.issue import TEXT
 from tests.support.trackers import gitlab, jira
 from tests.trackers.polling import by_id, requests_during, tick
 
@@ -111,6 +112,39 @@ def test_edits_that_cannot_be_read_hold_up_their_issue_alone(make_board, status,
     assert history_reads(board, lambda: tick(tracker)) == 0
     board.server.spoil = lambda request, reply: None
     assert by_id(tracker.poll([], full=True))[id].refusal is None
+
+
+def fail_history(board, status):
+    lists = {"events", "resource_label_events", "changelog"}
+    board.server.spoil = lambda request, reply: (status, {}, {"message": "No."}) if request.parts[-1] in lists else None
+
+
+def test_a_missing_history_is_not_taken_for_an_empty_one(board):
+    stranger, _, member = PEOPLE[board.kind]
+    id, key = filed_by(board, stranger)
+    label_again(board, key, member)
+    fail_history(board, 404)
+    assert "its history cannot be read" in by_id(board.open(required_labels=("agent",)).poll([], full=True))[id].refusal
+
+
+def test_an_outage_of_the_history_stops_no_text_that_has_run_and_vouches_for_no_other(board):
+    stranger, app, member = PEOPLE[board.kind]
+    id, key = filed_by(board, stranger)
+    label_again(board, key, member)
+    restarted, other = (board.open(required_labels=("agent",)) for _ in range(2))
+    restarted.trust(id, board.open().fetch([id]).issues[0].part_hashes[TEXT])
+    other.trust(id, "another text")
+
+    def refusal(tracker):
+        return by_id(tracker.poll([id], full=True))[id].refusal
+
+    fail_history(board, 502)
+    assert refusal(other) and not refusal(restarted) and not refusal(restarted)
+    label_again(board, key, app)
+    board.server.spoil = lambda request, reply: None
+    assert "no member has vouched" in refusal(restarted)
+    fail_history(board, 502)
+    assert refusal(restarted)
 
 
 def test_only_a_members_assignment_vouches(board):

@@ -136,7 +136,7 @@ class Gitea(RepositoryIssues):
         return [*self._timeline(issue.id), *description_edits(self._web, self._repo, issue)]
 
     def _timeline(self, id: str) -> Iterator[Mark]:
-        for event in self._rows_if_any(f"{self._root}/issues/{id}/timeline"):
+        for event in self._rows(f"{self._root}/issues/{id}/timeline"):
             vouches, at = functools.partial(self._is_members, event), name(utc(event["created_at"]))
             if event["type"] == "label" and event["body"] == "1" and event["label"]:
                 yield Mark(LABELS, (event["label"]["name"],), vouches, at)

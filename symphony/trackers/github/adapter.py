@@ -139,7 +139,7 @@ class GitHub(RepositoryIssues):
         return [*marks, *edits_of(self._graphql, self._repo, issue.id)] if is_vouched else marks
 
     def _labellings(self, id: str) -> Iterator[Mark]:
-        for event in self._rows_if_any(f"{self._root}/issues/{id}/events"):
+        for event in self._rows(f"{self._root}/issues/{id}/events"):
             at = utc(event.get("created_at")) or ""
             if event["event"] == "labeled":
                 vouches = functools.cache(functools.partial(self._vouches, id, event.get("actor")))

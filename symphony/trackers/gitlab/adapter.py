@@ -176,7 +176,7 @@ class GitLab(NumberedTracker):
 
     def _marks(self, issue: Issue) -> Iterator[Mark]:
         path = self._below(f"/issues/{issue.id}")
-        events = self._rows_if_any(f"{path}/resource_label_events") if self.rules.required_labels else []
+        events = self._rows(f"{path}/resource_label_events") if self.rules.required_labels else []
         for event in sorted(events, key=lambda event: event["id"]):
             if event["action"] == "add" and event.get("label"):
                 vouches = functools.partial(self._vouches, event.get("user"))

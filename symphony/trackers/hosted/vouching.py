@@ -36,7 +36,8 @@ class Vouching:
         self._labels, self._assignee, self._history = labels, assignee, history
         self._vouched: set[str] = set()
         self._refused: dict[str, tuple[object, str]] = {}  # the version that was judged, and why; the earliest first
-        self._unread: set[str] = set()  # those that were refused for want of their history
+        self._unread: set[str] = set()  # those that were judged without their history
+        self._presumed: set[str] = set()  # accepted by an earlier process, and nothing seen since speaks against it
         # The hash of the last text that was vouched for, and the length of the history then.
         self._accepted: dict[str, tuple[str, int]] = {}
 
@@ -54,7 +55,7 @@ class Vouching:
         version = issue.updated_at, issue.labels, issue.assignee_id, text, self._accepted.get(id)
         judged, why = self._refused.get(id, (None, ""))
         if judged != version:
-            self.forget(id)
+            self._doubt(id)
             if not (why := self._judge(issue, wanted)):
                 return None
             self._refused[id] = version, why
@@ -62,7 +63,9 @@ class Vouching:
 
     def trust(self, id: str, text: str) -> None:
         """For a text that an earlier process accepted. Its label or assignee must still be a member's."""
-        self._accepted.setdefault(id, (text, 0))
+        if id not in self._accepted:
+            self._presumed.add(id)
+            self._accepted[id] = text, 0
 
     def _judge(self, issue: Issue, wanted: set[tuple[str, str]]) -> str:
         """The objection, if there is one. A history that cannot be read holds up no other issue."""
@@ -77,8 +80,12 @@ class Vouching:
             raise
         except (TrackerError, *MALFORMED) as error:
             self._unread.add(id)
+            if is_known and id in self._presumed:  # an outage stops no agent
+                self._vouched.add(id)
+                return ""
             cause = fault(error).rstrip(".")
             return f"its history cannot be read ({cause}). Symphony asks again at the next full listing"
+        self._presumed.discard(id)
         if not why:
             self._accepted[id] = text, len(marks)
             self._vouched.add(id)
@@ -104,6 +111,10 @@ class Vouching:
 
     def forget(self, id: str) -> None:
         """For an issue that has lost its label or assignee, since the next to set it may be anyone."""
+        self._presumed.discard(id)
+        self._doubt(id)
+
+    def _doubt(self, id: str) -> None:
         self._vouched.discard(id)
         self._unread.discard(id)
         self._refused.pop(id, None)
@@ -111,7 +122,7 @@ class Vouching:
     def doubt_a_few(self) -> None:
         """For each full listing: setting a label again need not move a timestamp, and people become members."""
         for id in {*list(self._refused)[:RECHECKS], *self._unread}:
-            self.forget(id)
+            self._doubt(id)
 
     def _ways(self) -> str:
         ways = [f"remove the label {min(self._labels)} and add it again"] if self._labels else []

@@ -246,8 +246,8 @@ class Jira(Hosted):
         """What an issue was filed with is not in its history."""
 
         def read(start: int) -> tuple[list[Node], object]:
-            reply = self.client.request("GET", f"{API}/issue/{issue.id}/changelog", {"startAt": start}, allow=[404])
-            page = rows(reply.body["values"]) if reply.status == 200 else []
+            reply = self.client.request("GET", f"{API}/issue/{issue.id}/changelog", {"startAt": start})
+            page = rows(reply.body["values"])
             return page, start + len(page) if page and start + len(page) < reply.body["total"] else None
 
         for entry in (entry for page in self.paged(read, 0) for entry in page):
