@@ -27,6 +27,9 @@ _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _OPENING = re.compile(r"\s*---[^\S\n]*$", re.MULTILINE)
 _CLOSING = re.compile(r"^---[^\S\n]*$", re.MULTILINE)
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
+# YAML takes a no-break space for a letter, so the dash or the key before one would be part of a text.
+_NO_BREAK_GAP = re.compile(r"( *)(?:-|[\w-]+:)[\xa0\u2007\u202f]")
+_NO_BREAK_ADVICE = "a no-break space follows the colon or the dash on this line. Use a plain one."
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _TEXT_TAG, _MERGE_TAG, _UNQUOTED_TAG = "tag:yaml.org,2002:str", "tag:yaml.org,2002:merge", "!unquoted"
@@ -117,6 +120,7 @@ class _Reader(Composer, SafeConstructor, BaseResolver):
         self.place: tuple[str, ...] = ()
         self.lines: dict[tuple[str, ...], int] = {}
         self.key_lines: dict[tuple[yaml.Node, str], int] = {}
+        self.gaps: dict[int, int] = {}  # the indentation of each line that starts with _NO_BREAK_GAP
         self.values = self.aliased_characters = 0
 
     def error(self, offset: int, message: str, code: str | None = None) -> WorkflowError:
@@ -126,18 +130,24 @@ class _Reader(Composer, SafeConstructor, BaseResolver):
         if match := _UNPRINTABLE.search(text):
             message = f"the character U+{ord(match[0]):04X} is not allowed. Remove it, and save the file as UTF-8."
             raise self.error(text.count("\n", 0, match.start()), message)
+        lines = text.split("\n")
+        self.gaps = {offset: len(gap[1]) for offset, gap in enumerate(map(_NO_BREAK_GAP.match, lines)) if gap}
         parser: Any = _Parser(text)  # for its events alone: the composer in C has no limit on depth
         self.check_event, self.peek_event, self.get_event = parser.check_event, parser.peek_event, parser.get_event
         try:
             return self.document()
         except yaml.MarkedYAMLError as error:
-            raise self.syntax_error(error, text.split("\n")) from None
+            raise self.syntax_error(error, lines) from None
 
     def syntax_error(self, error: yaml.MarkedYAMLError, lines: list[str]) -> WorkflowError:
         """Quotes no line, since that could hold a secret."""
         offset = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
         if "\t" in lines[offset].removesuffix(lines[offset].lstrip()):
             return self.error(offset, "this line is indented with a tab, which YAML forbids. Use spaces.")
+        # The error can show only where the text that such a line began runs into the next key.
+        for near in (offset, error.context_mark.line if error.context_mark else offset - 1):
+            if near in self.gaps:
+                return self.error(near, _NO_BREAK_ADVICE)
         context = ""
         if error.context and error.context_mark and error.context_mark.line != offset:
             context = f" ({error.context} from line {self.first_line + error.context_mark.line})"
@@ -196,6 +206,8 @@ class _Reader(Composer, SafeConstructor, BaseResolver):
         if event.tag not in (None, "!", _TEXT_TAG):
             message = "a value that starts with ! is a YAML tag, and those are not supported. Quote the value."
             raise self.error(event.start_mark.line, message)
+        if self.gaps.get(event.start_mark.line) == event.start_mark.column:
+            raise self.error(event.start_mark.line, _NO_BREAK_ADVICE)
         self.anchors.pop(event.anchor, None)  # YAML lets a name be used again, and PyYAML would not
 
     def check_alias(self, event: Any) -> None:

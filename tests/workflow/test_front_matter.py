@@ -54,6 +54,10 @@ def test_plain_values():
     assert fields == {"a": [0, -3, 1.5, True, False, None, None, "7", "8"], "b": None}
 
 
+def test_a_no_break_space_in_a_text_stays():
+    assert parse_yaml("a: Bug:\xa0x\nb: |\n  -\xa0y\n", "f").fields == {"a": "Bug:\xa0x", "b": "-\xa0y\n"}
+
+
 def test_aliases_and_merges():
     fields = parse_yaml("a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 3, <<: [*a, *b]}", "f").fields
     assert fields["c"] == {"x": 3, "y": 1, "z": 2}
@@ -80,6 +84,10 @@ FAULTS = [
     ("a:\n  b: 1\n  b: 2", 4, "already set on line 3"),
     ("a:\n\tb: 1", 3, "tab"),
     ("a:\n\xa0\xa0b: 1", 3, "no-break"),
+    ("a:\n  -\xa0b\n  -\xa0c", 3, "no-break"),
+    ("a:\n  - b\n  -\xa0c", 4, "no-break"),
+    ("a:\n  b:\xa0c\n  d: 1", 3, "no-break"),
+    ("a: 1\nb:\xa0c\n\nd: 1", 3, "no-break"),
     ("a: 1\ntitle: Fix: this", 3, "quote a value"),
     ("a: 1\nb: x\x00", 3, "U+0000"),
     ("a: !!python/object:os.system x", 2, "tag"),
