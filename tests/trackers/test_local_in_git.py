@@ -1,5 +1,7 @@
 """A committed board, whose files git can take back."""
 
+import tracemalloc
+
 import pytest
 
 from symphony.model.progress import Destination
@@ -71,6 +73,28 @@ def test_git_sends_no_change_back_and_one_that_is_sent_back_runs(tmp_path, file)
     assert opened(tmp_path).read("A")[0].updated_at < handed_in.updated_at  # landing heeds only a later move
     assert opened(tmp_path).move_to("A", Destination.WORK).updated_at >= handed_in.updated_at
     assert not objection(tmp_path)
+
+
+def test_only_a_persons_comment_lets_an_issue_run_that_git_has_taken_back(tmp_path, file):
+    opened(tmp_path).move("A", "Done")
+    shell("git restore .", tmp_path)
+    opened(tmp_path).comment("A", "See also B.", "B", role="agent")
+    opened(tmp_path).add("A part", state="Done", blocks=["A"])
+    assert "git restore" in objection(tmp_path)
+    opened(tmp_path).comment("A", "Once more.")
+    assert not objection(tmp_path)
+
+
+def test_a_files_versions_are_not_in_memory_together(tmp_path, file):
+    file.write_text(FILED + "x" * (size := 100_000))
+    shell("for n in $(seq 30); do echo $n >> board/A.md; git commit -qam More; done", tmp_path)
+    board = opened(tmp_path)
+    tracemalloc.start()
+    try:
+        board.move("A", "Done")
+        assert tracemalloc.get_traced_memory()[1] < 20 * size
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_person_reopens_an_issue_by_its_state_alone_and_git_does_not_repeat_that(tmp_path, file):

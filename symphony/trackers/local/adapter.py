@@ -231,7 +231,10 @@ class LocalBoard(Tracker):
             earlier = [comment for comment in comments if comment.id == id]
             at = local_comments.after(comments[-1].created_at if comments else None, exact_time(time.time()))
             written[:] = earlier or [Comment(id, body, author, at, role == "person")]
-            return content if earlier else local_comments.with_comment(content, written[0], role)
+            content = content if earlier else local_comments.with_comment(content, written[0], role)
+            if role != "person":
+                FinishedVersions(self.path).carry_over(card.digest, issue.id, content)
+            return content
 
         with self._folder.locked():
             self._folder.edit(issue.id, change)
@@ -240,7 +243,9 @@ class LocalBoard(Tracker):
     def _add_blocker(self, id: str, blocker: str) -> None:
         def change(text: str, card: Card) -> str:
             blockers = list(dict.fromkeys([*card.blocked_by, blocker]))
-            return local_file.with_field(text, self._folder.file(id), "blocked_by", blockers)
+            text = local_file.with_field(text, self._folder.file(id), "blocked_by", blockers)
+            FinishedVersions(self.path).carry_over(card.digest, id, text)
+            return text
 
         self._folder.edit(id, change)
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import os
 from dataclasses import replace
+from itertools import chain
 
 from symphony.errors import StorageError
 from symphony.issue import Issue, short_hash
@@ -40,9 +41,15 @@ class FinishedVersions:
         name = os.path.normpath(f"{self._name}/{id}.md")
         with contextlib.suppress(GitFailed):  # where git does not work, it takes nothing back
             if self._tree and (staged := self._tree.content("", name)):
-                committed = [self._tree.content(commit, name) for commit in self._tree.history(name, MOST_VERSIONS)]
-                return {digest_of(id, each.decode(errors="replace")) for each in (staged, *committed) if each}
+                # One at a time, as each may have 4 MiB.
+                committed = (self._tree.content(commit, name) for commit in self._tree.history(name, MOST_VERSIONS))
+                return {digest_of(id, each.decode(errors="replace")) for each in chain([staged], committed) if each}
         return set()
+
+    def carry_over(self, digest: str, id: str, text: str) -> None:
+        """For a write that reopens nothing: an issue that git has taken back still waits with this text."""
+        if digest in self.noted():
+            self.note({digest_of(id, text)})
 
     def note(self, digests: set[str]) -> None:
         with contextlib.suppress(StorageError):  # the move itself has been made
