@@ -28,32 +28,44 @@ def board_folder(scope: str) -> str | None:
 
 
 def key_prefix(folder: StateFolder, tracker: Tracker) -> str:
-    """A local board's scope is its path. Its issues keep their keys when that changes."""
+    """A scope holds a board's path or a project's name. Its issues keep their keys when that changes."""
     scope, usual = tracker.scope, scope_prefix(tracker.scope)
-    if not (board := board_folder(scope)):
-        return usual
     origin = read_origin(folder.path)
     prefixes, boards = (origin.prefixes, origin.boards) if origin else ({}, {})
+    unused = scope_prefix(f"{scope} {sorted(prefixes)}") if usual in prefixes.values() else usual
+    if not (board := board_folder(scope)):
+        renamed = _matching_prefix(folder, tracker) if may_be_renamed(folder, tracker) else None
+        return prefixes.get(scope) or renamed or unused
     identity = folder_identity(board)
     for former, known in boards.items():
         if identity and known == identity:
             return prefixes[former]
     if scope in prefixes:
         return prefixes[scope]
-    is_taken = usual in prefixes.values()
-    if not is_taken and _has_live(folder, usual):
+    if unused == usual and _has_live(folder, usual):
         return usual
     if identity is None and (busy := [former for former in boards if _has_live(folder, prefixes[former])]):
         raise WorkflowError(
             f"The board {board} does not exist, and there is unfinished work from {board_folder(busy[-1])}. "
             "Move that board there, or make an empty folder for a new one. Then save the workflow again."
         )
-    return _matching_prefix(folder, tracker) or (scope_prefix(f"{scope} {sorted(prefixes)}") if is_taken else usual)
+    return _matching_prefix(folder, tracker) or unused
+
+
+def may_be_renamed(folder: StateFolder, tracker: Tracker) -> bool:
+    """Whether `key_prefix` has to ask a hosted tracker: it is new here, and another of its kind has unfinished work."""
+    origin, scope = read_origin(folder.path), tracker.scope
+    if not origin or scope in origin.prefixes or board_folder(scope):
+        return False
+    kind = scope.partition(":")[0]
+    return any(_has_live(folder, prefix) for name, prefix in origin.prefixes.items() if name.startswith(f"{kind}:"))
 
 
 def has_work_from(folder: StateFolder, tracker: Tracker) -> bool:
     """Whether the state has unfinished issues of this tracker."""
-    prefix = _matching_prefix(folder, tracker) if board_folder(tracker.scope) else scope_prefix(tracker.scope)
+    origin, scope = read_origin(folder.path), tracker.scope
+    known = (origin.prefixes if origin else {}).get(scope) or scope_prefix(scope)
+    prefix = _matching_prefix(folder, tracker) if board_folder(scope) else known
     return prefix is not None and _has_live(folder, prefix)
 
 
@@ -85,8 +97,13 @@ def _matching_prefix(folder: StateFolder, board: Tracker) -> str | None:
         with contextlib.suppress(JournalError):
             records[each.key] = read_record(each)
     try:
-        issues = board.find([record.identifier for record in records.values()]) if records else []
+        if board_folder(board.scope):
+            issues = board.find([record.identifier for record in records.values()]) if records else []
+        else:  # Jira's identifiers change with the project's key
+            issues = list(board.fetch({record.id for record in records.values() if record.id}).issues)
     except TrackerError:
+        if not board_folder(board.scope):
+            raise  # a guess would start every issue afresh
         return None
     titles = {issue.id: issue.title[:300] for issue in issues}
     alike: Counter[str] = Counter()

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from symphony.errors import Refused, WorkflowError
 from symphony.journal import durable
-from symphony.journal.layout import StateFolder, issue_key, scope_prefix
+from symphony.journal.layout import StateFolder, issue_key
 from symphony.journal.writer import Journal
 from symphony.model.entries.base import ExtensionEntry, IssueEntry
 from symphony.model.entries.runs import Described
@@ -20,6 +20,7 @@ from symphony.model.enums import LIMIT_WAITS, WaitKind
 from symphony.model.holds import USAGE_LIMIT
 from symphony.model.record import Record
 from symphony.scheduler import reasons
+from symphony.status.keys import key_prefix
 from symphony.tasks import publication
 from symphony.tasks.agreements import manifest
 from symphony.tasks.agreements.agreement import Condition
@@ -58,10 +59,11 @@ class TaskSetup:
         assignee = options.optional("assignee")
         self.gitlab, self.settings = TaskClient(tracker, assignee), settings
         self.state = StateFolder(settings.state.root)
+        self._prefix = key_prefix(self.state, tracker)
         self.delegation = _delegation(settings.tracker.provider.get("delegated_authority"), assignee)
 
     def key(self, issue_id: object) -> str:
-        return issue_key(scope_prefix(self.gitlab.tracker.scope), str(issue_id))
+        return issue_key(self._prefix, str(issue_id))
 
 
 def _delegation(given: object, assignee: str | None) -> Delegation | None:

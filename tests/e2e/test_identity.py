@@ -1,5 +1,6 @@
 """One agent for an issue, and its state found again, with real daemons."""
 
+import contextlib
 import shutil
 import subprocess
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from symphony.journal.layout import StateFolder
 from tests.cli.running import read, run
 from tests.support.stage import HOLD, alive, until
+from tests.support.trackers.boards import GitLabBoard
 
 WORKTREE = 'git -C "$SYMPHONY_WORKFLOW_DIR" worktree add -q --detach "$PWD"'
 
@@ -61,6 +63,23 @@ def test_a_renamed_project_and_board_keep_threads_pauses_and_worktrees(stage):
     assert git(project, "status", "--porcelain").split() == ["??", "WORKFLOW.md", "??", "issues/"]
     assert str(stage.workflow) in run(stage, "status", cwd=workspace).stdout
     assert [item["workflow"] for item in read(stage, "status", cwd=stage.folder)["workflows"]] == [str(stage.workflow)]
+
+
+@pytest.mark.slow
+def test_a_hosted_project_under_another_name_keeps_turns_and_pauses(stage):
+    with contextlib.closing(GitLabBoard(stage.folder)) as board:
+        board.add(), board.add()
+        stage.configure(tracker={"kind": "gitlab", "provider": board.provider})
+        stage.start()
+        stage.wait("turn/start", count=2)
+        run(stage, "pause", "GL-2")
+        stage.configure(tracker={"kind": "gitlab", "provider": board.provider | {"project_path": "42"}})
+        until("a restart is asked for", lambda: "another name or address" in stage.output())
+        run(stage, "restart")
+        board.add()
+        stage.wait("turn/start", "GL-3")
+        assert read(stage, "show", "GL-2")["kind"] == "paused" and len(stage.events("turn/start")) == 3
+        assert not stage.events("turn/interrupt", "GL-1")
 
 
 def test_no_other_way_to_the_workflow_doubles_a_turn(stage):

@@ -1,5 +1,6 @@
 """Which state a project gets, after the things that people do to folders. No daemon runs."""
 
+import contextlib
 import os
 import shutil
 from pathlib import Path
@@ -15,6 +16,7 @@ from symphony.journal.layout import StateFolder
 from symphony.model.entries.runs import Described
 from symphony.scheduler.state import State
 from symphony.workflow.loader import load_workflow
+from tests.support.trackers.boards import GitLabBoard
 
 
 def project(folder, title="Add a login page", settings=""):
@@ -29,7 +31,7 @@ def configure(folder, settings):
     (folder / "draft").replace(folder / "WORKFLOW.md")
 
 
-def start(path):
+def start(path, identifier="TASK-1"):
     """Does to the state what a daemon does up to its first dispatch. Returns the state's path and the issue's key."""
     configuration = Configuration(load_workflow(str(path)))
     folder, state = StateFolder(configuration.settings.state.root), State(configuration.scheduling)
@@ -38,7 +40,7 @@ def start(path):
     store.load()
     store.prepare()
     record_location(configuration, store, state)
-    (issue,) = configuration.tracker.find(["TASK-1"])
+    (issue,) = configuration.tracker.find([identifier])
     store.append(state.key(issue.id), [Described.of(issue)])
     return folder.path, state.key(issue.id)
 
@@ -163,3 +165,14 @@ def test_a_moved_board_keeps_its_keys_and_another_board_does_not_get_them(first)
     assert start(project(first, "Something else"))[1] != before[1]
     configure(first, "tracker: {provider: {path: issues}}")
     assert start(first) == before
+
+
+@pytest.mark.parametrize("title, is_same", [("Task 1", True), ("Something else", False)])
+def test_a_hosted_project_under_a_new_name_is_known_by_its_issues(first, title, is_same):
+    with contextlib.closing(GitLabBoard(first)) as board:
+        configure(first, f"tracker: {{kind: gitlab, provider: {board.provider}}}")
+        board.add()
+        before = start(first, "GL-1")
+        board.server.edit(1, title=title)
+        configure(first, f"tracker: {{kind: gitlab, provider: {board.provider | {'project_path': '42'}}}}")
+        assert [start(first, "GL-1") == before for _ in range(2)] == [is_same, is_same]

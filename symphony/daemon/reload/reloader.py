@@ -9,11 +9,13 @@ from symphony.daemon import logs
 from symphony.daemon.configuration import Configuration
 from symphony.daemon.logs import log
 from symphony.daemon.reload.switch_watch import Look, SwitchWatch
-from symphony.errors import SymphonyError
+from symphony.errors import SymphonyError, WorkflowError
 from symphony.journal.layout import StateFolder
 from symphony.scheduler.state import State
 from symphony.scheduler.state.board import ReadsMayResume
 from symphony.scheduler.state.conditions import Trouble, TroubleChecked, WorkflowChecked
+from symphony.status.keys import may_be_renamed
+from symphony.trackers.registry import open_tracker
 from symphony.worker.extension import ChooseExtension
 from symphony.workflow.loader import parse_workflow
 from symphony.workflow.project.working_tree import Signature
@@ -93,5 +95,11 @@ class Reloader:
             log(logging.WARNING, "state.root changed, and applies after the daemon is stopped and started")
             workflow = dataclasses.replace(workflow, settings=dataclasses.replace(workflow.settings, state=old.state))
         # The old adapter knows of any rate limit.
-        tracker = self.current.tracker if workflow.settings.tracker == old.tracker else None
+        is_same = workflow.settings.tracker == old.tracker
+        tracker = self.current.tracker if is_same else open_tracker(workflow.settings.tracker, workflow.folder)
+        if not is_same and may_be_renamed(StateFolder(old.state.root), tracker):  # the loop waits for no tracker
+            raise WorkflowError(
+                "The tracker's project has another name or address, and there is unfinished work from the last one. "
+                "Run `symphonyctl restart`: if it is the same project, that work goes on."
+            )
         return Configuration(workflow, self._choose(workflow.settings), tracker)
