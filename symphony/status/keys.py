@@ -101,10 +101,12 @@ def _matching_prefix(folder: StateFolder, board: Tracker) -> str | None:
             issues = board.find([record.identifier for record in records.values()]) if records else []
         else:  # Jira's identifiers change with the project's key
             issues = list(board.fetch({record.id for record in records.values() if record.id}).issues)
-    except TrackerError:
-        if not board_folder(board.scope):
-            raise  # a guess would start every issue afresh
-        return None
+    except TrackerError as error:
+        if board_folder(board.scope):
+            return None
+        # A guess would start every issue afresh.
+        doubt = "The tracker's project has a new name or address, and must be asked whether it is the same one"
+        raise TrackerError(f"{doubt}: {error}", error.code) from error
     titles = {issue.id: issue.title[:300] for issue in issues}
     alike: Counter[str] = Counter()
     unlike: Counter[str] = Counter()

@@ -1,8 +1,12 @@
+import queue
+
 import pytest
 
-from symphony.daemon.reload.reloader import SAVE_S, Reloader
+from symphony.daemon.reload.reloader import ASK_AGAIN_S, SAVE_S, Reloader
 from symphony.daemon.reload.switch_watch import Look, SwitchWatch
+from symphony.errors import TrackerError
 from symphony.scheduler.state import Trouble
+from tests.support.stage import until
 
 BROKEN = "---\nagent: [\n---\nWork.\n"
 GOOD = "---\nagent: {max_concurrent_agents: 3}\n---\nWork.\n"
@@ -33,6 +37,27 @@ def test_a_broken_file_holds_dispatch_at_once_and_is_reported_if_it_stays(check,
     assert not check(BROKEN, now=SAVE_S) and "last good settings" in state.troubles[Trouble.WORKFLOW]
     assert reloader.current is configuration
     assert check("Work.\n") and not state.reloading and not state.troubles
+
+
+def test_a_new_project_waits_for_its_tracker_and_is_asked_again(check, reloader, configuration, state, monkeypatch):
+    answers = queue.SimpleQueue()
+
+    def key_prefix(*_):
+        if isinstance(answer := answers.get(), Exception):
+            raise answer
+        return answer
+
+    monkeypatch.setattr("symphony.daemon.reload.reloader.may_be_renamed", lambda *_: True)
+    monkeypatch.setattr("symphony.daemon.reload.reloader.SAVE_S", 0)
+    monkeypatch.setattr("symphony.daemon.configuration.key_prefix", key_prefix)
+    renamed = "---\ntracker: {provider: {path: other}}\n---\nWork.\n"
+    assert not check(renamed) and state.reloading and reloader.current is configuration
+    answers.put(TrackerError("Down."))
+    until("it is reported", lambda: check(renamed) or state.troubles)
+    assert "Down." in state.troubles[Trouble.WORKFLOW] and reloader.current is configuration
+    answers.put("same-")
+    until("it is in force", lambda: check(renamed, now=ASK_AGAIN_S))
+    assert reloader.current.scheduling.prefix == "same-" and not state.reloading and not state.troubles
 
 
 def test_a_switch_of_branches_holds_dispatch_until_it_is_undone(check, reloader, configuration, state):

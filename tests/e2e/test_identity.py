@@ -65,7 +65,6 @@ def test_a_renamed_project_and_board_keep_threads_pauses_and_worktrees(stage):
     assert [item["workflow"] for item in read(stage, "status", cwd=stage.folder)["workflows"]] == [str(stage.workflow)]
 
 
-@pytest.mark.slow
 def test_a_hosted_project_under_another_name_keeps_turns_and_pauses(stage):
     with contextlib.closing(GitLabBoard(stage.folder)) as board:
         board.add(), board.add()
@@ -74,8 +73,7 @@ def test_a_hosted_project_under_another_name_keeps_turns_and_pauses(stage):
         stage.wait("turn/start", count=2)
         run(stage, "pause", "GL-2")
         stage.configure(tracker={"kind": "gitlab", "provider": board.provider | {"project_path": "42"}})
-        until("a restart is asked for", lambda: "another name or address" in stage.output())
-        run(stage, "restart")
+        until("the workflow is reloaded", lambda: "workflow reloaded" in stage.output())
         board.add()
         stage.wait("turn/start", "GL-3")
         assert read(stage, "show", "GL-2")["kind"] == "paused" and len(stage.events("turn/start")) == 3
