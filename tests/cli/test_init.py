@@ -157,7 +157,8 @@ def test_the_commands_fit_the_kind_of_project(project, files, install, verify):
 def test_pip_stands_in_for_a_missing_uv(project, monkeypatch, absent, install):
     monkeypatch.setattr(shutil, "which", lambda name: name != absent)
     made, workflow = project({"uv.lock": "", "pyproject.toml": "[project]\n[dependency-groups]\ndev = []\ntests = []"})
-    assert install in workflow.settings.hooks.after_create and "PATH" not in "".join(made.notes)
+    assert install in workflow.settings.hooks.after_create and "needed below" not in "".join(made.notes)
+    assert ("ignores uv.lock" in "".join(made.notes)) == bool(absent)
 
 
 def test_programs_that_are_missing_are_named(project, monkeypatch):

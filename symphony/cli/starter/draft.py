@@ -130,6 +130,7 @@ def _notes(checkout: UserCheckout, origin: LandingRemote, commands: Commands) ->
     if commands.install:
         notes.append("These install the dependencies in each workspace. Correct hooks.after_create if they do not:")
         notes += (f"  {line}" for line in commands.install)
+    notes += commands.caveats
     if commands.test:
         return [*notes, "This tests each change. Correct repository.verify if it does not:", f"  {commands.test}"]
     return [*notes, "No tests were found. Set repository.verify to the command that runs them."]

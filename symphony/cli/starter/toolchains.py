@@ -17,6 +17,10 @@ from symphony.cli.starter.checkout import UserCheckout
 from symphony.cli.starter.python_package import PythonPackage
 
 _PIP_WITH_GROUPS = "'pip>=25.1'"
+_LOCK_UNUSED = (
+    "uv is not on PATH, so pip stands in and ignores uv.lock.\n"
+    "If newer versions fail the tests, install uv, delete the workflow file and run `symphonyctl init` again."
+)
 _PYTHON_LEAVINGS = (".venv/", "__pycache__/", "*.egg-info/")
 # By lock file: the program, and how it installs.
 _NODE_MANAGERS = {
@@ -36,6 +40,7 @@ class Toolchain:
     install: tuple[str, ...]
     test: str | None
     leavings: tuple[str, ...] = ()  # what they write, as git's patterns: untracked files would hold up `submit`
+    caveat: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class Commands:
 
     install: list[str]
     test: str | None
+    caveats: list[str]
 
     @property
     def missing_programs(self) -> list[str]:
@@ -60,7 +66,8 @@ def propose(checkout: UserCheckout) -> Commands:
         patterns = " ".join(f"'{pattern}'" for pattern in leavings)
         install.append(f"printf '%s\\n' {patterns} >> .git/info/exclude")
     tests = [toolchain.test for toolchain in found if toolchain.test]
-    return Commands(install, " && ".join(tests) or _make_target(checkout))
+    caveats = [toolchain.caveat for toolchain in found if toolchain.caveat]
+    return Commands(install, " && ".join(tests) or _make_target(checkout), caveats)
 
 
 def _python(checkout: UserCheckout) -> Toolchain | None:
@@ -69,7 +76,8 @@ def _python(checkout: UserCheckout) -> Toolchain | None:
     runner = "manage.py test" if "manage.py" in files and not _names_pytest(checkout) else "-m pytest"
     lock = next((name for name in ("uv.lock", "poetry.lock") if name in files), None)
     # pip can stand in for uv, whose settings are the standard ones.
-    if lock == "poetry.lock" or (lock and (shutil.which("uv") or not package.is_installable)):
+    pip_stands_in = lock == "uv.lock" and package.is_installable and not shutil.which("uv")
+    if lock and not pip_stands_in:
         install = [_install_locked(lock, package)]
         if runner == "-m pytest" and 'name = "pytest"' not in checkout.text(lock):
             runner = "-m unittest discover" + (" -s tests" if _has_loose_tests(files) else "")
@@ -86,7 +94,7 @@ def _python(checkout: UserCheckout) -> Toolchain | None:
         rounds = [_PIP_WITH_GROUPS if package.test_groups else "", " ".join(wanted)]
         install = ["python3 -m venv .venv", *(f".venv/bin/pip install --quiet {each}" for each in rounds if each)]
     test = f".venv/bin/python {runner}" if has_tests or runner.startswith("manage.py") else None
-    return Toolchain(tuple(install), test, _PYTHON_LEAVINGS)
+    return Toolchain(tuple(install), test, _PYTHON_LEAVINGS, _LOCK_UNUSED if pip_stands_in else None)
 
 
 def _install_locked(lock: str, package: PythonPackage) -> str:
