@@ -6,8 +6,8 @@ import pytest
 from symphony.journal.layout import ENDED
 from symphony.journal.reader import read_record
 from symphony.model.change import Check, CheckState
-from symphony.model.entries.landing import Assessed, IssueMoved, Landed
-from symphony.model.entries.submissions import HandedOff, WorkSaved
+from symphony.model.entries.landing import Assessed, HeadMoved, HeadVerified, IssueMoved, Landed
+from symphony.model.entries.submissions import Approved, HandedOff, Submitted, WorkSaved
 from symphony.model.progress import Destination, Evidence, Size, Stage, Verification
 from tests.web.changes import hand_in, run, write
 from tests.web.issues import add_issue, error_of
@@ -59,6 +59,34 @@ def test_a_row_has_size_and_proof_and_its_text_needs_a_token(operator, stranger,
     assert stranger.get("/api/v1/state").json["review"][0]["head"] == FIRST
     for route in ("change", "diff", "evidence"):
         assert error_of(stranger.get(f"/api/v1/-/{route}?issue=A-1")) == (401, "token_required")
+
+
+PASSED = Verification(True, 1, "12 passed")
+FAILED_IN_QUEUE = HeadVerified(FIRST, "base", passed=False)
+PUSHED = HeadMoved(SECOND, only_merges_base=False)
+
+
+def again(head):
+    return Submitted("Add it", "Again.", "symphony/A-1", head, Verification(True, 1, "13 passed"))
+
+
+@pytest.mark.parametrize(
+    ("entries", "shown"),
+    [
+        ([again(FIRST)], (FIRST, "passed", "13 passed", 1, True)),
+        ([again(SECOND)], (SECOND, "passed", "13 passed", 0, False)),
+        ([FAILED_IN_QUEUE], (FIRST, "failed", None, 1, True)),
+        ([FAILED_IN_QUEUE, again(SECOND)], (SECOND, "passed", "13 passed", 0, False)),
+        ([HeadMoved(SECOND, only_merges_base=True)], (SECOND, "passed", "12 passed", 0, True)),
+        ([PUSHED], (SECOND, None, None, 0, False)),
+        ([PUSHED, HeadVerified(SECOND, "base", passed=True)], (SECOND, "passed", None, 0, False)),
+    ],
+)
+def test_no_head_is_shown_with_the_proof_or_approval_of_another(operator, files, entries, shown):
+    hand_in(files, FIRST, verify=PASSED)
+    write(files, Assessed(Stage.REVIEW, "it waits", (Check("1", "ci", CheckState.PASSED),)), Approved(FIRST), *entries)
+    body = change(operator)
+    assert (body["head"], body["verify"], body["verify_output"], len(body["checks"]), body["approved"]) == shown
 
 
 @pytest.mark.parametrize("fields", [{"head": FIRST}, {}, {"head": "b"}])

@@ -11,7 +11,7 @@ from symphony.journal.reader import read_record
 from symphony.model.progress import Change, Evidence, Stage
 from symphony.model.record import Record
 from symphony.status.detail import find_folder, row_of
-from symphony.status.review.rows import handed_in, head_and_size, named
+from symphony.status.review.rows import handed_in, head_and_size, named, proof_of
 from symphony.status.shapes import changes as shapes
 from symphony.status.shapes.changes import ChangeBody, CheckDetail, EvidenceRow
 
@@ -73,11 +73,11 @@ def read_change(folder: StateFolder, identifier: str) -> ChangeBody:
         stage = "working"
     elif (row["status"] == "ended" or row.get("kind") in ("ended", "gone")) and stage != "merged":
         stage = "ended"
-    is_open = stage not in ("merged", "ended")
+    is_open, proof = stage not in ("merged", "ended"), proof_of(change)
     runs = [run for run in (*record.earlier_runs, record.run) if run.ended_at]
     checks: list[CheckDetail] = [
         {"name": check.name, "state": check.state, "description": check.description, "url": check.url}
-        for check in change.checks
+        for check in proof.checks
     ]
     return {
         **named(row),
@@ -85,7 +85,7 @@ def read_change(folder: StateFolder, identifier: str) -> ChangeBody:
         "stage": stage,
         "reason": change.reason if stage in ("merged", "checks") else row["reason"],
         "change_title": submission.title if submission else None,
-        "verify_output": submission.verify.output if submission and submission.verify else None,
+        "verify_output": proof.verify_output,
         "checks": checks if submission else None,
         "runs": record.run.number,
         "seconds_running": round(sum((run.ended_at or 0) - run.started_at for run in runs), 1),

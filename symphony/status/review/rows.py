@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import Literal, NamedTuple
+
+from symphony.model.change import Check
 from symphony.model.progress import Change, Size, Stage
 from symphony.model.record import Record
 from symphony.status.issues import issue_row
@@ -20,9 +23,28 @@ def head_and_size(change: Change) -> tuple[str | None, Size]:
     return change.head, change.size
 
 
+class Proof(NamedTuple):
+    """What is known of the head that is shown."""
+
+    verify: Literal["passed", "failed"] | None
+    verify_output: str | None
+    checks: tuple[Check, ...]
+    is_approved: bool
+
+
+def proof_of(change: Change) -> Proof:
+    """The change has its last head's results until the next is published, and its submission's after anybody's push."""
+    submission, is_present = change.submission, head_and_size(change)[0] == change.head
+    checks, is_approved = (change.checks, change.is_approved) if is_present else ((), False)
+    if is_present and change.failed_on:  # in the queue, whose output goes to the agent
+        return Proof("failed", None, checks, is_approved)
+    if submission and (own := submission.verify) and (not change.is_published or submission.head in change.heads):
+        return Proof("passed" if own.passed else "failed", own.output, checks, is_approved)
+    return Proof("passed" if is_present and change.verified_head in change.heads else None, None, checks, is_approved)
+
+
 def handed_in(record: Record, change: Change) -> HandedIn:
-    submission, (head, size) = change.submission, head_and_size(change)
-    verify = submission and submission.verify
+    submission, (head, size), proof = change.submission, head_and_size(change), proof_of(change)
     return {
         "summary": change.summary,
         "since": clock_time(change.handed_in_at),
@@ -33,8 +55,8 @@ def handed_in(record: Record, change: Change) -> HandedIn:
         "files": size.files if submission else None,
         "insertions": size.insertions if submission else None,
         "deletions": size.deletions if submission else None,
-        "verify": ("passed" if verify.passed and not change.failed_on else "failed") if verify else None,
-        "approved": change.is_approved if submission else None,
+        "verify": proof.verify,
+        "approved": proof.is_approved if submission else None,
     }
 
 
@@ -56,7 +78,7 @@ def review_row(row: WaitingRow, record: Record) -> ReviewRow | None:
     if not (change and change.is_in_review):
         return None
     summary = change.summary
-    checks: list[CheckRow] = [{"name": check.name, "state": check.state} for check in change.checks]
+    checks: list[CheckRow] = [{"name": check.name, "state": check.state} for check in proof_of(change).checks]
     return {
         **named(row),
         **handed_in(record, change),
