@@ -50,13 +50,15 @@ def merge(folder: StateFolder, identifier: str, head: str | None = None) -> str:
     record = tell_issue(folder, identifier, entry_for)
     change, name = change_of(record, identifier), record.identifier
     approved = f"{name} is approved at {change.head[:12]}" if change.head else f"The report of {name} is accepted"
-    # A trouble that offers this very command as its way out is over.
-    obstacles = [change.trouble] if change.trouble and "`symphonyctl merge" not in change.trouble else []
+    obstacles = []
     if change.objectors:
         obstacles.append(f"it waits for {listed(change.objectors)} to lift the request for changes")
     if record.paused and change.head:
         obstacles.append(f"it is paused (`symphonyctl resume {name}` lifts that)")
     obstacles += [] if read_status(folder)["daemon"]["running"] else ["no daemon is running"]
+    # A trouble has sentences of its own, so it comes last. One that offers this very command as its way out is over.
+    if change.trouble and "`symphonyctl merge" not in change.trouble:
+        obstacles.append(f"it cannot land yet: {change.trouble}")
     condition = "its checks have passed and " if change.stage is Stage.CHECKS else ""
     then = f"It lands once {condition}it has its turn" if change.head else "The issue ends"
     return with_obstacles(f"{approved}. {then}", approved, obstacles)
