@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from symphony.control.journaling import check_message, tell_issue
-from symphony.control.obstacles import sent_back, with_obstacles
+from symphony.control.obstacles import daemon_obstacles, sent_back, with_obstacles
 from symphony.errors import Refused
 from symphony.journal import transcript
 from symphony.journal.layout import StateFolder
@@ -55,7 +55,7 @@ def merge(folder: StateFolder, identifier: str, head: str | None = None) -> str:
         obstacles.append(f"it waits for {listed(change.objectors)} to lift the request for changes")
     if record.paused and change.head:
         obstacles.append(f"it is paused (`symphonyctl resume {name}` lifts that)")
-    obstacles += [] if read_status(folder)["daemon"]["running"] else ["no daemon is running"]
+    obstacles += daemon_obstacles(read_status(folder))
     # A trouble has sentences of its own, so it comes last. One that offers this very command as its way out is over.
     if change.trouble and "`symphonyctl merge" not in change.trouble:
         obstacles.append(f"it cannot land yet: {change.trouble}")

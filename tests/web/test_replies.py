@@ -15,7 +15,7 @@ from symphony.scheduler.state import Config, Mode
 from symphony.status import model
 from symphony.status.replay import read_state
 from symphony.workflow.settings import Settings
-from tests.web.changes import run, write
+from tests.web.changes import hand_in, run, write
 from tests.web.issues import add_issue, error_of
 
 QUESTION = WaitBegan(WaitKind.QUESTION, "Which?")
@@ -69,6 +69,13 @@ def test_an_answer_promises_a_run_only_if_one_follows(operator, files, publish, 
         publish(**board)
     expected = f"The answer is kept for A-1, but {obstacle}" if obstacle else "Answered. A-1 resumes its thread."
     assert say(operator).json["message"].startswith(expected)
+
+
+def test_a_draining_daemon_promises_no_merge(operator, files, publish):
+    hand_in(files, head := "a" * 40)
+    publish(mode=Mode.DRAINING)
+    reply = operator.post("/api/v1/-/merge", json={"issue": "A-1", "head": head})
+    assert reply.json["message"].endswith(", but the daemon is draining.")
 
 
 def test_an_answer_is_refused_once_its_question_has_gone(operator, files):
