@@ -74,8 +74,11 @@ def _retrying(record: Record, reason: str) -> Explanation:
 
 
 def _in_review(record: Record, change: Change) -> Explanation:
-    pause = f". It is paused (`symphonyctl resume {record.identifier}`)" if record.paused else ""
-    return {"status": "review", "reason": change.reason.rstrip(".") + pause}
+    reason, resume = change.reason.rstrip("."), f"`symphonyctl resume {record.identifier}`"
+    if not record.paused:
+        return {"status": "review", "reason": reason}
+    pause = "" if resume in reason else f". It is paused ({resume})"
+    return {"status": "review", "kind": "paused", "reason": reason + pause}
 
 
 def _explain(state: State, key: str) -> Explanation:

@@ -152,6 +152,14 @@ def test_the_list_the_board_and_the_chart_with_and_without_a_repository(stage, p
     press(page, "Control+Enter")
     assert "Add a test." in notes_of(stage, "A-3")
 
+    page.evaluate("location.hash = '#/issue/A-2'")
+    expect(page.get_by_label("Send the change back with a message")).to_be_visible()
+    button(page, "Pause").click()
+    button(page, "Resume").click()
+    expect(button(page, "Pause")).to_be_focused()
+    open_change(page, "A-9")  # a page with no change takes the same keys
+    press(page, *"jk.,][xsutmr")
+
     page.get_by_role("link", name="Board").click()
     expect(panel(page, "Review").get_by_role("link")).to_contain_text("A-1")
     expect(panel(page, "Checks").get_by_role("link")).to_contain_text("1 check pending")

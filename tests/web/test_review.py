@@ -7,6 +7,7 @@ from symphony.journal.layout import ENDED
 from symphony.journal.reader import read_record
 from symphony.model.change import Check, CheckState
 from symphony.model.entries.landing import Assessed, HeadMoved, HeadVerified, IssueMoved, Landed
+from symphony.model.entries.people import Paused
 from symphony.model.entries.submissions import Approved, HandedOff, Submitted, WorkSaved
 from symphony.model.progress import Destination, Evidence, Size, Stage, Verification
 from tests.web.changes import hand_in, run, write
@@ -87,6 +88,20 @@ def test_no_head_is_shown_with_the_proof_or_approval_of_another(operator, files,
     write(files, Assessed(Stage.REVIEW, "it waits", (Check("1", "ci", CheckState.PASSED),)), Approved(FIRST), *entries)
     body = change(operator)
     assert (body["head"], body["verify"], body["verify_output"], len(body["checks"]), body["approved"]) == shown
+
+
+def test_an_approved_head_that_failed_in_the_queue_can_be_tried_again(operator, files):
+    hand_in(files, FIRST, verify=PASSED)
+    write(files, Approved(FIRST), FAILED_IN_QUEUE)
+    assert change(operator)["can_merge"] and post(operator, "merge", head=FIRST).status_code == 200
+    assert not change(operator)["can_merge"]
+
+
+@pytest.mark.parametrize("reason", ["it waits for the check ci", "it is paused. Run `symphonyctl resume A-1`"])
+def test_a_pause_is_named_once(operator, files, reason):
+    hand_in(files, FIRST)
+    write(files, Paused(), Assessed(Stage.REVIEW, reason))
+    assert change(operator)["reason"].count("symphonyctl resume A-1") == 1
 
 
 @pytest.mark.parametrize("fields", [{"head": FIRST}, {}, {"head": "b"}])

@@ -74,6 +74,7 @@ def read_change(folder: StateFolder, identifier: str) -> ChangeBody:
     elif (row["status"] == "ended" or row.get("kind") in ("ended", "gone")) and stage != "merged":
         stage = "ended"
     is_open, proof = stage not in ("merged", "ended"), proof_of(change)
+    wants_approval = not change.is_approved or bool(change.failed_on)  # another one has the queue try again
     runs = [run for run in (*record.earlier_runs, record.run) if run.ended_at]
     checks: list[CheckDetail] = [
         {"name": check.name, "state": check.state, "description": check.description, "url": check.url}
@@ -91,7 +92,7 @@ def read_change(folder: StateFolder, identifier: str) -> ChangeBody:
         "seconds_running": round(sum((run.ended_at or 0) - run.started_at for run in runs), 1),
         "evidence": [evidence_row(item) for item in (submission.evidence if submission else ())],
         "reviewed_head": change.sent_back_head,
-        "can_merge": is_open and bool(submission) and change.is_in_review and not change.is_approved,
+        "can_merge": is_open and bool(submission) and change.is_in_review and wants_approval,
         "can_rework": is_open,
     }
 

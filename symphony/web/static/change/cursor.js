@@ -39,9 +39,10 @@ export function visit(file) {
 
 function fold() {
   const file = fileAtCursor();
-  if (file?.getBoundingClientRect().top < topEdge()) visit(file);
-  file?.querySelector(".fold").focus({ preventScroll: true });
-  file?.querySelector(".fold").click();
+  if (!file) return;
+  if (file.getBoundingClientRect().top < topEdge()) visit(file);
+  file.querySelector(".fold").focus({ preventScroll: true });
+  file.querySelector(".fold").click();
 }
 
 export const CURSOR_KEYS = {

@@ -40,8 +40,9 @@ export class Review {
 
   /** Once it is approved or sent back, a new head is what the reader waits for. */
   get #isBeingJudged() {
-    const { stage, approved } = this.shown;
-    const isOpen = ["review", "checks"].includes(stage) && !approved && this.#judged !== versionOf(this.shown);
+    const { stage, approved, can_merge: canMerge } = this.shown;
+    const awaitsVerdict = ["review", "checks"].includes(stage) && (!approved || canMerge);
+    const isOpen = awaitsVerdict && this.#judged !== versionOf(this.shown);
     return this.live.stage !== "merged" && (isOpen || this.dialog || this.remarks.draft.lines.length > 0);
   }
 

@@ -62,8 +62,9 @@ function heading(body) {
 function buttons(body) {
   const fields = { issue: body.issue_identifier };
   const hasEnded = body.status === "ended" || body.kind === "ended";
-  const canResume = body.status === "blocked" && !["question", "damaged", "task"].includes(body.kind);
-  const slot = body.kind === "paused" ? "pause" : null;
+  const isPaused = body.kind === "paused"; // also in review
+  const canResume = isPaused || (body.status === "blocked" && !["question", "damaged", "task"].includes(body.kind));
+  const slot = isPaused ? "pause" : null;
   return [
     body.retry && commandButton("Run now", "retry", fields),
     canResume && commandButton("Resume", "resume", fields, { look: "primary", slot }),
@@ -95,7 +96,8 @@ function lapsedPanel({ lapsed_approvals: lapsed }) {
 
 function steering(body) {
   if (body.status === "ended") return null;
-  const label = body.running ? "Steer the agent" : "Leave a message for the next turn";
+  const atRest = body.review?.branch ? "Send the change back with a message" : "Leave a message for the next turn";
+  const label = body.running ? "Steer the agent" : atRest;
   const prompts = body.question ? ["Answer the question", "Answer"] : [label, "Send"];
   const unread = body.pending_messages.length;
   return h(
