@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from symphony.hosts.base import Host
 from symphony.model.entries.workspaces import Relocated, Trashing
 from symphony.model.record import Record
+from symphony.workflow import routes
 from symphony.workflow.project.origin import Origin, read_origin
 from symphony.workflow.settings import Settings
 from symphony.workspaces.ownership import claim, may_own, owner_of
@@ -30,9 +31,10 @@ class Relocation:
             if git_roots and (workspace, git_roots) != (record.workspace, record.git_roots):
                 self.link_worktree(workspace, git_roots)
         trash = [self._find_trashed(item) if item.host == self._host.name else item for item in record.trash]
-        if (workspace, git_roots, trash) == (record.workspace, record.git_roots, record.trash):
+        repository = self._find_repository(record.routing.target.url) if record.routing else None
+        if (workspace, git_roots, trash, repository) == (record.workspace, record.git_roots, record.trash, None):
             return None
-        return Relocated(workspace, git_roots, trash)
+        return Relocated(workspace, git_roots, trash, repository)
 
     def renew_claim(self, key: str, workspace: str) -> None:
         """Puts the workflow's present path in the owner file, before another project can take the old one."""
@@ -89,6 +91,15 @@ class Relocation:
             if found == roots or self._host.is_real_folder(found[0]):
                 return found
         return roots
+
+    def _find_repository(self, url: str | None) -> str | None:
+        """Its new path, if the workflow names it relative to itself, as with `url: .`, and both have moved."""
+        named = {each.repository.url for each in routes.variants(self._settings)}
+        if not url or url in named or not os.path.isabs(url):
+            return None
+        relative = (os.path.relpath(url, os.path.dirname(former)) for former in self._origin.former_workflows)
+        paths = (os.path.normpath(os.path.join(os.path.dirname(self._workflow), path)) for path in relative)
+        return next((path for path in paths if path in named), None)
 
     def _roots_after(self, root: str) -> list[str]:
         """Where a workspace root may have gone."""

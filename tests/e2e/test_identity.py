@@ -9,6 +9,8 @@ import pytest
 
 from symphony.journal.layout import StateFolder
 from tests.cli.running import read, run
+from tests.e2e.test_submit import person
+from tests.support import changes
 from tests.support.stage import HOLD, alive, until
 from tests.support.trackers.boards import GitLabBoard
 
@@ -63,6 +65,23 @@ def test_a_renamed_project_and_board_keep_threads_pauses_and_worktrees(stage):
     assert git(project, "status", "--porcelain").split() == ["??", "WORKFLOW.md", "??", "issues/"]
     assert str(stage.workflow) in run(stage, "status", cwd=workspace).stdout
     assert [item["workflow"] for item in read(stage, "status", cwd=stage.folder)["workflows"]] == [str(stage.workflow)]
+
+
+def test_a_change_in_review_lands_after_its_own_repository_is_renamed(stage):
+    person(stage, "git init -qb main .; git commit -q --allow-empty -m Start", "repo")
+    stage.linear.add()
+    changes.submits(stage)
+    changes.configure(stage, {"url": "."})
+    stage.start()
+    stage.row("review", "ENG-1")
+    run(stage, "stop")
+    stage.workflow = stage.workflow.parent.rename(stage.folder / "renamed") / "WORKFLOW.md"
+    stage.start()
+    until("it has started again", lambda: stage.output().count(" started workflow=") == 2)
+    assert "ENG-1" in stage.ctl("diff", "ENG-1").stdout
+    run(stage, "merge", "ENG-1")
+    until("it has merged", lambda: stage.record("ENG-1").landed_head)
+    assert len(stage.events("turn/start")) == 1
 
 
 def test_a_hosted_project_under_another_name_keeps_turns_and_pauses(stage):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from symphony.model.entries.base import IssueEntry, OptionalEntry
 from symphony.model.record import Record
 
@@ -49,9 +51,12 @@ class Relocated(OptionalEntry, tag="relocated", frozen=True):
     workspace: str | None
     git_roots: list[str] | None
     trash: list[Trashing]
+    repository: str | None = None  # its new path, if it is the project's own and has gone with that
 
     def apply(self, record: Record) -> None:
         record.workspace, record.git_roots, record.trash = self.workspace, self.git_roots, list(self.trash)
+        if self.repository and (routing := record.routing):
+            record.routing = replace(routing, target=replace(routing.target, url=self.repository))
 
 
 class MovedHost(IssueEntry, tag="moved", frozen=True):
