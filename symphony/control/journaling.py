@@ -29,7 +29,7 @@ def check_message(text: str) -> None:
 def live_folder(folder: StateFolder, identifier: str) -> IssueFolder:
     files = find_folder(folder, identifier)
     if files != folder.issue(files.key):
-        raise IssueEnded(f"{identifier} has ended. Reopen it on the tracker first.")
+        raise IssueEnded(f"{identifier} has ended. To work on it again, reopen it on the tracker.")
     return files
 
 

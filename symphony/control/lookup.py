@@ -91,7 +91,7 @@ def introduce(sources: Sources, identifier: str) -> None:
         return
     issue, key = unseen
     if sources.tracker.rules.is_terminal(issue.state):
-        raise Refused(f"{issue.identifier} has ended. Reopen it on the tracker first.")
+        raise Refused(f"{issue.identifier} has ended. To work on it again, reopen it on the tracker.")
     files = folder.find(key) or folder.issue(key)
     durable.make_folder(folder.path)
     durable.make_folder(files.path)

@@ -52,7 +52,7 @@ def find_change(folder: StateFolder, identifier: str) -> Found:
 
 def change_of(record: Record, identifier: str) -> Change:
     if not record.change:
-        raise Refused(f"No agent has handed {identifier} in. `symphonyctl show` says why it waits.", "no_change")
+        raise Refused(f"No agent has handed {identifier} in. `symphonyctl show` says where it stands.", "no_change")
     return record.change
 
 
