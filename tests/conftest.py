@@ -1,9 +1,15 @@
+import gc
+
 import pytest
 from codex_cli_bin import bundled_codex_path
 
 from symphony.demo.model import ModelReply, write_codex_home
 from tests.support.scripted_responses import RecordedModel
 from tests.support.stage import Stage
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all the tests
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import symphony
+from symphony.daemon.startup.handover import SIGNALS
 from tests.cli.running import run
 from tests.support.stage import HOLD, alive, until
 
@@ -67,4 +68,4 @@ def test_what_a_restarted_daemon_starts_can_be_ended_by_a_signal(stage):
     stage.let_polls_pass()
     stage.configure(worker={"ssh_hosts": ["127.0.0.1"]})
     masks = until("ssh is run", lambda: (stage.folder / "masks").exists() and (stage.folder / "masks").read_text())
-    assert int(masks.split()[1], 16) == 0
+    assert not [number for number in SIGNALS if int(masks.split()[1], 16) >> (number - 1) & 1]

@@ -84,6 +84,7 @@ def test_a_change_in_review_lands_after_its_own_repository_is_renamed(stage):
     assert len(stage.events("turn/start")) == 1
 
 
+@pytest.mark.slow
 def test_a_hosted_project_under_another_name_keeps_turns_and_pauses(stage):
     with contextlib.closing(GitLabBoard(stage.folder)) as board:
         board.add(), board.add()

@@ -111,6 +111,7 @@ def test_the_models_own_ways_of_asking_are_questions(stage, model):
     assert len({request.thread_id for request in model.requests}) == 1
 
 
+@pytest.mark.slow
 def test_a_task_needs_goals_and_its_goal_stops_for_a_model_that_asks(stage, model):
     def part(*replies):
         for reply in replies:  # noqa: UP028, since a tuple's iterator takes no `send`

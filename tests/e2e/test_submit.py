@@ -183,6 +183,7 @@ def test_an_agents_own_move_hands_in_and_a_persons_does_not(stage, model, use):
     assert not stage.record(cancelled).submissions
 
 
+@pytest.mark.slow
 def test_an_older_workspace_gets_a_new_thread_and_an_absent_remote_blames_no_issue(stage, model, use):
     issue = stage.linear.add()
     stage.configure(hooks={"after_create": f"git -C {stage.folder}/seed worktree add -q --detach $PWD"})

@@ -280,6 +280,7 @@ def test_goals_own_turn_can_time_out_while_a_lost_login_is_a_hold(stage, gitlab,
     assert "turn_timeout_ms" in failure and stage.record(task.name).earlier_runs[0].turns == 2
 
 
+@pytest.mark.slow
 def test_run_limit_starts_another_attempt_until_the_budget_is_spent(stage, gitlab, cast):
     task = Task(gitlab, budget_ms=10**6)
     configure(stage, gitlab, agent={"max_run_ms": 1000, "max_runs": 1})
@@ -297,6 +298,7 @@ def test_run_limit_starts_another_attempt_until_the_budget_is_spent(stage, gitla
     wait_until_shown(stage, brief, '"budget": {"used_ms": 500, "limit_ms": 500}')
 
 
+@pytest.mark.slow
 def test_goals_own_turn_can_stall_while_missing_goals_and_a_usage_limit_are_holds(stage, gitlab, model):
     task, given_up = Task(gitlab), threading.Event()
 
@@ -323,6 +325,7 @@ def test_goals_own_turn_can_stall_while_missing_goals_and_a_usage_limit_are_hold
     task.wait_for()
 
 
+@pytest.mark.slow
 def test_lost_run_is_halted_and_resumed_on_its_own_host(stage, gitlab, cast):
     task, launches = Task(gitlab), stage.folder / "launches"
     with contextlib.ExitStack() as cleanup:
@@ -428,6 +431,7 @@ def test_every_state_outlasts_a_power_cut(stage, gitlab, cast):
     assert all(len(threads(cast, task)) == 1 for task in (running, paused, asking))
 
 
+@pytest.mark.slow
 def test_worker_rereads_after_hooks_and_stops_by_itself_without_a_daemon_or_without_gitlab(stage, gitlab, cast):
     late, orphan, revoked, blind = tasks = [Task(gitlab) for _ in range(4)]
 

@@ -15,6 +15,7 @@ from tests.support.gitea import eventually
 from tests.support.trackers.gitea import Relay
 
 
+@pytest.mark.slow
 def test_a_late_failure_is_never_merged_and_one_of_actions_does_not_wait_for_its_turn(make_site, monkeypatch):
     for module in (gitea, watch):
         monkeypatch.setattr(module, "HEADS_IN_TURN", 1)

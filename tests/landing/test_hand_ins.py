@@ -67,6 +67,7 @@ def test_a_hand_off_is_listed_for_review_after_a_kill(stage):
     assert not crashes.unfired()
 
 
+@pytest.mark.slow
 def test_what_a_person_commits_under_attach_is_handed_in_or_holds_the_change_back_or_is_saved(stage):
     shell(
         "git init -qb main seed; git -C seed commit -qm Start --allow-empty; git clone -q --bare seed origin.git",

@@ -1,5 +1,7 @@
 """Changes whose routes give them another base, or another way to merge."""
 
+import pytest
+
 from tests.e2e.test_hosts_ssh import serve  # noqa: F401 - a fixture
 from tests.landing.test_daemon import review_row, state_of
 from tests.support.changes import configure, submits
@@ -7,6 +9,7 @@ from tests.support.git import shell
 from tests.support.stage import until
 
 
+@pytest.mark.slow
 def test_each_base_has_one_queue_however_it_is_named(stage, serve):  # noqa: F811
     start = "git init -qb main seed; cd seed; git commit -qm Start --allow-empty; git branch stable"
     shell(f"{start}; git clone -q --bare . ../origin.git", stage.folder)

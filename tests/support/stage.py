@@ -28,10 +28,11 @@ PATIENCE_S = 60  # only ends a test that has failed; nothing asserts on speed
 
 
 def until(what, probe, timeout=PATIENCE_S):
-    deadline = time.monotonic() + timeout
+    deadline, pause_s = time.monotonic() + timeout, 0.03
     while not (found := probe()):
         assert time.monotonic() < deadline, f"never happened: {what}"
-        time.sleep(0.03)
+        time.sleep(pause_s)
+        pause_s = min(pause_s * 1.3, 0.12)  # the probes share two cores with what they wait for
     return found
 
 

@@ -2,6 +2,8 @@
 
 import contextlib
 
+import pytest
+
 from tests.support.slurm import Cluster
 from tests.support.sshd import Sshd
 from tests.support.stage import until
@@ -29,6 +31,7 @@ def test_it_finishes_an_issue_on_an_ssh_host(stage, real):
         stage.end_processes()
 
 
+@pytest.mark.slow
 def test_it_finishes_an_issue_as_a_job(stage, real):
     with contextlib.closing(Cluster()) as cluster:
         with cluster.network():
