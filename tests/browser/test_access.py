@@ -23,6 +23,7 @@ def revoke_all(stage):
     shutil.rmtree(f"{stage.state.path}/tokens")
 
 
+@pytest.mark.slow
 def test_a_bad_link_spares_a_good_token_and_a_revoked_page_forgets(stage, visit_journals):
     revoked = new_token(stage.state)
     revoke_all(stage)

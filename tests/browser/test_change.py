@@ -136,6 +136,7 @@ def test_a_verdict_names_the_head_that_was_shown(stage, project, visit_journals)
     expect(button(page, "Send back")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_the_list_the_board_and_the_chart_with_and_without_a_repository(stage, project, visit_journals):
     head = project.hand_in("A-1", {"a": "a"})
     project.hand_in("A-2", {"b": "b"}, checks=(Check("1", "test", CheckState.PENDING),))

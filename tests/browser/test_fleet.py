@@ -94,6 +94,7 @@ def test_updates_disturb_no_typing_selection_or_scrolling(stage, visit):
     assert order == ["cdabc", "abdcc", "dxcac"]
 
 
+@pytest.mark.slow
 def test_an_issue_is_found_followed_and_steered_by_keyboard(stage, visit):
     identifier = "group/app #7"
     stage.linear.add(title="Another")
@@ -134,6 +135,7 @@ def test_an_issue_is_found_followed_and_steered_by_keyboard(stage, visit):
     expect(panel(page, "Results")).to_contain_text("It is paused")
 
 
+@pytest.mark.slow
 def test_the_page_without_a_token_and_without_a_daemon(stage, visit):
     page = visit(with_token=False)
     expect(panel(page, "Agents")).to_contain_text("No agent is running")

@@ -4,6 +4,7 @@ import os
 import re
 import time
 
+import pytest
 from playwright.sync_api import expect
 
 from symphony.control import commands
@@ -16,6 +17,7 @@ from tests.web.changes import run
 from tests.web.issues import add_issue
 
 
+@pytest.mark.slow
 def test_a_snooze_a_blocker_a_failed_restart_and_a_drain_are_called_what_they_are(stage, visit):
     for _ in range(2):
         stage.linear.add()
@@ -53,6 +55,7 @@ def test_a_snooze_a_blocker_a_failed_restart_and_a_drain_are_called_what_they_ar
     assert stage.daemon.wait(PATIENCE_S) == 0
 
 
+@pytest.mark.slow
 def test_an_issue_whose_run_ends_in_a_tracker_outage_stays_listed(stage, visit):
     stage.plan(stage.linear.add(), [["hold", "go"]])
     stage.configure(agent={"max_turns": 1})

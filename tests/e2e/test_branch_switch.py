@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.git import shell
 from tests.support.stage import until
 
@@ -6,6 +8,7 @@ def holds(stage):
     return " ".join(row["reason"] for row in stage.status()["attention"] if row["kind"] == "hold")
 
 
+@pytest.mark.slow
 def test_an_agents_branch_counts_only_once_it_is_adopted(stage):
     project, marker, tracker = stage.workflow.parent, stage.folder / "escaped", {"kind": "local", "prefx": "A"}
     stage.configure(tracker=tracker)

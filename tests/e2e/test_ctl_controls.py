@@ -143,6 +143,7 @@ def test_board_commands_refuse_a_hosted_tracker(stage):
 
 
 @pytest.mark.parametrize("has_daemon", [False, True])
+@pytest.mark.slow
 def test_an_issue_takes_a_message_and_a_pause_before_the_daemon_has_seen_it(stage, has_daemon):
     told, paused, ended = (stage.linear.add(state) for state in ("Backlog", "Backlog", "Done"))
     if has_daemon:

@@ -56,6 +56,7 @@ def test_an_upgrade_interrupts_no_turn_and_a_bad_one_keeps_the_old_daemon(stage)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+@pytest.mark.slow
 def test_what_a_restarted_daemon_starts_can_be_ended_by_a_signal(stage):
     ssh = stage.folder / "bin" / "ssh"
     ssh.parent.mkdir()

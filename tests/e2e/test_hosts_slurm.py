@@ -44,6 +44,7 @@ def test_real_codex_finishes_an_issue_as_a_job(stage, cluster, model_for_jobs):
     assert not cluster.jobs()
 
 
+@pytest.mark.slow
 def test_time_in_the_queue_is_shown_and_trips_no_timeout(stage, cluster):
     issue = stage.linear.add()
     hooks = {"before_run": "true", "timeout_ms": 4000}

@@ -100,6 +100,7 @@ def test_a_hosted_project_under_another_name_keeps_turns_and_pauses(stage):
         assert not stage.events("turn/interrupt", "GL-1")
 
 
+@pytest.mark.slow
 def test_no_other_way_to_the_workflow_doubles_a_turn(stage):
     configure(stage)
     stage.linear.add()

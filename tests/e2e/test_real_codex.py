@@ -99,6 +99,7 @@ def test_a_thread_resumes_after_a_power_cut_and_a_lost_one_starts_over(stage, mo
     assert not list((home / "sessions").rglob("*.jsonl"))
 
 
+@pytest.mark.slow
 def test_steering_approval_a_quiet_command_and_a_question(stage, model):
     name = stage.linear.add()
     quiet = shell("until [ -e go ]; do sleep 0.1; done; sleep 5", yield_time_ms=30_000)
@@ -120,6 +121,7 @@ def test_steering_approval_a_quiet_command_and_a_question(stage, model):
     assert len({request.thread_id for request in model.requests}) == 1
 
 
+@pytest.mark.slow
 def test_a_message_that_an_interrupt_drops_is_sent_again_and_one_bad_workspace_holds_no_other(stage, model):
     bad = stage.linear.add()
     model.script = lambda request: shell("touch running; sleep 60", yield_time_ms=30_000)
@@ -144,6 +146,7 @@ def test_a_message_that_an_interrupt_drops_is_sent_again_and_one_bad_workspace_h
     [(http_error(429, type="usage_limit_reached", resets_at=int(time.time()) + 3600), "usage limit"), (None, "login")],
     ids=["limit", "logged_out"],
 )
+@pytest.mark.slow
 def test_a_usage_limit_or_no_login_holds_all_dispatch(stage, model, refusal, named):
     config = Path(stage.env["CODEX_HOME"], "config.toml")
     sound, first = config.read_text(), stage.linear.add()

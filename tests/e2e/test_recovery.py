@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import psutil
+import pytest
 
 from symphony.control import commands
 from symphony.status.detail import find_folder
@@ -107,6 +108,7 @@ def test_backoff_and_a_half_made_workspace_after_a_power_cut(stage):
     assert [path.parent.parent.name for path in stage.workspaces.rglob("half")] == [".trash"]
 
 
+@pytest.mark.slow
 def test_a_machine_that_was_frozen_has_not_stalled(stage):
     name = stage.linear.add()
     stage.plan(name, [["hold", "go"], stage.move("Human Review")])

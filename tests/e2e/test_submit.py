@@ -160,6 +160,7 @@ def test_a_workspace_follows_its_branch_and_is_saved_before_the_trash(stage, mod
     assert "Theirs" in person(stage, "git log --format=%s", stage.record(issue).workspace)
 
 
+@pytest.mark.slow
 def test_an_agents_own_move_hands_in_and_a_persons_does_not(stage, model, use):
     use({"verify": "sleep 1; test ! -e bad"})
     stage.start()
@@ -221,6 +222,7 @@ def test_a_stop_ends_verify_and_a_report_needs_none(stage, model, use):
     assert "Be brief." in str(model.requests[0].items)
 
 
+@pytest.mark.slow
 def test_a_sweep_hands_in_for_a_worker_that_died(stage, model, use):
     issue = stage.linear.add()
     use({"verify": "test -e .git/verifying || { touch .git/verifying; sleep 600; }"})

@@ -215,6 +215,7 @@ def test_failures_become_incidents_and_limits_do_not(stage, gitlab, cast):
     assert f"Work on {failing.name}" in first.user_text and "Your task agreement" in first.user_text
 
 
+@pytest.mark.slow
 def test_pause_stops_an_agent_that_keeps_calling_gitlab_and_comes_before_the_check_for_a_manifest(stage, gitlab, cast):
     chatty, finishing = Task(gitlab), Task(gitlab)
 
@@ -263,6 +264,7 @@ def test_held_lock_blocks_recovery_and_a_crash_after_the_handoff_is_no_failure(s
     assert not failures(stage, task) and len(entries(stage, task, "task_run")) == 1
 
 
+@pytest.mark.slow
 def test_goals_own_turn_can_time_out_while_a_lost_login_is_a_hold(stage, gitlab, model):
     task = Task(gitlab)
 

@@ -1,6 +1,8 @@
 import os
 import time
 
+import pytest
+
 from symphony.control import commands
 from tests.support.stage import Stage, until
 
@@ -65,6 +67,7 @@ def test_two_workflows_on_one_root_keep_apart(stage):
         other.close()
 
 
+@pytest.mark.slow
 def test_a_reopened_issue_keeps_its_history_and_the_trash_is_emptied_in_time(stage):
     name = stage.linear.add()
     stage.plan(name, [["work"], ["tokens", 10, 1], stage.move("Done")])

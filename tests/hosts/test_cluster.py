@@ -35,6 +35,7 @@ def test_stop_cancels_a_queued_job_and_no_other(bench, cluster):
 
 
 @pytest.mark.parametrize("state", ["PENDING", "RUNNING"])
+@pytest.mark.slow
 def test_job_is_cancelled_after_its_launcher_vanished(bench, cluster, monkeypatch, state):
     cluster.set_open(state == "RUNNING")
     process = bench.spawn(bench.open(launcher=cluster.launcher()), STAYS)

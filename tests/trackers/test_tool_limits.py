@@ -95,6 +95,7 @@ def test_each_action_of_an_asana_batch_is_judged(make_board):
     assert refusal(tracker, batch("/tasks")) is None and "/webhooks" in refusal(tracker, batch("/tasks", "/webhooks"))
 
 
+@pytest.mark.slow
 def test_a_pull_request_is_not_written_through_the_routes_of_issues(make_board):
     board = make_board("gitea")
     board.repository = board.real.new_repository()

@@ -3,10 +3,13 @@
 import threading
 import time
 
+import pytest
+
 from tests.support.scripted_messages import usage_limit
 from tests.support.stage import until
 
 
+@pytest.mark.slow
 def test_a_silent_model_is_a_stall_and_a_usage_limit_holds_until_its_reset(stage, real):
     agent, is_over, resets_at = real("claude"), threading.Event(), int(time.time()) + 3600
     stage.env["CLAUDE_CODE_OAUTH_TOKEN"] = stage.env.pop("ANTHROPIC_API_KEY")
